@@ -1,0 +1,1 @@
+//! Addresses, identities and sealing for hnode.

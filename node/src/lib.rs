@@ -1,0 +1,1 @@
+//! Hand work from one coding agent to another.

@@ -1,0 +1,1 @@
+//! The hnode envelope, brief, thread and trust rules, free of I/O.

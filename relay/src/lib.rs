@@ -1,0 +1,1 @@
+//! The hnode transport, relay client and relay server.
