@@ -1,1 +1,3 @@
+//! The `hnode` program.
+
 fn main() {}

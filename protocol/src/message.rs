@@ -1,0 +1,64 @@
+//! What an envelope's kind and body mean.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    MessageId, decode, encode,
+    envelope::Header,
+    limits::MAX_EVENT_TEXT,
+    thread::{Delivery, Event},
+};
+
+/// The part of an offer or a snapshot that holds the brief, as JSON.
+pub const BRIEF_PART: &str = "brief.json";
+/// What an attachment's part name starts with.
+pub const ATTACHMENT: &str = "file/";
+
+/// The meaning of one envelope. New things are new kinds, since postcard cannot skip a field.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Message {
+    /// A handoff. Its brief and attachments are parts.
+    Offer,
+    /// The answer to any other message.
+    Receipt(Receipt),
+    /// A step in a handoff's thread.
+    Event(Event),
+    /// A kind that only a newer release knows.
+    Unknown(u32),
+}
+
+/// The recipient's word on one message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Receipt {
+    /// The message, which the receipt's recipient sent.
+    pub of: MessageId,
+    /// `Held`, `Delivered` or `Read`.
+    pub state: Delivery,
+}
+
+impl Message {
+    /// The message in a header, or `None` if its body is malformed.
+    pub fn of(header: &Header) -> Option<Self> {
+        let body = &header.body;
+        match header.kind {
+            1 => Some(Self::Offer),
+            2 => decode(body)
+                .filter(|receipt: &Receipt| receipt.state.is_receipt())
+                .map(Self::Receipt),
+            3 => decode(body)
+                .filter(|event: &Event| event.text.len() <= MAX_EVENT_TEXT)
+                .map(Self::Event),
+            kind => Some(Self::Unknown(kind)),
+        }
+    }
+
+    /// The header's kind and body.
+    pub fn encode(&self) -> (u32, Vec<u8>) {
+        match self {
+            Self::Offer => (1, Vec::new()),
+            Self::Receipt(receipt) => (2, encode(receipt)),
+            Self::Event(event) => (3, encode(event)),
+            Self::Unknown(kind) => (*kind, Vec::new()),
+        }
+    }
+}
