@@ -290,7 +290,8 @@ fn provenance(line: &str) -> Option<Provenance> {
         let (value, after) = match take_code(after) {
             Some(span) => span,
             None => {
-                let (digits, after) = after.split_at(after.bytes().take_while(u8::is_ascii_digit).count());
+                let (digits, after) =
+                    after.split_at(after.bytes().take_while(u8::is_ascii_digit).count());
                 (digits.to_owned(), after)
             }
         };

@@ -120,7 +120,9 @@ fn text_added_anywhere_is_kept() {
         assert!(brief.texts().iter().any(|(_, text)| text.contains("zebra")), "{text}");
     };
     for at in 0..=lines.len() {
-        for added in ["zebra", "- zebra", "  zebra", "> zebra", "## zebra", "# zebra", "- Branch: zebra"] {
+        for added in
+            ["zebra", "- zebra", "  zebra", "> zebra", "## zebra", "# zebra", "- Branch: zebra"]
+        {
             kept([&lines[..at], &[added], &lines[at..]].concat());
         }
         if let Some(line) = lines.get(at).filter(|line| !line.starts_with("From: ")) {
@@ -132,7 +134,8 @@ fn text_added_anywhere_is_kept() {
 #[test]
 fn deleting_a_line_loses_no_other() {
     let text = sample().to_text(&head());
-    let words = ["Finish", "Eviction", "One file", "9fceb02", "cache.rs", "cargo", "Agreed", "继续"];
+    let words =
+        ["Finish", "Eviction", "One file", "9fceb02", "cache.rs", "cargo", "Agreed", "继续"];
     for gone in text.lines().filter(|line| !line.is_empty()) {
         let rest: Vec<_> = text.lines().filter(|line| *line != gone).collect();
         let json = String::from_utf8(edited(|_| rest.join("\n")).to_bytes().unwrap()).unwrap();

@@ -44,7 +44,8 @@ impl Brief {
             });
         }
         page.section(Label::References, |page| {
-            let facts = layout::FACTS.iter().zip([&self.repository, &self.branch, &self.start_commit]);
+            let facts =
+                layout::FACTS.iter().zip([&self.repository, &self.branch, &self.start_commit]);
             let facts = facts.filter(|(_, value)| !value.is_empty());
             page.block(facts.map(|(name, value)| format!("{name} {}", code(&encode_line(value)))));
             page.prose(Label::References, &self.prose.references);
@@ -64,7 +65,8 @@ impl Brief {
         }
         let mut page = Page(format!("# {}\n", Label::Excerpt.name()));
         for turn in 1..=self.turns() {
-            let sides = [(Label::User(turn), &self.user_messages), (Label::Agent(turn), &self.replies)];
+            let sides =
+                [(Label::User(turn), &self.user_messages), (Label::Agent(turn), &self.replies)];
             for (label, texts) in sides {
                 match texts.get(turn - 1) {
                     // An empty turn needs no heading, unless only that can show how many there were.
@@ -154,7 +156,8 @@ fn plain(text: &impl AsRef<str>) -> String {
 
 impl Head {
     fn line(&self) -> String {
-        let [from, to, date, id] = [&self.from, &self.to, &self.date, &self.id].map(|s| encode_line(s));
+        let [from, to, date, id] =
+            [&self.from, &self.to, &self.date, &self.id].map(|s| encode_line(s));
         let mut parts = vec![format!("From: {from}"), format!("To: {to}"), date, id];
         parts.retain(|part| !part.is_empty());
         parts.join(layout::SEPARATOR)
