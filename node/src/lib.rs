@@ -4,7 +4,9 @@
 #![warn(missing_docs)]
 
 mod agents;
+mod draft;
 mod error;
 mod text;
+mod transcript;
 
 pub use error::{Error, Result};

@@ -1,0 +1,158 @@
+//! Agent clients' sessions: where they are, and what happened in them.
+//!
+//! Each client has one [`Reader`], which turns its private format into a stream of [`Event`]s.
+//! Nothing here writes to a client's files.
+
+mod claude;
+mod codex;
+mod find;
+mod rows;
+mod shell;
+mod turns;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use find::{Homes, project_root};
+pub(crate) use turns::{Transcript, shorten};
+
+use crate::error::Result;
+
+/// Every client that can be read. A file is offered to them in this order.
+const READERS: &[&dyn Reader] = &[&claude::Claude, &codex::Codex];
+
+/// One client's way of keeping sessions.
+pub(crate) trait Reader: Sync {
+    /// The client's name in listings and JSON.
+    fn name(&self) -> &'static str;
+
+    /// The variables by which the client tells a command its session, best first.
+    fn variables(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Whether each file holds one session for good and has its whole id in its name. Such files
+    /// can be ruled out unopened; a database cannot.
+    fn file_per_session(&self) -> bool {
+        false
+    }
+
+    /// The files that may hold sessions of `project`, or of any project. Listing too many is harmless.
+    fn files(&self, homes: &Homes, project: Option<&Path>) -> Vec<PathBuf>;
+
+    /// The sessions in `file`, from as little of it as will do. Empty if its content is not this client's.
+    fn sessions(&self, file: &Path) -> Vec<Session>;
+
+    /// Tells `sink` what the user and the main agent did, oldest first.
+    fn read(&self, homes: &Homes, session: &Session, sink: &mut dyn Sink) -> Result<()>;
+}
+
+/// A session, as far as the head of its file tells.
+#[derive(Clone)]
+pub(crate) struct Session {
+    pub reader: &'static dyn Reader,
+    pub id: String,
+    pub file: PathBuf,
+    /// Where the client was started, as it wrote it: perhaps on another machine or system.
+    pub cwd: String,
+    /// The client's version, or empty.
+    pub version: String,
+    pub started: Option<u64>,
+    /// When it was last written to.
+    pub modified: std::time::SystemTime,
+    /// Started by another agent, not by a person.
+    pub subagent: bool,
+}
+
+impl Session {
+    /// A main session last written when `file` was; the reader fills in what else it knows.
+    fn new(reader: &'static dyn Reader, file: &Path, id: String, cwd: String) -> Self {
+        let modified = find::modified(file);
+        let file = file.to_owned();
+        Self {
+            reader,
+            id,
+            file,
+            cwd,
+            version: String::new(),
+            started: None,
+            modified,
+            subagent: false,
+        }
+    }
+}
+
+/// What happened in a session, in terms that all clients share.
+#[derive(Debug)]
+pub(crate) enum Event {
+    /// The user typed this. It starts a turn.
+    Prompt(String),
+    /// The agent said this. The last one in a turn is its closing reply.
+    Reply(String),
+    /// The agent called a tool or was interrupted, so its last words were not the end of its work.
+    Working,
+    /// The agent ran this shell command.
+    Command(String),
+    /// A tool printed this. Readers decode it only if [`Sink::wants_output`].
+    Output(String),
+    /// This file was changed. The path is absolute, or relative to the session's directory.
+    Edit(String),
+    Moved {
+        from: String,
+        to: String,
+    },
+    Commit {
+        sha: String,
+        subject: String,
+    },
+    Branch(String),
+    /// The commit that was checked out when the session began.
+    StartCommit(String),
+    /// The whole to-do list, as it now stands.
+    Todos(Vec<Todo>),
+    /// The history was compacted into this, which is empty if it cannot be read.
+    Summary(String),
+    /// The user went back: only the first `keep` turns still count.
+    Rewind {
+        keep: usize,
+    },
+    /// So many rows were skipped, the first at this line.
+    Damaged {
+        rows: u64,
+        first: u64,
+    },
+    /// A sentence saying what else could not be read.
+    Gap(String),
+}
+
+/// An item of the agent's to-do list.
+#[derive(Clone, Debug)]
+pub(crate) struct Todo {
+    pub text: String,
+    pub done: bool,
+}
+
+/// Takes a session's events.
+pub(crate) trait Sink {
+    fn push(&mut self, event: Event);
+
+    /// Tool output is most of a transcript's bytes, and a brief needs none of it.
+    fn wants_output(&self) -> bool {
+        false
+    }
+}
+
+/// The Unix time of an RFC 3339 timestamp.
+fn unix_time(timestamp: &str) -> Option<u64> {
+    timestamp.parse::<jiff::Timestamp>().ok()?.as_second().try_into().ok()
+}
+
+/// The text between the first `open` and the next `close`.
+fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
+    Some(text.split_once(open)?.1.split_once(close)?.0)
+}
+
+/// A short stand-in for an id or a path, so that remembering millions of them costs little.
+fn fingerprint(value: impl std::hash::Hash) -> u64 {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
