@@ -4,6 +4,7 @@
 #![warn(missing_docs)]
 
 mod agents;
+mod audit;
 mod draft;
 mod error;
 mod text;

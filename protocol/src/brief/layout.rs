@@ -110,7 +110,7 @@ impl Label {
 pub(super) fn heading(line: &str) -> Option<(usize, &str)> {
     let text = line.trim_start_matches('#');
     let level = line.len() - text.len();
-    (level > 0).then_some((level, text.strip_prefix([' ', '\t'])?))
+    (level > 0 && (text.is_empty() || text.starts_with([' ', '\t']))).then(|| (level, text.trim()))
 }
 
 /// The text after a list mark.
@@ -118,7 +118,7 @@ pub(super) fn bullet(line: &str) -> Option<&str> {
     let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
     let marks: &[char] = if after_number == line { &['-', '*', '+'] } else { &['.', ')'] };
     let rest = after_number.strip_prefix(marks)?;
-    if rest.is_empty() { Some(rest) } else { rest.strip_prefix(' ') }
+    if rest.is_empty() { Some(rest) } else { rest.strip_prefix([' ', '\t']) }
 }
 
 pub(super) fn is_fence(line: &str) -> bool {
@@ -134,7 +134,7 @@ pub(super) fn looks_structural(line: &str, section: Label) -> bool {
     let line = line.trim_start_matches(['\\', ' ', '\t']);
     let ours = |(_, text): (usize, &str)| text.starts_with(TITLE) || Label::named(text).is_some();
     is_placeholder(line)
-        || line.starts_with(PROVENANCE)
+        || line.starts_with(PROVENANCE.trim_end())
         || heading(line).is_some_and(|found| !section.is_prose() || ours(found))
         || (!section.is_prose() && bullet(line).is_some())
         || (section == Label::References && FACTS.iter().any(|fact| line.starts_with(fact)))

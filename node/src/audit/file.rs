@@ -1,0 +1,169 @@
+//! The check on files of any size, in flat memory.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::path::Path;
+
+use super::{Audit, Finding, Lines, REDACTED};
+use crate::error::{At, Error, Result};
+
+/// How many characters are scanned at a time.
+pub(super) const WINDOW: usize = 1 << 20;
+
+/// A secret that starts this near the end of a window waits for the next, which holds it whole.
+pub(super) const AHEAD: usize = 64 << 10;
+
+/// What a window keeps of the text before it, for a label or the start of a URL.
+const BEHIND: usize = 4 << 10;
+
+/// The most findings kept for one file. One is enough to refuse it.
+const MAX_FINDINGS: usize = 100;
+
+/// What the check made of a file.
+#[derive(Debug, Default)]
+pub struct FileReport {
+    /// The first secrets in it.
+    pub findings: Vec<Finding>,
+    /// It is not text. Secrets in plain sight are still found, but packed ones cannot be.
+    pub unscanned: bool,
+}
+
+/// ASCII, UTF-8 and Latin-1 all spell a secret with the same bytes, so only UTF-16 needs telling.
+#[derive(Clone, Copy, PartialEq)]
+enum Encoding {
+    Bytes,
+    Utf16Le,
+    Utf16Be,
+}
+
+impl Audit {
+    /// The secrets in a file, which findings call `place`.
+    pub fn scan_file(&self, place: &str, path: &Path) -> Result<FileReport> {
+        let mut findings = Vec::new();
+        let keep = |finding, _| {
+            if findings.len() < MAX_FINDINGS {
+                findings.push(finding);
+            }
+            Ok(())
+        };
+        let unscanned = self.stream(&self.redact(place), path, keep).at(path)?;
+        Ok(FileReport { findings, unscanned })
+    }
+
+    /// Copies a file with its secrets replaced and every other byte kept, and counts them.
+    /// A binary file with a secret is refused, because a replacement would corrupt it.
+    pub fn redact_file(&self, from: &Path, to: &Path) -> Result<usize> {
+        let folder =
+            to.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        let mut copy = BufWriter::new(tempfile::NamedTempFile::new_in(folder).at(to)?);
+        let mut source = BufReader::new(File::open(from).at(from)?);
+        let (mut count, mut copied) = (0, 0);
+        let replace = |Finding { range, .. }, encoding: Encoding| {
+            // A secret that crosses two windows is reported by both.
+            if let Some(between) = range.start.checked_sub(copied) {
+                io::copy(&mut source.by_ref().take(between as u64), &mut copy)?;
+                copy.write_all(&encoding.encode(REDACTED))?;
+                (count, copied) = (count + 1, range.start);
+            }
+            io::copy(&mut source.by_ref().take((range.end - copied) as u64), &mut io::sink())?;
+            copied = range.end;
+            Ok(())
+        };
+        if self.stream("", from, replace).at(from)? && count > 0 {
+            let name = self.redact(&from.display().to_string());
+            let why = format!(
+                "{name} holds a secret and is not text, so it cannot be redacted; leave it out"
+            );
+            return Err(Error::new("secret_found", why));
+        }
+        io::copy(&mut source, &mut copy).at(to)?;
+        let copy = copy.into_inner().map_err(io::IntoInnerError::into_error).at(to)?;
+        copy.persist(to).map_err(|failure| failure.error).at(to)?;
+        Ok(count)
+    }
+
+    /// Reports each secret, in order of its end, and returns whether the file is binary.
+    fn stream(
+        &self,
+        place: &str,
+        path: &Path,
+        mut report: impl FnMut(Finding, Encoding) -> io::Result<()>,
+    ) -> io::Result<bool> {
+        let mut file = File::open(path)?;
+        let mut raw = Vec::new();
+        let mut read = |raw: &mut Vec<u8>| {
+            raw.clear();
+            (&mut file).take(WINDOW as u64).read_to_end(raw)
+        };
+        read(&mut raw)?;
+        let encoding = Encoding::of(&raw);
+        let width = if encoding == Encoding::Bytes { 1 } else { 2 };
+        let mut binary = raw.starts_with(b"%PDF-");
+        let (mut window, mut lines) = (Vec::new(), Lines::default());
+        // Positions count characters: where the window starts, and where the last secret ended.
+        let (mut origin, mut reported) = (0, 0);
+        loop {
+            let (last, fresh) = (raw.len() < WINDOW, window.len().saturating_sub(AHEAD));
+            encoding.narrow_into(&raw, &mut window);
+            binary |= memchr::memchr(0, &window).is_some();
+            let settled = if last { window.len() } else { window.len() - AHEAD };
+            for hit in self.hits(&window) {
+                let (start, end) = (origin + hit.range.start, origin + hit.range.end);
+                if hit.range.start < settled && hit.range.end > fresh && end > reported {
+                    reported = end;
+                    let finding = lines.finding(place, &window, hit);
+                    report(Finding { range: start * width..end * width, ..finding }, encoding)?;
+                }
+            }
+            if last {
+                return Ok(binary);
+            }
+            let passed = settled - BEHIND;
+            lines.advance(&window, settled);
+            lines.counted_to -= passed;
+            window.drain(..passed);
+            origin += passed;
+            read(&mut raw)?;
+        }
+    }
+}
+
+impl Encoding {
+    /// By the byte order mark, or else by which half of each pair is zero.
+    fn of(start: &[u8]) -> Encoding {
+        let pairs = start[..start.len().min(4096)].as_chunks::<2>().0;
+        let mostly_zero =
+            |half: usize| pairs.iter().filter(|pair| pair[half] == 0).count() * 3 > pairs.len();
+        match pairs.first() {
+            _ if pairs.contains(&[0, 0]) => Encoding::Bytes,
+            Some([0xff, 0xfe]) => Encoding::Utf16Le,
+            Some([0xfe, 0xff]) => Encoding::Utf16Be,
+            _ if mostly_zero(1) => Encoding::Utf16Le,
+            _ if mostly_zero(0) => Encoding::Utf16Be,
+            _ => Encoding::Bytes,
+        }
+    }
+
+    fn narrow_into(self, raw: &[u8], window: &mut Vec<u8>) {
+        let pairs = raw.as_chunks::<2>().0.iter();
+        match self {
+            Encoding::Bytes => window.extend_from_slice(raw),
+            Encoding::Utf16Le => window.extend(pairs.map(|pair| narrow(u16::from_le_bytes(*pair)))),
+            Encoding::Utf16Be => window.extend(pairs.map(|pair| narrow(u16::from_be_bytes(*pair)))),
+        }
+    }
+
+    fn encode(self, text: &str) -> Vec<u8> {
+        match self {
+            Encoding::Bytes => text.into(),
+            Encoding::Utf16Le => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            Encoding::Utf16Be => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        }
+    }
+}
+
+/// One byte for a UTF-16 unit: Latin-1 as it is, and anything else as some byte beyond ASCII.
+/// Positions then convert by doubling.
+pub(super) fn narrow(unit: u16) -> u8 {
+    u8::try_from(unit).unwrap_or(unit.to_le_bytes()[0] | 0x80)
+}

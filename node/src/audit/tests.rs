@@ -1,0 +1,287 @@
+//! Samples are put together at run time, so that no file holds anything like a live key.
+
+use std::fs;
+
+use super::*;
+
+/// Letters of both cases and digits, the same on every run.
+fn random(length: usize) -> String {
+    let mut rng = fastrand::Rng::with_seed(length as u64);
+    "7q4".chars().chain(std::iter::repeat_with(|| rng.alphanumeric())).take(length).collect()
+}
+
+fn phrase() -> String {
+    bip39::Mnemonic::from_entropy(&random(16).into_bytes()).unwrap().to_string()
+}
+
+fn key_block() -> String {
+    let edge = |word| format!("-----{word} OPENSSH {} KEY-----", "PRIVATE");
+    [edge("BEGIN"), random(64), random(30) + "==", edge("END")].join("\n")
+}
+
+fn shaped_secrets() -> Vec<String> {
+    let prefixed = |prefix: &str, length| format!("{prefix}{}", random(length));
+    vec![
+        prefixed("sk-", 48),
+        format!("{}-{}_{}", prefixed("sk-ant-api03-", 9), random(12), random(40)),
+        format!("{}_{}-", prefixed("sk-proj-", 20), random(21)),
+        format!("sk-{}", "a".repeat(24)),
+        prefixed("AKIA", 16).to_uppercase(),
+        prefixed("ghp_", 36),
+        format!("{}_{}", prefixed("github_pat_", 22), random(59)),
+        prefixed(&format!("xox{}-1234567890-", 'b'), 24),
+        prefixed("glpat-", 20),
+        prefixed("AIza", 35),
+        prefixed("sk_live_", 24),
+        prefixed("npm_", 36),
+        prefixed("hf_", 34),
+        format!("{}.{}", prefixed("SG.", 22), random(43)),
+        prefixed("hooks.slack.com/services/T01/B02/", 24),
+        prefixed("hnode-invite-", 90).to_lowercase(),
+        prefixed("hnode-join-", 90).to_uppercase(),
+        prefixed("coh2.", 110),
+        ["K7QM2", "XW9RT", "4HNPZ"].join("-"),
+        [prefixed("eyJ", 20), prefixed("eyJ", 40), random(43)].join("."),
+        key_block(),
+        phrase(),
+        phrase().replace(' ', ",\n"),
+        phrase().to_uppercase(),
+        format!("{}about", "abandon ".repeat(11)),
+    ]
+}
+
+/// Asserts that exactly `secret` is found between `before` and `after`, and redacted whole.
+#[track_caller]
+fn found(audit: &Audit, before: &str, secret: &str, after: &str) {
+    let text = [before, secret, after].concat();
+    let clean = audit.redact(&text);
+    assert_eq!(clean, [before, REDACTED, after].concat(), "in {text}");
+    assert_eq!(audit.scan("x", &clean), [], "{clean}");
+    let refusal = audit.check("turn 3", &text).unwrap_err().to_string();
+    assert!(refusal.contains("turn 3") && !refusal.contains(secret), "{refusal}");
+}
+
+#[test]
+fn secrets_are_found_by_shape_wherever_they_stand() {
+    #[rustfmt::skip]
+    let settings = [
+        ("", ""), ("it is ", ". Then"), ("(", ")"), ("X=", "\n"), ("用这个", "。"), ("`", "`"),
+        (r"so\n", r"\nto"), (r"so\\n", r"\\n"), ("q=a%20", "&b"), ("\x1b[1;32m", "\x1b[0m"),
+    ];
+    for secret in shaped_secrets() {
+        for (before, after) in settings {
+            found(&Audit::default(), before, &secret, after);
+        }
+    }
+}
+
+#[test]
+fn secrets_are_found_by_label() {
+    let (hex, long) = (hex::encode(random(32)), random(40));
+    #[rustfmt::skip]
+    let cases = [
+        ("PASSWORD=", "abc", ""), ("export DB_PASSWORD='", "two words", "' && run"),
+        ("PGPASSWORD=", "p&ss;w(rd!", " psql"), ("set PASSWORD=", "hunter2", "."),
+        ("password=", "swordfish", ""), ("DB_PASS=", "x1", "\n"), ("PASSWORD=", "mysecret", ""),
+        ("  password: ", "swordfish", "\n"), ("POSTGRES_PASSWORD: ", "postgres", "\n"),
+        ("{\"password\": \"", "a\\\"b", "\"}"), ("userPassword = \"", "pässe", "\";"),
+        ("**Password:** ", "Tr0ub4dor", " ok"), ("the password is ", "hunter2", ", thanks"),
+        ("mysql --password ", "hunter2", " db"), ("密码是", "abc12345", "，谢谢"),
+        ("API_TOKEN=", "abcdef", ""), ("client_secret: ", "a1b2c3d4e5", ""), ("apiKey: '", &long, "',"),
+        ("aws_secret_access_key = ", &long, "\n"), ("SECRET_KEY_BASE=", &hex, ""), ("MAPS_KEY=", &long, ""),
+        ("private key: ", &format!("0x{hex}"), ""), ("my secret is ", &hex, "."),
+        ("-H 'Authorization: Bearer ", &long, "'"), ("Authorization: Basic ", &long, ""),
+        ("postgres://app:", "pw", "@db/x"), ("redis://:", "p@ss", "@db:6379"),
+        ("https://me:", "a/b+c", "@example.com/"), ("amqp://user:", "p%40ss", "@host"),
+    ];
+    for (before, secret, after) in cases {
+        found(&Audit::default(), before, secret, after);
+    }
+}
+
+#[test]
+fn json_inside_json_is_decoded() {
+    let audit = Audit::with([("MY_TOKEN".to_owned(), "quo\"te/é-77".to_owned())]);
+    let inner = serde_json::json!({
+        "password": "zebra", "pem": key_block(), "words": phrase().replace(' ', "\n"), "x": "quo\"te/é-77",
+    });
+    let mut text = inner.to_string().replace('é', "\\u00e9").replace('/', "\\/");
+    for layers in 0..3 {
+        assert_eq!(audit.scan("x", &text).len(), 4, "{text}");
+        let mut clean = audit.redact(&text);
+        for _ in 0..layers {
+            clean = serde_json::from_str(&clean).unwrap();
+        }
+        let clean: std::collections::HashMap<String, String> =
+            serde_json::from_str(&clean).unwrap();
+        assert!(clean.values().all(|value| value == REDACTED), "{clean:?}");
+        text = serde_json::to_string(&text).unwrap();
+    }
+}
+
+#[test]
+fn a_numbered_phrase_and_a_cut_off_key_are_found() {
+    let numbered: Vec<_> = phrase().split(' ').zip(1..).map(|(w, n)| format!("{n}. {w}")).collect();
+    found(&Audit::default(), "1. ", &numbered.join("\n")[3..], "\n");
+    let block = key_block();
+    found(&Audit::default(), "", block.rsplit_once('\n').unwrap().0, "\nand so on");
+}
+
+#[test]
+fn technical_text_is_untouched() {
+    let hex = hex::encode(random(32));
+    let ordinary = format!(
+        r#"the task-management-dashboard-v2 and risk-assessment-framework-2024, sk-learn-compatible-estimators
+        max_tokens=4096 max_tokens: 100000000 MAX_TOKENS=200000 tokenizer=cl100k_base token_count = 12345678
+        PASSWORD=$VAR PASSWORD="${{DB_PASSWORD}}" TOKEN=$(gh auth token) PASSWORD=%PW% PASSWORD= next
+        PASSWORD=<yours> PASSWORD=*** PASSWORD=… API_KEY=your_key_here PASSWORD_FILE=/run/secrets/db
+        {{"cmd": "PASSWORD=\"$VAR\"\nrun"}} TOKEN: ${{{{ secrets.TOKEN }}}} PWD=/srv/app SORT_KEY=created_at
+        commit {} and {hex}, sha256:{hex}, 0x{hex}@relay.example:7000, public key: 0x{hex}, key 0x{hex}
+        version 1.2.3.4 and logo@2x.png, http://localhost:3000/@vite/client, ssh://git@host:22/x
+        postgres://app:${{PW}}@db https://[::1]:80/@a npm_config_fetch_retry_maxtimeout hf_hub_download
+        fn login(password: &str, token: Option<String>) connect(password=password, api_key=api_key)
+        password = os.environ["PW"]; let token = base64::encode(raw); if password == "" {{}}
+        password: string
+        self.password = args.password
+        "password": "Enter your password", the password is hashed with argon2id, password sha256sum
+        Reset the password: click the link. The token expires tomorrow. 修改密码：先登录
+        MERGE-AFTER-CHECK 23456-23456-23456 -----BEGIN PUBLIC KEY----- hnode-invite-… eyJhbGciOi
+        {}"#,
+        &hex[..40],
+        "word ".repeat(40),
+    );
+    for line in ordinary.lines() {
+        assert_eq!(Audit::default().redact(line), line);
+    }
+}
+
+#[test]
+fn values_from_the_environment_are_found_and_plain_ones_are_not() {
+    let secrets = ["MY_KEY", "GH_TOKEN", "app_secret", "PGPASSWORD", "CO_INVITE_CODE", "API_KEYS"];
+    for name in secrets {
+        let audit = Audit::with([(name.to_owned(), "plum-tree\n".to_owned())]);
+        found(&audit, "a", "plum-tree", "s");
+        assert_eq!(audit.scan("x", "plum-tree")[0].rule, format!("the value of ${name}"));
+    }
+    #[rustfmt::skip]
+    let plain = [
+        ("USE_TOKEN", "true"), ("A_KEY", "dummy"), ("A_KEY", ""), ("MAX_TOKENS", "200000"),
+        ("SSH_KEY", "/etc/ssh/id"), ("TOKEN_FILE", "token.txt"), ("KEYBOARD", "us-international"),
+        ("GIT_CONFIG_KEY_0", "safe.directory"), ("DB_PASSWORD", "postgres"), ("EDITOR", "plum-tree"),
+    ];
+    for (name, value) in plain {
+        assert_eq!(
+            Audit::with([(name.to_owned(), value.to_owned())]).scan("x", value),
+            [],
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn every_field_of_a_brief_is_checked() {
+    let secret = format!("ghp_{}", random(36));
+    let mut brief = Brief::note("t", "");
+    brief.user_messages = vec!["clean".into(), format!("one\nTOKEN={secret}")];
+    brief.branch = secret.clone();
+    let audit = Audit::default();
+    let listed: Vec<_> = audit.scan_brief(&brief).iter().map(Finding::to_string).collect();
+    assert_eq!(listed, ["a GitHub token in the branch", "a GitHub token in turn 2, line 2"]);
+    assert_eq!(audit.redact_brief(&mut brief), 2);
+    assert!(!String::from_utf8(brief.to_bytes().unwrap()).unwrap().contains(&secret));
+}
+
+#[test]
+fn any_text_is_scanned_without_a_panic() {
+    #[rustfmt::skip]
+    let pieces = [
+        "password", "PASSWORD", "key", "密码", "=", ":", " ", "\"", "\\", "\\u00e9", "\\u4e2d", "%2", "é", "中",
+        "\n", "sk-", "eyJ", ".", "a://", "@", "/", "-----", "BEGIN ", "PRIVATE KEY", "---END ", "a1b2c3d4",
+    ];
+    let audit = Audit::with([("A_KEY".to_owned(), "é中é中a1".to_owned())]);
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..20_000 {
+        let text: String =
+            (0..rng.usize(..12)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+        assert_eq!(audit.redact(&text) == text, audit.scan("x", &text).is_empty(), "{text}");
+        assert!(private(&text).is_empty());
+    }
+}
+
+type Encode = fn(&str) -> Vec<u8>;
+
+const ENCODINGS: [Encode; 5] = [
+    |text| text.into(),
+    |text| text.chars().map(|c| c as u8).collect(),
+    |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+];
+
+#[test]
+fn files_are_checked_and_redacted_in_their_own_encoding() {
+    let dir = tempfile::tempdir().unwrap();
+    let (from, to) = (dir.path().join("in"), dir.path().join("out"));
+    let audit = Audit::with([("A_SECRET".to_owned(), "crème-brûlée".to_owned())]);
+    for encode in ENCODINGS {
+        fs::write(&from, encode("café\r\nPASSWORD=abc\r\ncrème-brûlée")).unwrap();
+        let report = audit.scan_file("notes", &from).unwrap();
+        assert_eq!(report.findings.iter().map(|f| f.line).collect::<Vec<_>>(), [2, 3]);
+        assert!(!report.unscanned);
+        assert_eq!(audit.redact_file(&from, &to).unwrap(), 2);
+        assert_eq!(fs::read(&to).unwrap(), encode("café\r\nPASSWORD=[redacted]\r\n[redacted]"));
+    }
+}
+
+#[test]
+fn a_secret_on_the_edge_of_a_window_is_found_once() {
+    let dir = tempfile::tempdir().unwrap();
+    let (from, to) = (dir.path().join("in"), dir.path().join("out"));
+    let filler = |length: usize| "0".repeat(length - 1) + "\n";
+    for edge in [file::WINDOW - file::AHEAD, file::WINDOW] {
+        for back in [4, 40] {
+            let text = |a: &str, b: &str| {
+                format!("{}PASSWORD={a}\n{b}\n{}", filler(edge - back), filler(99))
+            };
+            fs::write(&from, text("abc", &key_block())).unwrap();
+            let report = Audit::default().scan_file("big", &from).unwrap();
+            assert_eq!(report.findings.iter().map(|f| f.line).collect::<Vec<_>>(), [2, 3]);
+            Audit::default().redact_file(&from, &to).unwrap();
+            assert!(fs::read_to_string(&to).unwrap() == text(REDACTED, REDACTED));
+        }
+    }
+}
+
+#[test]
+fn a_binary_is_reported_as_unscanned_and_still_searched() {
+    let dir = tempfile::tempdir().unwrap();
+    let (from, to) = (dir.path().join("in"), dir.path().join("out"));
+    let mut noise = vec![0; 200_000];
+    fastrand::Rng::with_seed(2).fill(&mut noise);
+    fs::write(&from, &noise).unwrap();
+    let report = Audit::default().scan_file("image", &from).unwrap();
+    assert!(report.unscanned && report.findings.is_empty());
+    assert_eq!(Audit::default().redact_file(&from, &to).unwrap(), 0);
+    assert_eq!(fs::read(&to).unwrap(), noise);
+
+    fs::write(&from, [&noise, format!("\0ghp_{}\0", random(36)).as_bytes()].concat()).unwrap();
+    assert_eq!(Audit::default().scan_file("image", &from).unwrap().findings.len(), 1);
+    assert!(Audit::default().redact_file(&from, &to).is_err());
+}
+
+#[test]
+fn private_paths_and_hosts_are_listed() {
+    let text = r"See /home/ann/notes.md. Or C:\Users\Ann\x, ~/.ssh/config, 10.2.3.4:80, db.corp and
+        http://nas.local/ but not src/home/page.tsx, .env.local, settings.local.json, 1.2.3.4,
+        threading.local() or 8.10.1.2.3";
+    let listed: Vec<_> = private(text).into_iter().map(|found| &text[found.range]).collect();
+    let expected = [
+        "/home/ann/notes.md",
+        r"C:\Users\Ann\x",
+        "~/.ssh/config",
+        "10.2.3.4",
+        "db.corp",
+        "nas.local",
+    ];
+    assert_eq!(listed, expected);
+}
