@@ -6,12 +6,14 @@
 mod address;
 mod identity;
 mod phrase;
+mod proof;
 mod seal;
 mod stream;
 
 pub use address::{Address, AddressError, BadSignature, Purpose, Signature};
 pub use identity::{Identity, Pass};
 pub use phrase::{Phrase, PhraseError};
+pub use proof::{Owner, Proof, ProofError};
 pub use seal::{KeyId, Opener, SealError, SealTo, SealingKey, SealingPublic, Suite};
 pub use stream::{CHUNK, Decryptor, Encryptor, StreamError, StreamKey, sealed_len};
 
