@@ -17,6 +17,9 @@ pub(crate) struct Homes {
     pub user: PathBuf,
     pub claude: PathBuf,
     pub codex: PathBuf,
+    pub gemini: PathBuf,
+    /// The XDG data folder, which opencode uses on every system.
+    pub data: PathBuf,
 }
 
 impl Homes {
@@ -27,13 +30,21 @@ impl Homes {
         Self {
             claude: moved("CLAUDE_CONFIG_DIR").unwrap_or(usual.claude),
             codex: moved("CODEX_HOME").unwrap_or(usual.codex),
+            gemini: moved("GEMINI_CLI_HOME").map_or(usual.gemini, |home| home.join(".gemini")),
+            data: moved("XDG_DATA_HOME").unwrap_or(usual.data),
             ..usual
         }
     }
 
     /// The default folders of a user whose home is `user`.
     pub fn under(user: &Path) -> Self {
-        Self { user: user.to_owned(), claude: user.join(".claude"), codex: user.join(".codex") }
+        Self {
+            user: user.to_owned(),
+            claude: user.join(".claude"),
+            codex: user.join(".codex"),
+            gemini: user.join(".gemini"),
+            data: user.join(".local/share"),
+        }
     }
 
     /// The session that runs this command, or else the newest of the project around `cwd`.

@@ -3,9 +3,13 @@
 //! Each client has one [`Reader`], which turns its private format into a stream of [`Event`]s.
 //! Nothing here writes to a client's files.
 
+mod calls;
 mod claude;
 mod codex;
+mod cursor;
 mod find;
+mod gemini;
+mod opencode;
 mod rows;
 mod shell;
 mod turns;
@@ -18,7 +22,8 @@ pub(crate) use turns::{Transcript, shorten};
 use crate::error::Result;
 
 /// Every client that can be read. A file is offered to them in this order.
-const READERS: &[&dyn Reader] = &[&claude::Claude, &codex::Codex];
+const READERS: &[&dyn Reader] =
+    &[&claude::Claude, &codex::Codex, &cursor::Cursor, &gemini::Gemini, &opencode::Opencode];
 
 /// One client's way of keeping sessions.
 pub(crate) trait Reader: Sync {

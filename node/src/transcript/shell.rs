@@ -36,6 +36,25 @@ pub(super) fn git_report(output: &str, sink: &mut dyn Sink) {
     }
 }
 
+/// The edits in a patch of the `*** Begin Patch` kind.
+pub(super) fn patch_edits(patch: &str) -> Vec<Event> {
+    let mut edits = Vec::new();
+    for (verb, path) in patch.lines().filter_map(|line| line.strip_prefix("*** ")?.split_once(": "))
+    {
+        let path = path.trim().to_owned();
+        match verb {
+            "Add File" | "Update File" | "Delete File" => edits.push(Event::Edit(path)),
+            "Move to" => {
+                if let Some(Event::Edit(from)) = edits.pop() {
+                    edits.push(Event::Moved { from, to: path });
+                }
+            }
+            _ => {}
+        }
+    }
+    edits
+}
+
 /// Splits `[main (root-commit) 7142e1e] Subject`.
 fn commit_line(line: &str) -> Option<(&str, &str, &str)> {
     let (inside, subject) = line.strip_prefix('[')?.split_once("] ")?;

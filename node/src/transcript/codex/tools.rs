@@ -119,23 +119,8 @@ impl Tools {
     }
 
     fn propose(&mut self, id: String, patch: &str) {
-        let mut edits = Vec::new();
-        for (verb, path) in
-            patch.lines().filter_map(|line| line.strip_prefix("*** ")?.split_once(": "))
-        {
-            let path = path.trim().to_owned();
-            match verb {
-                "Add File" | "Update File" | "Delete File" => edits.push(Event::Edit(path)),
-                "Move to" => {
-                    if let Some(Event::Edit(from)) = edits.pop() {
-                        edits.push(Event::Moved { from, to: path });
-                    }
-                }
-                _ => {}
-            }
-        }
         self.last_patch.clone_from(&id);
-        self.patches.insert(id, edits);
+        self.patches.insert(id, shell::patch_edits(patch));
     }
 
     fn output(&mut self, id: &str, item: &Payload<'_>, sink: &mut dyn Sink) {
