@@ -7,6 +7,7 @@ mod agents;
 mod audit;
 mod draft;
 mod error;
+mod snapshot;
 mod text;
 mod transcript;
 

@@ -46,7 +46,7 @@ impl Paths {
         let inside =
             self.roots.iter().find_map(|root| path.strip_prefix(root)?.strip_prefix('/'))?;
         // Where the session's folder is unknown, an absolute path may be anywhere.
-        (!inside.is_empty() && !(absolute && self.cwd.is_empty())).then(|| inside.into())
+        (!absolute || !self.cwd.is_empty()).then(|| inside.into())
     }
 
     /// `text` with paths in the repository made relative, and the home folder as `~`.

@@ -9,6 +9,7 @@ mod codex;
 mod cursor;
 mod find;
 mod gemini;
+mod listing;
 mod opencode;
 mod rows;
 mod shell;
@@ -17,6 +18,7 @@ mod turns;
 use std::path::{Path, PathBuf};
 
 pub(crate) use find::{Homes, project_root};
+pub(crate) use listing::list;
 pub(crate) use turns::{Transcript, shorten};
 
 use crate::error::Result;
@@ -46,6 +48,11 @@ pub(crate) trait Reader: Sync {
 
     /// The sessions in `file`, from as little of it as will do. Empty if its content is not this client's.
     fn sessions(&self, file: &Path) -> Vec<Session>;
+
+    /// Whether the session's file shows that its client has exited.
+    fn has_ended(&self, _session: &Session) -> bool {
+        false
+    }
 
     /// Tells `sink` what the user and the main agent did, oldest first.
     fn read(&self, homes: &Homes, session: &Session, sink: &mut dyn Sink) -> Result<()>;
@@ -142,6 +149,16 @@ pub(crate) trait Sink {
 
     /// Tool output is most of a transcript's bytes, and a brief needs none of it.
     fn wants_output(&self) -> bool {
+        false
+    }
+
+    /// Whether history is wanted even where finding it means searching other sessions.
+    fn wants_all(&self) -> bool {
+        true
+    }
+
+    /// Whether the reader may stop.
+    fn has_enough(&self) -> bool {
         false
     }
 }

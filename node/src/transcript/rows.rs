@@ -1,7 +1,7 @@
 //! The rows of a JSON Lines file, in bounded memory, whatever state the file is in.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use memchr::{memchr, memmem};
@@ -38,7 +38,8 @@ pub(super) fn each(
     sink: &mut dyn Sink,
     mut take: impl FnMut(&str, &mut dyn Sink) -> Row,
 ) -> Result<()> {
-    let mut rows = Rows::open(file, 256 << 10).at(file)?;
+    let mut rows =
+        Rows::open(file, if sink.wants_all() { 256 << 10 } else { 16 << 10 }).at(file)?;
     let (mut number, mut damaged, mut first) = (0_u64, 0_u64, None);
     while let Some(row) = rows.next().at(file)? {
         number += 1;
@@ -55,7 +56,7 @@ pub(super) fn each(
                 outcome = take(&row[at..], sink);
             }
         }
-        if matches!(outcome, Row::Enough) {
+        if matches!(outcome, Row::Enough) || sink.has_enough() {
             break;
         }
     }
@@ -74,6 +75,14 @@ pub(super) fn head<T>(file: &Path, mut look: impl FnMut(&str) -> Option<T>) -> O
         }
     }
     None
+}
+
+/// The last row of a plain file, if it is short.
+pub(super) fn last(file: &Path) -> Option<String> {
+    let (mut file, mut tail) = (File::open(file).ok()?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(16 << 10))).ok()?;
+    file.read_to_end(&mut tail).ok()?;
+    String::from_utf8_lossy(&tail).lines().next_back().map(String::from)
 }
 
 /// Whether any row of `file` holds `text`.

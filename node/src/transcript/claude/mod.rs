@@ -63,6 +63,13 @@ impl Reader for Claude {
         }]
     }
 
+    /// The client writes its costs as it exits.
+    fn has_ended(&self, session: &Session) -> bool {
+        let last =
+            rows::last(&session.file).and_then(|row| serde_json::from_str::<Head>(&row).ok());
+        last.is_some_and(|row| row.kind == "cost-state")
+    }
+
     fn read(&self, _: &Homes, session: &Session, sink: &mut dyn Sink) -> Result<()> {
         let mut state = State { sidechain: session.subagent, ..State::default() };
         for (file, until) in lineage(&session.file, sink).iter().rev() {
@@ -93,8 +100,9 @@ fn folder_name(project: &Path) -> String {
 fn lineage(file: &Path, sink: &mut dyn Sink) -> Vec<(PathBuf, Option<String>)> {
     let mut chain = vec![(file.to_owned(), None)];
     let mut newer = file.to_owned();
-    while let Some(head) = Head::of(&newer)
-        .filter(|head| head.subtype == "compact_boundary" || head.is_compact_summary)
+    while sink.wants_all()
+        && let Some(head) = Head::of(&newer)
+            .filter(|head| head.subtype == "compact_boundary" || head.is_compact_summary)
     {
         let mut neighbours: Vec<_> = newer.parent().into_iter().flat_map(transcripts).collect();
         neighbours.retain(|other| chain.iter().all(|(known, _)| known != other));
