@@ -12,6 +12,7 @@ pub mod invite;
 pub mod limits;
 pub mod live;
 pub mod message;
+pub mod relay;
 pub mod thread;
 pub mod trust;
 mod who;

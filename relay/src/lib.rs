@@ -1,1 +1,27 @@
 //! The hnode transport, relay client and relay server.
+//!
+//! - [`net`] opens authenticated, encrypted streams between two keys.
+//! - [`Client`] deposits envelopes at a relay, and [`Mailbox`] collects them.
+//! - [`Server`] is the relay.
+
+mod client;
+pub mod net;
+mod server;
+mod store;
+#[cfg(test)]
+mod tests;
+
+pub use client::{Client, ClientError, Mailbox, Registration};
+pub use hnode_protocol::relay::{Deposit, Join, JoinSecret, Plan, Refusal, Registered, Waiting};
+pub use server::{Limits, Server, ServerError, Settings};
+pub use store::StoreError;
+
+/// The present, in Unix seconds.
+fn now() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs())
+}
+
+/// Locks a mutex whose contents stay valid even if a holder panicked.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,238 @@
+//! The relay: mailboxes for nodes that are offline, and circuits for those that cannot be dialled.
+
+mod circuit;
+mod folder;
+mod gate;
+mod service;
+mod session;
+mod settings;
+mod upkeep;
+
+use std::fs::File;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use hnode_protocol::Host;
+use hnode_protocol::relay::{Bound, Join, PROTOCOL};
+use libp2p::multiaddr::Protocol;
+use libp2p::swarm::{NetworkBehaviour, SwarmEvent};
+use libp2p::{Swarm, Transport, identify, ping};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use crate::net::streams::Streams;
+use crate::net::transport::{self, Capacity};
+use crate::net::{Incoming, NetError};
+use crate::store::{Store, StoreError};
+use circuit::Circuits;
+use folder::Folder;
+use gate::{Gate, Tally, Ticket};
+use service::Service;
+pub use settings::{Limits, Settings};
+
+const DEFAULT_PORT: u16 = 7400;
+/// How long a connection with no stream and no reservation is kept.
+const IDLE: Duration = Duration::from_secs(10);
+/// How long a relay that is stopping waits for requests that are under way.
+const DRAIN: Duration = Duration::from_secs(10);
+
+/// A running relay. Dropping it stops it at once; [`Server::stop`] does so gently.
+pub struct Server {
+    join: Join,
+    local: SocketAddr,
+    websocket: Option<SocketAddr>,
+    service: Arc<Service>,
+    tasks: JoinSet<()>,
+    _lock: File,
+}
+
+/// Why a relay cannot start, or cannot be administered.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ServerError {
+    /// A file or folder cannot be used.
+    #[error("{}: {source}", path.display())]
+    File {
+        /// Which.
+        path: PathBuf,
+        /// Why.
+        source: std::io::Error,
+    },
+    /// The data folder is locked.
+    #[error("another relay is running on {}", .0.display())]
+    InUse(PathBuf),
+    /// The key file holds something else.
+    #[error("{} is not a relay's key, which is 64 hex digits", .0.display())]
+    BadKey(PathBuf),
+    /// A port cannot be used.
+    #[error(transparent)]
+    Net(#[from] NetError),
+    /// The store cannot be used.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+#[derive(NetworkBehaviour)]
+struct Behaviour {
+    gate: Gate,
+    streams: Streams,
+    /// Tells a node how its address looks from outside, which hole punching needs.
+    identify: identify::Behaviour,
+    ping: ping::Behaviour,
+}
+
+impl Server {
+    /// Starts a relay on the folder `data`, which is made if it is missing.
+    pub async fn start(data: &Path, settings: &Settings) -> Result<Server, ServerError> {
+        let lock = folder::lock(data)?;
+        let folder = Folder::open(data, settings, true)?;
+        let store = Store::open(folder.location.clone(), settings.limits).await?;
+        store.recount().await?;
+        let secret = folder.join_secret(&store, false).await?;
+
+        let everywhere = SocketAddr::from(([0; 4], DEFAULT_PORT)).into();
+        let listen = settings.listen.clone().unwrap_or(everywhere);
+        let (mut swarm, incoming) = swarm(&folder, settings.limits, Tally::default())
+            .map_err(|reason| NetError::Listen { host: listen.to_string(), reason })?;
+        let mut websocket = None;
+        if let Some(at) = &settings.websocket {
+            websocket =
+                Some(transport::bind(&mut swarm, at, Some(Protocol::Ws("/".into()))).await?);
+        }
+        let local = transport::bind(&mut swarm, &listen, None).await?;
+        if swarm.listen_on(transport::quic_address(local)).is_err() {
+            tracing::warn!(port = local.port(), "the UDP port is taken; serving without QUIC");
+        }
+        let host = match &settings.public {
+            Some(public) => public.clone(),
+            None => reachable(&mut swarm, local).await.into(),
+        };
+
+        let address = transport::multiaddr(&host).with(Protocol::P2p(*swarm.local_peer_id()));
+        let circuits = Arc::new(Circuits::new(address.to_vec()));
+        let join = Join { host, key: folder.identity.address(), secret };
+        let (limits, open, (load, stopping)) = (settings.limits, settings.open, Default::default());
+        let service = Arc::new(Service { store, folder, limits, open, load, stopping });
+        let mut tasks = JoinSet::new();
+        tasks.spawn(accept(swarm, incoming, service.clone(), circuits.clone()));
+        tasks.spawn(upkeep::run(service.clone(), circuits));
+        Ok(Server { join, local, websocket, service, tasks, _lock: lock })
+    }
+
+    /// Where nodes reach it, its key, and the join secret as it was at the start.
+    pub fn join(&self) -> &Join {
+        &self.join
+    }
+
+    /// Where it listens, with the port that was picked.
+    pub fn local(&self) -> Host {
+        self.local.into()
+    }
+
+    /// Where it listens for WebSocket, if it does.
+    pub fn websocket(&self) -> Option<Host> {
+        self.websocket.map(Host::from)
+    }
+
+    #[cfg(test)]
+    pub(crate) fn store(&self) -> &Store {
+        &self.service.store
+    }
+
+    /// Finishes the requests that are under way, tells every node to come back, and closes.
+    pub async fn stop(mut self) {
+        self.service.stopping.send_replace(true);
+        let _ = timeout(DRAIN, self.service.stopping.closed()).await;
+        self.tasks.shutdown().await;
+        self.service.store.close().await;
+    }
+}
+
+fn swarm(
+    folder: &Folder,
+    limits: Limits,
+    connections: Tally<gate::Source>,
+) -> Result<(Swarm<Behaviour>, mpsc::UnboundedReceiver<Incoming>), String> {
+    let key = transport::keypair(&folder.identity);
+    let plain = transport::websocket().or_transport(transport::Tcp::default());
+    let secured = transport::secure(plain, &key, Capacity::RELAY)?;
+    let transport = transport::with_quic(secured, &key, Capacity::RELAY);
+    let (streams, incoming) = Streams::new(&key, &[PROTOCOL, circuit::HOP]);
+    let identify = identify::Config::new("hnode/1".into(), key.public())
+        .with_cache_size(0)
+        .with_hide_listen_addrs(true)
+        .with_interval(Duration::from_secs(24 * 3600));
+    let behaviour = Behaviour {
+        gate: Gate::new(limits, connections),
+        streams,
+        identify: identify::Behaviour::new(identify),
+        ping: ping::Behaviour::new(ping::Config::new().with_interval(Duration::from_secs(45))),
+    };
+    Ok((transport::swarm(transport, behaviour, &key, Capacity::RELAY, IDLE), incoming))
+}
+
+/// An address of this machine that others may reach, for a relay that listens on all of them.
+async fn reachable(swarm: &mut Swarm<Behaviour>, local: SocketAddr) -> SocketAddr {
+    if !local.ip().is_unspecified() {
+        return local;
+    }
+    // The system reports its interfaces one by one, and does not say which is the last.
+    let _ = timeout(Duration::from_millis(100), swarm.by_ref().for_each(|_| async {})).await;
+    let found = swarm.listeners().filter_map(transport::ip_of);
+    let best = found.min_by_key(|ip| match ip {
+        std::net::IpAddr::V4(ip) => (ip.is_loopback(), ip.is_link_local(), ip.is_private()),
+        std::net::IpAddr::V6(ip) => {
+            (ip.is_loopback(), ip.is_unicast_link_local(), ip.is_unique_local())
+        }
+    });
+    SocketAddr::new(best.unwrap_or(local.ip()), local.port())
+}
+
+/// Drives the swarm, and gives each stream a task.
+async fn accept(
+    mut swarm: Swarm<Behaviour>,
+    mut incoming: mpsc::UnboundedReceiver<Incoming>,
+    service: Arc<Service>,
+    circuits: Arc<Circuits>,
+) {
+    let mut streams = JoinSet::new();
+    loop {
+        tokio::select! {
+            Some(stream) = incoming.recv() => {
+                if let Some(ticket) = swarm.behaviour().gate.ticket(stream.connection.id()) {
+                    streams.spawn(serve(service.clone(), circuits.clone(), ticket, stream));
+                }
+            }
+            Some(_) = streams.join_next() => {}
+            event = swarm.select_next_some() => {
+                if let SwarmEvent::Behaviour(BehaviourEvent::Ping(event)) = event
+                    && matches!(event.result, Err(ping::Failure::Timeout))
+                {
+                    swarm.close_connection(event.connection);
+                }
+            }
+        }
+    }
+}
+
+async fn serve(
+    service: Arc<Service>,
+    circuits: Arc<Circuits>,
+    ticket: Arc<Ticket>,
+    stream: Incoming,
+) {
+    let Ok(_stream) = ticket.streams.try_acquire() else { return };
+    if stream.protocol != PROTOCOL {
+        return Box::pin(circuits.serve(&service, &ticket, stream)).await;
+    }
+    match (ticket.refusal, ticket.session.try_acquire()) {
+        (None, Ok(_session)) => session::serve(&service, stream.wire, stream.binding).await,
+        (bound, _) => {
+            session::refuse(&service, stream.wire, bound.unwrap_or(Bound::Streams).into()).await;
+        }
+    }
+}
