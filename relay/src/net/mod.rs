@@ -3,6 +3,8 @@
 //! A listener answers under its address key. A caller uses a throw-away key for each
 //! connection, so the transport never tells the other side who is calling.
 
+mod circuit;
+mod lan;
 mod mux;
 pub(crate) mod streams;
 pub(crate) mod transport;
@@ -15,11 +17,14 @@ use hnode_keys::{Address, Identity};
 use hnode_protocol::Host;
 use libp2p::connection_limits::{self, ConnectionLimits};
 use libp2p::identity::Keypair;
+use libp2p::swarm::behaviour::toggle::Toggle;
 use libp2p::swarm::dial_opts::DialOpts;
 use libp2p::swarm::{DialError, NetworkBehaviour, SwarmEvent};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 
+pub use circuit::{Circuit, Reservation, dial_through, reserve};
+pub use lan::Nearby;
 use streams::Streams;
 pub use streams::{Binding, Connection, Incoming};
 use transport::Capacity;
@@ -91,13 +96,8 @@ impl NetError {
 pub async fn dial(host: &Host, expect: Option<Address>) -> Result<Connection, NetError> {
     let unreachable = |reason| NetError::Unreachable { host: host.to_string(), reason };
     let key = Keypair::generate_ed25519();
-    let transport = if host.wss_path().is_some() {
-        transport::secure(transport::websocket_client(), &key, Capacity::NODE)
-    } else {
-        transport::secure(transport::Tcp::default(), &key, Capacity::NODE)
-    };
     let (streams, _) = Streams::new(&key, &[]);
-    let transport = transport.map_err(unreachable)?;
+    let transport = transport::calling(host, &key).map_err(unreachable)?;
     let mut swarm = transport::swarm(transport, streams, &key, Capacity::NODE, LINGER);
 
     let call = DialOpts::unknown_peer_id().address(transport::multiaddr(host)).allocate_new_port();
@@ -139,6 +139,7 @@ pub(crate) fn root_cause(mut error: &dyn std::error::Error) -> String {
 pub struct Listener {
     local: Host,
     incoming: mpsc::UnboundedReceiver<Incoming>,
+    nearby: watch::Receiver<Nearby>,
     driver: JoinHandle<()>,
 }
 
@@ -146,6 +147,7 @@ pub struct Listener {
 struct Listening {
     limits: connection_limits::Behaviour,
     streams: Streams,
+    lan: Toggle<lan::Lan>,
 }
 
 /// Listens at `at` for streams of the given protocols. Port 0 picks a free port.
@@ -154,24 +156,50 @@ pub async fn listen(
     at: &Host,
     protocols: &[&'static str],
 ) -> Result<Listener, NetError> {
+    listen_with(me, at, protocols, false).await
+}
+
+/// Like [`listen`]. With `lan`, it also announces itself on the local network and finds others.
+pub async fn listen_with(
+    me: &Identity,
+    at: &Host,
+    protocols: &[&'static str],
+    lan: bool,
+) -> Result<Listener, NetError> {
+    let failed = |reason| NetError::Listen { host: at.to_string(), reason };
     let key = transport::keypair(me);
-    let transport = transport::secure(transport::Tcp::default(), &key, Capacity::NODE)
-        .map_err(|reason| NetError::Listen { host: at.to_string(), reason })?;
+    let lan = lan.then(|| lan::announce(key.public().to_peer_id())).transpose();
+    let lan = lan.map_err(|error| failed(format!("mDNS: {error}")))?.into();
+    let transport =
+        transport::secure(transport::Tcp::default(), &key, Capacity::NODE).map_err(failed)?;
     let (streams, incoming) = Streams::new(&key, protocols);
     let limits = ConnectionLimits::default()
         .with_max_pending_incoming(Some(MAX_CALLERS))
         .with_max_established_incoming(Some(MAX_CALLERS));
-    let behaviour = Listening { limits: connection_limits::Behaviour::new(limits), streams };
+    let behaviour = Listening { limits: connection_limits::Behaviour::new(limits), streams, lan };
     let mut swarm = transport::swarm(transport, behaviour, &key, Capacity::NODE, LISTENER_IDLE);
     let bound = transport::bind(&mut swarm, at, None).await?;
-    let driver = tokio::spawn(swarm.for_each(|_| async {}));
-    Ok(Listener { local: bound.into(), incoming, driver })
+    let (found, nearby) = watch::channel(Nearby::new());
+    let driver = tokio::spawn(async move {
+        loop {
+            found.send_replace(swarm.behaviour_mut().lan.as_mut().map_or(vec![], lan::nearby));
+            while !matches!(swarm.next().await, Some(SwarmEvent::Behaviour(ListeningEvent::Lan(_))))
+            {
+            }
+        }
+    });
+    Ok(Listener { local: bound.into(), incoming, nearby, driver })
 }
 
 impl Listener {
     /// Where it listens, with the port that was picked.
     pub fn local(&self) -> Host {
         self.local.clone()
+    }
+
+    /// The nodes found on the local network, as they come and go.
+    pub fn nearby(&self) -> watch::Receiver<Nearby> {
+        self.nearby.clone()
     }
 
     /// The next stream that a caller opened. Streams queue until they are taken.

@@ -60,6 +60,14 @@ where
     Ok(upgraded.timeout(HANDSHAKE).boxed())
 }
 
+/// The transport with which a node calls `host`.
+pub(crate) fn calling(host: &Host, key: &Keypair) -> Result<Secured, String> {
+    match host.wss_path() {
+        Some(_) => secure(websocket_client(), key, Capacity::NODE),
+        None => secure(Tcp::default(), key, Capacity::NODE),
+    }
+}
+
 /// Adds QUIC, which brings its own encryption and streams.
 pub(crate) fn with_quic(other: Secured, key: &Keypair, capacity: Capacity) -> Secured {
     let mut config = quic::Config::new(key);

@@ -2,6 +2,7 @@
 
 mod conformance;
 mod net;
+mod reach;
 
 use std::io::Cursor;
 use std::time::Duration;
