@@ -202,6 +202,35 @@ pub enum Bound {
 }
 
 impl Refusal {
+    /// A stable name, for metrics and scripts.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::NoMailbox => "no_mailbox",
+            Self::JoinNeeded => "join_needed",
+            Self::JoinWrong => "join_wrong",
+            Self::Removed => "removed",
+            Self::LaneFull { .. } => "lane_full",
+            Self::TooLarge { .. } => "too_large",
+            Self::Busy { bound: Bound::Connections, .. } => "busy_connections",
+            Self::Busy { bound: Bound::Source, .. } => "busy_source",
+            Self::Busy { bound: Bound::Streams, .. } => "busy_streams",
+            Self::Busy { bound: Bound::Uploads, .. } => "busy_uploads",
+            Self::Busy { bound: Bound::Members, .. } => "busy_members",
+            Self::Busy { bound: Bound::ReplyPool, .. } => "busy_reply_pool",
+            Self::Busy { bound: Bound::Store, .. } => "busy_store",
+            Self::Busy { bound: Bound::Stopping, .. } => "busy_stopping",
+            Self::DiskFull { .. } => "disk_full",
+            Self::TooManyPasses { .. } => "too_many_passes",
+            Self::NotLoggedIn => "not_logged_in",
+            Self::MembersOnly => "members_only",
+            Self::NotHeld => "not_held",
+            Self::Expired => "expired",
+            Self::Corrupt => "corrupt",
+            Self::BadCard => "bad_card",
+            Self::Malformed => "malformed",
+        }
+    }
+
     /// In how many seconds the same request may succeed, if waiting is all that it needs.
     pub fn retry_after(&self) -> Option<u32> {
         match *self {
@@ -326,3 +355,6 @@ impl FromStr for Join {
         checked.and_then(|(body, _)| decode(body)).ok_or(JoinError::Damaged)
     }
 }
+
+#[cfg(test)]
+mod tests;

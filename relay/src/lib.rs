@@ -13,8 +13,8 @@ mod tests;
 
 pub use client::{Client, ClientError, Mailbox, Registration};
 pub use hnode_protocol::relay::{Deposit, Join, JoinSecret, Plan, Refusal, Registered, Waiting};
-pub use server::{Limits, Server, ServerError, Settings};
-pub use store::StoreError;
+pub use server::{Admin, Limits, Server, ServerError, Settings};
+pub use store::{StoreError, Usage};
 
 /// The present, in Unix seconds.
 fn now() -> u64 {

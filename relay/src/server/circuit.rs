@@ -11,20 +11,23 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures::{AsyncReadExt as _, AsyncWriteExt as _};
+use futures::AsyncWriteExt;
 use hnode_keys::Address;
+use hnode_protocol::Host;
 use libp2p::PeerId;
-use prost::Message;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::gate::{Source, Tally, Ticket};
+use super::hop::{Grant, Hop, Limit, Peer, Status, Stop, read, write};
 use super::service::Service;
 use crate::net::transport::{address_of, peer_of};
-use crate::net::{Connection, Incoming, Wire};
+use crate::net::{Connection, Incoming, Wire, dial};
 use crate::{lock, now};
 
 pub(super) const HOP: &str = "/libp2p/circuit/relay/0.2.0/hop";
+/// Hop, as one relay of a cluster speaks it to another, which then does not pass the call on.
+pub(super) const LAST_HOP: &str = "/hnode/last-hop/1";
 const STOP: &str = "/libp2p/circuit/relay/0.2.0/stop";
 
 /// Nodes renew a reservation after three quarters of this.
@@ -33,12 +36,12 @@ const RESERVATION_SECONDS: u64 = 3600;
 const SETUP: Duration = Duration::from_secs(30);
 /// libp2p's client drops the eleventh circuit that it is offered at once; the rest queue here.
 const OFFERS: usize = 8;
-/// The specification's limit for one message.
-const MAX_MESSAGE: usize = 4096;
 
 pub(super) struct Circuits {
     /// The relay's public multiaddr, which a reservation must state.
     address: Vec<u8>,
+    /// Where the other relays reach this one, if it is one of a cluster.
+    internal: Option<Host>,
     reservations: Mutex<HashMap<Address, Reservation>>,
     by_callee: Tally<Address>,
     by_source: Tally<Source>,
@@ -52,9 +55,14 @@ struct Reservation {
 }
 
 impl Circuits {
-    pub fn new(address: Vec<u8>) -> Circuits {
+    pub fn new(address: Vec<u8>, internal: Option<Host>) -> Circuits {
         let (reservations, by_callee, by_source) = Default::default();
-        Circuits { address, reservations, by_callee, by_source }
+        Circuits { address, internal, reservations, by_callee, by_source }
+    }
+
+    /// How many reservations and circuits there are.
+    pub fn counts(&self) -> (u64, u64) {
+        (lock(&self.reservations).len() as u64, self.by_callee.total())
     }
 
     /// Forgets reservations that have run out or lost their connection.
@@ -64,7 +72,7 @@ impl Circuits {
 
     /// Serves one hop stream.
     pub async fn serve(&self, service: &Service, ticket: &Ticket, incoming: Incoming) {
-        let Incoming { mut wire, connection, .. } = incoming;
+        let Incoming { mut wire, connection, protocol, .. } = incoming;
         let Ok(Some(request)) = timeout(SETUP, read::<Hop>(&mut wire)).await else { return };
         let limits = &service.limits;
         let seconds = limits.circuit_seconds.try_into().unwrap_or(u32::MAX);
@@ -74,7 +82,12 @@ impl Circuits {
             _ if ticket.refusal.is_some() => Err(Status::ResourceLimitExceeded),
             Hop::RESERVE => self.reserve(service, connection).await.map(Some),
             Hop::CONNECT => {
-                let call = Call { caller: connection.remote(), source: ticket.source, limit };
+                let call = Call {
+                    caller: connection.remote(),
+                    source: ticket.source,
+                    limit,
+                    last_hop: protocol == LAST_HOP,
+                };
                 self.connect(service, call, request, &mut wire, &granted).await.map(|()| None)
             }
             _ => Err(Status::UnexpectedMessage),
@@ -93,10 +106,11 @@ impl Circuits {
     /// Anybody can get a reply mailbox, so only a member's counts.
     async fn reserve(&self, service: &Service, connection: Connection) -> Result<Grant, Status> {
         let member = connection.remote();
-        match service.store.is_member(*member.as_bytes()).await {
-            Ok(Some(true)) => {}
-            Ok(_) => return Err(Status::ReservationRefused),
-            Err(_) => return Err(Status::ResourceLimitExceeded),
+        if service.store.is_member(*member.as_bytes()).await? != Some(true) {
+            return Err(Status::ReservationRefused);
+        }
+        if let Some(here) = &self.internal {
+            service.store.note_reservation(*member.as_bytes(), here.to_string()).await?;
         }
         let expires = now() + RESERVATION_SECONDS;
         let offers = Arc::new(Semaphore::new(OFFERS));
@@ -121,13 +135,33 @@ impl Circuits {
         let from = self.by_source.take(call.source, (limits.circuits, from_source));
         let _slots = to.ok().zip(from.ok()).ok_or(Status::ResourceLimitExceeded)?;
 
-        let offer = timeout(SETUP, self.offer(callee, &call)).await;
+        let offer = timeout(SETUP, self.find(service, callee, &call, &request)).await;
         let mut callee = offer.map_err(|_| Status::ConnectionFailed)??;
         if write(caller, granted).await.is_some() {
             let lifetime = Duration::from_secs(call.limit.seconds.into());
             let _ = timeout(lifetime, splice(caller, &mut callee, call.limit.bytes)).await;
         }
         Ok(())
+    }
+
+    async fn find(
+        &self,
+        service: &Service,
+        callee: Address,
+        call: &Call,
+        request: &Hop,
+    ) -> Result<Wire, Status> {
+        // A member may have been removed since it reserved.
+        if service.store.is_member(*callee.as_bytes()).await? != Some(true) {
+            return Err(Status::NoReservation);
+        }
+        if let Some(here) = self.internal.as_ref().filter(|_| !call.last_hop)
+            && let Some(relay) = service.store.reservation(*callee.as_bytes()).await?
+            && let Some(relay) = relay.parse::<Host>().ok().filter(|relay| relay != here)
+        {
+            return pass_on(service, &relay, request).await.unwrap_or(Err(Status::NoReservation));
+        }
+        self.offer(callee, call).await
     }
 
     async fn offer(&self, callee: Address, call: &Call) -> Result<Wire, Status> {
@@ -147,6 +181,15 @@ struct Call {
     caller: Address,
     source: Source,
     limit: Limit,
+    last_hop: bool,
+}
+
+/// Asks another relay of the cluster for the circuit, as any caller could.
+async fn pass_on(service: &Service, relay: &Host, request: &Hop) -> Option<Result<Wire, Status>> {
+    let connection = dial(relay, Some(service.folder.identity.address())).await.ok()?;
+    let mut wire = connection.open(LAST_HOP).await.ok()?;
+    write(&mut wire, request).await?;
+    Some(consent(read::<Hop>(&mut wire).await?.status).map(|()| wire))
 }
 
 fn consent(status: Option<i32>) -> Result<(), Status> {
@@ -171,99 +214,4 @@ async fn splice(a: &mut Wire, b: &mut Wire, bytes: u64) {
         _ = copy(&mut b.reader.io, &mut a.writer.io) => {}
     }
     let _ = b.writer.io.close().await;
-}
-
-/// Reads one message and not a byte more, since the circuit's own bytes follow it.
-async fn read<M: Message + Default>(wire: &mut Wire) -> Option<M> {
-    let mut length = [0; 2];
-    wire.reader.io.read_exact(&mut length[..1]).await.ok()?;
-    if length[0] >= 0x80 {
-        wire.reader.io.read_exact(&mut length[1..]).await.ok()?;
-    }
-    let length = prost::decode_length_delimiter(&length[..]).ok().filter(|n| *n <= MAX_MESSAGE)?;
-    let mut message = vec![0; length];
-    wire.reader.io.read_exact(&mut message).await.ok()?;
-    M::decode(&message[..]).ok()
-}
-
-async fn write(wire: &mut Wire, message: &impl Message) -> Option<()> {
-    crate::net::wire::write(&mut wire.writer.io, &message.encode_length_delimited_to_vec())
-        .await
-        .ok()
-}
-
-// The messages of the specification, less the fields that a relay does not use.
-
-#[derive(Message)]
-struct Hop {
-    #[prost(int32, required, tag = "1")]
-    kind: i32,
-    #[prost(message, optional, tag = "2")]
-    peer: Option<Peer>,
-    #[prost(message, optional, tag = "3")]
-    grant: Option<Grant>,
-    #[prost(message, optional, tag = "4")]
-    limit: Option<Limit>,
-    #[prost(int32, optional, tag = "5")]
-    status: Option<i32>,
-}
-
-impl Hop {
-    const RESERVE: i32 = 0;
-    const CONNECT: i32 = 1;
-    const STATUS: i32 = 2;
-
-    fn saying(status: Status) -> Hop {
-        Hop { kind: Hop::STATUS, status: Some(status as i32), ..Hop::default() }
-    }
-}
-
-#[derive(Message)]
-struct Stop {
-    #[prost(int32, required, tag = "1")]
-    kind: i32,
-    #[prost(message, optional, tag = "2")]
-    peer: Option<Peer>,
-    #[prost(message, optional, tag = "3")]
-    limit: Option<Limit>,
-    #[prost(int32, optional, tag = "4")]
-    status: Option<i32>,
-}
-
-impl Stop {
-    const CONNECT: i32 = 0;
-}
-
-#[derive(Message)]
-struct Peer {
-    #[prost(bytes = "vec", required, tag = "1")]
-    id: Vec<u8>,
-}
-
-#[derive(Message)]
-struct Grant {
-    #[prost(uint64, required, tag = "1")]
-    expires: u64,
-    #[prost(bytes = "vec", repeated, tag = "2")]
-    addresses: Vec<Vec<u8>>,
-}
-
-#[derive(Clone, Copy, Message)]
-struct Limit {
-    #[prost(uint32, tag = "1")]
-    seconds: u32,
-    #[prost(uint64, tag = "2")]
-    bytes: u64,
-}
-
-#[derive(Debug, Clone, Copy, prost::Enumeration)]
-#[repr(i32)]
-enum Status {
-    Ok = 100,
-    ReservationRefused = 200,
-    ResourceLimitExceeded = 201,
-    ConnectionFailed = 203,
-    NoReservation = 204,
-    MalformedMessage = 400,
-    UnexpectedMessage = 401,
 }

@@ -6,13 +6,38 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use hnode_keys::Identity;
+use hnode_protocol::Host;
 use hnode_protocol::relay::JoinSecret;
+use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use super::{ServerError, Settings};
-use crate::store::{Location, Store};
+use crate::store::{Location, Store, Target};
 
 type Result<T> = std::result::Result<T, ServerError>;
+
+pub(super) const KEY: &str = "relay.key";
+pub(super) const DATABASE: &str = "relay.db";
+const GENERATION: &str = "join.generation";
+const STARTED: &str = "started.toml";
+
+/// How the relay was last started, for the commands that administer it. It holds no secret.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Started {
+    pub relay: Host,
+    pub key: Option<PathBuf>,
+    pub postgres: bool,
+}
+
+impl Started {
+    pub fn read(folder: &Path) -> Option<Started> {
+        toml::from_str(&fs::read_to_string(folder.join(STARTED)).ok()?).ok()
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        replace(&folder.join(STARTED), &toml::to_string(self).unwrap_or_default())
+    }
+}
 
 pub(super) struct Folder {
     pub path: PathBuf,
@@ -37,7 +62,7 @@ pub(super) fn lock(path: &Path) -> Result<File> {
 impl Folder {
     /// Reads the key, making one first if there is none and `create` allows it.
     pub fn open(path: &Path, settings: &Settings, create: bool) -> Result<Folder> {
-        let key = settings.key.clone().unwrap_or_else(|| path.join("relay.key"));
+        let key = settings.key.clone().unwrap_or_else(|| path.join(KEY));
         if create && !key.exists() {
             write_key(&key, &Identity::generate())?;
         }
@@ -45,7 +70,10 @@ impl Folder {
         let digits = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).trim_ascii();
         let mut seed = Zeroizing::new([0; 32]);
         hex::decode_to_slice(digits, &mut *seed).map_err(|_| ServerError::BadKey(key))?;
-        let location = Location::Sqlite(path.join("relay.db"));
+        let location = match &settings.store {
+            Some(url) => Location::Postgres(Target::parse(url)?.into()),
+            None => Location::Sqlite(path.join(DATABASE)),
+        };
         Ok(Folder { path: path.into(), identity: Identity::from_seed(&seed), location })
     }
 
@@ -53,7 +81,7 @@ impl Folder {
     /// been replaced. The folder and the store both keep that count, and the higher one holds:
     /// a cluster agrees, and neither a wipe nor a restore brings an old string back.
     pub async fn join_secret(&self, store: &Store, replace: bool) -> Result<JoinSecret> {
-        let file = self.path.join("join.generation");
+        let file = self.path.join(GENERATION);
         let noted = fs::read_to_string(&file).ok().and_then(|text| text.trim().parse().ok());
         let noted = noted.unwrap_or(0);
         let mut generation = store.join_generation(noted).await?;
@@ -61,8 +89,7 @@ impl Folder {
             generation = store.join_generation(generation + 1).await?;
         }
         if generation != noted {
-            let written = staged(&file, generation.to_string().as_bytes());
-            written.and_then(|staged| Ok(staged.persist(&file)?)).map_err(at(&file))?;
+            self::replace(&file, &generation.to_string())?;
         }
         let mut secret = JoinSecret([0; 16]);
         let mut derive = blake3::Hasher::new_derive_key("hnode/1 join secret");
@@ -83,6 +110,11 @@ pub(super) fn write_key(path: &Path, identity: &Identity) -> Result<()> {
             Ok(())
         }
     }
+}
+
+pub(super) fn replace(path: &Path, text: &str) -> Result<()> {
+    let staged = staged(path, text.trim_end().as_bytes());
+    staged.and_then(|staged| Ok(staged.persist(path).map(drop)?)).map_err(at(path))
 }
 
 /// A synced file that only its owner can read, ready to take the name `path`.

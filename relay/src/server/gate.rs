@@ -148,6 +148,10 @@ impl<K> Default for Tally<K> {
 }
 
 impl<K: Copy + Eq + Hash> Tally<K> {
+    pub fn total(&self) -> u64 {
+        lock(&self.0).0
+    }
+
     pub fn take(&self, key: K, (all, each): (u64, u64)) -> Result<Slot<K>, Full> {
         let (total, counts) = &mut *lock(&self.0);
         if counts.get(&key).copied().unwrap_or(0) >= each {

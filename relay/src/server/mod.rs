@@ -1,8 +1,11 @@
 //! The relay: mailboxes for nodes that are offline, and circuits for those that cannot be dialled.
 
+mod admin;
 mod circuit;
 mod folder;
 mod gate;
+mod hop;
+mod metrics;
 mod service;
 mod session;
 mod settings;
@@ -28,8 +31,9 @@ use crate::net::streams::Streams;
 use crate::net::transport::{self, Capacity};
 use crate::net::{Incoming, NetError};
 use crate::store::{Store, StoreError};
+pub use admin::Admin;
 use circuit::Circuits;
-use folder::Folder;
+use folder::{Folder, Started};
 use gate::{Gate, Tally, Ticket};
 use service::Service;
 pub use settings::{Limits, Settings};
@@ -45,6 +49,7 @@ pub struct Server {
     join: Join,
     local: SocketAddr,
     websocket: Option<SocketAddr>,
+    metrics: Option<SocketAddr>,
     service: Arc<Service>,
     tasks: JoinSet<()>,
     _lock: File,
@@ -68,6 +73,15 @@ pub enum ServerError {
     /// The key file holds something else.
     #[error("{} is not a relay's key, which is 64 hex digits", .0.display())]
     BadKey(PathBuf),
+    /// The folder to administer is not a relay's.
+    #[error("no relay has run on {}", .0.display())]
+    NoRelay(PathBuf),
+    /// The folder alone does not say where the mailboxes are.
+    #[error("this relay keeps its mailboxes in PostgreSQL, and no URL was given")]
+    NeedsUrl,
+    /// A backup never goes over other files.
+    #[error("{} is not empty", .0.display())]
+    NotEmpty(PathBuf),
     /// A port cannot be used.
     #[error(transparent)]
     Net(#[from] NetError),
@@ -96,7 +110,8 @@ impl Server {
 
         let everywhere = SocketAddr::from(([0; 4], DEFAULT_PORT)).into();
         let listen = settings.listen.clone().unwrap_or(everywhere);
-        let (mut swarm, incoming) = swarm(&folder, settings.limits, Tally::default())
+        let connections = Tally::default();
+        let (mut swarm, incoming) = swarm(&folder, settings.limits, connections.clone())
             .map_err(|reason| NetError::Listen { host: listen.to_string(), reason })?;
         let mut websocket = None;
         if let Some(at) = &settings.websocket {
@@ -107,20 +122,43 @@ impl Server {
         if swarm.listen_on(transport::quic_address(local)).is_err() {
             tracing::warn!(port = local.port(), "the UDP port is taken; serving without QUIC");
         }
-        let host = match &settings.public {
-            Some(public) => public.clone(),
-            None => reachable(&mut swarm, local).await.into(),
-        };
+        let reachable = Host::from(reachable(&mut swarm, local).await);
+        let host = settings.public.clone().unwrap_or(reachable.clone());
+        let clustered = settings.store.is_some();
+        let internal = clustered.then(|| settings.internal.clone().unwrap_or(reachable));
+        let key = settings.key.as_ref().and_then(|key| key.canonicalize().ok());
+        // A relay on a full disk must still start, so that its members can empty it.
+        if let Err(error) = (Started { relay: host.clone(), key, postgres: clustered }).write(data)
+        {
+            tracing::warn!(%error, "cannot note how the relay was started");
+        }
 
         let address = transport::multiaddr(&host).with(Protocol::P2p(*swarm.local_peer_id()));
-        let circuits = Arc::new(Circuits::new(address.to_vec()));
+        let circuits = Circuits::new(address.to_vec(), internal);
         let join = Join { host, key: folder.identity.address(), secret };
-        let (limits, open, (load, stopping)) = (settings.limits, settings.open, Default::default());
-        let service = Arc::new(Service { store, folder, limits, open, load, stopping });
+        let (limits, open, (load, stopping, counters)) =
+            (settings.limits, settings.open, Default::default());
+        let service = Service {
+            store,
+            folder,
+            limits,
+            open,
+            load,
+            stopping,
+            connections,
+            circuits,
+            counters,
+        };
+        let service = Arc::new(service);
         let mut tasks = JoinSet::new();
-        tasks.spawn(accept(swarm, incoming, service.clone(), circuits.clone()));
-        tasks.spawn(upkeep::run(service.clone(), circuits));
-        Ok(Server { join, local, websocket, service, tasks, _lock: lock })
+        let mut metrics = None;
+        if let Some(at) = &settings.metrics {
+            metrics = Some(metrics::start(at, service.clone(), &mut tasks).await?);
+        }
+        tasks.spawn(accept(swarm, incoming, service.clone()));
+        tasks.spawn(upkeep::run(service.clone()));
+        tracing::info!(listen = %local, public = %join.host, clustered, open, "started");
+        Ok(Server { join, local, websocket, metrics, service, tasks, _lock: lock })
     }
 
     /// Where nodes reach it, its key, and the join secret as it was at the start.
@@ -138,6 +176,11 @@ impl Server {
         self.websocket.map(Host::from)
     }
 
+    /// Where it serves `/metrics` and `/health`, if it does.
+    pub fn metrics(&self) -> Option<Host> {
+        self.metrics.map(Host::from)
+    }
+
     #[cfg(test)]
     pub(crate) fn store(&self) -> &Store {
         &self.service.store
@@ -148,7 +191,8 @@ impl Server {
         self.service.stopping.send_replace(true);
         let _ = timeout(DRAIN, self.service.stopping.closed()).await;
         self.tasks.shutdown().await;
-        self.service.store.close().await;
+        let _ = timeout(DRAIN, self.service.store.close()).await;
+        tracing::info!("stopped");
     }
 }
 
@@ -161,7 +205,7 @@ fn swarm(
     let plain = transport::websocket().or_transport(transport::Tcp::default());
     let secured = transport::secure(plain, &key, Capacity::RELAY)?;
     let transport = transport::with_quic(secured, &key, Capacity::RELAY);
-    let (streams, incoming) = Streams::new(&key, &[PROTOCOL, circuit::HOP]);
+    let (streams, incoming) = Streams::new(&key, &[PROTOCOL, circuit::HOP, circuit::LAST_HOP]);
     let identify = identify::Config::new("hnode/1".into(), key.public())
         .with_cache_size(0)
         .with_hide_listen_addrs(true)
@@ -197,14 +241,13 @@ async fn accept(
     mut swarm: Swarm<Behaviour>,
     mut incoming: mpsc::UnboundedReceiver<Incoming>,
     service: Arc<Service>,
-    circuits: Arc<Circuits>,
 ) {
     let mut streams = JoinSet::new();
     loop {
         tokio::select! {
             Some(stream) = incoming.recv() => {
                 if let Some(ticket) = swarm.behaviour().gate.ticket(stream.connection.id()) {
-                    streams.spawn(serve(service.clone(), circuits.clone(), ticket, stream));
+                    streams.spawn(serve(service.clone(), ticket, stream));
                 }
             }
             Some(_) = streams.join_next() => {}
@@ -219,15 +262,10 @@ async fn accept(
     }
 }
 
-async fn serve(
-    service: Arc<Service>,
-    circuits: Arc<Circuits>,
-    ticket: Arc<Ticket>,
-    stream: Incoming,
-) {
+async fn serve(service: Arc<Service>, ticket: Arc<Ticket>, stream: Incoming) {
     let Ok(_stream) = ticket.streams.try_acquire() else { return };
     if stream.protocol != PROTOCOL {
-        return Box::pin(circuits.serve(&service, &ticket, stream)).await;
+        return Box::pin(service.circuits.serve(&service, &ticket, stream)).await;
     }
     match (ticket.refusal, ticket.session.try_acquire()) {
         (None, Ok(_session)) => session::serve(&service, stream.wire, stream.binding).await,

@@ -10,7 +10,10 @@ use hnode_protocol::{Hash, SignedCard};
 use tokio::sync::watch;
 
 use super::Limits;
+use super::circuit::Circuits;
 use super::folder::Folder;
+use super::gate::{Source, Tally};
+use super::metrics::Counters;
 use crate::now;
 use crate::store::{Enrolment, Failure, New, Placed, Store};
 
@@ -23,6 +26,9 @@ pub(super) struct Service {
     /// Bytes of requests and answers in memory.
     pub load: AtomicU64,
     pub stopping: watch::Sender<bool>,
+    pub connections: Tally<Source>,
+    pub circuits: Circuits,
+    pub counters: Counters,
 }
 
 pub(super) enum Answer {
@@ -40,7 +46,8 @@ impl Service {
         owner: Option<Address>,
         request: Request,
     ) -> std::result::Result<Answer, Refusal> {
-        Ok(self.dispatch(owner, request).await?)
+        let outcome = self.dispatch(owner, request).await.map_err(Refusal::from);
+        outcome.inspect_err(|refusal| self.counters.refused(*refusal))
     }
 
     async fn dispatch(&self, owner: Option<Address>, request: Request) -> Result<Answer> {
@@ -62,6 +69,7 @@ impl Service {
             }
             Request::Finish(to, hash, expires) => {
                 store.finish(*to.as_bytes(), hash.0, self.expiry(expires)?).await?;
+                self.counters.stored();
                 Reply::Done
             }
             Request::Register { card, passes, plan, listed } => {
@@ -116,7 +124,10 @@ impl Service {
                 .deposit(New { to, pass: pass.hash(), hash, size, expires, body })
                 .await?
             {
-                Placed::Stored => Reply::Done,
+                Placed::Stored => {
+                    self.counters.stored();
+                    Reply::Done
+                }
                 Placed::Begun => Reply::Resume(self.store.resume_at(to, hash).await?),
             },
         )

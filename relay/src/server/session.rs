@@ -37,7 +37,8 @@ pub(super) async fn serve(service: &Service, mut wire: Wire, binding: Binding) {
 }
 
 /// Says the last word on a stream.
-pub(super) async fn refuse(_service: &Service, mut wire: Wire, refusal: Refusal) {
+pub(super) async fn refuse(service: &Service, mut wire: Wire, refusal: Refusal) {
+    service.counters.refused(refusal);
     if wire.send(&(0_u64, Err::<Reply, _>(refusal))).await.is_ok() {
         wire.close().await;
     }

@@ -22,8 +22,19 @@ pub struct Settings {
     pub key: Option<PathBuf>,
     /// A port for plain WebSocket, to put behind a proxy that ends TLS.
     pub websocket: Option<Host>,
+    /// A port for `/metrics` and `/health`, over plain HTTP.
+    pub metrics: Option<Host>,
+    /// A `postgres://` URL. The default is SQLite, in the data folder.
+    pub store: Option<String>,
+    /// Where the other relays of a cluster reach this one, if not where it listens.
+    pub internal: Option<Host>,
     /// What clients may make the relay hold.
     pub limits: Limits,
+}
+
+impl Settings {
+    /// The name of the settings file in a data folder.
+    pub const FILE: &str = "relay.toml";
 }
 
 /// What clients may make a relay hold. Past each comes a named refusal.

@@ -23,6 +23,12 @@ pub enum StoreError {
     /// A newer release has written it.
     #[error("the store has format {0}, which needs a newer release of hnode")]
     Newer(i64),
+    /// The setting names no database.
+    #[error("the store's URL cannot be used: {0}")]
+    Url(String),
+    /// A copy would mix two relays' mailboxes.
+    #[error("the store to copy into already holds mailboxes")]
+    NotEmpty,
     /// Anything that may pass.
     #[error("the store is unavailable: {0}")]
     Unavailable(String),

@@ -69,6 +69,20 @@ impl Store {
         self.read(move |db| Ok(db.row(sql, values![&address])?.map(|row| row.flag(0)))).await
     }
 
+    /// Tells the cluster at which of its relays a member takes live calls.
+    pub async fn note_reservation(&self, member: Key, relay: String) -> Result<()> {
+        let sql = "INSERT INTO reservations VALUES ($1, $2) ON CONFLICT (address) DO UPDATE SET relay = $2";
+        self.change(vec![member], move |db| db.rows(sql, values![&member, &relay[..]]).map(drop))
+            .await
+    }
+
+    /// The relay at which a member last reserved a place.
+    pub async fn reservation(&self, member: Key) -> Result<Option<String>> {
+        let sql = "SELECT relay FROM reservations WHERE address = $1";
+        let row = self.read(move |db| db.row(sql, values![&member])).await?;
+        Ok(row.and_then(|row| row.text(0).map(str::to_owned)))
+    }
+
     /// How often the join string has been replaced, which is at least `known` times.
     pub async fn join_generation(&self, known: u64) -> Result<u64> {
         let row = self.read(|db| db.row("SELECT join_generation FROM relay", values![])).await?;

@@ -4,9 +4,13 @@
 //! and only then answers. Reads use a few connections of their own.
 
 mod admit;
+mod copy;
 pub(crate) mod engine;
 mod envelopes;
 mod mailboxes;
+mod members;
+mod postgres;
+mod scrub;
 mod sqlite;
 mod upkeep;
 mod writer;
@@ -20,9 +24,12 @@ use tokio::sync::{Semaphore, oneshot};
 use crate::lock;
 use crate::server::Limits;
 pub(crate) use admit::{New, Placed};
+pub(crate) use copy::copy;
 pub use engine::StoreError;
 use engine::{Engine, Key, Result};
 pub(crate) use mailboxes::Enrolment;
+pub use members::Usage;
+pub(crate) use postgres::Target;
 pub(crate) use upkeep::Totals;
 pub(crate) use writer::Arrivals;
 use writer::{Change, Job, Writer};
@@ -37,6 +44,7 @@ const READERS: usize = 4;
 #[derive(Clone)]
 pub(crate) enum Location {
     Sqlite(PathBuf),
+    Postgres(Arc<Target>),
 }
 
 impl Location {
@@ -44,12 +52,14 @@ impl Location {
     fn create(&self) -> Result<Box<dyn Engine>> {
         match self {
             Location::Sqlite(path) => Ok(Box::new(sqlite::Sqlite::create(path)?)),
+            Location::Postgres(_) => self.open(),
         }
     }
 
     fn open(&self) -> Result<Box<dyn Engine>> {
         match self {
             Location::Sqlite(path) => Ok(Box::new(sqlite::Sqlite::open(path)?)),
+            Location::Postgres(target) => Ok(Box::new(postgres::Postgres::open(target.clone())?)),
         }
     }
 }
@@ -119,6 +129,18 @@ impl Store {
     /// Tells of envelopes as they arrive.
     pub fn arrivals(&self) -> &Arrivals {
         &self.shared.arrivals
+    }
+
+    /// Hears of arrivals at the other relays of a cluster, if there can be any, for ever.
+    pub async fn follow_cluster(&self) {
+        if let Location::Postgres(target) = &self.shared.location {
+            target.listen(self.arrivals()).await;
+        }
+    }
+
+    /// Whether deposits are refused because a write found no room.
+    pub fn disk_full(&self) -> bool {
+        self.shared.disk_full()
     }
 
     async fn read<T: Send + 'static>(

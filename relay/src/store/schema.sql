@@ -41,11 +41,7 @@ CREATE TABLE chunks (
 CREATE TABLE removed (address BYTES PRIMARY KEY);
 
 -- Which relay of a cluster a node takes live calls at.
-CREATE TABLE reservations (
-    address BYTES PRIMARY KEY,
-    relay TEXT NOT NULL,
-    expires BIGINT NOT NULL
-);
+CREATE TABLE reservations (address BYTES PRIMARY KEY, relay TEXT NOT NULL);
 
 -- One row.
 CREATE TABLE relay (format BIGINT NOT NULL, join_generation BIGINT NOT NULL);

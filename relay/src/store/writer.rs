@@ -157,7 +157,7 @@ impl Writer {
 pub(crate) struct Arrivals(Arc<Mutex<HashMap<Key, watch::Sender<()>>>>);
 
 impl Arrivals {
-    /// Changes at each arrival from now on.
+    /// Changes, or closes, at the next arrival.
     pub fn watch(&self, mailbox: Key) -> watch::Receiver<()> {
         lock(&self.0).entry(mailbox).or_default().subscribe()
     }
@@ -166,6 +166,11 @@ impl Arrivals {
         if let Some(watchers) = lock(&self.0).remove(mailbox) {
             watchers.send_replace(());
         }
+    }
+
+    /// Wakes everybody, because arrivals may have been missed.
+    pub fn announce_all(&self) {
+        lock(&self.0).clear();
     }
 
     /// Forgets the mailboxes at which nobody waits any more.

@@ -1,7 +1,10 @@
 //! Tests through real sockets and a real store.
 
+mod cluster;
 mod conformance;
 mod net;
+mod operating;
+mod pressure;
 mod reach;
 
 use std::io::Cursor;
@@ -10,10 +13,11 @@ use std::time::Duration;
 use hnode_keys::{Identity, Pass, SealingKey};
 use hnode_protocol::{Card, Hash, SignedCard};
 use tempfile::TempDir;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::{
-    Client, ClientError, Deposit, Limits, Mailbox, Plan, Refusal, Registered, Registration, Server,
-    Settings, Waiting, now,
+    Admin, Client, ClientError, Deposit, Limits, Mailbox, Plan, Refusal, Registered, Registration,
+    Server, Settings, Waiting, now,
 };
 
 /// Long enough for a loaded machine. No test that passes waits this long.
@@ -31,7 +35,7 @@ impl Relay {
     }
 
     async fn with(adjust: impl FnOnce(&mut Limits)) -> Relay {
-        let mut settings = Settings { listen: "127.0.0.1:0".parse().ok(), ..Settings::default() };
+        let mut settings = Settings { store: postgres().await, ..loopback() };
         adjust(&mut settings.limits);
         Relay::on(tempfile::tempdir().unwrap(), settings).await
     }
@@ -53,6 +57,25 @@ impl Relay {
         self.client().await.login(me).await.unwrap()
     }
 
+    async fn admin(&self) -> Admin {
+        Admin::open(self.folder.path(), &self.settings).await.unwrap()
+    }
+
+    /// The status and the body of a page on the metrics port.
+    async fn get(&self, path: &str) -> (u16, String) {
+        let host = self.server.metrics().unwrap().to_string();
+        let mut socket = tokio::net::TcpStream::connect(host).await.unwrap();
+        socket.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await.unwrap();
+        let mut page = String::new();
+        socket.read_to_string(&mut page).await.unwrap();
+        (page[9..12].parse().unwrap(), page.split_once("\r\n\r\n").unwrap().1.to_owned())
+    }
+
+    async fn metric(&self, name: &str) -> u64 {
+        let (page, name) = (self.get("/metrics").await.1, format!("hnode_relay_{name} "));
+        page.lines().find_map(|line| line.strip_prefix(&name)).map_or(0, |n| n.parse().unwrap())
+    }
+
     fn full(&self) -> Plan {
         Plan::Full { join: Some(self.server.join().secret.clone()) }
     }
@@ -64,6 +87,20 @@ impl Relay {
         register(&mailbox, &me, self.full()).await.unwrap();
         (me, mailbox)
     }
+}
+
+fn loopback() -> Settings {
+    let any = || "127.0.0.1:0".parse().ok();
+    Settings { listen: any(), metrics: any(), ..Settings::default() }
+}
+
+/// An empty store, if `HNODE_TEST_POSTGRES` names a database. The URL must have a query.
+async fn postgres() -> Option<String> {
+    let url = std::env::var("HNODE_TEST_POSTGRES").ok()?;
+    let schema = format!("test_{}", hex::encode(hnode_keys::random::<8>()));
+    let (client, _) = crate::store::Target::parse(&url).unwrap().connect().await.unwrap();
+    client.batch_execute(&format!("CREATE SCHEMA {schema}")).await.unwrap();
+    Some(format!("{url}&options=-csearch_path%3D{schema}"))
 }
 
 fn card(me: &Identity, name: &str, sequence: u64) -> SignedCard {

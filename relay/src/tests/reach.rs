@@ -9,7 +9,7 @@ use crate::net::{self, Connection, NetError};
 
 const ECHO: &str = "/echo";
 
-async fn echo_behind(relay: &Relay) -> Identity {
+pub(super) async fn echo_behind(relay: &Relay) -> Identity {
     let (me, _) = relay.member().await;
     let (host, key) = (relay.server.local(), relay.server.join().key);
     let mut reservation = net::reserve(&me, &host, key, &[ECHO]).unwrap();
@@ -26,7 +26,7 @@ async fn echo_behind(relay: &Relay) -> Identity {
     me
 }
 
-async fn assert_echoes(connection: &Connection, size: usize) {
+pub(super) async fn assert_echoes(connection: &Connection, size: usize) {
     let mut wire = connection.open(ECHO).await.unwrap();
     wire.send(&vec![7u8; size]).await.unwrap();
     assert!(wire.recv::<Vec<u8>>(1 << 20).await.unwrap() == vec![7; size]);

@@ -1,0 +1,318 @@
+//! The engine for clusters: any number of relays on one PostgreSQL.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::future::try_join_all;
+use hnode_protocol::MailboxName;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use tokio::runtime::Runtime;
+use tokio::sync::mpsc;
+use tokio_postgres::config::{SslMode, TargetSessionAttrs};
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{AsyncMessage, Client, Config, Statement};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::engine::{Engine, Key, Result, Row, StoreError, Value};
+use super::{Arrivals, FORMAT, SCHEMA, unavailable};
+
+/// For one round trip, and for noticing that a server has vanished.
+const PATIENCE: Duration = Duration::from_secs(30);
+const CONNECT: Duration = Duration::from_secs(5);
+/// Addresses in one notification, whose text must stay under 8,000 bytes.
+const ANNOUNCED_AT_ONCE: usize = 100;
+
+/// A commit always waits for the disk. A relay that vanishes gives its locks back. A plan made
+/// while the mailboxes were empty must not scan them once they are full.
+const SESSION: &str = "
+    SELECT set_config('synchronous_commit', 'on', false)
+        WHERE current_setting('synchronous_commit') IN ('off', 'local');
+    SET idle_in_transaction_session_timeout = '30s';
+    SET default_transaction_isolation = 'read committed';
+    SET enable_seqscan = off; SET jit = off;";
+
+/// A parsed `postgres://` URL.
+pub(crate) struct Target {
+    config: Config,
+    tls: MakeRustlsConnect,
+}
+
+impl Target {
+    /// No error holds the URL, since that may hold a password.
+    pub fn parse(url: &str) -> Result<Target> {
+        let bad = |reason: String| StoreError::Url(reason);
+        let url = url.trim();
+        if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
+            return Err(bad("it does not start with postgres://".into()));
+        }
+        // The driver knows neither of libpq's ways to ask for verification. We always verify.
+        let (base, query) = url.split_once('?').unwrap_or((url, ""));
+        let (mut kept, mut roots) = (Vec::new(), rustls::RootCertStore::empty());
+        for pair in query.split('&') {
+            match pair.split_once('=') {
+                Some(("sslmode", "verify-ca" | "verify-full")) => kept.push("sslmode=require"),
+                Some(("sslrootcert", "system")) => {}
+                Some(("sslrootcert", path)) => {
+                    let file = CertificateDer::pem_file_iter(path);
+                    let file = file.map_err(|error| bad(format!("{path}: {error}")))?;
+                    if roots.add_parsable_certificates(file.flatten()).0 == 0 {
+                        return Err(bad(format!("{path} holds no certificate")));
+                    }
+                }
+                _ => kept.push(pair),
+            }
+        }
+        if roots.is_empty() {
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        }
+        let config = format!("{base}?{}", kept.join("&")).parse::<Config>();
+        let mut config = config.map_err(|error| bad(crate::net::root_cause(&error)))?;
+        if config.get_password().is_none()
+            && let Ok(password) = std::env::var("PGPASSWORD")
+        {
+            config.password(password);
+        }
+        config.target_session_attrs(TargetSessionAttrs::ReadWrite).application_name("hnode relay");
+        config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(CONNECT));
+        config.keepalives_idle(CONNECT).keepalives_interval(CONNECT).tcp_user_timeout(CONNECT * 2);
+        let provider = rustls::crypto::aws_lc_rs::default_provider().into();
+        let tls = rustls::ClientConfig::builder_with_provider(provider);
+        let tls = tls.with_safe_default_protocol_versions().map_err(unavailable)?;
+        let tls = MakeRustlsConnect::new(tls.with_root_certificates(roots).with_no_client_auth());
+        Ok(Target { config, tls })
+    }
+
+    /// Connects to whichever host is the primary. The receiver gets its notifications.
+    pub async fn connect(&self) -> Result<(Client, mpsc::UnboundedReceiver<String>)> {
+        let mut outcome = self.config.connect(self.tls.clone()).await;
+        let tls_failed = outcome.as_ref().is_err_and(|error| error.to_string().contains("TLS"));
+        if tls_failed && self.config.get_ssl_mode() == SslMode::Prefer {
+            outcome =
+                self.config.clone().ssl_mode(SslMode::Disable).connect(self.tls.clone()).await;
+        }
+        let (client, mut connection) = outcome?;
+        let (notify, notifications) = mpsc::unbounded_channel();
+        tokio::spawn(async move {
+            let mut messages = futures::stream::poll_fn(|cx| connection.poll_message(cx));
+            while let Some(Ok(message)) = messages.next().await {
+                if let AsyncMessage::Notification(notification) = message {
+                    let _ = notify.send(notification.payload().to_owned());
+                }
+            }
+        });
+        Ok((client, notifications))
+    }
+
+    /// Passes on the arrivals at the cluster's other relays, for ever.
+    pub async fn listen(&self, arrivals: &Arrivals) {
+        loop {
+            if let Ok((client, mut notifications)) = self.connect().await
+                && client.batch_execute("LISTEN hnode_arrivals").await.is_ok()
+            {
+                arrivals.announce_all();
+                while let Some(text) = notifications.recv().await {
+                    let addresses = hex::decode(text).unwrap_or_default();
+                    addresses.as_chunks().0.iter().for_each(|mailbox| arrivals.announce(mailbox));
+                }
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+}
+
+pub(super) struct Postgres {
+    target: Arc<Target>,
+    /// Dropped at any failure, which rolls back; made again on the next use.
+    link: Option<Link>,
+    in_transaction: bool,
+    arrivals: Vec<Key>,
+    /// Always there, until it is dropped.
+    runtime: Option<Runtime>,
+}
+
+struct Link {
+    client: Client,
+    statements: HashMap<String, Statement>,
+}
+
+impl Postgres {
+    /// Connects, making the tables first if need be.
+    pub fn open(target: Arc<Target>) -> Result<Postgres> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = Some(runtime.map_err(unavailable)?);
+        let mut db =
+            Postgres { target, link: None, in_transaction: false, arrivals: Vec::new(), runtime };
+        db.with(async |_| Ok(())).map(|()| db)
+    }
+
+    fn with<T>(&mut self, work: impl AsyncFn(&mut Link) -> Result<T>) -> Result<T> {
+        let runtime = self.runtime.as_ref().ok_or_else(|| unavailable("it is closed"))?;
+        let attempt = async {
+            if let Some(mut link) = self.link.take() {
+                match work(&mut link).await {
+                    // A connection that died while it was idle shows only now.
+                    Err(StoreError::Unavailable(_)) if !self.in_transaction => {}
+                    outcome => return outcome.map(|value| (value, link)),
+                }
+            }
+            if self.in_transaction {
+                return Err(unavailable("the transaction's connection was lost"));
+            }
+            let mut link = Link::open(&self.target).await?;
+            work(&mut link).await.map(|value| (value, link))
+        };
+        let outcome = runtime.block_on(async { tokio::time::timeout(PATIENCE, attempt).await });
+        // The connection's task runs only inside the runtime; let it see that it was dropped.
+        let outcome = outcome.map_err(unavailable).flatten();
+        let (value, link) = outcome.inspect_err(|_| runtime.block_on(tokio::task::yield_now()))?;
+        self.link = Some(link);
+        Ok(value)
+    }
+
+    fn run(&mut self, sql: &str) -> Result<()> {
+        self.with(async |link| Ok(link.client.batch_execute(sql).await?))
+    }
+}
+
+impl Link {
+    async fn open(target: &Target) -> Result<Link> {
+        let (client, _) = target.connect().await?;
+        client.batch_execute(SESSION).await?;
+        // Of several relays that start at once, one makes the tables while the others wait.
+        client.batch_execute("BEGIN; SELECT pg_advisory_xact_lock(-1)").await?;
+        let sql =
+            "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'relay'";
+        if client.query(sql, &[]).await?.is_empty() {
+            let id = " BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,";
+            client.batch_execute(&SCHEMA.replace(" ID,", id).replace("BYTES", "BYTEA")).await?;
+            // Ciphertext does not compress.
+            client.batch_execute("ALTER TABLE chunks ALTER data SET STORAGE EXTERNAL").await?;
+        }
+        client.batch_execute("COMMIT").await?;
+        match client.query_one("SELECT format FROM relay", &[]).await?.try_get(0)? {
+            FORMAT => Ok(Link { client, statements: HashMap::new() }),
+            other => Err(StoreError::Newer(other)),
+        }
+    }
+}
+
+impl Engine for Postgres {
+    fn begin(&mut self, mailboxes: &[MailboxName]) -> Result<bool> {
+        // Every relay locks in ascending order, so no two wait for each other.
+        let number = |&MailboxName([a, b, c, d, e])| i64::from_be_bytes([0, 0, 0, a, b, c, d, e]);
+        let locks: std::collections::BTreeSet<_> = mailboxes.iter().map(number).collect();
+        let locks = format!("unnest('{locks:?}'::bigint[]) AS name");
+        self.run(&format!("BEGIN; SELECT pg_advisory_xact_lock(name) FROM {locks}"))?;
+        self.in_transaction = true;
+        Ok(true)
+    }
+
+    fn snapshot(&mut self) -> Result<()> {
+        self.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")?;
+        self.in_transaction = true;
+        Ok(())
+    }
+
+    fn announce(&mut self, mailbox: Key) {
+        self.arrivals.push(mailbox);
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        // After the commit: a transaction that notifies holds a global lock until its standbys
+        // have answered.
+        let notify = |keys: &[Key]| {
+            format!("NOTIFY hnode_arrivals, '{}';", hex::encode(keys.as_flattened()))
+        };
+        let notices: String =
+            std::mem::take(&mut self.arrivals).chunks(ANNOUNCED_AT_ONCE).map(notify).collect();
+        self.run(&format!("COMMIT; {notices}"))?;
+        self.in_transaction = false;
+        Ok(())
+    }
+
+    fn rollback(&mut self) {
+        let _ = self.run("ROLLBACK");
+        self.in_transaction = false;
+        self.arrivals.clear();
+    }
+
+    fn each(&mut self, sql: &str, runs: &[Vec<Value>]) -> Result<Vec<Vec<Row>>> {
+        if runs.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.with(async |Link { client, statements }| {
+            if !statements.contains_key(sql) {
+                statements.insert(sql.into(), client.prepare(sql).await?);
+            }
+            let statement = &statements[sql];
+            let run = async |values: &Vec<Value>| {
+                let parameters: Vec<_> =
+                    values.iter().zip(statement.params()).map(parameter).collect();
+                client.query(statement, &parameters).await?.iter().map(row).collect()
+            };
+            try_join_all(runs.iter().map(run)).await
+        })
+    }
+
+    // Autovacuum gives space back.
+    fn tidy(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    // PostgreSQL checks each page that it reads, and says so in the error.
+    fn check(&mut self) -> Result<()> {
+        self.run("SELECT format FROM relay")
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        // A plain drop would panic inside another runtime.
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+fn parameter<'a>((value, wanted): (&'a Value, &Type)) -> &'a (dyn ToSql + Sync) {
+    match value {
+        Value::Null if *wanted == Type::TEXT => &None::<&str>,
+        Value::Null => &None::<&[u8]>,
+        Value::Int(number) => number,
+        Value::Bytes(bytes) => bytes,
+        Value::Text(text) => text,
+    }
+}
+
+fn row(row: &tokio_postgres::Row) -> Result<Row> {
+    let value = |(index, column): (usize, &tokio_postgres::Column)| {
+        let value = match *column.type_() {
+            Type::BYTEA => {
+                row.try_get::<_, Option<Vec<u8>>>(index)?.map(|it| Value::Bytes(it.into()))
+            }
+            Type::TEXT => row.try_get::<_, Option<String>>(index)?.map(|it| Value::Text(it.into())),
+            _ => row.try_get::<_, Option<i64>>(index)?.map(Value::Int),
+        };
+        Ok(value.unwrap_or(Value::Null))
+    };
+    row.columns().iter().enumerate().map(value).collect::<Result<_>>().map(Row)
+}
+
+impl From<tokio_postgres::Error> for StoreError {
+    fn from(error: tokio_postgres::Error) -> StoreError {
+        // An error's detail can quote a row, so only its message is kept.
+        let message = error.as_db_error().map(|error| error.message().to_owned());
+        let message = message.unwrap_or_else(|| crate::net::root_cause(&error));
+        match error.code() {
+            Some(&SqlState::DISK_FULL) => StoreError::Full,
+            Some(&SqlState::DATA_CORRUPTED | &SqlState::INDEX_CORRUPTED) => {
+                StoreError::Damaged(message)
+            }
+            _ => StoreError::Unavailable(message),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+"""A real PostgreSQL for the tests, with TLS, and with quorum standbys if asked for."""
+
+from __future__ import annotations
+
+import signal
+import socket
+from pathlib import Path
+
+from harness import Node, Server, eventually
+
+BIN = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: int(path.parent.name))
+#: PostgreSQL will not run as root, which is who we are in the tests' namespace.
+UNPRIVILEGED = ("unshare", "--user", "--map-user=1000", "--map-group=1000")
+
+
+def free_port() -> int:
+    """A port below those that the system hands out, so that no outgoing connection takes it."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return 10_000 + int(probe.getsockname()[1]) % 20_000
+
+
+def certificate(owner: Node) -> tuple[Path, Path, Path]:
+    """Makes an authority, and a certificate and key for localhost that it has signed."""
+    authority, signed, key = (owner.root / name for name in ("ca.pem", "cert.pem", "key.pem"))
+    request = ["openssl", "req", "-x509", "-nodes", "-newkey", "ec"]
+    request += ["-pkeyopt", "ec_paramgen_curve:P-256"]
+    owner.run(*request, "-subj", "/CN=Test authority", "-keyout", "ca.key", "-out", authority)
+    request += ["-addext", "subjectAltName=DNS:localhost", "-addext", "basicConstraints=CA:FALSE"]
+    request += ["-subj", "/CN=localhost", "-CAkey", "ca.key"]
+    owner.run(*request, "-CA", authority, "-keyout", key, "-out", signed)
+    return authority, signed, key
+
+
+class Postgres:
+    """A primary, and standbys of which one must have each commit."""
+
+    def __init__(self, owner: Node, standbys: int = 0) -> None:
+        self._owner = owner
+        self.authority, signed, key = certificate(owner)
+        self.ports = [free_port() for _ in range(1 + standbys)]
+        self._servers: dict[int, Server] = {}
+        primary = self._folder(self.ports[0])
+        owner.run(*UNPRIVILEGED, BIN / "initdb", "-N", "-A", "trust", "-U", "hnode", primary)
+        (primary / "postgresql.auto.conf").write_text(
+            f"ssl = on\nssl_cert_file = '{signed}'\nssl_key_file = '{key}'\n"
+            "unix_socket_directories = ''\nlisten_addresses = '127.0.0.1'\n"
+            "max_connections = 200\nwal_keep_size = 256MB\nwal_retrieve_retry_interval = 200ms\n"
+            + ("synchronous_standby_names = 'ANY 1 (*)'\n" if standbys else "")
+        )
+        self._start(self.ports[0])
+        for port in self.ports[1:]:
+            source = ["-d", self._connection(self.ports[0]), "-D", str(self._folder(port))]
+            owner.run(BIN / "pg_basebackup", "-N", "-R", "-c", "fast", *source)
+            self._start(port)
+
+    @property
+    def url(self) -> str:
+        """Names every server, the first primary last, and verifies their certificates."""
+        hosts = ",".join(f"localhost:{port}" for port in reversed(self.ports))
+        return f"postgres://hnode@{hosts}/postgres?sslmode=verify-full&sslrootcert={self.authority}"
+
+    def sql(self, statement: str, port: int | None = None) -> str:
+        target = self._connection(port or self.ports[0])
+        return self._owner.run(BIN / "psql", "-XAtc", statement, target, status=None).stdout.strip()
+
+    def fail_over(self) -> None:
+        """Kills the primary, promotes the standby that has most, and has the other follow it."""
+        primary, *standbys = self.ports
+        process = self._servers[primary].process
+        process.send_signal(signal.SIGSTOP)
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        self._owner.run("bash", "-c", 'kill -9 "$@"', "-", str(process.pid), *children, status=None)
+        process.wait()
+        receiving = "SELECT count(*) FROM pg_stat_wal_receiver WHERE status = 'streaming'"
+        eventually(lambda: all(self.sql(receiving, port) == "0" for port in standbys))
+        received = "SELECT pg_last_wal_receive_lsn() - '0/0'"
+        best, other = sorted(standbys, key=lambda port: -int(self.sql(received, port)))
+        assert self.sql("SELECT pg_promote()", best) == "t"
+        self.sql(f"ALTER SYSTEM SET primary_conninfo = '{self._connection(best)}'", other)
+        self.sql("SELECT pg_reload_conf()", other)
+        self.ports = [best, other, primary]
+
+    def _folder(self, port: int) -> Path:
+        return self._owner.root / f"postgres-{port}"
+
+    @staticmethod
+    def _connection(port: int) -> str:
+        return f"host=127.0.0.1 port={port} user=hnode dbname=postgres"
+
+    def _start(self, port: int) -> None:
+        command = [BIN / "postgres", "-D", self._folder(port), "-p", str(port)]
+        self._servers[port] = self._owner.spawn(*UNPRIVILEGED, *map(str, command))
+        eventually(lambda: self.sql("SELECT 1", port))
