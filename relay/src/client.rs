@@ -215,6 +215,11 @@ impl Mailbox {
         self.0.key()
     }
 
+    /// Whether the connection is known to have ended, so that every call would fail.
+    pub fn is_closed(&self) -> bool {
+        self.0.is_closed()
+    }
+
     /// Creates the mailbox, or renews its card and passes.
     pub async fn register(&self, registration: Registration) -> Result<Registered> {
         let Registration { card, passes, plan, listed } = registration;
