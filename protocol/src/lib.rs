@@ -13,6 +13,7 @@ pub mod limits;
 pub mod live;
 pub mod message;
 pub mod relay;
+pub mod task;
 pub mod thread;
 pub mod trust;
 mod who;
