@@ -74,6 +74,7 @@ codes! {
     hnode_keys::AddressError => "bad_address",
     hnode_keys::PhraseError => "bad_phrase",
     hnode_keys::SealError => "bad_key",
+    hnode_protocol::brief::BriefError => "bad_brief",
     hnode_protocol::CardError => "bad_card",
     hnode_protocol::WhoError => "bad_address",
 }

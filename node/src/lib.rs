@@ -4,11 +4,33 @@
 #![warn(missing_docs)]
 
 mod agents;
+mod api;
 mod audit;
+#[doc(hidden)]
+pub mod cli;
+mod config;
+mod delivery;
 mod draft;
 mod error;
 mod snapshot;
+mod store;
 mod text;
 mod transcript;
 
+pub use api::{
+    Listing, Me, Node,
+    open::Shown,
+    people::{Person, Trusted},
+    serve::Server,
+    status::{Status, Summary, ThreadEvent},
+    thread::Say,
+};
 pub use error::{Error, Result};
+pub use hnode_keys::Address;
+pub use hnode_protocol::{
+    HandoffId, Host, Who,
+    brief::Brief,
+    thread::{Act, Delivery, Work},
+    trust::Standing,
+};
+pub use store::handoffs::Route;

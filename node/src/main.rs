@@ -1,3 +1,5 @@
 //! The `hnode` program.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    hnode::cli::main()
+}

@@ -57,19 +57,21 @@ pub(crate) fn encoding(head: &[u8]) -> (&'static Encoding, usize) {
     })
 }
 
-/// Spells out every character that could move the cursor, reorder a line or hide text.
-pub(crate) fn terminal(text: &str) -> Cow<'_, str> {
-    let hidden = |c: char| {
-        let invisible = matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}'
+/// Whether a character could move the cursor, reorder a line or hide text.
+pub(crate) fn is_hidden(c: char) -> bool {
+    let invisible = matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}'
             | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
-        invisible || (c.is_control() && c != '\n' && c != '\t')
-    };
-    if !text.contains(hidden) {
+    invisible || (c.is_control() && c != '\n' && c != '\t')
+}
+
+/// Spells out every hidden character.
+pub(crate) fn terminal(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_hidden) {
         return text.into();
     }
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        if hidden(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
+        if is_hidden(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
     }
     safe.into()
 }

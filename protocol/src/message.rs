@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     MessageId, decode, encode,
-    envelope::Header,
     limits::MAX_EVENT_TEXT,
     thread::{Delivery, Event},
 };
@@ -13,6 +12,9 @@ use crate::{
 pub const BRIEF_PART: &str = "brief.json";
 /// What an attachment's part name starts with.
 pub const ATTACHMENT: &str = "file/";
+
+/// The kind of a [`Receipt`].
+pub const RECEIPT: u32 = 2;
 
 /// The meaning of one envelope. New things are new kinds, since postcard cannot skip a field.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,12 +39,11 @@ pub struct Receipt {
 }
 
 impl Message {
-    /// The message in a header, or `None` if its body is malformed.
-    pub fn of(header: &Header) -> Option<Self> {
-        let body = &header.body;
-        match header.kind {
+    /// The message with a header's kind and body, or `None` if the body is malformed.
+    pub fn decode(kind: u32, body: &[u8]) -> Option<Self> {
+        match kind {
             1 => Some(Self::Offer),
-            2 => decode(body)
+            RECEIPT => decode(body)
                 .filter(|receipt: &Receipt| receipt.state.is_receipt())
                 .map(Self::Receipt),
             3 => decode(body)
@@ -56,7 +57,7 @@ impl Message {
     pub fn encode(&self) -> (u32, Vec<u8>) {
         match self {
             Self::Offer => (1, Vec::new()),
-            Self::Receipt(receipt) => (2, encode(receipt)),
+            Self::Receipt(receipt) => (RECEIPT, encode(receipt)),
             Self::Event(event) => (3, encode(event)),
             Self::Unknown(kind) => (*kind, Vec::new()),
         }

@@ -6,7 +6,8 @@ use hnode_keys::{Address, AddressError};
 use serde::{Deserialize, Serialize};
 
 /// A recipient as typed, in lower case.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(into = "String")]
 pub enum Who {
     /// `0x<64 hex>`, perhaps with `@relay`.
     Address(Address, Option<Host>),
@@ -146,6 +147,25 @@ impl MailboxName {
 impl fmt::Display for MailboxName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "0x{}", hex::encode(self.0))
+    }
+}
+
+impl Who {
+    /// The node's address, if this is one in full.
+    pub fn address(&self) -> Option<Address> {
+        if let Self::Address(address, _) = self { Some(*address) } else { None }
+    }
+}
+
+impl From<Address> for Who {
+    fn from(address: Address) -> Self {
+        Self::Address(address, None)
+    }
+}
+
+impl From<Who> for String {
+    fn from(who: Who) -> Self {
+        who.to_string()
     }
 }
 

@@ -1,0 +1,364 @@
+//! Drafts and their previews. A draft is a text file; what is sent is read back from that text.
+
+use std::{
+    collections::BTreeSet,
+    fmt::Write,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use hnode_protocol::{
+    HandoffId, Hash, MessageId, Who,
+    brief::{self, Brief, Head},
+    envelope::Part,
+    limits::{MAX_ENVELOPE, MAX_PART_NAME, MAX_PARTS},
+    message::{ATTACHMENT, Message},
+    trust::Standing,
+    words,
+};
+use serde::Serialize;
+
+use super::{Node, people::Person};
+use crate::{
+    agents::Agent,
+    audit::{self, Audit, Finding},
+    draft::{self, Source},
+    error::{At, Error, Result},
+    store::{Blob, drafts::Draft, files, handoffs::Route, now, outbox::Outgoing},
+    text,
+};
+
+/// A draft's text may be longer than its JSON, by its quote marks and escapes.
+const MAX_TEXT: u64 = 4 * brief::MAX_BYTES as u64;
+
+words! {
+    /// Who writes the six sections.
+    Writer {
+        /// The session's own client, if it is installed.
+        Auto = "auto",
+        /// No model: the sections quote the session.
+        None = "none",
+        /// Claude Code.
+        Claude = "claude",
+        /// Codex.
+        Codex = "codex",
+    }
+}
+
+/// What to draft.
+#[derive(Debug, Clone)]
+pub(crate) struct NewDraft {
+    pub to: String,
+    pub task: String,
+    pub source: Source,
+    /// Where the person works, which decides the current session.
+    pub cwd: PathBuf,
+    pub writer: Writer,
+    pub attach: Vec<PathBuf>,
+    pub redact: bool,
+}
+
+/// A draft as it would be sent now.
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct Preview {
+    pub draft: String,
+    /// Names the brief, here and at its recipient.
+    pub hash: Hash,
+    /// Of recipient, text and parts together. Approval is given to this.
+    pub approval: Hash,
+    pub path: PathBuf,
+    pub to: Person,
+    /// The route that is tried first, if one is known.
+    pub route: Option<Route>,
+    pub brief: Brief,
+    /// The page and the excerpt.
+    #[serde(skip)]
+    pub text: String,
+    /// All that goes with the brief.
+    pub parts: Vec<Part>,
+    /// The parts that are not text, in which a packed secret would not be found.
+    pub unscanned: Vec<String>,
+    pub private: BTreeSet<String>,
+    pub findings: Vec<Finding>,
+    pub warnings: Vec<String>,
+}
+
+impl Node {
+    /// Drafts a handoff, and returns its id with what the person should know.
+    pub(crate) async fn draft(&self, new: NewDraft) -> Result<(String, Vec<String>)> {
+        let parts = attachments(&new.attach)?;
+        let to = self.resolve(&new.to).await?;
+        let (task, source, cwd) = (new.task, new.source, new.cwd);
+        let draft::Drafted { mut brief, agent, mut notes } =
+            self.blocking(move |_| draft::build(&task, &source, &cwd)).await?;
+        let audit = Audit::from_env();
+        if new.redact {
+            audit.redact_brief(&mut brief);
+        }
+        let writer = match new.writer {
+            Writer::Auto => agent,
+            Writer::None => None,
+            Writer::Claude => Some(Agent::Claude),
+            Writer::Codex => Some(Agent::Codex),
+        };
+        // No model sees a secret: such a draft is saved unwritten, and its preview is refused.
+        if let Some(agent) = writer.filter(|_| audit.scan_brief(&brief).is_empty())
+            && let Err(error) = draft::write(&mut brief, agent).await
+        {
+            notes.push(format!("no model wrote the sections, so they quote the session: {error}"));
+        }
+        self.blocking(move |node| {
+            let id = node.save_draft(to, &brief, &parts)?;
+            if new.redact {
+                node.redact_draft(&id)?;
+            }
+            Ok((id, notes))
+        })
+        .await
+    }
+
+    /// Saves a draft of `brief`, with a copy of each named part, and returns its id.
+    pub(crate) fn save_draft(
+        &self,
+        to: Who,
+        brief: &Brief,
+        parts: &[(String, PathBuf)],
+    ) -> Result<String> {
+        let message = MessageId::random();
+        let id = HandoffId::of(self.address(), message).short();
+        let names = parts.iter().map(|(name, _)| name.clone()).collect();
+        let draft =
+            Draft { id, to, message, parts: names, created: now(), previewed: None, sent: false };
+        files::folder(self.store().draft_folder(&draft))?;
+        for ((_, from), (_, to)) in parts.iter().zip(self.store().draft_parts(&draft)) {
+            files::copy(from, &to)?;
+        }
+        self.write_draft(&draft, brief)?;
+        self.store().write(|db| db.add_draft(&draft))?;
+        Ok(draft.id)
+    }
+
+    /// Replaces the secrets in a draft and in its copies of the attachments.
+    pub(crate) fn redact_draft(&self, id: &str) -> Result<()> {
+        let (draft, audit) = (self.unsent(id)?, Audit::from_env());
+        let (_, mut brief) = self.read_draft(&draft)?;
+        if audit.redact_brief(&mut brief) > 0 {
+            self.write_draft(&draft, &brief)?;
+        }
+        for (name, path) in
+            self.store().draft_parts(&draft).filter(|(name, _)| name.starts_with(ATTACHMENT))
+        {
+            if !audit.scan_file(name, &path)?.findings.is_empty() {
+                let clean = files::beside(&path)?;
+                audit.redact_file(&path, clean.path())?;
+                files::keep(clean, &path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Previews a draft for a person to approve. One that holds a secret is refused.
+    pub(crate) async fn preview(&self, id: &str) -> Result<Preview> {
+        let draft = self.unsent(id)?;
+        let routed = match draft.to.address() {
+            Some(address) => self.check_route(address).await,
+            None => Ok(()),
+        };
+        self.blocking(move |node| {
+            let mut preview = node.examine(&draft)?;
+            let clean = preview.refuse_secrets();
+            node.store()
+                .write(|db| db.set_previewed(&draft, clean.is_ok().then_some(preview.approval)))?;
+            if let Err(error) = routed {
+                preview.route = None;
+                preview.warnings.push(error.message);
+            }
+            clean.map(|()| preview)
+        })
+        .await
+    }
+
+    /// Reads and checks a draft as it is now, secrets and all.
+    pub(crate) fn examine(&self, draft: &Draft) -> Result<Preview> {
+        let (saved, brief) = self.read_draft(draft)?;
+        let (audit, hash) = (Audit::from_env(), Hash::of(&brief.to_bytes()?));
+        let (mut findings, mut parts, mut unscanned) =
+            (audit.scan_brief(&brief), Vec::new(), Vec::new());
+        for (name, path) in self.store().draft_parts(draft) {
+            let (part, report) = (Blob::describe(name, &path)?, scan_part(&audit, name, &path)?);
+            findings.extend(report.findings);
+            unscanned.extend(report.unscanned.then(|| name.to_owned()));
+            parts.push(part);
+        }
+        let (to, has_relay) = self.store().write(|db| {
+            let offer = Outgoing {
+                parts: parts.clone(),
+                ..Outgoing::new(draft.to.clone(), &Message::Offer, now())
+            };
+            self.courier.header(db, &offer)?.check()?;
+            Ok((self.person(db, &draft.to)?, db.home_relay()?.is_some()))
+        })?;
+        if to.standing == Standing::Blocked {
+            return Err(Error::new("blocked", format!("you have blocked {}", to.label()))
+                .next(format!("hnode trust remove {}", to.address)));
+        }
+        let route = match draft.to.address() {
+            Some(address) if to.direct.is_some() || address == self.address() => {
+                Some(Route::Direct)
+            }
+            Some(_) => (to.relay.is_some() || has_relay).then_some(Route::Relay),
+            None => None,
+        };
+        let text = brief.to_text(&self.draft_head(draft)?);
+        Ok(Preview {
+            draft: draft.id.clone(),
+            hash,
+            approval: Hash::of(&hnode_protocol::encode(&(
+                draft.to.to_string(),
+                Hash::of(saved.as_bytes()),
+                hash,
+                &parts,
+            ))),
+            path: self.store().draft_text(draft),
+            private: audit::private(&text).into_iter().map(|found| found.text).collect(),
+            to,
+            route,
+            brief,
+            text,
+            parts,
+            unscanned,
+            findings,
+            warnings: Vec::new(),
+        })
+    }
+
+    /// Deletes an unsent draft.
+    pub(crate) fn discard_draft(&self, id: &str) -> Result<()> {
+        let draft = self.unsent(id)?;
+        let folder = self.store().draft_folder(&draft);
+        self.store().write(|db| db.remove_draft(&draft))?;
+        fs::remove_dir_all(&folder).at(&folder)
+    }
+
+    /// The draft whose id starts with `id`, if it can still be changed.
+    pub(crate) fn unsent(&self, id: &str) -> Result<Draft> {
+        match self.store().read(|db| db.draft(id))? {
+            Draft { sent: true, id, .. } => {
+                Err(Error::new("already_sent", format!("draft {id} was sent"))
+                    .next(format!("hnode status {id}")))
+            }
+            draft => Ok(draft),
+        }
+    }
+
+    /// A draft's text as it was saved, and the brief that it says.
+    pub(crate) fn read_draft(&self, draft: &Draft) -> Result<(String, Brief)> {
+        let saved = text::read(&self.store().draft_text(draft), MAX_TEXT)?;
+        let edit = format!("hnode send {} --draft {} --edit", draft.to, draft.id);
+        let brief = Brief::from_text(&saved).map_err(|error| Error::from(error).next(edit))?;
+        Ok((saved, brief))
+    }
+
+    pub(crate) fn write_draft(&self, draft: &Draft, brief: &Brief) -> Result<()> {
+        files::write(
+            &self.store().draft_text(draft),
+            brief.to_text(&self.draft_head(draft)?).as_bytes(),
+        )
+    }
+
+    fn draft_head(&self, draft: &Draft) -> Result<Head> {
+        let id = HandoffId::of(self.address(), draft.message);
+        self.store().read(|db| self.head(db, &self.address().into(), &draft.to, draft.created, id))
+    }
+}
+
+impl Preview {
+    /// All that stands above the text: recipient, route, parts and cautions.
+    pub fn cover(&self, route: Option<Route>) -> String {
+        let relay = self
+            .to
+            .relay
+            .as_ref()
+            .map_or("your own relay".into(), |host| format!("the relay {host}"));
+        let way = match (route, &self.to.direct) {
+            (Some(Route::Direct), Some(host)) if self.to.relay.is_some() => {
+                format!("direct to {host}, or else {relay}; encrypted")
+            }
+            (Some(Route::Direct), Some(host)) => format!("direct to {host}; encrypted"),
+            (Some(Route::Direct), None) => "direct, to this node".into(),
+            (Some(Route::Relay), _) => format!("through {relay}; encrypted"),
+            (Some(Route::File), _) => "a sealed file that only the recipient can open".into(),
+            (None, _) => "none is known, so sending will fail".into(),
+        };
+        let mut cover = format!("Draft {}\nTo:    {}\nRoute: {way}\n", self.draft, self.to.label());
+        for part in &self.parts {
+            let note = if self.unscanned.contains(&part.name) { ", binary: unscanned" } else { "" };
+            let name = part.name.strip_prefix(ATTACHMENT).unwrap_or(&part.name);
+            let _ =
+                writeln!(cover, "With:  {} ({}{note})", text::line(name), text::size(part.size));
+        }
+        if !self.private.is_empty() {
+            cover.push_str("Private paths and hosts in the text:\n");
+            cover.extend(self.private.iter().map(|found| format!("  {found}\n")));
+        }
+        cover.extend(self.warnings.iter().map(|warning| format!("Warning: {warning}\n")));
+        cover
+    }
+
+    /// Fails if the draft holds a secret.
+    pub fn refuse_secrets(&self) -> Result<()> {
+        if self.findings.is_empty() {
+            return Ok(());
+        }
+        let refusal = audit::refusal(&self.findings);
+        let message =
+            format!("{}\nDraft {} is kept at {}", refusal.message, self.draft, self.path.display());
+        Err(Error { message, ..refusal }
+            .next(format!("hnode send {} --draft {} --redact", self.to.address, self.draft)))
+    }
+}
+
+/// The secrets in a part and in its name.
+pub(super) fn scan_part(audit: &Audit, name: &str, path: &Path) -> Result<audit::FileReport> {
+    let shown = text::line(&audit.redact(name.strip_prefix(ATTACHMENT).unwrap_or(name)));
+    let mut report = audit.scan_file(&format!("the attachment {shown}"), path)?;
+    report.findings.extend(audit.scan("an attachment's name", name));
+    Ok(report)
+}
+
+/// Each file's part name and path. What no envelope could hold is refused before it is read.
+pub(crate) fn attachments(paths: &[PathBuf]) -> Result<Vec<(String, PathBuf)>> {
+    let too_large = |why: String| Err(Error::new("too_large", why));
+    if paths.len() >= MAX_PARTS {
+        return too_large(format!(
+            "a message takes at most {} attachments; pack them in an archive",
+            MAX_PARTS - 1
+        ));
+    }
+    let (mut total, mut parts) = (0u64, Vec::new());
+    for path in paths {
+        let about = fs::metadata(path).at(path)?;
+        let name =
+            format!("{ATTACHMENT}{}", path.file_name().unwrap_or_default().to_string_lossy());
+        total = total.saturating_add(about.len());
+        if !about.is_file() {
+            return Err(Error::new(
+                "bad_attachment",
+                format!("{} is not a file; pack a folder in an archive", path.display()),
+            ));
+        } else if total > MAX_ENVELOPE {
+            return too_large(format!(
+                "the attachments come to {}; a message takes at most 256 MiB",
+                text::size(total)
+            ));
+        } else if name.len() > MAX_PART_NAME {
+            return too_large(format!(
+                "{}: an attachment's name takes at most {} bytes",
+                path.display(),
+                MAX_PART_NAME - ATTACHMENT.len()
+            ));
+        }
+        parts.push((name, path.clone()));
+    }
+    Ok(parts)
+}

@@ -1,0 +1,95 @@
+//! `init` and `id`.
+
+use std::io::{self, IsTerminal};
+
+use clap::Subcommand;
+use hnode_keys::Phrase;
+use zeroize::Zeroizing;
+
+use super::{Context, Report, output};
+use crate::{Me, Node, agents, error::Result, store::keys, text};
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Make this node's identity, or restore it from its recovery phrase
+    #[command(
+        after_help = "Examples:\n  hnode init --name \"build bot\"\n  hnode init --restore < recovery.txt"
+    )]
+    Init {
+        /// The name that others see beside your address
+        #[arg(long)]
+        name: Option<String>,
+        /// Read a recovery phrase from standard input
+        #[arg(long)]
+        restore: bool,
+    },
+    /// Show the address that others send to
+    #[command(after_help = "Example:\n  hnode id")]
+    Id,
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<Report> {
+        let Self::Init { name, restore } = self else { return report(&context.node()?.me()?) };
+        let home = context.home()?;
+        let new = keys::identity(&home)?.is_none();
+        if restore {
+            let phrase: Phrase = read_phrase()?
+                .parse()
+                .map_err(|error| crate::Error::from(error).next("hnode init --restore"))?;
+            Node::adopt(&home, phrase.identity(), Some(&phrase))?;
+        }
+        if let Some(name) = &name {
+            Node::rename(&home, name)?;
+        }
+        let node = Node::open(&home)?;
+        let warnings = if name.is_some() { node.courier.renew().await? } else { Vec::new() };
+        let (report, path) = (report(&node.me()?)?.warn(warnings), keys::phrase_path(&home));
+        if !new || restore {
+            return Ok(report);
+        }
+        let report = report.with("recovery", path.display().to_string());
+        let report = report.and(&format!(
+            "\nThe recovery phrase brings this address back. Copy it to a safe place from {}",
+            path.display()
+        ));
+        // Not for a pipe or an agent, whose output ends up in logs and transcripts.
+        Ok(if context.interactive() && !agents::inside_client() {
+            report.and(&format!("  {}", text::read(&path, 1024)?))
+        } else {
+            report
+        })
+    }
+}
+
+/// How to reach this node.
+pub(super) fn report(me: &Me) -> Result<Report> {
+    let mut text = format!("Address: {}", me.address);
+    let name = Some(me.name.clone()).filter(|name| !name.is_empty());
+    for (label, value) in [
+        ("Name:   ", name),
+        ("Reach:  ", me.reach.as_ref().map(ToString::to_string)),
+        ("Mailbox:", me.mailbox.as_ref().map(ToString::to_string)),
+    ] {
+        text.extend(value.map(|value| format!("\n{label} {value}")));
+    }
+    match me.reach {
+        Some(_) => Report::new(
+            me,
+            text + "\nGive the Reach line to those who send you work.",
+            "hnode inbox",
+        ),
+        None => Report::new(me, text, "hnode relay use <join string>"),
+    }
+}
+
+fn read_phrase() -> Result<Zeroizing<String>> {
+    if !io::stdin().is_terminal() {
+        return text::read_from(io::stdin(), 4096).map(Zeroizing::new);
+    }
+    output::notice("Type the recovery phrase, then Enter:");
+    let mut words = Zeroizing::new(String::new());
+    // A pasted phrase may come in several lines.
+    while io::stdin().read_line(&mut words)? > 1 && words.split_whitespace().count() < 12 {}
+    Ok(words)
+}

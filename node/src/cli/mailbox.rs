@@ -1,0 +1,57 @@
+//! A node's side of `relay`.
+
+use clap::Subcommand;
+use hnode_protocol::Host;
+use serde_json::json;
+
+use super::{Context, Report, identity};
+use crate::error::Result;
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Get a mailbox at a relay, so that handoffs reach you while you are offline
+    #[command(
+        after_help = "Examples:\n  hnode relay use hnode-join-…\n  hnode relay use relay.example.com:7400"
+    )]
+    Use {
+        /// The relay's join string, or HOST:PORT if it is open to all
+        #[arg(value_name = "JOIN|HOST:PORT")]
+        relay: String,
+        /// Accept that the relay has a new key
+        #[arg(long)]
+        repin: bool,
+    },
+    /// Accept the new key of a relay that you send to
+    #[command(after_help = "Example:\n  hnode relay repin relay.example.com:7400")]
+    Repin {
+        #[arg(value_name = "HOST:PORT")]
+        relay: Host,
+    },
+    /// Stop using your mailbox at a relay
+    #[command(after_help = "Example:\n  hnode relay leave relay.example.com:7400")]
+    Leave {
+        #[arg(value_name = "HOST:PORT")]
+        relay: Host,
+    },
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<Report> {
+        let node = context.node()?;
+        match self {
+            Self::Use { relay, repin } => identity::report(&node.use_relay(&relay, repin).await?),
+            Self::Repin { relay } => {
+                let key = node.repin(&relay).await?;
+                Report::new(
+                    json!({ "relay": relay, "key": key }),
+                    format!("Pinned the key {key} for {relay}."),
+                    "hnode status",
+                )
+            }
+            Self::Leave { relay } => {
+                let warnings = node.leave_relay(&relay).await?;
+                Ok(identity::report(&node.me()?)?.warn(warnings))
+            }
+        }
+    }
+}

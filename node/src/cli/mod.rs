@@ -1,0 +1,145 @@
+//! The command line: parse, call [`Node`], report.
+
+mod demo;
+mod identity;
+mod mailbox;
+mod output;
+mod people;
+mod receive;
+mod relay;
+mod send;
+mod serve;
+mod thread;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+use output::Report;
+
+use crate::{
+    Node,
+    error::{Error, Result},
+    store::keys,
+};
+
+/// Hand work from one coding agent to another.
+#[derive(Parser)]
+#[command(name = "hnode", version, after_help = "Example:\n  hnode demo")]
+struct Cli {
+    /// The node's folder [default: $HNODE_HOME, else the platform's data folder]
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Everywhere")]
+    home: Option<PathBuf>,
+    /// Print one JSON object
+    #[arg(long, global = true, help_heading = "Everywhere")]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Send(send::Command),
+    #[command(flatten)]
+    Receive(receive::Command),
+    #[command(flatten)]
+    Thread(thread::Command),
+    #[command(flatten)]
+    Identity(identity::Command),
+    #[command(flatten)]
+    People(people::Command),
+    Serve(serve::Args),
+    #[command(subcommand)]
+    Relay(relay::Command),
+    Demo(demo::Args),
+}
+
+/// What every command is given.
+struct Context {
+    home: Option<PathBuf>,
+    json: bool,
+}
+
+/// The length of a listing.
+#[derive(clap::Args, Clone, Copy)]
+struct Limit {
+    /// Show the newest N; 0 means all
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    limit: usize,
+}
+
+/// Runs the `hnode` program.
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return output::usage(&error),
+    };
+    // Two providers are linked, and rustls will not choose. This fails only if one is installed.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let context = Context { home: cli.home, json: cli.json };
+    let outcome = tokio::runtime::Runtime::new().map_err(Error::from).and_then(|runtime| {
+        let outcome = runtime.block_on(cli.command.run(&context));
+        // Work that is cut off here is safe to lose, as it would be under `kill -9`.
+        runtime.shutdown_background();
+        outcome
+    });
+    context.finish(outcome.unwrap_or_else(Report::from))
+}
+
+impl Command {
+    async fn run(self, context: &Context) -> Result<Report> {
+        match self {
+            Self::Send(command) => command.run(context).await,
+            Self::Receive(command) => command.run(context).await,
+            Self::Thread(command) => command.run(context).await,
+            Self::Identity(command) => command.run(context).await,
+            Self::People(command) => command.run(context).await,
+            Self::Serve(args) => args.run(context).await,
+            Self::Relay(command) => command.run(context).await,
+            Self::Demo(args) => args.run(context),
+        }
+    }
+}
+
+impl Context {
+    fn home(&self) -> Result<PathBuf> {
+        self.home.clone().map_or_else(Node::default_home, Ok)
+    }
+
+    /// Opens the node. The first command that needs an identity makes one and says so.
+    fn node(&self) -> Result<Node> {
+        let home = self.home()?;
+        let new = keys::identity(&home)?.is_none();
+        let mut node = Node::open(&home)?;
+        if new {
+            let phrase = keys::phrase_path(&home);
+            output::notice(&format!(
+                "Made a new identity, {}. Its recovery phrase is in {}",
+                node.address(),
+                phrase.display()
+            ));
+        }
+        node.courier.progress = output::progress();
+        Ok(node)
+    }
+}
+
+/// Waits for Ctrl-C or SIGTERM. Call it before saying that a server is ready.
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    {
+        use tokio::signal::unix::{SignalKind, signal};
+        let (mut interrupt, mut terminate) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        Ok(async move {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+        })
+    }
+    #[cfg(not(unix))]
+    Ok(async { tokio::signal::ctrl_c().await.unwrap_or_default() })
+}
+
+/// A mistake in the arguments that clap cannot see.
+fn usage_error(command: &str, why: &str) -> Error {
+    Error::new("usage", why).next(format!("hnode {command} --help"))
+}

@@ -1,0 +1,227 @@
+//! What a command prints, as text or as JSON, and its exit status.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    process::ExitCode,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::Context;
+use crate::{
+    api::Listing,
+    delivery::Progress,
+    error::{Error, Result},
+    text,
+};
+
+/// The exit status of a message that is kept in the outbox (`EX_TEMPFAIL`).
+const KEPT: u8 = 75;
+/// A smaller transfer ends before a bar could be read.
+const BAR_FROM: u64 = 4 << 20;
+
+/// A command's result, in both of its forms.
+#[derive(Default)]
+pub(super) struct Report {
+    json: Map<String, Value>,
+    text: String,
+    next: Option<String>,
+    warnings: Vec<String>,
+    error: Option<Error>,
+    kept: bool,
+}
+
+impl Report {
+    /// `json` must serialise as an object, and `next` is a command to paste.
+    pub fn new(
+        json: impl Serialize,
+        text: impl Into<String>,
+        next: impl Into<String>,
+    ) -> Result<Self> {
+        let json = if let Value::Object(fields) = serde_json::to_value(json)? {
+            fields
+        } else {
+            Map::new()
+        };
+        Ok(Self { json, text: text.into(), next: Some(next.into()), ..Self::default() })
+    }
+
+    /// A listing under the JSON field `field`, with one `row` of text for each item.
+    pub fn listing<T: Serialize>(
+        field: &str,
+        listing: &Listing<T>,
+        nouns: [&str; 2],
+        row: impl Fn(&T) -> String,
+        next: impl Into<String>,
+    ) -> Result<Self> {
+        let mut text = match (listing.items.len(), listing.total) {
+            (_, 0) => format!("No {}.", nouns[1]),
+            (shown, total) if shown < total => {
+                format!("The newest {shown} of {total} {} (--limit 0 shows all):", nouns[1])
+            }
+            (_, total) => format!("{total} {}:", nouns[usize::from(total > 1)]),
+        };
+        text.extend(listing.items.iter().map(|item| format!("\n  {}", row(item))));
+        Self::new(json!({ field: listing.items, "total": listing.total }), text, next)
+    }
+
+    /// Prints nothing, for a server that has said all that it had to.
+    pub fn silent() -> Self {
+        Self::default()
+    }
+
+    /// Adds a JSON field.
+    pub fn with(mut self, field: &str, value: impl Into<Value>) -> Self {
+        self.json.insert(field.into(), value.into());
+        self
+    }
+
+    /// Adds a paragraph of text.
+    pub fn and(mut self, text: &str) -> Self {
+        self.text = format!("{}\n{text}", self.text.trim_end());
+        self
+    }
+
+    pub fn warn(mut self, warnings: impl IntoIterator<Item = String>) -> Self {
+        self.warnings.extend(warnings);
+        self
+    }
+
+    /// Exits with 75 if `kept`: the message has not left this machine.
+    pub fn kept(self, kept: bool) -> Self {
+        Self { kept, ..self }
+    }
+
+    /// Makes this a refusal that still shows what it holds.
+    pub fn refused(self, error: Error) -> Self {
+        Self { next: self.next.or(error.next.clone()), error: Some(error), ..self }
+    }
+}
+
+impl From<Error> for Report {
+    fn from(error: Error) -> Self {
+        let next = error.next.clone().unwrap_or_else(|| "hnode --help".into());
+        Self { next: Some(next), ..Self::default() }.refused(error)
+    }
+}
+
+impl Context {
+    /// Prints a report. A server calls this once it is ready.
+    pub fn emit(&self, mut report: Report) {
+        let Some(next) = report.next else { return };
+        if self.json {
+            report.json.insert("next".into(), next.into());
+            if let Some(error) = report.error {
+                report.json.insert(
+                    "error".into(),
+                    json!({ "code": error.code, "message": error.message }),
+                );
+            }
+            if let Value::Array(warnings) = report.json.entry("warnings").or_insert(json!([])) {
+                warnings.extend(report.warnings.into_iter().map(Value::from));
+            }
+            return print(&json_line(&report.json.into()));
+        }
+        report.warnings.iter().for_each(|warning| notice(&format!("Warning: {warning}")));
+        if !report.text.is_empty() {
+            print(&text::terminal(report.text.trim_end()));
+        }
+        match report.error {
+            Some(error) => notice(&format!("Error: {error}\nNext: {next}")),
+            None => print(&text::terminal(&format!("Next: {next}"))),
+        }
+    }
+
+    /// Prints a command's last report, and gives its exit status.
+    pub fn finish(&self, report: Report) -> ExitCode {
+        let status = match &report.error {
+            Some(error) if error.code == "usage" => 2,
+            Some(_) => 1,
+            None if report.kept => KEPT,
+            None => 0,
+        };
+        self.emit(report);
+        status.into()
+    }
+
+    /// Whether a person can be asked.
+    pub fn interactive(&self) -> bool {
+        !self.json && io::stdin().is_terminal() && io::stdout().is_terminal()
+    }
+}
+
+/// Asks on the terminal, and returns the answer in lower case.
+pub(super) fn ask(question: &str) -> Result<String> {
+    write!(io::stdout(), "{} ", text::terminal(question))?;
+    io::stdout().flush()?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(answer.trim().to_lowercase())
+}
+
+/// Writes a line to stdout. A reader that has gone, such as `head`, is no error.
+pub(super) fn print(line: &str) {
+    let _ = writeln!(io::stdout().lock(), "{line}");
+}
+
+/// Writes a line to stderr.
+pub(super) fn notice(line: &str) {
+    let _ = writeln!(io::stderr().lock(), "{}", text::terminal(line));
+}
+
+/// Reports help, the version or a mistake in the arguments.
+pub(super) fn usage(error: &clap::Error) -> ExitCode {
+    let json = std::env::args_os()
+        .take_while(|argument| argument != "--")
+        .any(|argument| argument == "--json");
+    if json && error.use_stderr() {
+        return Context { home: None, json }
+            .finish(Error::new("usage", error.to_string().trim_end()).into());
+    }
+    let _ = error.print();
+    if error.use_stderr() { 2.into() } else { ExitCode::SUCCESS }
+}
+
+/// Draws a bar for each large transfer, if stderr is a terminal.
+pub(super) fn progress() -> Arc<Progress> {
+    let current = Mutex::new(None::<ProgressBar>);
+    Arc::new(move |what, done, total| {
+        if total < BAR_FROM {
+            return;
+        }
+        let mut current = current.lock().unwrap_or_else(PoisonError::into_inner);
+        let bar = current.get_or_insert_with(|| {
+            let style = ProgressStyle::with_template(
+                "{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec}",
+            );
+            ProgressBar::new(total)
+                .with_message(what.to_owned())
+                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        });
+        bar.set_length(total);
+        bar.set_position(done);
+        if let Some(bar) = current.take_if(|_| done >= total) {
+            bar.finish_and_clear();
+        }
+    })
+}
+
+/// JSON in which no character can steer a terminal.
+fn json_line(value: &Value) -> String {
+    let json = value.to_string();
+    if !json.contains(text::is_hidden) {
+        return json;
+    }
+    let mut safe = String::new();
+    for c in json.chars() {
+        if text::is_hidden(c) {
+            safe.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}

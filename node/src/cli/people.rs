@@ -1,0 +1,169 @@
+//! `contact` and `trust`.
+
+use clap::Subcommand;
+use hnode_protocol::{Host, trust::Standing};
+use serde_json::json;
+
+use super::{Context, Limit, Report};
+use crate::{
+    Node, Person,
+    api::{Listing, people::TrustRequest},
+    error::Result,
+    text,
+};
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Save a name for an address, or list the saved names. A name gives no trust
+    #[command(after_help = "Example:\n  hnode contact reviewer 0x…@relay.example.com:7400")]
+    Contact {
+        /// The name to save
+        name: Option<String>,
+        /// An address, address@relay, mailbox name or mail address
+        who: Option<String>,
+        /// Where that node's `serve` listens
+        #[arg(long, value_name = "HOST:PORT", requires = "who")]
+        direct: Option<Host>,
+        /// Forget the name
+        #[arg(long, requires = "name", conflicts_with = "who")]
+        remove: bool,
+        #[command(flatten)]
+        limit: Limit,
+    },
+    /// Decide who may send you work
+    #[command(subcommand, after_help = "Example:\n  hnode trust add 0x…")]
+    Trust(Trust),
+}
+
+#[derive(Subcommand)]
+pub(super) enum Trust {
+    /// Make an address a contact: its handoffs reach your inbox
+    #[command(after_help = "Example:\n  hnode trust add 0x…")]
+    Add {
+        /// A full address, or a name saved for one
+        who: String,
+    },
+    /// Make an address a stranger again, or turn its request down
+    #[command(after_help = "Example:\n  hnode trust remove reviewer")]
+    Remove {
+        /// A full address, or a name saved for one
+        who: String,
+    },
+    /// Drop all that an address sends, and hide what it has sent
+    #[command(after_help = "Example:\n  hnode trust block 0x…")]
+    Block {
+        /// A full address, or a name saved for one
+        who: String,
+    },
+    /// List contacts, guests and blocked addresses
+    #[command(after_help = "Example:\n  hnode trust list")]
+    List(Limit),
+    /// List the strangers who want in
+    #[command(after_help = "Example:\n  hnode trust requests")]
+    Requests(Limit),
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<Report> {
+        let node = context.node()?;
+        let (name, who, direct, remove, limit) = match self {
+            Self::Trust(command) => return command.run(&node).await,
+            Self::Contact { name, who, direct, remove, limit } => {
+                (name, who, direct, remove, limit.limit)
+            }
+        };
+        let contacts = || Ok::<_, crate::Error>(Listing::first(node.contacts()?, limit));
+        match (name, who) {
+            (Some(name), Some(who)) => {
+                let saved = node.contact(&name, &who, direct.as_ref()).await?;
+                let next = format!("hnode send {} \"<task>\"", text::quote(name.trim()));
+                Ok(Report::new(&saved, format!("Saved {}.", describe(&saved)), next)?
+                    .with("contacts", json!(contacts()?.items)))
+            }
+            (Some(name), None) if remove => {
+                node.forget(&name)?;
+                Report::new(
+                    json!({ "contacts": contacts()?.items }),
+                    format!("Forgot the name {name}."),
+                    "hnode contact",
+                )
+            }
+            (Some(_), None) => {
+                Err(super::usage_error("contact", "give the address to save under this name"))
+            }
+            (None, _) => Report::listing(
+                "contacts",
+                &contacts()?,
+                ["saved name", "saved names"],
+                describe,
+                "hnode contact <name> <address>",
+            ),
+        }
+    }
+}
+
+impl Trust {
+    async fn run(self, node: &Node) -> Result<Report> {
+        let (who, standing) = match self {
+            Self::Add { who } => (who, Standing::Contact),
+            Self::Remove { who } => (who, Standing::Stranger),
+            Self::Block { who } => (who, Standing::Blocked),
+            Self::List(Limit { limit }) => {
+                let row = |peer: &Person| format!("{:8} {}", peer.standing, peer.label());
+                let peers = Listing::first(node.peers()?, limit);
+                return Report::listing(
+                    "peers",
+                    &peers,
+                    ["address with a standing", "addresses with a standing"],
+                    row,
+                    "hnode trust requests",
+                );
+            }
+            Self::Requests(Limit { limit }) => {
+                let warnings = node.sync().await?;
+                let requests = Listing::first(node.requests()?, limit);
+                let next = requests.items.first().map_or("hnode inbox".into(), |request| {
+                    format!("hnode trust add {}", request.address)
+                });
+                let report =
+                    Report::listing("requests", &requests, ["request", "requests"], request, next)?
+                        .warn(warnings);
+                return Ok(if requests.total == 0 {
+                    report
+                } else {
+                    report.and("Check an address with its owner before you add it.")
+                });
+            }
+        };
+        let mut trusted = node.trust(&who, standing).await?;
+        let warnings = std::mem::take(&mut trusted.warnings);
+        let mut text = format!(
+            "{} is now {}{standing}.",
+            trusted.address,
+            if standing == Standing::Blocked { "" } else { "a " }
+        );
+        if trusted.admitted > 0 {
+            text += &format!(" Moved to the inbox: {}.", trusted.admitted);
+        }
+        Ok(Report::new(
+            &trusted,
+            text,
+            if standing == Standing::Contact { "hnode inbox" } else { "hnode trust list" },
+        )?
+        .warn(warnings))
+    }
+}
+
+fn describe(person: &Person) -> String {
+    let relay = person.relay.iter().map(|host| format!(", relay {host}"));
+    let direct = person.direct.iter().map(|host| format!(", direct {host}"));
+    person.label() + &relay.chain(direct).collect::<String>()
+}
+
+fn request(request: &TrustRequest) -> String {
+    let claims = request
+        .claims
+        .as_ref()
+        .map_or(String::new(), |name| format!("  calls itself {:?}", text::line(name)));
+    format!("{}  {} held  {}{claims}", request.address, request.held, text::date(request.time))
+}

@@ -1,0 +1,274 @@
+//! `status`, and the commands that add to a thread.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use clap::Subcommand;
+use hnode_protocol::{
+    limits::MIB,
+    thread::{Act, Delivery, Work},
+};
+
+use super::{Context, Limit, Report};
+use crate::{
+    Node, Route, Say, Status, Summary,
+    error::Result,
+    store::{Db, handoffs::Side, outbox::Pick},
+    text,
+};
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Show a handoff's delivery and thread, or list what you sent
+    #[command(after_help = "Example:\n  hnode status 3f2a --wait")]
+    Status {
+        /// The handoff's id, or its start
+        id: Option<String>,
+        #[command(flatten)]
+        wait: Wait,
+        #[command(flatten)]
+        limit: Limit,
+    },
+    /// Tell the sender that you take the work on
+    #[command(after_help = "Example:\n  hnode accept 3f2a")]
+    Accept(Target),
+    /// Tell the sender that you will not do it
+    #[command(after_help = "Example:\n  hnode decline 3f2a \"Away until Monday\"")]
+    Decline {
+        #[command(flatten)]
+        target: Target,
+        /// Your reason
+        why: Option<String>,
+    },
+    /// Ask the other side a question
+    #[command(after_help = "Example:\n  hnode ask 3f2a \"Can two codes be stacked?\"")]
+    Ask(Words),
+    /// Answer the other side's question
+    #[command(after_help = "Example:\n  hnode answer 3f2a \"No, one code an order\" --question 1")]
+    Answer {
+        #[command(flatten)]
+        words: Words,
+        /// The question's number in `status` [default: the oldest open one]
+        #[arg(long, value_name = "N")]
+        question: Option<usize>,
+    },
+    /// Report that the work is finished
+    #[command(
+        after_help = "Example:\n  hnode done 3f2a \"Expiry dates are in\" --attach report.md"
+    )]
+    Done(Words),
+    /// Take back a handoff that you sent
+    #[command(after_help = "Example:\n  hnode withdraw 3f2a")]
+    Withdraw(Target),
+}
+
+#[derive(clap::Args)]
+pub(super) struct Target {
+    /// The handoff's id, or its start
+    id: String,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Words {
+    #[command(flatten)]
+    target: Target,
+    /// What to say; - reads standard input
+    text: String,
+    /// Send a file with it
+    #[arg(long, value_name = "FILE")]
+    attach: Vec<PathBuf>,
+}
+
+#[derive(clap::Args, Clone, Copy)]
+pub(super) struct Wait {
+    /// Return when something has arrived that no earlier command reported
+    #[arg(long)]
+    wait: bool,
+    /// Stop waiting after this long
+    #[arg(long, value_name = "SECONDS", requires = "wait")]
+    timeout: Option<u32>,
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<Report> {
+        let node = context.node()?;
+        let (target, say) = match self {
+            Self::Status { id: Some(id), wait, .. } => return status(&node, &id, wait).await,
+            Self::Status { id: None, wait, limit } => return list(&node, wait, limit.limit).await,
+            Self::Accept(target) => (target, Say::new(Act::Accept, "")),
+            Self::Decline { target, why } => {
+                (target, Say::new(Act::Decline, &why.unwrap_or_default()))
+            }
+            Self::Ask(words) => words.say(Act::Question, None)?,
+            Self::Answer { words, question } => words.say(Act::Answer, question)?,
+            Self::Done(words) => words.say(Act::Done, None)?,
+            Self::Withdraw(target) => (target, Say::new(Act::Withdraw, "")),
+        };
+        let act = say.act;
+        if act == Act::Answer {
+            // The question may still be at the relay.
+            node.courier.sync(Pick::Due).await?;
+        }
+        let status = node.say(&node.locate_id(&target.id).await?, say).await?;
+        let id = status.id.short();
+        let text = match &status.problem {
+            Some(why) if status.queued => {
+                format!("Kept in the outbox ({why}). Handoff {id} is {}.", status.work)
+            }
+            _ => format!("Sent \"{act}\". Handoff {id} is {}.", status.work),
+        };
+        let next = match act {
+            Act::Accept => format!("hnode open {id}"),
+            Act::Question => format!("hnode status {id} --wait"),
+            _ => format!("hnode status {id}"),
+        };
+        Ok(Report::new(&status, text, next)?.kept(status.queued))
+    }
+}
+
+impl Words {
+    fn say(self, act: Act, question: Option<usize>) -> Result<(Target, Say)> {
+        let text = if self.text == "-" { text::read_from(io::stdin(), MIB)? } else { self.text };
+        Ok((self.target, Say { question, attach: self.attach, ..Say::new(act, &text) }))
+    }
+}
+
+impl Wait {
+    /// Syncs and, if asked to, waits until `arrived`. Returns the warnings.
+    pub async fn sync(
+        self,
+        node: &Node,
+        arrived: impl Fn(&Db) -> Result<bool>,
+    ) -> Result<Vec<String>> {
+        let mut warnings = node.sync().await?;
+        if self.wait
+            && !node
+                .wait(self.timeout.map(|seconds| Duration::from_secs(seconds.into())), arrived)
+                .await?
+        {
+            warnings.push("nothing arrived in time".into());
+        }
+        Ok(warnings)
+    }
+}
+
+/// The report of a handoff that was just sent.
+pub(super) fn sent(status: &Status, file: Option<&Path>) -> Result<Report> {
+    let id = status.id.short();
+    let (text, next) = match file {
+        Some(file) => {
+            let name = text::quote(Path::new(file.file_name().unwrap_or_default()).display());
+            (
+                format!(
+                    "Sealed handoff {id} in {}. Its recipient runs: hnode open {name}",
+                    file.display()
+                ),
+                format!("hnode status {id}"),
+            )
+        }
+        None => {
+            (format!("Handoff {id}: {}", delivery(status)), format!("hnode status {id} --wait"))
+        }
+    };
+    Ok(Report::new(status, text, next)?
+        .kept(status.delivery == Delivery::Queued && status.work != Work::Withdrawn))
+}
+
+async fn status(node: &Node, id: &str, wait: Wait) -> Result<Report> {
+    let id = node.locate_id(id).await?;
+    node.check_on(&id).await?;
+    let warnings = wait
+        .sync(node, |db| {
+            db.find_handoff(&id).map(|handoff| handoff.fresh || handoff.work.is_final())
+        })
+        .await?;
+    let status = node.status(&id)?;
+    let (id, mine) = (status.id.short(), status.from.address() == Some(node.address()));
+    let (side, task) = (if mine { "To:  " } else { "From:" }, text::line(&status.task));
+    let mut text = format!(
+        "Handoff {id}: {task:?}\n{side}     {}\nDelivery: {}\nWork:     {}",
+        status.peer.label(),
+        delivery(&status),
+        status.work
+    );
+    let mut open = Vec::new();
+    for event in &status.events {
+        let (own, number) = (
+            event.from == node.address(),
+            event.question.map_or(String::new(), |number| format!(" {number}")),
+        );
+        text += &format!(
+            "\n\n{} {}: {}{number}",
+            text::date(event.time),
+            if own { "you" } else { "they" },
+            event.kind
+        );
+        if !event.text.is_empty() {
+            text += &format!(
+                "\n{}",
+                if own {
+                    event.text.clone()
+                } else {
+                    text::fence(&event.from.to_string(), &event.text)
+                }
+            );
+        }
+        text.extend(event.files.iter().map(|file| format!("\nFile: {}", file.display())));
+        match event.kind {
+            Act::Question if !own => open.extend(event.question),
+            Act::Answer => open.retain(|&number| Some(number) != event.question),
+            _ => {}
+        }
+    }
+    let next = match (open.first(), status.work) {
+        (Some(number), _) => format!("hnode answer {id} \"<text>\" --question {number}"),
+        (None, work) if work.is_final() => format!("hnode show {id}"),
+        (None, Work::Offered) if !mine => format!("hnode open {id}"),
+        (None, _) => format!("hnode status {id} --wait"),
+    };
+    Ok(Report::new(&status, text, next)?.warn(warnings))
+}
+
+async fn list(node: &Node, wait: Wait, limit: usize) -> Result<Report> {
+    let warnings = wait.sync(node, |db| db.any_fresh(Side::Sent)).await?;
+    let listing = node.sent(limit, 0)?;
+    let next = listing.items.first().map_or("hnode send <who> \"<task>\"".into(), |item| {
+        format!("hnode status {}", item.id.short())
+    });
+    let row = |item: &Summary| {
+        let (id, mark) = (item.id.short(), if item.new { "*" } else { " " });
+        format!(
+            "{id}{mark} {:9} {:11} {}  {}",
+            item.delivery,
+            item.work,
+            item.peer.short_label(),
+            text::line(&item.task)
+        )
+    };
+    Ok(Report::listing("handoffs", &listing, ["sent handoff", "sent handoffs"], row, next)?
+        .warn(warnings))
+}
+
+fn delivery(status: &Status) -> String {
+    let route = status.route.map_or(String::new(), |route| format!(" ({route})"));
+    let meaning = match status.delivery {
+        Delivery::Queued if status.work == Work::Withdrawn => "; it never left this machine".into(),
+        Delivery::Queued => {
+            "; kept in the outbox, and tried again by `inbox`, `status` and `serve`".into()
+        }
+        Delivery::Stored if status.route == Some(Route::Relay) => {
+            "; it waits for the recipient, who has not confirmed it yet".into()
+        }
+        Delivery::Stored => "; the recipient has not confirmed it yet".into(),
+        Delivery::Held => {
+            format!("; it is shown once the recipient runs: hnode trust add {}", status.from)
+        }
+        Delivery::Expired => "; it was not confirmed in 30 days".into(),
+        Delivery::Delivered | Delivery::Read => String::new(),
+    };
+    let problem = status.problem.as_ref().map_or(String::new(), |why| format!(". Last try: {why}"));
+    format!("{}{route}{meaning}{problem}", status.delivery)
+}

@@ -1,0 +1,255 @@
+//! Delivery straight to a serving node.
+//!
+//! 1. The server greets with its card and a nonce.
+//! 2. The caller offers each envelope by its first bytes, which hold the header. The server wants
+//!    the rest, or answers at once: it has the message already, or will not take it.
+//! 3. The caller may prove its address and collect what the server has for it, with the roles
+//!    swapped. That is how answers reach a sender who has no relay and does not serve.
+
+use std::{io::Write, time::Duration};
+
+use futures::future::join_all;
+use hnode_keys::{Address, Purpose, SealTo, Signature};
+use hnode_protocol::{
+    Host, SignedCard, encode, limits::MAX_ENVELOPE, relay::Bytes, thread::Delivery,
+};
+use hnode_relay::net::{self, Binding, NetError, Wire};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tokio::{io::AsyncReadExt, time::timeout};
+
+use super::{
+    Courier,
+    intake::{Fate, Taken},
+};
+use crate::{
+    error::{Error, Result},
+    store::{
+        files,
+        handoffs::Route,
+        now,
+        outbox::{Outgoing, Pick},
+        peers::Peer,
+    },
+    text,
+};
+
+/// The libp2p name of this protocol.
+pub(crate) const PROTOCOL: &str = "/hnode/direct/1";
+/// How long a peer that also has a relay gets to answer before the relay is used.
+const HEAD_START: Duration = Duration::from_secs(2);
+/// How long the other side may take over one step, such as syncing 256 MiB to a slow disk.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// Enough of an envelope to verify its header: the clear part, two chunks, and a byte more.
+const HEAD: u64 = 132 << 10;
+const MAX_FRAME: usize = HEAD as usize + 1024;
+
+#[derive(Serialize, Deserialize)]
+struct Hello {
+    card: SignedCard,
+    nonce: [u8; 32],
+}
+
+#[derive(Serialize, Deserialize)]
+enum Offer {
+    Envelope { size: u64, head: Bytes },
+    Collect(Address, Signature),
+    End,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Answer {
+    Rest,
+    /// With the sealed receipt, or no bytes if none is due.
+    Taken(Bytes),
+    Refused(String),
+}
+
+impl Courier {
+    /// Serves one caller's stream.
+    pub async fn answer_direct(&self, mut wire: Wire, binding: Binding) -> Result<()> {
+        let nonce = hnode_keys::random();
+        wire.send(&Hello { card: self.store.write(|db| self.card(db))?, nonce }).await?;
+        if let Some((caller, signature)) = self.pull(&mut wire).await? {
+            let proven =
+                caller.verify(Purpose::Collect, &encode(&(nonce, binding)), &signature).is_ok();
+            let known = self.store.read(|db| db.peer(caller))?.card.filter(|_| proven);
+            if let Some(card) = known
+                && let Some(_lease) =
+                    files::try_lock(self.store.home(), &Self::sending_lock(caller))?
+            {
+                let mut rows = self.store.read(|db| db.picked(&caller.into(), Pick::All, now()))?;
+                self.push(&mut wire, &card, &mut rows).await?;
+            }
+            wire.send(&Offer::End).await?;
+        }
+        wire.close().await;
+        Ok(())
+    }
+
+    /// Hands `rows` to the peer at `host`, and collects what it has for us. What the peer did not
+    /// get stays in `rows`.
+    pub(super) async fn exchange(
+        &self,
+        peer: &Peer,
+        host: &Host,
+        rows: &mut Vec<Outgoing>,
+    ) -> Result<()> {
+        let has_relay = !self.store.read(|db| self.relays_of(db, peer))?.is_empty();
+        let greeted = async {
+            let connection = net::dial(host, Some(peer.address)).await?;
+            let mut wire = connection.open(PROTOCOL).await?;
+            let hello: Hello = wire.recv(MAX_FRAME).await?;
+            if hello.card.address == peer.address {
+                Ok((connection, wire, hello))
+            } else {
+                Err(NetError::Malformed)
+            }
+        };
+        let greeted =
+            timeout(if has_relay || rows.is_empty() { HEAD_START } else { PATIENCE / 4 }, greeted)
+                .await;
+        let (connection, mut wire, hello) =
+            greeted.unwrap_or(Err(NetError::Timeout)).map_err(|error| match error {
+                NetError::Unreachable { .. } => error.into(),
+                _ => Error::new("unreachable", format!("cannot reach {host}: {error}")),
+            })?;
+        self.push(&mut wire, &self.learn(&hello.card)?, rows).await?;
+        let signature =
+            self.me.sign(Purpose::Collect, &encode(&(hello.nonce, connection.binding())));
+        wire.send(&Offer::Collect(self.me.address(), signature)).await?;
+        self.pull(&mut wire).await.map(drop)
+    }
+
+    /// With no mailbox for answers to come to, asks the peers that we can dial.
+    pub(super) async fn collect_all(&self) -> Result<()> {
+        if self.has_mailbox()? {
+            return Ok(());
+        }
+        let peers: Vec<_> = self.store.read(|db| {
+            db.dialable(now())?.into_iter().map(|address| db.peer(address)).collect::<Result<_>>()
+        })?;
+        // A peer that is not serving just now is no fault.
+        join_all(peers.iter().map(async |peer| {
+            self.exchange(peer, peer.direct.as_ref()?, &mut Vec::new()).await.ok()
+        }))
+        .await;
+        Ok(())
+    }
+
+    /// Offers each of `rows`, and removes those that were answered.
+    async fn push(
+        &self,
+        wire: &mut Wire,
+        card: &SignedCard,
+        rows: &mut Vec<Outgoing>,
+    ) -> Result<()> {
+        while let Some(row) = rows.first().cloned() {
+            let sealed = self.spool(&row, card).await?;
+            if self.store.write(|db| db.begin(row.message, None))? {
+                let (size, mut body, mut head) =
+                    (sealed.size, sealed.open().await?, Bytes::default());
+                (&mut body).take(HEAD).read_to_end(&mut head.0).await?;
+                wire.send(&Offer::Envelope { size, head }).await?;
+                let mut answer = next(wire).await?;
+                if matches!(answer, Answer::Rest) {
+                    wire.send_body(body, size.saturating_sub(HEAD), &|sent| {
+                        (self.progress)("Sending", HEAD + sent, size)
+                    })
+                    .await?;
+                    answer = next(wire).await?;
+                }
+                self.blocking(move |courier| courier.settle(row, answer)).await?;
+            }
+            sealed.discard();
+            rows.remove(0);
+        }
+        Ok(())
+    }
+
+    fn settle(&self, row: Outgoing, answer: Answer) -> Result<()> {
+        match answer {
+            Answer::Taken(Bytes(receipt)) => {
+                self.store.write(|db| self.left(db, &row, Route::Direct))?;
+                if !receipt.is_empty() {
+                    self.take_opening(
+                        self.open(&receipt[..])?,
+                        receipt.len() as u64,
+                        Route::Direct,
+                    )?;
+                }
+                Ok(())
+            }
+            Answer::Refused(why) => {
+                let problem =
+                    Some(format!("the recipient's node refused it: {}", text::line(&why)));
+                self.store.write(|db| {
+                    self.postpone(
+                        db,
+                        Outgoing { problem, delivery: row.delivery.min(Delivery::Stored), ..row },
+                    )
+                })
+            }
+            Answer::Rest => Err(NetError::Malformed.into()),
+        }
+    }
+
+    /// Takes envelopes until the other side ends, or asks to collect.
+    async fn pull(&self, wire: &mut Wire) -> Result<Option<(Address, Signature)>> {
+        loop {
+            let (size, head) = match next(wire).await? {
+                Offer::Envelope { size, head }
+                    if size <= MAX_ENVELOPE && head.0.len() as u64 == size.min(HEAD) =>
+                {
+                    (size, head.0)
+                }
+                Offer::Envelope { .. } => return Err(NetError::Malformed.into()),
+                Offer::Collect(caller, signature) => return Ok(Some((caller, signature))),
+                Offer::End => return Ok(None),
+            };
+            let answer = match self.pull_one(wire, size, head).await {
+                Ok(Taken { fate: Fate::Refuse(why), .. }) => Answer::Refused(why.into()),
+                Ok(Taken { receipt, .. }) => Answer::Taken(Bytes(self.seal_receipt(receipt)?)),
+                Err(error) if error.code == "bad_envelope" => Answer::Refused(error.message),
+                Err(error) => return Err(error),
+            };
+            wire.send(&answer).await?;
+        }
+    }
+
+    async fn pull_one(&self, wire: &mut Wire, size: u64, head: Vec<u8>) -> Result<Taken> {
+        if size <= HEAD {
+            return self
+                .blocking(move |courier| {
+                    courier.take_opening(courier.open(&head[..])?, size, Route::Direct)
+                })
+                .await;
+        }
+        if let Some(taken) = self.turn_away(self.open(&head[..])?.header(), size, Route::Direct)? {
+            return Ok(taken);
+        }
+        let mut file = self.store.scratch()?;
+        file.write_all(&head)?;
+        wire.send(&Answer::Rest).await?;
+        let rest = tokio::fs::File::from_std(file.as_file().try_clone()?);
+        wire.recv_body(rest, size - HEAD, &|received| {
+            (self.progress)("Receiving", HEAD + received, size)
+        })
+        .await?;
+        self.blocking(move |courier| courier.take(file.path(), Route::Direct)).await
+    }
+
+    fn seal_receipt(&self, receipt: Option<Outgoing>) -> Result<Vec<u8>> {
+        let mut sealed = Vec::new();
+        if let Some(receipt) = receipt
+            && let Some(sender) = receipt.peer.address()
+            && let Some(card) = self.store.read(|db| db.peer(sender))?.card
+        {
+            self.seal(&receipt, SealTo::Card(&card.sealing), &mut sealed)?;
+        }
+        Ok(sealed)
+    }
+}
+
+async fn next<T: DeserializeOwned>(wire: &mut Wire) -> Result<T, NetError> {
+    timeout(PATIENCE, wire.recv(MAX_FRAME)).await.unwrap_or(Err(NetError::Timeout))
+}

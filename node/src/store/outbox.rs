@@ -1,0 +1,226 @@
+//! Messages on their way out, and the record of those that came in.
+
+use hnode_keys::Address;
+use hnode_protocol::{
+    HandoffId, Hash, MessageId, Who,
+    envelope::Part,
+    limits::RETENTION,
+    message::{Message, RECEIPT},
+    thread::Delivery,
+};
+use rusqlite::Row;
+
+use super::{Columns, Db, Json, Text};
+use crate::error::Result;
+
+/// Unconfirmed messages that a command checks on before they are due. More would slow every `inbox`.
+const CHECKED_EARLY: usize = 20;
+/// Envelopes that are kept aside. Anyone can send us a bad one.
+const MAX_ASIDE: usize = 20;
+
+/// A message that we keep until its recipient confirms it or it expires.
+#[derive(Debug, Clone)]
+pub(crate) struct Outgoing {
+    pub message: MessageId,
+    pub peer: Who,
+    /// The thread that it belongs to.
+    pub handoff: Option<HandoffId>,
+    pub kind: u32,
+    pub body: Vec<u8>,
+    pub parts: Vec<Part>,
+    pub time: u64,
+    pub expires: u64,
+    pub delivery: Delivery,
+    pub deposited: Option<Hash>,
+    pub tries: usize,
+    pub problem: Option<String>,
+}
+
+/// Which messages to try now.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pick {
+    /// Those whose time has come.
+    Due,
+    /// Also those that someone who runs a command would want tried at once.
+    Eager,
+    /// Receipts that are due.
+    Receipts,
+    /// Everything.
+    All,
+    /// All of one thread.
+    Thread(HandoffId),
+    /// Those of one thread that `Eager` passes over: held ones, and older unconfirmed ones.
+    Patient(HandoffId),
+}
+
+impl Outgoing {
+    /// A new message, with no parts and in no thread.
+    pub fn new(peer: impl Into<Who>, content: &Message, now: u64) -> Self {
+        let (kind, body) = content.encode();
+        Self {
+            message: MessageId::random(),
+            peer: peer.into(),
+            handoff: None,
+            kind,
+            body,
+            parts: Vec::new(),
+            time: now,
+            expires: now + RETENTION,
+            delivery: Delivery::Queued,
+            deposited: None,
+            tries: 0,
+            problem: None,
+        }
+    }
+
+    /// What the receipt says, if this is one.
+    pub fn receipt(&self) -> Option<Delivery> {
+        match Message::decode(self.kind, &self.body) {
+            Some(Message::Receipt(receipt)) => Some(receipt.state),
+            _ => None,
+        }
+    }
+}
+
+impl Db<'_> {
+    pub fn enqueue(&self, new: &Outgoing) -> Result<()> {
+        let Outgoing { message, peer, handoff, kind, body, parts, time, expires, .. } = new;
+        if new.receipt().is_some() {
+            // However often a message is repeated, one answer waits.
+            self.run(
+                "DELETE FROM outbox WHERE peer = ? AND kind = ? AND body = ?",
+                (Text(peer), kind, body),
+            )?;
+        }
+        let sql = "INSERT INTO outbox (message, peer, handoff, kind, body, parts, time, expires) VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+        self.run(
+            sql,
+            (Text(message), Text(peer), handoff.map(Text), kind, body, Json(parts), time, expires),
+        )
+        .map(drop)
+    }
+
+    pub fn outgoing(&self, message: MessageId) -> Result<Option<Outgoing>> {
+        self.one("SELECT * FROM outbox WHERE message = ?", [Text(message)], outgoing)
+    }
+
+    /// The peers that have messages to try.
+    pub fn awaited(&self, pick: Pick, now: u64) -> Result<Vec<Who>> {
+        self.all(
+            &format!("SELECT DISTINCT peer FROM outbox WHERE {}", pick.filter()),
+            pick.params(now),
+            |row| row.text("peer"),
+        )
+    }
+
+    /// One peer's messages to try, oldest first.
+    pub fn picked(&self, peer: &Who, pick: Pick, now: u64) -> Result<Vec<Outgoing>> {
+        let (value, now) = pick.params(now);
+        let sql =
+            format!("SELECT * FROM outbox WHERE {} AND peer = ?3 ORDER BY seq", pick.filter());
+        self.all(&sql, (value, now, Text(peer)), outgoing)
+    }
+
+    /// Notes that a message is about to leave. False if it was confirmed or cancelled meanwhile.
+    pub fn begin(&self, message: MessageId, deposit: Option<Hash>) -> Result<bool> {
+        let sql =
+            "UPDATE outbox SET began = 1, deposited = coalesce(?, deposited) WHERE message = ?";
+        Ok(self.run(sql, (deposit.map(Text), Text(message)))? > 0)
+    }
+
+    /// Records how far a message has come, and when to try it again.
+    pub fn postpone(&self, row: &Outgoing, due: u64, eager: bool) -> Result<()> {
+        let sql = "UPDATE outbox SET delivery = ?, problem = ?, due = ?, eager = ?, tries = tries + 1 WHERE message = ?";
+        self.run(sql, (Text(row.delivery), &row.problem, due, eager, Text(row.message))).map(drop)
+    }
+
+    /// Makes what never left for `peer` due, since we know a new way there.
+    pub fn hasten(&self, peer: Address) -> Result<()> {
+        self.run("UPDATE outbox SET due = 0 WHERE peer = ? AND delivery = 'queued'", [Text(peer)])
+            .map(drop)
+    }
+
+    pub fn dequeue(&self, message: MessageId) -> Result<()> {
+        self.run("DELETE FROM outbox WHERE message = ?", [Text(message)]).map(drop)
+    }
+
+    /// Removes a thread's messages if no byte of its offer has left. Says whether it did.
+    pub fn cancel(&self, handoff: HandoffId, offer: MessageId) -> Result<bool> {
+        let sql = "DELETE FROM outbox WHERE handoff = ? AND EXISTS (SELECT 1 FROM outbox WHERE message = ? AND NOT began)";
+        Ok(self.run(sql, (Text(handoff), Text(offer)))? > 0)
+    }
+
+    /// Forgets what has expired, and returns the messages that we gave up on.
+    pub fn expire(&self, now: u64) -> Result<Vec<Outgoing>> {
+        self.run("DELETE FROM seen WHERE expires <= ?", [now])?;
+        self.all("DELETE FROM outbox WHERE expires <= ? RETURNING *", [now], outgoing)
+    }
+
+    pub fn was_seen(&self, id: HandoffId) -> Result<bool> {
+        // A handoff or an event outlives its entry in `seen`, and its id may not be used again.
+        let sql = "SELECT EXISTS (SELECT 1 FROM seen WHERE id = ?1) OR EXISTS (SELECT 1 FROM handoffs WHERE id = ?1)
+                   OR EXISTS (SELECT 1 FROM events WHERE id = ?1)";
+        self.value(sql, [Text(id)])
+    }
+
+    pub fn mark_seen(&self, id: HandoffId, expires: u64) -> Result<()> {
+        self.run(
+            "INSERT INTO seen VALUES (?, ?)",
+            (Text(id), i64::try_from(expires).unwrap_or(i64::MAX)),
+        )
+        .map(drop)
+    }
+
+    /// Notes an envelope that could not be taken in, and returns the oldest ones, which make way.
+    pub fn set_aside(&self, hash: Hash, reason: &str) -> Result<Vec<Hash>> {
+        self.run("INSERT OR IGNORE INTO aside (hash, reason) VALUES (?, ?)", (Text(hash), reason))?;
+        let sql = "DELETE FROM aside WHERE rowid IN (SELECT rowid FROM aside ORDER BY rowid DESC LIMIT -1 OFFSET ?) RETURNING hash";
+        self.all(sql, [MAX_ASIDE], |row| row.text("hash"))
+    }
+
+    /// Why each envelope that nobody was told about was set aside.
+    pub fn report_aside(&self) -> Result<Vec<String>> {
+        self.all("UPDATE aside SET reported = 1 WHERE NOT reported RETURNING reason", [], |row| {
+            row.get(0)
+        })
+    }
+}
+
+impl Pick {
+    /// A condition on `?1` and `?2`. Nothing goes to a blocked address.
+    fn filter(self) -> String {
+        let newest = format!("SELECT seq FROM outbox ORDER BY seq DESC LIMIT {CHECKED_EARLY}");
+        let eager = format!("eager AND (delivery = 'queued' OR seq IN ({newest}))");
+        let picked = match self {
+            Self::Due => "due <= ?2".into(),
+            Self::Receipts => format!("due <= ?2 AND kind = {RECEIPT}"),
+            Self::All => "TRUE".into(),
+            Self::Eager => format!("(due <= ?2 OR {eager})"),
+            Self::Patient(_) => format!("handoff = ?1 AND kind != {RECEIPT} AND NOT ({eager})"),
+            Self::Thread(_) => "handoff = ?1".to_owned(),
+        };
+        picked
+            + " AND expires > ?2 AND peer NOT IN (SELECT address FROM peers WHERE standing = 'blocked')"
+    }
+
+    fn params(self, now: u64) -> (Option<Text<HandoffId>>, u64) {
+        (if let Self::Thread(id) | Self::Patient(id) = self { Some(Text(id)) } else { None }, now)
+    }
+}
+
+fn outgoing(row: &Row) -> rusqlite::Result<Outgoing> {
+    Ok(Outgoing {
+        message: row.text("message")?,
+        peer: row.text("peer")?,
+        handoff: row.optional("handoff")?,
+        kind: row.get("kind")?,
+        body: row.get("body")?,
+        parts: row.json("parts")?,
+        time: row.get("time")?,
+        expires: row.get("expires")?,
+        delivery: row.text("delivery")?,
+        deposited: row.optional("deposited")?,
+        tries: row.get("tries")?,
+        problem: row.get("problem")?,
+    })
+}
