@@ -22,7 +22,7 @@ use super::{Node, people::Person};
 use crate::{
     agents::Agent,
     audit::{self, Audit, Finding},
-    draft::{self, Source},
+    draft::{self, Source, code},
     error::{At, Error, Result},
     store::{Blob, drafts::Draft, files, handoffs::Route, now, outbox::Outgoing},
     text,
@@ -55,6 +55,8 @@ pub(crate) struct NewDraft {
     pub cwd: PathBuf,
     pub writer: Writer,
     pub attach: Vec<PathBuf>,
+    /// Also carry what the repository around `cwd` has not pushed.
+    pub with_code: bool,
     pub redact: bool,
 }
 
@@ -78,6 +80,8 @@ pub(crate) struct Preview {
     pub parts: Vec<Part>,
     /// The parts that are not text, in which a packed secret would not be found.
     pub unscanned: Vec<String>,
+    /// Every commit and file of the carried code, one a line.
+    pub code: String,
     pub private: BTreeSet<String>,
     pub findings: Vec<Finding>,
     pub warnings: Vec<String>,
@@ -86,8 +90,13 @@ pub(crate) struct Preview {
 impl Node {
     /// Drafts a handoff, and returns its id with what the person should know.
     pub(crate) async fn draft(&self, new: NewDraft) -> Result<(String, Vec<String>)> {
-        let parts = attachments(&new.attach)?;
+        let mut parts = attachments(&new.attach)?;
         let to = self.resolve(&new.to).await?;
+        let cwd = new.with_code.then(|| new.cwd.clone());
+        let code = self
+            .blocking(move |node| cwd.map(|cwd| node.pack_code(&cwd, new.redact)).transpose())
+            .await?;
+        parts.extend(code.iter().flat_map(|code| code.parts.clone()));
         let (task, source, cwd) = (new.task, new.source, new.cwd);
         let draft::Drafted { mut brief, agent, mut notes } =
             self.blocking(move |_| draft::build(&task, &source, &cwd)).await?;
@@ -187,7 +196,10 @@ impl Node {
         for (name, path) in self.store().draft_parts(draft) {
             let (part, report) = (Blob::describe(name, &path)?, scan_part(&audit, name, &path)?);
             findings.extend(report.findings);
-            unscanned.extend(report.unscanned.then(|| name.to_owned()));
+            // Code was checked file by file when it was packed, and its listing says what was binary.
+            if report.unscanned && !code::PARTS.contains(&name) {
+                unscanned.push(name.to_owned());
+            }
             parts.push(part);
         }
         let (to, has_relay) = self.store().write(|db| {
@@ -210,6 +222,8 @@ impl Node {
             None => None,
         };
         let text = brief.to_text(&self.draft_head(draft)?);
+        let named: Vec<_> =
+            self.store().draft_parts(draft).map(|(name, path)| (name.to_owned(), path)).collect();
         Ok(Preview {
             draft: draft.id.clone(),
             hash,
@@ -226,6 +240,7 @@ impl Node {
             brief,
             text,
             parts,
+            code: code::listing(&named)?,
             unscanned,
             findings,
             warnings: Vec::new(),
@@ -297,6 +312,7 @@ impl Preview {
             let _ =
                 writeln!(cover, "With:  {} ({}{note})", text::line(name), text::size(part.size));
         }
+        cover.push_str(&self.code);
         if !self.private.is_empty() {
             cover.push_str("Private paths and hosts in the text:\n");
             cover.extend(self.private.iter().map(|found| format!("  {found}\n")));

@@ -1,5 +1,6 @@
 //! [`Node`]: every operation that users have. The faces call these and hold no rules of their own.
 
+mod code;
 pub(crate) mod drafts;
 pub(crate) mod open;
 pub(crate) mod people;

@@ -46,6 +46,8 @@ pub struct Shown {
     pub brief: Brief,
     /// What came with it.
     pub parts: Vec<Part>,
+    /// The commits and files that its sender says it carries, one a line.
+    pub code: String,
     /// The line under the page's title.
     #[serde(skip)]
     pub head: Head,
@@ -200,7 +202,14 @@ impl Node {
             ))
         })?;
         let parts = handoff.parts.iter().filter(|part| part.name != BRIEF_PART).cloned().collect();
-        Ok(Shown { summary, hash, brief: Brief::parse(&json)?, parts, head })
+        Ok(Shown {
+            summary,
+            hash,
+            brief: Brief::parse(&json)?,
+            parts,
+            code: self.code_listing(handoff),
+            head,
+        })
     }
 
     pub(crate) fn head(

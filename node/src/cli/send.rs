@@ -62,6 +62,9 @@ pub(super) struct Args {
     /// Send a file with it
     #[arg(long, value_name = "FILE", conflicts_with = "draft")]
     attach: Vec<PathBuf>,
+    /// Also send unpushed commits, and uncommitted and untracked files
+    #[arg(long, conflicts_with = "draft")]
+    with_code: bool,
     /// Replace the secrets that are found, and preview again
     #[arg(long)]
     redact: bool,
@@ -166,6 +169,7 @@ impl Args {
             cwd: std::env::current_dir()?,
             writer: self.writer,
             attach: self.attach.clone(),
+            with_code: self.with_code,
             redact: self.redact,
         })
     }

@@ -1,5 +1,6 @@
 //! A brief from a session or from notes. Only [`write`] uses a model; nothing uses the network.
 
+pub(crate) mod code;
 pub(crate) mod git;
 mod paths;
 mod quotes;
