@@ -2,5 +2,13 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod crashes;
 mod delivery;
+mod drafts;
+mod envelopes;
+mod forge;
 mod harness;
+mod identity;
+mod proxy;
+mod receiving;
+mod trust;

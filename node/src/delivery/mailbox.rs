@@ -182,8 +182,12 @@ impl Courier {
                 let (mailbox, _) = self.enter(relay).await?;
                 let mut renewed = Instant::now();
                 loop {
-                    self.drain(&mailbox, &relay.host, WAIT).await?;
-                    pause = BACKOFF.0;
+                    // Only a lost connection is worth a quick return: a full disk stays full.
+                    self.drain(&mailbox, &relay.host, WAIT).await.inspect_err(|error| {
+                        if error.code == "unreachable" {
+                            pause = BACKOFF.0;
+                        }
+                    })?;
                     if renewed.elapsed() >= WAIT {
                         self.register(&mailbox, relay).await?;
                         renewed = Instant::now();

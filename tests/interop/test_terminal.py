@@ -1,0 +1,59 @@
+"""What a person sees on a terminal: the question before sending, and progress bars."""
+
+import os
+import pty
+import re
+import subprocess
+import termios
+
+from harness import HNODE
+
+
+def on_terminal(node, *args, typed=""):
+    """Runs hnode with a terminal, types ahead, and returns all that it showed."""
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (40, 100))
+    ends = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+    env = {**node.env, "TERM": "xterm"}
+    with subprocess.Popen([HNODE, *args], cwd=node.project, env=env, **ends) as process:
+        os.close(theirs)
+        os.write(ours, typed.encode())
+        shown = b""
+        try:
+            while chunk := os.read(ours, 65536):
+                shown += chunk
+        except OSError:
+            pass  # Linux's way to say that the other end has closed.
+    os.close(ours)
+    assert process.returncode == 0, shown
+    return shown.decode()
+
+
+def tasks(node):
+    return [handoff["task"] for handoff in node.hnode("inbox")["handoffs"]]
+
+
+def test_only_a_yes_sends_and_an_edit_is_shown_again(alice, bob):
+    (alice.project / "notes.md").write_text("The cache is half done.\n")
+    send = ["send", bob.reach, "Finish the cache", "--from-file", "notes.md"]
+    shown = on_terminal(alice, *send, typed="\n")
+    assert bob.address in shown
+    assert "half done" in shown
+    assert "Nothing was sent" in shown
+    assert tasks(bob) == []
+
+    alice.env["EDITOR"] = "sed -i s/half/nearly/"
+    shown = on_terminal(alice, *send, typed="e\ny\n")
+    assert shown.count("Send exactly this") == 2
+    assert tasks(bob) == ["Finish the cache"]
+    assert "nearly done" in bob.hnode("show", bob.hnode("inbox")["handoffs"][0]["id"])["markdown"]
+
+
+def test_a_large_transfer_has_a_bar_on_a_terminal_only(alice, bob):
+    (alice.project / "notes.md").write_text("A log.\n")
+    (alice.project / "large.bin").write_bytes(bytes(8 << 20))
+    send = ["send", bob.reach, "Read the log", "--from-file", "notes.md", "--attach", "large.bin"]
+    assert re.search(r"Sending .*/8\.\d\d MiB", on_terminal(alice, *send, typed="y\n"))
+    assert re.search(r"Receiving .*/8\.\d\d MiB", on_terminal(bob, "inbox"))
+    draft = alice.hnode(*send)["draft"]
+    assert alice.run(HNODE, "send", bob.reach, "--draft", draft, "--yes").stderr == ""
