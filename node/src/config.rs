@@ -24,33 +24,37 @@ pub(crate) struct Config {
 
 impl Config {
     pub fn load(home: &Path) -> Result<Self> {
-        let text = source(home)?;
-        toml::from_str(&text).map_err(|error| {
-            // The line itself is not shown: it may hold a password that was put in the wrong place.
-            let line = error.span().map_or(1, |span| {
-                text.bytes().take(span.start).filter(|&b| b == b'\n').count() + 1
-            });
-            invalid(home, &format!("line {line}: {}", error.message()))
-        })
+        load(&home.join(FILE))
     }
 
     /// Changes one setting, and keeps the rest of the file as the owner wrote it.
     pub fn set(home: &Path, key: &str, value: impl Into<toml_edit::Value>) -> Result<()> {
-        let mut document = source(home)?
+        let path = home.join(FILE);
+        let mut document = source(&path)?
             .parse::<toml_edit::DocumentMut>()
-            .map_err(|error| invalid(home, error.message()))?;
+            .map_err(|error| invalid(&path, error.message()))?;
         document[key] = toml_edit::value(value);
-        files::write(&home.join(FILE), document.to_string().as_bytes())
+        files::write(&path, document.to_string().as_bytes())
     }
 }
 
-fn source(home: &Path) -> Result<String> {
-    let path = home.join(FILE);
-    if path.try_exists().at(&path)? { text::read(&path, 1 << 20) } else { Ok(String::new()) }
+/// Reads a settings file. One that is missing is as good as empty.
+pub(crate) fn load<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    let text = source(path)?;
+    toml::from_str(&text).map_err(|error| {
+        // The line itself is not shown: it may hold a password that was put in the wrong place.
+        let line = error.span().map_or(1, |span| {
+            text.bytes().take(span.start).filter(|&b| b == b'\n').count() + 1
+        });
+        invalid(path, &format!("line {line}: {}", error.message()))
+    })
 }
 
-fn invalid(home: &Path, why: &str) -> Error {
-    let path = home.join(FILE);
+fn source(path: &Path) -> Result<String> {
+    if path.try_exists().at(path)? { text::read(path, 1 << 20) } else { Ok(String::new()) }
+}
+
+fn invalid(path: &Path, why: &str) -> Error {
     Error::new("bad_config", format!("{}: {why}", path.display()))
         .next(format!("${{EDITOR:-vi}} {}", text::quote(path.display())))
 }

@@ -12,3 +12,4 @@ mod identity;
 mod proxy;
 mod receiving;
 mod trust;
+mod relay;

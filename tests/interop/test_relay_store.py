@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from harness import HNODE, Nodes
-from postgres import Postgres
+from servers import Postgres
 
 
 def test_postgres_passes_the_conformance_suite_and_the_cluster_tests(nodes: Nodes) -> None:

@@ -7,6 +7,7 @@ mod output;
 mod people;
 mod receive;
 mod relay;
+mod relay_admin;
 mod send;
 mod serve;
 mod thread;

@@ -6,7 +6,6 @@ use futures::future::join_all;
 use hnode_keys::{Address, KeyId};
 use hnode_protocol::{
     Hash, Host,
-    limits::MAX_ENVELOPE,
     relay::{MAX_LISTED, MAX_PASSES, Plan, Refusal, Registered, Waiting},
 };
 use hnode_relay::{Client, ClientError, Mailbox, Registration};
@@ -228,18 +227,7 @@ impl Courier {
     /// When this succeeds, the relay may delete the envelope.
     async fn receive(&self, mailbox: &Mailbox, host: &Host, envelope: &Waiting) -> Result<()> {
         let hash: Hash = envelope.hash;
-        let file = self.store.scratch()?;
-        if envelope.size <= MAX_ENVELOPE {
-            let progress = |received| (self.progress)("Receiving", received, envelope.size);
-            match mailbox
-                .fetch(envelope, tokio::fs::File::from_std(file.reopen()?), &progress)
-                .await
-            {
-                // Another process of this node was quicker.
-                Err(ClientError::Refused(Refusal::NotHeld)) => return Ok(()),
-                outcome => outcome.map_err(|error| relay_error(host, error))?,
-            }
-        }
+        let Some(file) = self.download(mailbox, host, envelope).await? else { return Ok(()) };
         self.blocking(move |courier| match courier.take(file.path(), Route::Relay) {
             Err(error) if error.code == "bad_envelope" => courier.set_aside(file, hash, &error),
             outcome => outcome.map(drop),

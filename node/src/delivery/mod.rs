@@ -6,6 +6,7 @@
 //! 4. The sender keeps it until the receipt comes, and sends it again if the relay has lost it.
 
 mod direct;
+mod download;
 mod intake;
 mod mailbox;
 mod outbox;

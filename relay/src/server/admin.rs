@@ -16,6 +16,7 @@ type Result<T> = std::result::Result<T, ServerError>;
 pub struct Admin {
     folder: Folder,
     started: Started,
+    settings: Settings,
     store: Store,
 }
 
@@ -26,12 +27,13 @@ impl Admin {
         if started.postgres && settings.store.is_none() {
             return Err(ServerError::NeedsUrl);
         }
-        started.key = settings.key.clone().or(started.key);
+        let key = settings.key.as_ref().or(started.key.as_ref());
+        started.key = key.map(|key| std::path::absolute(key).map_err(at(key))).transpose()?;
         started.relay = settings.public.clone().unwrap_or(started.relay);
-        let folder =
-            Folder::open(data, &Settings { key: started.key.clone(), ..settings.clone() }, false)?;
+        let settings = Settings { key: started.key.clone(), ..settings.clone() };
+        let folder = Folder::open(data, &settings, false)?;
         let store = Store::open(folder.location.clone(), settings.limits).await?;
-        Ok(Admin { folder, started, store })
+        Ok(Admin { folder, started, settings, store })
     }
 
     /// The `limit` fullest mailboxes, and how many there are in all.
@@ -72,18 +74,12 @@ impl Admin {
         let copied =
             copy(self.folder.location.clone(), Location::Sqlite(to.join(DATABASE))).await?;
 
-        let text = fs::read_to_string(self.folder.path.join(Settings::FILE)).unwrap_or_default();
-        let mut settings: toml::Table =
-            text.trim_start_matches('\u{feff}').parse().unwrap_or_default();
-        settings.remove("store");
-        match &self.started.key {
-            Some(key) => {
-                let key = std::path::absolute(key).map_err(at(key))?;
-                settings.insert("key".into(), key.to_string_lossy().into_owned().into());
-            }
-            None => folder::write_key(&to.join(KEY), &self.folder.identity)?,
+        let settings = Settings { store: None, ..self.settings.clone() };
+        if settings.key.is_none() {
+            folder::write_key(&to.join(KEY), &self.folder.identity)?;
         }
-        folder::replace(&to.join(Settings::FILE), &settings.to_string())?;
+        let text = toml::to_string(&settings).map_err(std::io::Error::other).map_err(at(to))?;
+        folder::replace(&to.join(Settings::FILE), &text)?;
         let (relay, key) = (self.started.relay.clone(), self.started.key.clone());
         Started { relay, key, postgres: false }.write(to)?;
         Ok(copied)

@@ -8,7 +8,7 @@ use hnode_protocol::relay::MAX_PASSES;
 use serde::{Deserialize, Serialize};
 
 /// The contents of `relay.toml`.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Settings {

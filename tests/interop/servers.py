@@ -1,9 +1,12 @@
-"""A real PostgreSQL for the tests, with TLS, and with quorum standbys if asked for."""
+"""What a relay runs on: ports, certificates, small disks, and PostgreSQL with its standbys."""
 
 from __future__ import annotations
 
+import errno
 import signal
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from harness import Node, Server, eventually
@@ -32,6 +35,29 @@ def certificate(owner: Node) -> tuple[Path, Path, Path]:
     return authority, signed, key
 
 
+def small_disk(owner: Node, folder: Path) -> None:
+    """Moves a folder onto a disk of its own. The tests' mount namespace takes it away again."""
+    script = 'mkdir -p "$1"; cp -a "$1" "$1.old"; mount -t tmpfs -o size=384m,mode=700 disk "$1"'
+    owner.run("bash", "-ec", script + '; cp -a "$1.old/." "$1"', "-", folder)
+
+
+@contextmanager
+def filled(folder: Path) -> Iterator[None]:
+    """Leaves no room on the disk that holds `folder`."""
+    filler = folder / "filler"
+    with filler.open("wb", buffering=0) as file:
+        try:
+            while True:
+                file.write(bytes(1 << 20))
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+    try:
+        yield
+    finally:
+        filler.unlink()
+
+
 class Postgres:
     """A primary, and standbys of which one must have each commit."""
 
@@ -42,6 +68,9 @@ class Postgres:
         self._servers: dict[int, Server] = {}
         primary = self._folder(self.ports[0])
         owner.run(*UNPRIVILEGED, BIN / "initdb", "-N", "-A", "trust", "-U", "hnode", primary)
+        #: The first primary's tables, on a disk that can be filled. Its log is elsewhere.
+        self.tables = primary / "base"
+        small_disk(owner, self.tables)
         (primary / "postgresql.auto.conf").write_text(
             f"ssl = on\nssl_cert_file = '{signed}'\nssl_key_file = '{key}'\n"
             "unix_socket_directories = ''\nlisten_addresses = '127.0.0.1'\n"
