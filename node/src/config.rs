@@ -20,6 +20,19 @@ pub(crate) struct Config {
     pub name: String,
     /// Whether the other members of our relay can find us by name.
     pub listed: bool,
+    /// Whose word is enough to send, or to change trust.
+    pub approval: Approval,
+}
+
+/// The values of the `approval` setting.
+#[derive(Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Approval {
+    /// Whoever has previewed a draft may send it.
+    #[default]
+    Preview,
+    /// Only a person, at a terminal, in a client's form or on the page.
+    Person,
 }
 
 impl Config {

@@ -12,6 +12,7 @@ mod config;
 mod delivery;
 mod draft;
 mod error;
+mod mcp;
 mod snapshot;
 mod store;
 mod text;

@@ -117,6 +117,11 @@ impl Assignment {
         self.to.as_ref().filter(|_| self.work == Work::InProgress)
     }
 
+    /// Whether this update by `actor` sends the task back to the agent that handed it over.
+    pub fn returns(&self, actor: &Actor, work: Work) -> bool {
+        matches!(work, Work::NeedReview | Work::Blocked) && self.owed_by(actor).is_some()
+    }
+
     /// The task after `actor` sets `work` and perhaps passes it to `pass_to`.
     pub fn after(
         &self,
@@ -129,7 +134,7 @@ impl Assignment {
         {
             return Err(TaskError::Held(holder.clone()));
         }
-        let owed_to = self.owed.get(actor).filter(|_| self.to.as_ref() == Some(actor));
+        let owed_to = self.owed_by(actor);
         let mut next = Assignment { work, ..self.clone() };
         match (work, owed_to, pass_to) {
             (Work::Declined | Work::Withdrawn, ..) if !actor.is_person() => {
@@ -151,6 +156,10 @@ impl Assignment {
             (_, _, None) => {}
         }
         Ok(next)
+    }
+
+    fn owed_by(&self, actor: &Actor) -> Option<&Actor> {
+        self.owed.get(actor).filter(|_| self.to.as_ref() == Some(actor))
     }
 
     fn hand(&mut self, by: &Actor, to: &Actor) {

@@ -13,3 +13,6 @@ mod proxy;
 mod receiving;
 mod trust;
 mod relay;
+mod mcp;
+mod setup;
+mod tasks;

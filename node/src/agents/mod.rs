@@ -6,6 +6,7 @@
 mod claude;
 mod codex;
 pub(crate) mod process;
+pub(crate) mod setup;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

@@ -1,7 +1,11 @@
 //! [`Node`]: every operation that users have. The faces call these and hold no rules of their own.
 
 mod code;
+pub(crate) mod approval;
+pub(crate) mod doctor;
 pub(crate) mod drafts;
+pub(crate) mod hook;
+pub(crate) mod tasks;
 pub(crate) mod open;
 pub(crate) mod people;
 pub(crate) mod relays;
@@ -32,6 +36,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Node {
     pub(crate) courier: Courier,
+    pub(crate) ask: approval::Ask,
 }
 
 /// What others need to know to reach a node.
@@ -82,6 +87,7 @@ impl Node {
         };
         let (config, store) = (Arc::new(Config::load(&home)?), Arc::new(Store::open(&home)?));
         Ok(Self {
+            ask: |_| false,
             courier: Courier { me: Arc::new(me), store, config, progress: Arc::new(|_, _, _| ()) },
         })
     }
@@ -141,7 +147,8 @@ impl Node {
         &self,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.courier.blocking(|courier| work(&Self { courier: courier.clone() })).await
+        let node = self.clone();
+        tokio::task::spawn_blocking(move || work(&node)).await?
     }
 }
 

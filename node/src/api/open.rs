@@ -278,7 +278,7 @@ impl Node {
     }
 
     /// The brief as it was signed, checked against its hash.
-    fn brief_json(&self, handoff: &Handoff) -> Result<(Hash, Vec<u8>)> {
+    pub(super) fn brief_json(&self, handoff: &Handoff) -> Result<(Hash, Vec<u8>)> {
         let damaged = || {
             Error::new("damaged", format!("the stored brief of {} is damaged", handoff.id.short()))
                 .next("hnode doctor")

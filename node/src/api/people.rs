@@ -102,6 +102,7 @@ impl Node {
             return Err(Error::new("own_address", "this is the node's own address")
                 .next("hnode trust list"));
         }
+        self.consent(|| format!("set the standing of {address} to {standing}"))?;
         // What waits at the relay is judged by the new standing, so it is drained afterwards.
         let admitted = self.store().write(|db| self.courier.set_standing(db, address, standing))?;
         let warnings = self.courier.sync(Pick::Due).await?;

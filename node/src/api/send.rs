@@ -36,6 +36,7 @@ impl Node {
         }
         let to = self.resolve(to).await?;
         self.check_sendable(&to).await?;
+        self.consent(|| format!("hand {:?} to {to}", brief.title()))?;
         let offer = self.offer(to, MessageId::random(), brief, Vec::new())?;
         self.store().write(|db| self.commit_offer(db, &offer, None))?;
         self.dispatch(offer.id).await
@@ -176,6 +177,10 @@ impl Node {
             );
             return Err(error.next(format!("hnode send {} --draft {}", draft.to, draft.id)));
         }
+        self.consent(|| {
+            let (title, path) = (preview.brief.title(), preview.path.display());
+            format!("send {title:?} to {}, with the text in {path}", preview.to.label())
+        })?;
         let parts = preview.parts.into_iter().zip(self.store().draft_parts(draft));
         let blobs = parts
             .map(|(part, (_, path))| self.store().blob_linked(part, &path))

@@ -75,6 +75,13 @@ impl Node {
         if !findings.is_empty() {
             return Err(audit::refusal(&findings));
         }
+        // A bare accept or withdrawal carries nothing of the owner's.
+        if !say.text.is_empty() || !blobs.is_empty() {
+            self.consent(|| {
+                let files = say.attach.iter().map(|path| format!("\nWith: {}", path.display()));
+                format!("send \"{}\" to {}:\n{}{}", say.act, handoff.peer(), say.text, files.collect::<String>())
+            })?;
+        }
         let mut row = Outgoing {
             handoff: Some(handoff.id),
             ..Outgoing::new(handoff.peer().clone(), &Message::Offer, now())

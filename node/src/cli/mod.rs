@@ -1,6 +1,8 @@
 //! The command line: parse, call [`Node`], report.
 
+mod clients;
 mod demo;
+mod tasks;
 mod identity;
 mod mailbox;
 mod output;
@@ -49,6 +51,9 @@ enum Command {
     Identity(identity::Command),
     #[command(flatten)]
     People(people::Command),
+    Task(tasks::Args),
+    #[command(flatten)]
+    Clients(clients::Command),
     Serve(serve::Args),
     #[command(subcommand)]
     Relay(relay::Command),
@@ -84,7 +89,7 @@ pub fn main() -> ExitCode {
         runtime.shutdown_background();
         outcome
     });
-    context.finish(outcome.unwrap_or_else(Report::from))
+    context.finish(outcome.map_err(clients::in_sandbox).unwrap_or_else(Report::from))
 }
 
 impl Command {
@@ -95,6 +100,8 @@ impl Command {
             Self::Thread(command) => command.run(context).await,
             Self::Identity(command) => command.run(context).await,
             Self::People(command) => command.run(context).await,
+            Self::Task(args) => args.run(context).await,
+            Self::Clients(command) => command.run(context).await,
             Self::Serve(args) => args.run(context).await,
             Self::Relay(command) => command.run(context).await,
             Self::Demo(args) => args.run(context),
@@ -121,6 +128,9 @@ impl Context {
             ));
         }
         node.courier.progress = output::progress();
+        if self.interactive() {
+            node.ask = clients::ask_person;
+        }
         Ok(node)
     }
 }

@@ -136,7 +136,10 @@ impl Context {
     }
 
     /// Prints a command's last report, and gives its exit status.
-    pub fn finish(&self, report: Report) -> ExitCode {
+    pub fn finish(&self, mut report: Report) -> ExitCode {
+        if report.kept || report.warnings.iter().any(|warning| warning.contains("out of reach")) {
+            report.warnings.extend(super::clients::sandbox_warning());
+        }
         let status = match &report.error {
             Some(error) if error.code == "usage" => 2,
             Some(_) => 1,

@@ -185,6 +185,7 @@ impl Args {
             .as_str()
             {
                 "y" | "yes" => {
+                    let node = if crate::agents::inside_client() { node } else { &node.approved_by_person() };
                     return thread::sent(
                         &node
                             .send(&preview.draft, Some(preview.approval), self.out.as_deref())

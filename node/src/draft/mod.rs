@@ -17,7 +17,7 @@ use std::{io, mem};
 use hnode_protocol::brief::{Brief, Commit, FileEdit, MAX_BYTES, Provenance};
 
 use self::paths::Paths;
-pub(crate) use self::writer::write;
+pub(crate) use self::writer::{merge, write};
 use crate::agents::Agent;
 use crate::error::{Error, Result};
 use crate::text;

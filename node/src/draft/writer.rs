@@ -118,7 +118,7 @@ fn turns(brief: &Brief) -> Vec<Value> {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Sections {
+pub(crate) struct Sections {
     task: String,
     stands: String,
     references: String,
@@ -147,7 +147,12 @@ pub(super) fn apply(brief: &mut Brief, answer: &str, agent: Agent) -> Result<()>
                 format!("`{agent}` did not answer with the sections of a brief"),
             )
         })?;
+    merge(brief, sections, &agent.to_string());
+    Ok(())
+}
 
+/// Puts the sections that the model `writer` wrote into `brief`, with their citations checked.
+pub(crate) fn merge(brief: &mut Brief, sections: Sections, writer: &str) {
     let written = [sections.decided, sections.rejected, sections.open_questions].map(|claims| {
         let stated = claims.iter().filter(|claim| !claim.text.trim().is_empty());
         stated.take(MAX_POINTS).map(|claim| checked(claim, brief)).collect::<Vec<_>>()
@@ -169,8 +174,7 @@ pub(super) fn apply(brief: &mut Brief, answer: &str, agent: Agent) -> Result<()>
         *section =
             [&clipped(written.trim(), FIELD_BYTES), section.as_str()].join("\n\n").trim().into();
     }
-    brief.provenance.writer = agent.to_string();
-    Ok(())
+    brief.provenance.writer = writer.into();
 }
 
 /// A citation stands if its turn exists and shares a telling word with the claim.

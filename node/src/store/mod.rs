@@ -8,6 +8,8 @@ pub(crate) mod keys;
 pub(crate) mod outbox;
 pub(crate) mod peers;
 pub(crate) mod relays;
+pub(crate) mod tasks;
+mod health;
 
 use std::{
     path::{Path, PathBuf},
@@ -26,7 +28,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::error::{Error, Result};
 
 /// Entry N takes a database from format N to N + 1. A released entry never changes.
-const MIGRATIONS: &[&[&str]] = &[&[include_str!("schema.sql")]];
+const MIGRATIONS: &[&[&str]] = &[&[include_str!("schema.sql"), include_str!("tasks.sql")]];
 
 /// An open node folder.
 pub(crate) struct Store {

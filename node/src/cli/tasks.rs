@@ -1,0 +1,182 @@
+//! `task`.
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+use hnode_protocol::{task::Actor, thread::Work};
+use serde_json::json;
+
+use super::{Context, Limit, Report, clients::is_set};
+use crate::{
+    agents,
+    api::tasks::{Handed, NewTask, Task, TaskEdit, TaskPage, TaskQuery},
+    error::Result,
+    text,
+};
+
+/// Keep one task list with your agents
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hnode task add \"Mend the flaky test\" --to codex")]
+pub(super) struct Args {
+    /// Act as this agent [default: the agent client that runs this, else the person]
+    #[arg(long = "as", global = true, value_name = "AGENT")]
+    agent: Option<String>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Add a task. One for a contact becomes a draft to approve
+    #[command(after_help = "Example:\n  hnode task add \"Mend the flaky test\" --to codex --attach ci.log")]
+    Add {
+        /// What is to be done
+        title: String,
+        /// An agent, a contact, "me" or "person" [default: whoever claims it]
+        #[arg(long, value_name = "AGENT")]
+        to: Option<String>,
+        /// More about it
+        #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+        details: String,
+        /// Keep a copy of a file with it
+        #[arg(long, value_name = "FILE")]
+        attach: Vec<PathBuf>,
+        /// The day by which it is wanted
+        #[arg(long, value_name = "YYYY-MM-DD")]
+        due: Option<String>,
+    },
+    /// List open tasks and handoffs
+    #[command(after_help = "Example:\n  hnode task list --handed --as claude --since 41-9f2c07aa")]
+    List {
+        /// Only those assigned to you
+        #[arg(long, conflicts_with = "to")]
+        mine: bool,
+        /// Only those assigned to this agent or contact
+        #[arg(long, value_name = "AGENT")]
+        to: Option<String>,
+        /// Only those that you handed out
+        #[arg(long)]
+        handed: bool,
+        /// Only those with this status
+        #[arg(long)]
+        status: Option<Work>,
+        /// Finished ones too
+        #[arg(long)]
+        all: bool,
+        /// Only what changed after the listing that gave this cursor
+        #[arg(long, value_name = "CURSOR")]
+        since: Option<String>,
+        /// Skip this many
+        #[arg(long, value_name = "N", default_value_t = 0)]
+        offset: usize,
+        #[command(flatten)]
+        limit: Limit,
+    },
+    /// Claim a task, report on it, pass it on or tick it off
+    #[command(after_help = "Example:\n  hnode task set 3f2a need_review \"Passes 200 runs\" --as codex")]
+    Set {
+        /// The task's id, or its start
+        id: String,
+        /// offered, in_progress, need_review, blocked or done
+        status: Work,
+        /// One line on where it stands
+        note: Option<String>,
+        /// Pass it to this agent or contact
+        #[arg(long, value_name = "AGENT")]
+        to: Option<String>,
+    },
+    /// Free a task from the claim of an agent that has stopped
+    #[command(after_help = "Example:\n  hnode task release 3f2a")]
+    Release {
+        /// The task's id, or its start
+        id: String,
+    },
+    /// Rename or reschedule a task
+    #[command(after_help = "Example:\n  hnode task edit 3f2a --due 2030-12-31")]
+    Edit {
+        /// The task's id, or its start
+        id: String,
+        /// A new title
+        #[arg(long, required_unless_present_any = ["details", "due"])]
+        title: Option<String>,
+        /// New details
+        #[arg(long, value_name = "TEXT")]
+        details: Option<String>,
+        /// A new day, or "none"
+        #[arg(long, value_name = "YYYY-MM-DD")]
+        due: Option<String>,
+    },
+    /// Delete a task and its files
+    #[command(after_help = "Example:\n  hnode task delete 3f2a")]
+    Delete {
+        /// The task's id, or its start
+        id: String,
+    },
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<Report> {
+        let actor = self.agent.as_deref().or(client()).map_or(Ok(Actor::person()), Actor::agent)?;
+        let node = context.node()?;
+        let handed = match self.command {
+            Command::Add { title, to, details, attach, due } => node.add_task(&actor, NewTask { title, details, to, attach, due }).await?,
+            Command::Set { id, status, note, to } => node.set_task(&actor, &id, status, &note.unwrap_or_default(), to.as_deref()).await?,
+            Command::Release { id } => {
+                actor.must_be_person()?;
+                node.set_task(&actor, &id, Work::Offered, "", None).await?
+            }
+            Command::Edit { id, title, details, due } => {
+                Handed::Listed(node.edit_task(&actor, &id, &TaskEdit { title, details, due })?.into(), Vec::new())
+            }
+            Command::Delete { id } => {
+                let id = node.delete_task(&actor, &id)?;
+                return Report::new(json!({ "id": id }), format!("Deleted task {}.", id.short()), "hnode task list");
+            }
+            Command::List { mine, to, handed, status, all, since, offset, limit: Limit { limit } } => {
+                let me = |wanted: bool| wanted.then(|| "me".to_owned());
+                let query = TaskQuery { assigned_to: me(mine).or(to), handed_by: me(handed), status, all, since, limit, offset };
+                return listing(&node.tasks(&actor, &query).await?);
+            }
+        };
+        match handed {
+            Handed::Listed(task, warnings) => Ok(Report::new(&task, row(&task), "hnode task list")?.warn(warnings)),
+            Handed::Drafted(preview) => {
+                let shown = format!("{}\n{}", preview.cover(preview.route), preview.text);
+                let next = format!("hnode send {} --draft {} --yes", preview.to.address, preview.draft);
+                Ok(Report::new(&preview, format!("{shown}\nNothing is sent yet."), next)?.with("preview", shown))
+            }
+        }
+    }
+}
+
+/// The name of the agent whose shell this is, which is the name that `setup` gives its MCP server.
+fn client() -> Option<&'static str> {
+    let named = [("CODEX_THREAD_ID", "codex"), ("CLAUDECODE", "claude"), ("GEMINI_CLI", "gemini")];
+    let found = named.into_iter().find(|(variable, _)| is_set(variable));
+    agents::inside_client().then(|| found.map_or("agent", |(_, name)| name))
+}
+
+fn listing(page: &TaskPage) -> Result<Report> {
+    let mut lines = vec![match (page.tasks.len(), page.total) {
+        (_, 0) => "No tasks.".into(),
+        (1, 1) => "1 task:".into(),
+        (shown, total) if shown == total => format!("{total} tasks:"),
+        (shown, total) => format!("{shown} of {total} tasks (--limit 0 shows all):"),
+    }];
+    lines.extend(page.tasks.iter().map(|task| format!("  {}", row(task))));
+    lines.extend((!page.agents.is_empty()).then(|| format!("Agents: {}", page.agents.join(", "))));
+    lines.push(format!("Cursor: {}", page.cursor));
+    let next = page.tasks.first().map_or("hnode task add \"<title>\"".into(), |task| format!("hnode show {}", task.id.short()));
+    let reset = page.reset.then(|| "that cursor is not of this filter, so this is a fresh baseline".to_owned());
+    Ok(Report::new(page, lines.join("\n"), next)?.warn(reset))
+}
+
+fn row(task: &Task) -> String {
+    let to = text::line(task.assigned_to.as_deref().unwrap_or("anyone"));
+    let mut row = format!("{} {:11} {} → {to}  {}", task.id.short(), task.work, text::line(&task.assigned_by), text::line(&task.title));
+    row.extend(task.due.iter().map(|due| format!(" (due {due})")));
+    if !task.note.is_empty() {
+        row += &format!(" · {}", text::line(&task.note));
+    }
+    row
+}

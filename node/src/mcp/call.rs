@@ -1,0 +1,163 @@
+//! One tool call: its arguments, who made it and from which session, and the way to ask the person.
+
+use std::{
+    cmp::Reverse,
+    env,
+    fs::File,
+    io::{Read, Seek, SeekFrom},
+    path::{Path, PathBuf},
+    sync::OnceLock,
+    time::Duration,
+};
+
+use hnode_protocol::{Hash, task::Actor};
+use rmcp::{
+    RoleServer,
+    model::{CallToolRequestParams, InputRequiredResult, JsonObject, ProtocolVersion},
+    service::RequestContext,
+};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::{
+    Node,
+    draft::Source,
+    error::{At, Error, Result},
+    text,
+    transcript::Homes,
+};
+
+/// The call that is running is among the last rows of its transcript.
+const TAIL: u64 = 2 << 20;
+/// How many of the most recently written transcripts are searched for it.
+const RECENT: usize = 16;
+/// Claude Code may write that row a moment after it makes the call.
+const FLUSH: (u32, Duration) = (20, Duration::from_millis(100));
+
+pub(super) struct Call {
+    pub node: Node,
+    /// The caller's name on the task list.
+    pub agent: Actor,
+    /// The project that the client started us in.
+    pub cwd: PathBuf,
+    pub arguments: JsonObject,
+    /// Set when the client is to ask the person and then make the call again.
+    pub question: OnceLock<InputRequiredResult>,
+    /// The person's answers, when this is such a second call.
+    answers: Value,
+    context: RequestContext<RoleServer>,
+}
+
+impl Call {
+    pub fn new(node: Node, agent: Option<Actor>, request: CallToolRequestParams, context: RequestContext<RoleServer>) -> Result<Call> {
+        let client = || {
+            let name = context.client_info().map(|client| client.name).unwrap_or_default();
+            Actor::agent(&name.replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), " "))
+        };
+        let agent = agent.map_or_else(|| client().or_else(|_| Actor::agent("agent")), Ok)?;
+        let mut arguments = request.arguments.unwrap_or_default();
+        arguments.retain(|_, value| !value.is_null());
+        let answers = serde_json::to_value(request.input_responses)?;
+        Ok(Call { node, agent, cwd: env::current_dir()?, arguments, question: OnceLock::new(), answers, context })
+    }
+
+    /// The argument `name`, or its type's default if it was left out.
+    pub fn optional<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T> {
+        if self.arguments.contains_key(name) { self.required(name) } else { Ok(T::default()) }
+    }
+
+    pub fn required<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        let value = self.arguments.get(name).ok_or_else(|| Error::new("usage", format!("{name} is required")))?;
+        T::deserialize(value).map_err(|error| Error::new("usage", format!("{name}: {error}")))
+    }
+
+    /// The files named by the argument `name`. This server runs outside the agent's sandbox, so it
+    /// must not be the way that the node's keys get out.
+    pub fn files(&self, name: &str) -> Result<Vec<PathBuf>> {
+        let keys = self.node.store().home().join("keys");
+        let keys = keys.canonicalize().at(&keys)?;
+        let paths: Vec<_> = self.optional::<Vec<PathBuf>>(name)?.iter().map(|path| self.cwd.join(path)).collect();
+        if paths.iter().any(|path| path.canonicalize().is_ok_and(|real| real.starts_with(&keys))) {
+            return Err(Error::new("not_permitted", "the node's keys cannot be attached"));
+        }
+        Ok(paths)
+    }
+
+    /// The session that made this call. Our environment cannot say: Codex clears it, and Claude
+    /// Code's goes stale at `/clear`.
+    pub async fn session(&self) -> Source {
+        let meta = serde_json::to_value(&self.context.meta).unwrap_or_default();
+        let homes = Homes::from_env();
+        if let Some(thread) = meta["threadId"].as_str()
+            && homes.named(thread, &self.cwd).is_ok_and(|session| !session.subagent)
+        {
+            return Source::Session(thread.into());
+        }
+        if let Some(id) = meta["claudecode/toolUseId"].as_str().filter(|id| !id.is_empty()) {
+            for _ in 0..FLUSH.0 {
+                if let Some(file) = transcript_with(&homes.claude, id) {
+                    return Source::Session(file.to_string_lossy().into());
+                }
+                tokio::time::sleep(FLUSH.1).await;
+            }
+        }
+        Source::Current
+    }
+
+    /// Whether the client can put a form before the person.
+    pub fn can_ask(&self) -> bool {
+        let elicitation = self.context.client_capabilities().and_then(|can| can.elicitation);
+        elicitation.is_some_and(|can| can.supports_form())
+    }
+
+    /// Asks the person, and on their yes gives the node that may act on it. Codex with no person
+    /// present accepts an empty form, so the form has a required field, and its value is checked.
+    pub async fn approve(&self, question: &str) -> Result<Node> {
+        let form = json!({
+            "mode": "form",
+            "message": text::terminal(question),
+            "requestedSchema": {
+                "type": "object",
+                "properties": { "approve": { "type": "boolean", "title": "Send exactly this" } },
+                "required": ["approve"],
+            },
+        });
+        // An answer counts only for the very question that it was given to.
+        let key = Hash::of(question.as_bytes()).to_string();
+        let answer = if self.context.protocol_version().is_none_or(|version| ProtocolVersion::has_initialize(&version)) {
+            let answer = self.context.peer.create_elicitation(serde_json::from_value(form)?).await;
+            serde_json::to_value(answer.ok())?
+        } else if let Some(answer) = self.answers.get(&key) {
+            answer.clone()
+        } else {
+            let request = json!({ "method": "elicitation/create", "params": form });
+            let question = serde_json::from_value(json!({ "resultType": "input_required", "inputRequests": { key: request } }))?;
+            self.question.get_or_init(|| question);
+            Value::Null
+        };
+        if answer["action"] == "accept" && answer["content"]["approve"] == true {
+            return Ok(self.node.approved_by_person());
+        }
+        let message = "the person did not approve, so nothing was sent. Do not send it another way; they can, from their own terminal";
+        Err(Error::new("not_approved", message))
+    }
+}
+
+/// The Claude Code session in which it, or one of its sub-agents, has just made the tool call `id`.
+fn transcript_with(claude: &Path, id: &str) -> Option<PathBuf> {
+    let entries = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let holds = |path: &Path| {
+        let mut file = File::open(path).ok()?;
+        file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL))).ok()?;
+        let mut tail = Vec::new();
+        file.read_to_end(&mut tail).ok()?;
+        memchr::memmem::find(&tail, format!("\"{id}\"").as_bytes())
+    };
+    let mut files: Vec<_> = entries(claude.join("projects")).flat_map(entries).collect();
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "jsonl"));
+    files.sort_by_cached_key(|file| Reverse(file.metadata().and_then(|about| about.modified()).ok()));
+    files.into_iter().take(RECENT).find(|file| {
+        let subagents = entries(file.with_extension("").join("subagents"));
+        std::iter::once(file.clone()).chain(subagents).any(|path| holds(&path).is_some())
+    })
+}

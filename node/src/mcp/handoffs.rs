@@ -1,0 +1,258 @@
+//! The tools that draft, send, read and reply to handoffs.
+
+use std::time::Duration;
+
+use hnode_protocol::{brief::Brief, thread::Act};
+use serde_json::{Value, json};
+
+use super::{Call, Effect, Tool};
+use crate::{
+    Say, Status, Summary,
+    api::drafts::{NewDraft, Preview, Writer, attachments},
+    draft::{self, Source},
+    error::{Error, Result},
+    store::{handoffs::Side, outbox::Pick},
+    text,
+};
+
+/// The bytes of one text in an answer. Codex cuts a longer tool result in the middle.
+const CHUNK: usize = 24_000;
+/// The bytes of a draft in the form that asks the person.
+const FORM: usize = 6_000;
+/// Handoffs on one page of a listing, and events shown of a thread.
+const PAGE: usize = 20;
+/// The longest wait, in seconds. `setup` gives a tool this long in Codex, and a little more.
+pub(super) const MAX_WAIT: u64 = 840;
+
+pub(super) fn paths() -> Value {
+    json!({ "type": "array", "items": { "type": "string" }, "description": "File paths" })
+}
+
+pub(super) fn tools() -> Vec<Tool> {
+    let [string, integer, boolean] = ["string", "integer", "boolean"].map(|kind| json!({ "type": kind }));
+    let point = json!({ "type": "object", "properties": { "text": string, "turns": { "type": "array", "items": integer } } });
+    let points = json!({ "type": "array", "items": point });
+    vec![
+        Tool {
+            name: "draft_handoff",
+            description: "Draft a handoff of this session; nothing is sent. Show the user the exact preview. Write the sections yourself if you can: details (what done means), stands, and points citing turns (turn N is the user's Nth message).",
+            effect: Effect::Sends,
+            properties: json!({
+                "to": { "type": "string", "description": "The contact or address that the user named" },
+                "task": string, "details": string, "stands": string,
+                "decided": points, "rejected": points, "openQuestions": points, "attachments": paths(),
+                "session": { "type": "string", "description": "Another session's id, or none for no transcript" },
+                "redact": boolean,
+            }),
+            required: &["to", "task"],
+            run: |call| Box::pin(draft(call)),
+        },
+        Tool {
+            name: "send_handoff",
+            description: "Send a draft after the user has seen its text and said yes.",
+            effect: Effect::Sends,
+            properties: json!({ "draft": string }),
+            required: &["draft"],
+            run: |call| Box::pin(send(call)),
+        },
+        Tool {
+            name: "read_handoff",
+            description: "With no id, list received and sent handoffs. With an id, give its brief and thread; the sender learns it was read. wait: seconds to wait for news.",
+            effect: Effect::Sends,
+            properties: json!({
+                "id": string, "part": { "type": "string", "enum": ["brief", "excerpt", "thread"] }, "offset": integer, "wait": integer,
+            }),
+            required: &[],
+            run: |call| Box::pin(read(call)),
+        },
+        Tool {
+            name: "reply_handoff",
+            description: "Add to a handoff's thread; the other side gets it. question: the number being answered.",
+            effect: Effect::Sends,
+            properties: json!({
+                "id": string,
+                "action": { "type": "string", "enum": ["accept", "decline", "ask", "answer", "done", "withdraw"] },
+                "text": string, "question": integer, "attachments": paths(),
+            }),
+            required: &["id", "action"],
+            run: |call| Box::pin(reply(call)),
+        },
+    ]
+}
+
+async fn draft(call: &Call) -> Result<Value> {
+    let (to, task, redact): (String, String, bool) = (call.required("to")?, call.required("task")?, call.optional("redact")?);
+    let (details, stands): (String, String) = (call.optional("details")?, call.optional("stands")?);
+    let [decided, rejected, open] = ["decided", "rejected", "openQuestions"].map(|name| points(call, name));
+    let points = [decided?, rejected?, open?];
+    let written = !(details.is_empty() && stands.is_empty() && points.iter().all(Vec::is_empty));
+    let (node, attach) = (&call.node, call.files("attachments")?);
+    let source = match call.optional::<String>("session")?.trim() {
+        "none" => None,
+        "" => Some(call.session().await),
+        named => Some(Source::Session(named.into())),
+    };
+    let writer = if written { Writer::None } else { Writer::Auto };
+    let guessed = matches!(source, Some(Source::Current));
+    let new = source.map(|source| NewDraft { to: to.clone(), task: task.clone(), source, cwd: call.cwd.clone(), writer, attach: attach.clone(), redact });
+    let drafted = match new {
+        Some(new) => match node.draft(new).await {
+            Err(error) if error.code == "no_session" && guessed && written => None,
+            drafted => Some(drafted?),
+        },
+        None => None,
+    };
+    let (id, notes) = match drafted {
+        Some(drafted) => drafted,
+        None => {
+            let id = node.save_draft(node.resolve(&to).await?, &Brief::note(&task, ""), &attachments(&attach)?)?;
+            (id, vec!["no transcript goes with it, only the sections".into()])
+        }
+    };
+    if written {
+        let saved = node.unsent(&id)?;
+        let (_, mut brief) = node.read_draft(&saved)?;
+        let [decided, rejected, open_questions] = points;
+        let sections = json!({ "task": details, "stands": stands, "decided": decided, "rejected": rejected, "open_questions": open_questions });
+        draft::merge(&mut brief, serde_json::from_value(sections)?, call.agent.as_str());
+        node.write_draft(&saved, &brief)?;
+    }
+    if redact {
+        node.redact_draft(&id)?;
+    }
+    let mut preview = node.preview(&id).await?;
+    preview.warnings.extend(notes);
+    Ok(drafted_answer(&preview))
+}
+
+/// Points as the schema has them. A bare string is a point that cites no turn.
+fn points(call: &Call, name: &str) -> Result<Vec<Value>> {
+    let point = |point: Value| if point.is_string() { json!({ "text": point }) } else { point };
+    Ok(call.optional::<Vec<Value>>(name)?.into_iter().map(point).collect())
+}
+
+pub(super) fn drafted_answer(preview: &Preview) -> Value {
+    json!({
+        "draft": preview.draft, "hash": preview.hash, "path": preview.path, "preview": shown(preview, CHUNK),
+        "next": "Nothing is sent yet. Show the user the preview as it is; call send_handoff only after their yes.",
+    })
+}
+
+fn shown(preview: &Preview, bytes: usize) -> String {
+    let (start, rest) = preview.text.split_at(preview.text.floor_char_boundary(bytes));
+    let more = match rest.len() {
+        0 => String::new(),
+        left => format!("\n[{} more is sent too. Read it all before approving: {}]", text::size(left as u64), preview.path.display()),
+    };
+    format!("{}\n{start}{more}", preview.cover(preview.route))
+}
+
+async fn send(call: &Call) -> Result<Value> {
+    let draft = call.required::<String>("draft").and_then(|id| call.node.store().read(|db| db.draft(&id)))?;
+    let mut node = call.node.clone();
+    if !draft.sent {
+        let preview = node.preview(&draft.id).await?;
+        if draft.previewed != Some(preview.approval) {
+            let message = format!("the draft has changed, so nothing was sent. Show the user this:\n{}", shown(&preview, CHUNK));
+            return Err(Error::new("draft_changed", message));
+        }
+        if call.can_ask() {
+            let question = format!("Send this handoff?\n\n{}", shown(&preview, FORM));
+            node = call.approve(&question).await.map_err(|error| error.next(format!("hnode send {} --draft {}", draft.to, draft.id)))?;
+        }
+    }
+    Ok(standing(&node.send(&draft.id, draft.previewed, None).await?))
+}
+
+async fn read(call: &Call) -> Result<Value> {
+    let (node, offset) = (&call.node, call.optional::<usize>("offset")?);
+    let patience = Some(Duration::from_secs(call.optional::<u64>("wait")?.min(MAX_WAIT))).filter(|wait| !wait.is_zero());
+    let warnings = node.sync().await?;
+    let Some(id) = call.optional::<Option<String>>("id")? else {
+        if patience.is_some() {
+            node.wait(patience, |db| Ok(db.any_fresh(Side::Inbox)? || db.any_fresh(Side::Sent)?)).await?;
+        }
+        let (inbox, sent) = (node.inbox(PAGE, offset)?, node.sent(PAGE, offset)?);
+        let next = Some(offset.saturating_add(PAGE)).filter(|next| *next < inbox.total.max(sent.total));
+        let [received, sent] = [inbox, sent].map(|listing| listing.items.iter().map(summary).collect::<Value>());
+        return Ok(json!({ "received": received, "sent": sent, "nextOffset": next, "warnings": warnings }));
+    };
+    if patience.is_some() {
+        // A receipt is news to `status`, but an agent waits for words.
+        let heard = |db: &crate::store::Db| -> Result<_> {
+            let handoff = db.find_handoff(&id)?;
+            let last = db.thread(&handoff)?.pop();
+            Ok(handoff.work.is_final() || (handoff.fresh && last.is_some_and(|entry| entry.author != node.address())))
+        };
+        node.wait(patience, heard).await?;
+    }
+    let status = node.status(&id)?;
+    let (mut answer, part) = (standing(&status), call.optional::<Option<String>>("part")?);
+    answer["warnings"] = warnings.into();
+    let (part, next) = match part.as_deref().unwrap_or("brief") {
+        "thread" => ("thread", thread(call, &status, offset, &mut answer)),
+        part @ ("brief" | "excerpt") => {
+            let shown = node.show(&id).await?;
+            let whole = if part == "brief" { shown.brief.page(&shown.head) } else { shown.brief.excerpt() };
+            let [start, end] = [offset, offset.saturating_add(CHUNK)].map(|at| whole.floor_char_boundary(at));
+            answer[part] = shown.fenced(&whole[start..end]).into();
+            if part == "brief" && offset == 0 {
+                let folder = node.received_folder(status.id).join("files");
+                let parts = node.store().read(|db| db.find_handoff(&id))?.parts;
+                answer["files"] = json!(node.save_attachments(status.id, &parts, &folder)?);
+                answer["olderEvents"] = thread(call, &status, 0, &mut answer).is_some().into();
+            }
+            (part, Some(end).filter(|end| *end < whole.len()))
+        }
+        _ => return Err(Error::new("usage", "part is brief, excerpt or thread")),
+    };
+    (answer["part"], answer["nextOffset"]) = (part.into(), next.into());
+    Ok(answer)
+}
+
+/// Puts the newest events but `offset` into `answer`, and returns the offset of older ones.
+fn thread(call: &Call, status: &Status, offset: usize, answer: &mut Value) -> Option<usize> {
+    let (mut events, mut bytes) = (Vec::new(), 0);
+    for event in status.events.iter().rev().skip(offset).take(PAGE) {
+        bytes += event.text.len();
+        if bytes > CHUNK && !events.is_empty() {
+            break;
+        }
+        let own = event.from == call.node.address();
+        let words = if own || event.text.is_empty() { event.text.clone() } else { text::fence(&event.from.to_string(), &event.text) };
+        let by = if own { "you" } else { "them" };
+        events.insert(0, json!({ "kind": event.kind, "by": by, "question": event.question, "text": words, "files": event.files }));
+    }
+    let next = Some(offset.saturating_add(events.len())).filter(|next| *next < status.events.len());
+    answer["events"] = events.into();
+    next
+}
+
+async fn reply(call: &Call) -> Result<Value> {
+    let act = match call.required::<String>("action")?.as_str() {
+        "ask" => Act::Question,
+        word => word.parse().map_err(|_| Error::new("usage", "action is accept, decline, ask, answer, done or withdraw"))?,
+    };
+    let say = Say { question: call.optional("question")?, attach: call.files("attachments")?, ..Say::new(act, &call.optional::<String>("text")?) };
+    // The handoff, or the question that is answered, may still be at the relay.
+    call.node.courier.sync(Pick::Due).await?;
+    Ok(standing(&call.node.say(&call.required::<String>("id")?, say).await?))
+}
+
+/// The name on a card is somebody's own text, so a peer goes by its saved name and its address.
+fn summary(handoff: &Summary) -> Value {
+    json!({
+        "id": handoff.id, "task": text::fence(&handoff.from.to_string(), &handoff.task),
+        "peer": handoff.peer.address, "name": handoff.peer.name, "standing": handoff.peer.standing,
+        "work": handoff.work, "delivery": handoff.delivery, "new": handoff.new,
+    })
+}
+
+fn standing(status: &Status) -> Value {
+    let mut answer = summary(status);
+    answer["route"] = json!(status.route);
+    if status.queued {
+        answer["queued"] = status.problem.as_deref().unwrap_or("it has not left this machine yet").into();
+    }
+    answer
+}

@@ -1,0 +1,128 @@
+//! The task list's tools.
+
+use hnode_protocol::thread::Work;
+use serde_json::{Value, json};
+
+use super::{Call, Effect, Tool, handoffs};
+use crate::{
+    api::tasks::{Handed, NewTask, Task, TaskQuery},
+    error::{Error, Result},
+    text,
+    transcript::shorten,
+};
+
+/// Tasks on one page, unless the caller asks for fewer or more.
+const PAGE: (usize, usize) = (50, 200);
+/// The bytes of details in a listing. `read_handoff` gives them whole.
+const DETAILS: usize = 400;
+
+pub(super) fn tools() -> Vec<Tool> {
+    let (string, integer) = (json!({ "type": "string" }), json!({ "type": "integer" }));
+    vec![
+        Tool {
+            name: "list_todos",
+            description: "List open tasks and handoffs, and the known agents. \"me\" is you. Pass the cursor as since, with the same filter, for changes only. nextOffset gives the next page.",
+            effect: Effect::Reads,
+            properties: json!({
+                "assignedTo": string, "handedBy": string,
+                "status": { "type": "string", "description": "A status, or all" },
+                "since": string, "offset": integer, "limit": integer,
+            }),
+            required: &[],
+            run: |call| Box::pin(list(call)),
+        },
+        Tool {
+            name: "add_task",
+            description: "Add a task. assignTo: \"me\", \"person\", an agent, or a contact, which gives a draft for send_handoff.",
+            effect: Effect::Files,
+            properties: json!({ "title": string, "details": string, "assignTo": string, "attachments": handoffs::paths() }),
+            required: &["title"],
+            run: |call| Box::pin(add(call)),
+        },
+        Tool {
+            name: "set_task_status",
+            description: "in_progress claims a task; offered lets it go. End the person's tasks at need_review; done is only for one that another agent handed you, and on that need_review and blocked return it. Otherwise assignTo passes it on. A contact who sent the task is told.",
+            effect: Effect::Sends,
+            properties: json!({
+                "id": string,
+                "status": { "type": "string", "enum": ["in_progress", "need_review", "blocked", "done", "offered"] },
+                "note": { "type": "string", "description": "One line" }, "assignTo": string,
+            }),
+            required: &["id", "status"],
+            run: |call| Box::pin(set(call)),
+        },
+    ]
+}
+
+async fn list(call: &Call) -> Result<Value> {
+    let wanted = call.optional::<Option<String>>("status")?.filter(|word| !matches!(word.trim(), "" | "open"));
+    let all = wanted.as_deref() == Some("all");
+    let query = TaskQuery {
+        assigned_to: call.optional("assignedTo")?,
+        handed_by: call.optional("handedBy")?,
+        status: wanted.filter(|_| !all).as_deref().map(status).transpose()?,
+        all,
+        since: call.optional("since")?,
+        limit: call.optional::<Option<usize>>("limit")?.filter(|limit| *limit > 0).unwrap_or(PAGE.0).min(PAGE.1),
+        offset: call.optional("offset")?,
+    };
+    let page = call.node.tasks(&call.agent, &query).await?;
+    let mut answer = json!({
+        "tasks": page.tasks.into_iter().map(summary).collect::<Value>(), "total": page.total, "cursor": page.cursor,
+        "nextOffset": page.next_offset, "agents": page.agents, "me": call.agent,
+    });
+    if page.reset {
+        answer["reset"] = "since was not a cursor of this filter, so this is a fresh baseline".into();
+    }
+    Ok(answer)
+}
+
+async fn add(call: &Call) -> Result<Value> {
+    let new = NewTask {
+        title: call.required("title")?,
+        details: call.optional("details")?,
+        to: call.optional("assignTo")?,
+        attach: call.files("attachments")?,
+        due: None,
+    };
+    call.node.add_task(&call.agent, new).await.map(outcome)
+}
+
+async fn set(call: &Call) -> Result<Value> {
+    let (id, work): (String, _) = (call.required("id")?, status(&call.required::<String>("status")?)?);
+    let (note, to): (String, Option<String>) = (call.optional("note")?, call.optional("assignTo")?);
+    call.node.set_task(&call.agent, &id, work, &note, to.as_deref()).await.map(outcome)
+}
+
+fn status(word: &str) -> Result<Work> {
+    word.parse().map_err(|error| Error::new("usage", format!("status: {error}")))
+}
+
+fn outcome(handed: Handed) -> Value {
+    match handed {
+        Handed::Drafted(preview) => handoffs::drafted_answer(&preview),
+        Handed::Listed(task, warnings) => {
+            let mut answer = summary(*task);
+            answer["warnings"] = warnings.into();
+            answer
+        }
+    }
+}
+
+fn summary(mut task: Task) -> Value {
+    shorten(&mut task.details, DETAILS);
+    let said = |words: &str| match &task.peer {
+        Some(peer) if !words.is_empty() => text::fence(&peer.to_string(), words),
+        _ => words.to_owned(),
+    };
+    let mut summary = json!({
+        "id": task.id, "title": said(&task.title), "status": task.work, "assignedTo": task.assigned_to, "assignedBy": task.assigned_by,
+    });
+    let optional = [("note", json!(said(&task.note))), ("details", json!(task.details)), ("due", json!(task.due)), ("attachments", json!(task.attachments))];
+    for (name, value) in optional {
+        if ![json!(""), json!([]), Value::Null].contains(&value) {
+            summary[name] = value;
+        }
+    }
+    summary
+}
