@@ -22,6 +22,8 @@ pub(crate) struct Config {
     pub listed: bool,
     /// Whose word is enough to send, or to change trust.
     pub approval: Approval,
+    /// The limits on live calls.
+    pub live: crate::live::Settings,
 }
 
 /// The values of the `approval` setting.

@@ -73,6 +73,7 @@ codes! {
     tokio::task::JoinError => "internal",
     hnode_keys::AddressError => "bad_address",
     hnode_keys::PhraseError => "bad_phrase",
+    hnode_keys::ProofError => "bad_proof",
     hnode_keys::SealError => "bad_key",
     hnode_protocol::brief::BriefError => "bad_brief",
     hnode_protocol::CardError => "bad_card",

@@ -13,6 +13,7 @@ mod delivery;
 mod draft;
 mod error;
 mod mcp;
+mod live;
 mod snapshot;
 mod store;
 mod text;
@@ -20,6 +21,7 @@ mod transcript;
 
 pub use api::{
     Listing, Me, Node,
+    input::{Remote, Reply, connect},
     open::Shown,
     people::{Person, Trusted},
     serve::Server,
@@ -34,4 +36,5 @@ pub use hnode_protocol::{
     thread::{Act, Delivery, Work},
     trust::Standing,
 };
+pub use live::Responder;
 pub use store::handoffs::Route;

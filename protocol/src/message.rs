@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     MessageId, decode, encode,
+    invite::InviteSecret,
     limits::MAX_EVENT_TEXT,
     thread::{Delivery, Event},
 };
@@ -25,6 +26,8 @@ pub enum Message {
     Receipt(Receipt),
     /// A step in a handoff's thread.
     Event(Event),
+    /// Shows an invite, to become a guest.
+    Join(InviteSecret),
     /// A kind that only a newer release knows.
     Unknown(u32),
 }
@@ -49,6 +52,7 @@ impl Message {
             3 => decode(body)
                 .filter(|event: &Event| event.text.len() <= MAX_EVENT_TEXT)
                 .map(Self::Event),
+            5 => decode(body).map(Self::Join),
             kind => Some(Self::Unknown(kind)),
         }
     }
@@ -59,6 +63,7 @@ impl Message {
             Self::Offer => (1, Vec::new()),
             Self::Receipt(receipt) => (RECEIPT, encode(receipt)),
             Self::Event(event) => (3, encode(event)),
+            Self::Join(secret) => (5, encode(secret)),
             Self::Unknown(kind) => (*kind, Vec::new()),
         }
     }

@@ -26,6 +26,8 @@ words! {
 pub struct Grant {
     /// The absolute program, then its arguments.
     pub argv: Vec<String>,
+    /// The program as the owner typed it, such as `make`. A caller may name it so too.
+    pub typed: String,
     /// Where it runs.
     pub dir: PathBuf,
 }
@@ -91,11 +93,20 @@ pub fn verdict(standing: Standing, request: Request<'_>) -> Verdict {
         (Request::Snapshot, Contact) => Verdict::File,
         (Request::Exec { .. }, Blocked | Stranger | Guest) => Verdict::Refuse,
         (Request::Exec { argv, grants }, Contact) => {
-            match grants.iter().find(|grant| grant.argv == argv) {
+            match grants.iter().find(|grant| grant.covers(argv)) {
                 Some(grant) => Verdict::Run(ExecGrant(grant.clone())),
                 None => Verdict::Refuse,
             }
         }
+    }
+}
+
+impl Grant {
+    /// Whether `argv` asks for exactly this command.
+    pub fn covers(&self, argv: &[String]) -> bool {
+        argv.split_first().zip(self.argv.split_first()).is_some_and(|(asked, granted)| {
+            [granted.0, &self.typed].contains(&asked.0) && asked.1 == granted.1
+        })
     }
 }
 
@@ -117,7 +128,7 @@ mod tests {
 
     #[test]
     fn every_cell_of_the_table() {
-        let grant = Grant { argv: vec!["/bin/true".into()], dir: "/".into() };
+        let grant = Grant { argv: vec!["/bin/true".into()], typed: "true".into(), dir: "/".into() };
         let grants = std::slice::from_ref(&grant);
         let row = |request| {
             Standing::ALL.iter().map(|&standing| verdict(standing, request)).collect::<Vec<_>>()

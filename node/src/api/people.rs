@@ -10,7 +10,7 @@ use super::Node;
 use crate::{
     delivery::{Located, relay_error},
     error::{Error, Result},
-    store::{Db, outbox::Pick},
+    store::{Db, now, outbox::Pick},
     text,
 };
 
@@ -33,6 +33,8 @@ pub struct Person {
     pub relay: Option<Host>,
     /// Where its node can be dialled.
     pub direct: Option<Host>,
+    /// The commands that it may run here, each as program and arguments.
+    pub exec: Vec<Vec<String>>,
 }
 
 /// A stranger who wants in. What it sent is shown to nobody until it is admitted.
@@ -186,7 +188,7 @@ impl Node {
             self.courier.relays_of(db, &peer).map(|hosts| (peer, hosts))
         })?;
         if address == self.address()
-            || peer.direct.is_some()
+            || !self.store().read(|db| db.direct_hosts(address, now()))?.is_empty()
             || peer.card.is_some_and(|card| !card.relays.is_empty())
         {
             return Ok(());
@@ -215,6 +217,7 @@ impl Node {
                 standing: Standing::Stranger,
                 relay: None,
                 direct: None,
+                exec: Vec::new(),
             });
         };
         let peer = db.peer(address)?;
@@ -227,7 +230,8 @@ impl Node {
                 .filter(|name| !name.is_empty()),
             standing: self.courier.standing(db, address)?,
             relay: peer.relay.or_else(|| peer.card?.relays.first().cloned()),
-            direct: peer.direct,
+            direct: db.direct_hosts(address, now())?.into_iter().next(),
+            exec: db.grants(address)?.into_iter().map(|grant| grant.argv).collect(),
         })
     }
 }

@@ -1,41 +1,69 @@
-//! Staying online: direct delivery, instant arrival and retries on a timer.
+//! Staying online: direct delivery, live calls, instant arrival and retries on a timer.
 
-use std::{convert::Infallible, fs::File, net::SocketAddr, time::Duration};
+use std::{convert::Infallible, fs::File, future::pending, net::{IpAddr, SocketAddr}, sync::Arc, time::Duration};
 
-use hnode_protocol::Host;
-use hnode_relay::net::{self, Incoming, Listener};
-use tokio::task::JoinSet;
+use hnode_keys::Address;
+use hnode_protocol::{Host, live};
+use hnode_relay::net::{self, Incoming, Listener, Nearby, Reservation};
+use tokio::{
+    sync::{Semaphore, watch},
+    task::JoinSet,
+    time::{interval, timeout},
+};
 
 use super::Node;
 use crate::{
     delivery::DIRECT,
     error::{Error, Result},
-    store::files,
+    live::{Desk, Responder},
+    store::{files, now},
 };
 
-/// Callers served at once; the rest queue. Each may hold a scratch file of one envelope's size.
-const MAX_CALLERS: usize = 256;
+/// The key in `meta` of where we last listened, if others can dial that as it stands.
+pub(super) const LISTEN: &str = "listen";
+/// Deliveries served at once; the rest queue. Each may hold a scratch file of one envelope's size.
+const MAX_DELIVERIES: usize = 256;
+/// Streams of either protocol, served or queued. The rest wait unread.
+const MAX_STREAMS: usize = 4096;
 /// How often a node with no mailbox asks the peers that it can dial for answers.
 const COLLECT_EVERY: Duration = Duration::from_secs(30);
+/// How long being ready waits for the relay to say that callers can come through it.
+const RESERVING: Duration = Duration::from_secs(5);
+/// How long what the local network said is believed, should this server die.
+const NEARBY_FOR: Duration = Duration::from_secs(120);
 
 /// A node that listens. Nothing is answered until it is [run](Server::run).
+///
+/// ```no_run
+/// # async fn serve(node: hnode::Node) -> hnode::Result<()> {
+/// let shout = hnode::Responder::new(|_caller, text| async move { Ok(text.to_uppercase()) });
+/// node.listen(None).await?.respond(shout).run().await?;
+/// # Ok(()) }
+/// ```
 pub struct Server {
     node: Node,
     listener: Listener,
+    /// Our home relay with its key, and our place for circuits there.
+    behind: Option<((Host, Address), Reservation)>,
+    lan: bool,
+    pub(crate) desk: Arc<Desk>,
     _lock: File,
 }
 
 impl Node {
     /// Starts listening at `at`, or else on all interfaces at the port that this node last had.
+    /// With a relay, callers can also come through that.
     pub async fn listen(&self, at: Option<&Host>) -> Result<Server> {
+        self.listen_with(at, false).await
+    }
+
+    /// With `lan`, also finds the nodes on the local network, and lets them find this one.
+    pub(crate) async fn listen_with(&self, at: Option<&Host>, lan: bool) -> Result<Server> {
         let busy = || {
-            Error::new(
-                "already_serving",
-                format!("another process is serving {}", self.store().home().display()),
-            )
+            Error::new("already_serving", format!("another process is serving {}", self.store().home().display()))
         };
         let lock = files::try_lock(self.store().home(), "serve")?.ok_or_else(busy)?;
-        let bind = async |at: &Host| net::listen(&self.courier.me, at, &[DIRECT]).await;
+        let bind = async |at: &Host| net::listen_with(&self.courier.me, at, &[DIRECT, live::PROTOCOL], lan).await;
         let everywhere = |port| Host::from(SocketAddr::from(([0; 4], port)));
         let listener = match at {
             Some(at) => bind(at).await?,
@@ -49,7 +77,23 @@ impl Node {
                 listener
             }
         };
-        Ok(Server { node: self.clone(), listener, _lock: lock })
+        let (local, ip) = (listener.local(), listener.local().name().parse::<IpAddr>().ok());
+        if lan && ip.is_some_and(|ip| ip.is_loopback()) {
+            let message = format!("nobody on the local network could reach {local}");
+            return Err(Error::new("usage", message).next("hnode serve --lan"));
+        }
+        let dialable = if ip.is_some_and(|ip| ip.is_unspecified()) { String::new() } else { local.to_string() };
+        self.store().write(|db| db.set_meta(LISTEN, dialable))?;
+
+        let desk = Arc::new(Desk::new(self.courier.clone(), None));
+        let mut server = Server { node: self.clone(), listener, behind: None, lan, desk, _lock: lock };
+        server.follow_relay()?;
+        if let Some((_, reservation)) = &mut server.behind
+            && let Ok(Err(error)) = timeout(RESERVING, reservation.state()).await
+        {
+            tracing::warn!("calls cannot come through the relay yet: {error}");
+        }
+        Ok(server)
     }
 }
 
@@ -59,26 +103,91 @@ impl Server {
         self.listener.local()
     }
 
+    /// Has `responder` answer the `input()` calls of contacts. Without one, they go to the inbox.
+    #[must_use]
+    pub fn respond(self, responder: Responder) -> Self {
+        Self { desk: Arc::new(Desk::new(self.node.courier.clone(), Some(responder))), ..self }
+    }
+
     /// Serves until the future is dropped, which is safe at any moment.
-    pub async fn run(mut self) -> Result<Infallible> {
-        let accept = async {
-            let mut callers = JoinSet::new();
-            while let Some(Incoming { wire, binding, .. }) = self.listener.accept().await {
-                while callers.try_join_next().is_some() {}
-                if callers.len() >= MAX_CALLERS {
-                    callers.join_next().await;
-                }
-                let courier = self.node.courier.clone();
-                callers.spawn(async move {
-                    // A caller that hangs up is ordinary. It keeps its message and comes back.
-                    match courier.answer_direct(wire, binding).await {
-                        Err(error) if error.code != "unreachable" => tracing::warn!("{error}"),
-                        _ => {}
-                    }
-                });
-            }
-            Err(Error::new("cannot_listen", "the listener has closed"))
+    pub async fn run(self) -> Result<Infallible> {
+        self.run_until(pending()).await
+    }
+
+    /// Serves until `stop` completes. Calls that are under way then get a few seconds, and what
+    /// they started is dead when this returns.
+    pub async fn run_until<T>(mut self, stop: impl Future<Output = T>) -> Result<T> {
+        let (node, desk, mut streams) = (self.node.clone(), self.desk.clone(), JoinSet::new());
+        let nearby = self.lan.then(|| self.listener.nearby());
+        let stopped = async {
+            let value = stop.await;
+            desk.finish().await;
+            value
         };
-        tokio::select! { ended = accept => ended, failed = self.node.courier.watch(COLLECT_EVERY) => failed }
+        let outcome = tokio::select! {
+            value = stopped => Ok(value),
+            Err(error) = self.accept(&mut streams) => Err(error),
+            Err(error) = node.courier.watch(COLLECT_EVERY) => Err(error),
+            Err(error) = note_nearby(&node, nearby) => Err(error),
+        };
+        streams.shutdown().await;
+        node.store().write(|db| db.set_nearby(&[], 0))?;
+        outcome
+    }
+
+    async fn accept(&mut self, streams: &mut JoinSet<()>) -> Result<Infallible> {
+        let (deliveries, mut look) = (Arc::new(Semaphore::new(MAX_DELIVERIES)), interval(Duration::from_secs(1)));
+        loop {
+            let relayed = async { self.behind.as_mut()?.1.accept().await };
+            let Incoming { protocol, wire, binding, .. } = tokio::select! {
+                direct = self.listener.accept() => direct.ok_or_else(|| Error::new("cannot_listen", "the listener has closed"))?,
+                Some(relayed) = relayed => relayed,
+                _ = look.tick() => {
+                    self.follow_relay()?;
+                    continue;
+                }
+            };
+            while streams.try_join_next().is_some() {}
+            if streams.len() >= MAX_STREAMS {
+                streams.join_next().await;
+            }
+            let (courier, desk, deliveries) = (self.node.courier.clone(), self.desk.clone(), deliveries.clone());
+            streams.spawn(async move {
+                let served = if protocol == DIRECT {
+                    let _turn = deliveries.acquire().await;
+                    courier.answer_direct(wire, binding).await
+                } else {
+                    desk.serve(wire, binding).await
+                };
+                // A caller that hangs up is ordinary. It keeps its message and comes back.
+                if let Some(error) = served.err().filter(|error| error.code != "unreachable") {
+                    tracing::warn!("{error}");
+                }
+            });
+        }
+    }
+
+    /// Keeps our reservation at the relay that `relay use` last chose.
+    fn follow_relay(&mut self) -> Result<()> {
+        let home = self.node.store().read(|db| db.home_relay())?.map(|home| (home.host, home.key));
+        if home.as_ref() != self.behind.as_ref().map(|(relay, _)| relay) {
+            let reserve = |relay: (Host, Address)| {
+                net::reserve(&self.node.courier.me, &relay.0, relay.1, &[live::PROTOCOL]).map(|place| (relay, place))
+            };
+            self.behind = home.map(reserve).transpose()?;
+        }
+        Ok(())
+    }
+}
+
+/// Tells this node's other processes who is on the local network.
+async fn note_nearby(node: &Node, nearby: Option<watch::Receiver<Nearby>>) -> Result<Infallible> {
+    let Some(mut nearby) = nearby else { return pending().await };
+    loop {
+        let found = nearby.borrow_and_update().clone();
+        node.store().write(|db| db.set_nearby(&found, now() + NEARBY_FOR.as_secs()))?;
+        // Anyone there can announce without end, and each write is a sync of the disk.
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        let _ = timeout(NEARBY_FOR / 2, nearby.changed()).await;
     }
 }

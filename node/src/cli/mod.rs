@@ -3,7 +3,10 @@
 mod clients;
 mod demo;
 mod tasks;
+mod grants;
 mod identity;
+mod invites;
+mod live;
 mod mailbox;
 mod output;
 mod people;
@@ -54,6 +57,10 @@ enum Command {
     Task(tasks::Args),
     #[command(flatten)]
     Clients(clients::Command),
+    #[command(flatten)]
+    Invites(invites::Command),
+    #[command(flatten)]
+    Live(live::Command),
     Serve(serve::Args),
     #[command(subcommand)]
     Relay(relay::Command),
@@ -102,6 +109,8 @@ impl Command {
             Self::People(command) => command.run(context).await,
             Self::Task(args) => args.run(context).await,
             Self::Clients(command) => command.run(context).await,
+            Self::Invites(command) => command.run(context).await,
+            Self::Live(command) => command.run(context).await,
             Self::Serve(args) => args.run(context).await,
             Self::Relay(command) => command.run(context).await,
             Self::Demo(args) => args.run(context),

@@ -9,6 +9,7 @@ use crate::{
     Node, Person,
     api::{Listing, people::TrustRequest},
     error::Result,
+    store::trust::command_line,
     text,
 };
 
@@ -42,6 +43,9 @@ pub(super) enum Trust {
     Add {
         /// A full address, or a name saved for one
         who: String,
+        /// Refuse unless the address's card proves that this wallet or Nostr key owns it
+        #[arg(long, value_name = "WALLET|NPUB")]
+        owner: Option<String>,
     },
     /// Make an address a stranger again, or turn its request down
     #[command(after_help = "Example:\n  hnode trust remove reviewer")]
@@ -61,13 +65,15 @@ pub(super) enum Trust {
     /// List the strangers who want in
     #[command(after_help = "Example:\n  hnode trust requests")]
     Requests(Limit),
+    #[command(flatten)]
+    Grants(super::grants::Command),
 }
 
 impl Command {
     pub async fn run(self, context: &Context) -> Result<Report> {
         let node = context.node()?;
         let (name, who, direct, remove, limit) = match self {
-            Self::Trust(command) => return command.run(&node).await,
+            Self::Trust(command) => return command.run(context, &node).await,
             Self::Contact { name, who, direct, remove, limit } => {
                 (name, who, direct, remove, limit.limit)
             }
@@ -103,13 +109,22 @@ impl Command {
 }
 
 impl Trust {
-    async fn run(self, node: &Node) -> Result<Report> {
+    async fn run(self, context: &Context, node: &Node) -> Result<Report> {
         let (who, standing) = match self {
-            Self::Add { who } => (who, Standing::Contact),
+            Self::Grants(command) => return command.run(context, node),
+            Self::Add { who, owner } => {
+                if let Some(owner) = owner {
+                    node.check_owner(node.full_address(&who)?, owner.parse()?).await?;
+                }
+                (who, Standing::Contact)
+            }
             Self::Remove { who } => (who, Standing::Stranger),
             Self::Block { who } => (who, Standing::Blocked),
             Self::List(Limit { limit }) => {
-                let row = |peer: &Person| format!("{:8} {}", peer.standing, peer.label());
+                let row = |peer: &Person| {
+                    let grants = peer.exec.iter().map(|argv| format!("\n{:11}may run: {}", "", command_line(argv)));
+                    format!("{:8} {}{}", peer.standing, peer.label(), grants.collect::<String>())
+                };
                 let peers = Listing::first(node.peers()?, limit);
                 return Report::listing(
                     "peers",

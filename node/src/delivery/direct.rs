@@ -8,12 +8,12 @@
 
 use std::{io::Write, time::Duration};
 
-use futures::future::join_all;
+use futures::{FutureExt, future::{join_all, select_ok}};
 use hnode_keys::{Address, Purpose, SealTo, Signature};
 use hnode_protocol::{
     Host, SignedCard, encode, limits::MAX_ENVELOPE, relay::Bytes, thread::Delivery,
 };
-use hnode_relay::net::{self, Binding, NetError, Wire};
+use hnode_relay::net::{self, Binding, Connection, NetError, Wire};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::{io::AsyncReadExt, time::timeout};
 
@@ -86,17 +86,25 @@ impl Courier {
         Ok(())
     }
 
-    /// Hands `rows` to the peer at `host`, and collects what it has for us. What the peer did not
+    /// Connects to `peer` at whichever of `hosts` answers first with its key.
+    pub async fn dial(&self, peer: Address, hosts: &[Host]) -> Result<Connection, NetError> {
+        if hosts.is_empty() {
+            return Err(NetError::Unreachable { host: peer.to_string(), reason: "no route is known".into() });
+        }
+        select_ok(hosts.iter().map(|host| net::dial(host, Some(peer)).boxed())).await.map(|(first, _)| first)
+    }
+
+    /// Hands `rows` to the peer at one of `hosts`, and collects what it has for us. What the peer did not
     /// get stays in `rows`.
     pub(super) async fn exchange(
         &self,
         peer: &Peer,
-        host: &Host,
+        hosts: &[Host],
         rows: &mut Vec<Outgoing>,
     ) -> Result<()> {
         let has_relay = !self.store.read(|db| self.relays_of(db, peer))?.is_empty();
         let greeted = async {
-            let connection = net::dial(host, Some(peer.address)).await?;
+            let connection = self.dial(peer.address, hosts).await?;
             let mut wire = connection.open(PROTOCOL).await?;
             let hello: Hello = wire.recv(MAX_FRAME).await?;
             if hello.card.address == peer.address {
@@ -111,7 +119,7 @@ impl Courier {
         let (connection, mut wire, hello) =
             greeted.unwrap_or(Err(NetError::Timeout)).map_err(|error| match error {
                 NetError::Unreachable { .. } => error.into(),
-                _ => Error::new("unreachable", format!("cannot reach {host}: {error}")),
+                _ => Error::new("unreachable", format!("cannot reach {} directly: {error}", peer.address.short())),
             })?;
         self.push(&mut wire, &self.learn(&hello.card)?, rows).await?;
         let signature =
@@ -130,7 +138,7 @@ impl Courier {
         })?;
         // A peer that is not serving just now is no fault.
         join_all(peers.iter().map(async |peer| {
-            self.exchange(peer, peer.direct.as_ref()?, &mut Vec::new()).await.ok()
+            self.exchange(peer, peer.direct.as_slice(), &mut Vec::new()).await.ok()
         }))
         .await;
         Ok(())

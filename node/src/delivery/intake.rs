@@ -159,6 +159,8 @@ impl Courier {
                 _ => Fate::Drop,
             },
             _ if verdict(standing, Request::Event) != Verdict::File => Fate::Drop,
+            // Redeeming twice does nothing more, so a duplicate needs no remembering.
+            Message::Join(_) => return Ok(if header.parts.is_empty() { Fate::File } else { Fate::Drop }),
             Message::Event(event) => match db.handoff(event.handoff)? {
                 Some(handoff)
                     if !handoff
@@ -215,6 +217,7 @@ impl Courier {
         let (time, parts) = (header.time.min(now), header.parts.clone());
         match message {
             Message::Receipt(receipt) => return self.confirm(db, header, receipt, route),
+            Message::Join(secret) => return self.redeem(db, header.from, &secret).map(drop),
             Message::Event(event) => {
                 db.add_event(&Entry { id, author: header.from, event, parts, time }, held, true)?
             }
@@ -276,6 +279,7 @@ impl Courier {
         let state = match (fate, &message) {
             (Fate::Drop, _) | (_, Message::Receipt(_)) => None,
             (Fate::Refuse(_), _) => db.note_request(header.from, now()).map(|()| None)?,
+            (_, Message::Join(_)) if self.standing(db, header.from)? == Standing::Stranger => Some(Delivery::Held),
             (_, Message::Offer) => db.handoff(id)?.map(|handoff| handoff.delivery),
             _ => Some(if db.is_held_event(id)? { Delivery::Held } else { Delivery::Delivered }),
         };

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, time::Duration};
 
 use futures::future::join_all;
-use hnode_keys::{Address, KeyId};
+use hnode_keys::{Address, KeyId, Pass};
 use hnode_protocol::{
     Hash, Host,
     relay::{MAX_LISTED, MAX_PASSES, Plan, Refusal, Registered, Waiting},
@@ -166,11 +166,10 @@ impl Courier {
     /// The hashes of the passes that get a lane of their own at `relay`, the most trusted first.
     fn passes(&self, db: &Db, relay: Address) -> Result<Vec<[u8; 32]>> {
         let holders = db.pass_holders(now())?;
-        Ok(holders
-            .into_iter()
-            .take(MAX_PASSES)
-            .map(|holder| self.me.pass_from(holder, relay).hash())
-            .collect())
+        let holders = holders.into_iter().map(|holder| self.me.pass_from(holder, relay));
+        let invites = db.open_invites(now())?;
+        let invited = invites.iter().map(|secret| Pass::invited(&secret.0, self.me.address(), relay));
+        Ok(holders.chain(invited).take(MAX_PASSES).map(|pass| pass.hash()).collect())
     }
 
     /// Stays on one mailbox, reconnecting with backoff.

@@ -8,6 +8,7 @@
 mod direct;
 mod download;
 mod intake;
+mod invites;
 mod mailbox;
 mod outbox;
 mod seal;
@@ -21,6 +22,7 @@ use hnode_protocol::{Host, relay::Refusal};
 use hnode_relay::{Client, ClientError, net::NetError};
 pub(crate) use intake::Fate;
 pub(crate) use outbox::Located;
+pub(crate) use seal::PROOFS;
 
 use crate::{
     config::Config,

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use hnode_keys::Address;
-use hnode_protocol::{HandoffId, Host, SignedCard, Who, relay::Deposit, thread::Delivery};
+use hnode_keys::{Address, Pass};
+use hnode_protocol::{HandoffId, Host, SignedCard, Who, message::Message, relay::Deposit, thread::Delivery};
 use hnode_relay::{Client, ClientError};
 
 use super::{Courier, relay_error};
@@ -92,6 +92,16 @@ impl Courier {
         located
     }
 
+    /// The newest card of `address`, after asking its node and its relays.
+    pub async fn fresh_card(&self, address: Address) -> Result<Option<SignedCard>> {
+        let peer = self.store.read(|db| db.peer(address))?;
+        let (direct, relays) = self.store.read(|db| Ok((db.direct_hosts(address, now())?, self.relays_of(db, &peer)?)))?;
+        if self.exchange(&peer, &direct, &mut Vec::new()).await.is_err() {
+            self.locate(address, &mut relays.into_iter()).await;
+        }
+        Ok(self.store.read(|db| db.peer(address))?.card)
+    }
+
     async fn flush_peer(&self, who: Who, pick: Pick) -> Result<Option<String>> {
         let Some(address) = who.address() else { return Ok(None) };
         // The lock is the lease: whoever is told how a thread stands waits for it, the rest pass.
@@ -106,8 +116,9 @@ impl Courier {
         let (peer, mut rows) =
             self.store.read(|db| Ok((db.peer(address)?, db.picked(&who, pick, now())?)))?;
         let mut problem = None;
-        if let Some(host) = peer.direct.as_ref().filter(|_| !rows.is_empty()) {
-            problem = self.exchange(&peer, host, &mut rows).await.err();
+        let direct = self.store.read(|db| db.direct_hosts(address, now()))?;
+        if !direct.is_empty() && !rows.is_empty() {
+            problem = self.exchange(&peer, &direct, &mut rows).await.err();
         }
         let (mut hosts, own) =
             self.store.read(|db| Ok((self.relays_of(db, &peer)?, db.mailboxes(now())?)))?;
@@ -201,7 +212,10 @@ impl Courier {
                 sealed.discard();
                 return Ok(());
             }
-            let pass = self.me.pass_to(card.address, client.key());
+            let pass = match Message::decode(row.kind, &row.body) {
+                Some(Message::Join(secret)) => Pass::invited(&secret.0, card.address, client.key()),
+                _ => self.me.pass_to(card.address, client.key()),
+            };
             let deposit = Deposit {
                 to: card.address,
                 pass,

@@ -10,7 +10,7 @@ use hnode_protocol::{
 use super::Courier;
 use crate::{
     error::Result,
-    store::{Db, handoffs::Handoff, now, outbox::Outgoing},
+    store::{Db, handoffs::Handoff, now, outbox::Outgoing, trust::Logged},
 };
 
 impl Courier {
@@ -22,6 +22,13 @@ impl Courier {
     /// Changes a standing. A guest's or contact's held handoffs move to the inbox, and their
     /// number is returned. Anyone else's are forgotten: their sender still has them.
     pub fn set_standing(&self, db: &Db, address: Address, standing: Standing) -> Result<usize> {
+        let before = db.standing(address)?;
+        if standing != Standing::Contact {
+            db.revoke(address, |_| true)?;
+        }
+        if standing != before {
+            db.log(address, Logged::Standing, &format!("{before} to {standing}"))?;
+        }
         db.set_standing(address, standing)?;
         if standing <= Standing::Stranger {
             for (id, parts) in db.drop_held(address)? {

@@ -5,11 +5,13 @@ pub(crate) mod drafts;
 pub(crate) mod files;
 pub(crate) mod handoffs;
 pub(crate) mod keys;
+mod nearby;
 pub(crate) mod outbox;
 pub(crate) mod peers;
 pub(crate) mod relays;
 pub(crate) mod tasks;
 mod health;
+pub(crate) mod trust;
 
 use std::{
     path::{Path, PathBuf},
@@ -28,7 +30,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::error::{Error, Result};
 
 /// Entry N takes a database from format N to N + 1. A released entry never changes.
-const MIGRATIONS: &[&[&str]] = &[&[include_str!("schema.sql"), include_str!("tasks.sql")]];
+const MIGRATIONS: &[&[&str]] = &[&[include_str!("schema.sql"), include_str!("tasks.sql"), include_str!("live.sql")]];
 
 /// An open node folder.
 pub(crate) struct Store {

@@ -1,0 +1,74 @@
+//! `trust exec` and `trust log`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::{Context, Limit, Report, output};
+use crate::{
+    Node,
+    error::{Error, Result},
+    store::trust::{LogEntry, command_line},
+    text,
+};
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Let one contact run one exact command on this machine
+    #[command(after_help = "Example:\n  hnode trust exec reviewer -- make test")]
+    Exec {
+        /// A contact's full address, or a name saved for it
+        who: String,
+        /// Do not ask
+        #[arg(long)]
+        yes: bool,
+        /// End this grant, or with no command all of the contact's grants
+        #[arg(long)]
+        revoke: bool,
+        /// Where the command runs
+        #[arg(long, value_name = "DIR", default_value = ".")]
+        cd: PathBuf,
+        /// The program and its arguments. No shell reads them
+        #[arg(last = true, required_unless_present = "revoke", value_name = "PROGRAM ARG")]
+        argv: Vec<String>,
+    },
+    /// List every change of standing and every attempt to run a command
+    #[command(after_help = "Example:\n  hnode trust log --limit 0")]
+    Log(Limit),
+}
+
+impl Command {
+    pub fn run(self, context: &Context, node: &Node) -> Result<Report> {
+        let (who, yes, revoke, cd, argv) = match self {
+            Self::Exec { who, yes, revoke, cd, argv } => (who, yes, revoke, cd, argv),
+            Self::Log(Limit { limit }) => {
+                return Report::listing("log", &node.trust_log(limit)?, ["entry", "entries"], row, "hnode trust list");
+            }
+        };
+        let address = node.full_address(&who)?;
+        let person = || node.store().read(|db| node.person(db, &address.into()));
+        let text = if revoke {
+            node.revoke_grant(address, &argv)?;
+            "Revoked.".into()
+        } else {
+            let grant = node.propose_grant(address, argv, &cd)?;
+            let (line, dir) = (command_line(&grant.argv), text::quote(grant.dir.display()));
+            let what = format!("{} may run this at any time, as you, in {dir}:\n  {line}", person()?.label());
+            if !yes && !context.interactive() {
+                let error = Error::new("needs_approval", "a grant needs a terminal to ask on, or --yes");
+                return Err(error.next(format!("hnode trust exec {address} --yes --cd {dir} -- {line}")));
+            }
+            if !yes && !["y", "yes"].contains(&&*output::ask(&format!("{what}\nGrant it? [y/N]"))?) {
+                return Err(Error::new("declined", "nothing was granted").next("hnode trust list"));
+            }
+            node.grant(address, &grant)?;
+            what
+        };
+        Report::new(json!({ "address": address, "exec": person()?.exec }), text, "hnode trust log")
+    }
+}
+
+fn row(entry: &LogEntry) -> String {
+    let detail = entry.detail.replace('\n', "\\n");
+    format!("{}  {}  {:12}  {detail}", text::date(entry.time), entry.address, entry.event)
+}
