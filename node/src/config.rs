@@ -20,6 +20,12 @@ pub(crate) struct Config {
     pub name: String,
     /// Whether the other members of our relay can find us by name.
     pub listed: bool,
+    /// Where `save` files snapshots, if not in the node's folder.
+    pub store_dir: Option<std::path::PathBuf>,
+    /// The longest string in a filed state.
+    pub max_string_kib: Option<usize>,
+    /// Whether secrets are redacted before a snapshot is filed. They are, unless this is false.
+    pub redact: Option<bool>,
     /// Whose word is enough to send, or to change trust.
     pub approval: Approval,
     /// The limits on live calls.

@@ -28,6 +28,8 @@ pub enum Message {
     Event(Event),
     /// Shows an invite, to become a guest.
     Join(InviteSecret),
+    /// Where a session of the sender's stands, under a standing approval. All of it is in parts.
+    Snapshot,
     /// A kind that only a newer release knows.
     Unknown(u32),
 }
@@ -53,6 +55,7 @@ impl Message {
                 .filter(|event: &Event| event.text.len() <= MAX_EVENT_TEXT)
                 .map(Self::Event),
             5 => decode(body).map(Self::Join),
+            4 => Some(Self::Snapshot),
             kind => Some(Self::Unknown(kind)),
         }
     }
@@ -64,6 +67,7 @@ impl Message {
             Self::Receipt(receipt) => (RECEIPT, encode(receipt)),
             Self::Event(event) => (3, encode(event)),
             Self::Join(secret) => (5, encode(secret)),
+            Self::Snapshot => (4, Vec::new()),
             Self::Unknown(kind) => (*kind, Vec::new()),
         }
     }

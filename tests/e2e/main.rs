@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod crashes;
+mod continuity;
 mod delivery;
 mod drafts;
 mod envelopes;

@@ -99,7 +99,7 @@ impl Node {
         parts.extend(code.iter().flat_map(|code| code.parts.clone()));
         let (task, source, cwd) = (new.task, new.source, new.cwd);
         let draft::Drafted { mut brief, agent, mut notes } =
-            self.blocking(move |_| draft::build(&task, &source, &cwd)).await?;
+            self.blocking(move |node| node.build(&task, &source, &cwd)).await?;
         let audit = Audit::from_env();
         if new.redact {
             audit.redact_brief(&mut brief);

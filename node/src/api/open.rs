@@ -144,6 +144,14 @@ impl Node {
             }
             _ => {}
         }
+        let prompt = prompt(&handoff, &dir);
+        let opened = Opened { id, dir, agent: None, session: None, resume: None, reply: String::new(), warnings };
+        self.first_turn(opened, &brief, &prompt, cwd, agent).await
+    }
+
+    /// Gives an agent its one turn on the files of `opened`, unless it has had it.
+    pub(super) async fn first_turn(&self, mut opened: Opened, brief: &Brief, prompt: &str, cwd: Option<&Path>, agent: OpenIn) -> Result<Opened> {
+        let id = opened.id;
         let earlier = self.store().read(|db| db.openings(id))?;
         let agent = match agent {
             OpenIn::Agent(agent) => Some(agent),
@@ -163,8 +171,7 @@ impl Node {
             }
             _ => None,
         };
-        let mut opened =
-            Opened { id, dir, agent, session: None, resume: None, reply: String::new(), warnings };
+        opened.agent = agent;
         let Some(agent) = agent else { return Ok(opened) };
         let earlier = earlier.into_iter().find(|opening| opening.agent == agent.to_string());
         let cwd = match (&earlier, cwd) {
@@ -183,7 +190,7 @@ impl Node {
                 &cwd,
                 &opened.dir,
                 &hidden,
-                &prompt(&handoff, &opened.dir),
+                prompt,
                 previous.as_deref(),
                 remember,
             )

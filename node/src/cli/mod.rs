@@ -15,6 +15,8 @@ mod relay;
 mod relay_admin;
 mod send;
 mod serve;
+mod snapshots;
+mod takeover;
 mod thread;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -50,6 +52,10 @@ enum Command {
     Receive(receive::Command),
     #[command(flatten)]
     Thread(thread::Command),
+    #[command(flatten)]
+    Snapshots(snapshots::Command),
+    #[command(flatten)]
+    Takeover(takeover::Command),
     #[command(flatten)]
     Identity(identity::Command),
     #[command(flatten)]
@@ -105,6 +111,8 @@ impl Command {
             Self::Send(command) => command.run(context).await,
             Self::Receive(command) => command.run(context).await,
             Self::Thread(command) => command.run(context).await,
+            Self::Snapshots(command) => command.run(context).await,
+            Self::Takeover(command) => command.run(context).await,
             Self::Identity(command) => command.run(context).await,
             Self::People(command) => command.run(context).await,
             Self::Task(args) => args.run(context).await,

@@ -3,14 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Subcommand, ValueEnum};
-use hnode_protocol::{brief::Brief, message::ATTACHMENT, thread::Work};
+use hnode_protocol::{brief::{Brief, Head}, message::ATTACHMENT, thread::Work};
 
 use super::{Context, Limit, Report, thread::Wait};
 use crate::{
     Node, Summary,
     agents::Agent,
-    api::open::OpenIn,
+    api::open::{OpenIn, Opened},
     error::{Error, Result},
+    snapshot::Ref,
     store::handoffs::Side,
     text,
 };
@@ -28,7 +29,7 @@ pub(super) enum Command {
     /// Read a handoff's brief
     #[command(after_help = "Example:\n  hnode show 3f2a --decisions")]
     Show {
-        /// The handoff's id, or its start
+        /// The handoff's id or its start, or a snapshot's reference
         id: String,
         /// Only what was decided, rejected or left open
         #[arg(long)]
@@ -40,8 +41,8 @@ pub(super) enum Command {
     /// Accept a handoff and start an agent session on it, with one turn that can write nothing
     #[command(after_help = "Example:\n  hnode open 3f2a --cd ~/src/shop --agent codex")]
     Open {
-        /// The handoff's id, or a sealed file
-        #[arg(value_name = "ID|FILE")]
+        /// The handoff's id, a sealed file, or a snapshot's reference
+        #[arg(value_name = "ID|FILE|REF")]
         what: String,
         /// The folder that the agent works in [default: this one]
         #[arg(long, value_name = "DIR")]
@@ -67,6 +68,11 @@ impl Command {
         let node = context.node()?;
         match self {
             Self::Inbox { wait, limit } => inbox(&node, wait, limit.limit).await,
+            Self::Show { id, decisions, evidence } if Ref::is_meant(&id) => {
+                let (snapshot, warnings) = node.read_snapshot(&id, Path::new("."))?;
+                let markdown = markdown(&snapshot.brief, &snapshot.manifest.head(), decisions, evidence);
+                super::snapshots::page(&snapshot, markdown, warnings)
+            }
             Self::Show { id, decisions, evidence } => show(&node, &id, decisions, evidence).await,
             Self::Open { what, cd, agent, apply } => {
                 let agent = match agent {
@@ -118,28 +124,7 @@ async fn inbox(node: &Node, wait: Wait, limit: usize) -> Result<Report> {
 
 async fn show(node: &Node, id: &str, decisions: bool, evidence: bool) -> Result<Report> {
     let shown = node.show(&node.locate_id(id).await?).await?;
-    let Brief { task, decided, rejected, open_questions, prose, provenance, .. } =
-        shown.brief.clone();
-    let mut markdown = shown.brief.page(&shown.head);
-    if decisions {
-        let mut part =
-            Brief { task, decided, rejected, open_questions, provenance, ..Brief::default() };
-        (part.prose.decided, part.prose.rejected, part.prose.open_questions) =
-            (prose.decided, prose.rejected, prose.open_questions);
-        markdown = part.page(&shown.head);
-        for empty in ["Task", "Where it stands", "Code and references"] {
-            if let Some(start) = markdown.find(&format!("\n## {empty}\n\n")) {
-                let end = markdown[start..]
-                    .match_indices("\n\n")
-                    .nth(1)
-                    .map_or(markdown.len(), |(at, _)| start + at + 1);
-                markdown.replace_range(start..end, "");
-            }
-        }
-    }
-    if evidence {
-        markdown = format!("{}\n\n{}", markdown.trim_end(), shown.brief.excerpt());
-    }
+    let markdown = markdown(&shown.brief, &shown.head, decisions, evidence);
     let mut text = shown.fenced(&format!("{markdown}\n{}", shown.code));
     for part in &shown.parts {
         let name = part.name.strip_prefix(ATTACHMENT).unwrap_or(&part.name);
@@ -153,13 +138,42 @@ async fn show(node: &Node, id: &str, decisions: bool, evidence: bool) -> Result<
     Ok(Report::new(&shown, text, next)?.with("markdown", markdown).with("trust", trust))
 }
 
-async fn open(
-    node: &Node,
-    what: &str,
-    cd: Option<&Path>,
-    agent: OpenIn,
-    apply: bool,
-) -> Result<Report> {
+/// The page, or only its three lists, and perhaps the excerpt.
+fn markdown(brief: &Brief, head: &Head, decisions: bool, evidence: bool) -> String {
+    let Brief { task, decided, rejected, open_questions, prose, provenance, .. } =
+        brief.clone();
+    let mut markdown = brief.page(head);
+    if decisions {
+        let mut part =
+            Brief { task, decided, rejected, open_questions, provenance, ..Brief::default() };
+        (part.prose.decided, part.prose.rejected, part.prose.open_questions) =
+            (prose.decided, prose.rejected, prose.open_questions);
+        markdown = part.page(head);
+        for empty in ["Task", "Where it stands", "Code and references"] {
+            if let Some(start) = markdown.find(&format!("\n## {empty}\n\n")) {
+                let end = markdown[start..]
+                    .match_indices("\n\n")
+                    .nth(1)
+                    .map_or(markdown.len(), |(at, _)| start + at + 1);
+                markdown.replace_range(start..end, "");
+            }
+        }
+    }
+    if evidence {
+        markdown = format!("{}\n\n{}", markdown.trim_end(), brief.excerpt());
+    }
+    markdown
+}
+
+async fn open(node: &Node, what: &str, cd: Option<&Path>, agent: OpenIn, apply: bool) -> Result<Report> {
+    if Ref::is_meant(what) {
+        if apply {
+            return Err(super::usage_error("open", "a snapshot carries no code to --apply"));
+        }
+        let (reference, opened) = node.open_snapshot(what, cd, agent).await?;
+        let report = ready(&format!("Snapshot {reference}"), opened)?;
+        return Ok(report.with("id", reference.id()).with("ref", reference.to_string()));
+    }
     let id = match Path::new(what) {
         file if file.is_file() => node.take_file(file).await?.to_string(),
         _ if what.contains(['/', '\\', '.']) => {
@@ -169,16 +183,21 @@ async fn open(
         }
         _ => node.locate_id(what).await?,
     };
-    let (mut opened, worktree) = if apply {
+    let (opened, worktree) = if apply {
         node.open_with_code(&id, cd, agent).await?
     } else {
         (node.open_handoff(&id, cd, agent).await?, None)
     };
-    let warnings = std::mem::take(&mut opened.warnings);
-    let mut text = format!("Handoff {} is saved in {}", opened.id.short(), opened.dir.display());
+    let mut report = ready(&format!("Handoff {}", opened.id.short()), opened)?;
     if let Some(worktree) = &worktree {
-        text += &format!("\nIts code is in {}", worktree.display());
+        report = report.and(&format!("Its code is in {}", worktree.display()));
     }
+    Ok(report.with("worktree", serde_json::to_value(worktree)?))
+}
+
+fn ready(name: &str, mut opened: Opened) -> Result<Report> {
+    let warnings = std::mem::take(&mut opened.warnings);
+    let mut text = format!("{name} is saved in {}", opened.dir.display());
     if let (Some(agent), false) = (opened.agent, opened.reply.is_empty()) {
         text += &format!(
             "\n{}",

@@ -50,7 +50,7 @@ pub(super) struct Args {
     /// What the recipient is to do
     #[arg(required_unless_present = "draft", conflicts_with = "draft")]
     task: Option<String>,
-    /// The session to hand over [default: the current one]
+    /// The session to hand over, or a snapshot's reference [default: the current one]
     #[arg(long, value_name = "ID|PATH", conflicts_with_all = ["draft", "from_file"])]
     session: Option<String>,
     /// Hand over a file of notes instead of a session

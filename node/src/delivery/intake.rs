@@ -86,12 +86,20 @@ impl Courier {
         let (id, message) = (HandoffId::of(header.from, header.id), message(&header)?);
         let title =
             if message == Message::Offer { title(&read_brief(&blobs)?) } else { String::new() };
-        self.store.keep_blobs(id, blobs)?;
+        // A snapshot is replaced often, so it is kept in its row and leaves no file behind.
+        let shared = if message == Message::Snapshot {
+            Some((super::shared::read_about(&blobs)?, read_brief(&blobs)?))
+        } else {
+            self.store.keep_blobs(id, blobs).map(|_| None)?
+        };
         let taken = self.store.write(|db| {
             // Judged again, since another process may have taken it or blocked its sender meanwhile.
             let fate = self.judge(db, &header, &message, size, route)?;
             if matches!(fate, Fate::Hold | Fate::File) {
                 self.file(db, &header, message, title, fate, route)?;
+                if let Some((about, brief)) = &shared {
+                    db.add_shared(header.from, about, brief)?;
+                }
             }
             self.answer(db, &header, fate, route)
         })?;
@@ -155,6 +163,10 @@ impl Courier {
                 // Whoever opens a file has chosen to admit that one handoff.
                 Verdict::Hold if route == Route::File => Fate::File,
                 Verdict::Hold => Fate::Hold,
+                Verdict::File => Fate::File,
+                _ => Fate::Drop,
+            },
+            Message::Snapshot => match verdict(standing, Request::Snapshot) {
                 Verdict::File => Fate::File,
                 _ => Fate::Drop,
             },
@@ -243,7 +255,7 @@ impl Courier {
                     db.note_request(header.from, now)?;
                 }
             }
-            Message::Unknown(_) => {}
+            Message::Snapshot | Message::Unknown(_) => {}
         }
         db.learn(&header.card)?;
         db.mark_seen(id, header.expires)

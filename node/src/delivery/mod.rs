@@ -12,6 +12,7 @@ mod invites;
 mod mailbox;
 mod outbox;
 mod seal;
+mod shared;
 mod standing;
 
 use std::sync::Arc;

@@ -143,7 +143,7 @@ impl Repository {
 }
 
 /// Nothing for a remote that is a local path.
-pub(super) fn remote_name(url: &str) -> Option<String> {
+pub(crate) fn remote_name(url: &str) -> Option<String> {
     let (authority, path) = match url.split_once("://") {
         Some((_, rest)) => rest.rsplit('@').next()?.split_once('/')?,
         None => url.split_once(':').filter(|(host, _)| host.len() > 1 && !host.contains('/'))?,

@@ -7,8 +7,7 @@ use crate::text;
 
 /// One thing that the next agent will take as true.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct KeyPoint {
+pub(crate) struct KeyPoint {
     /// `objective`, `scope`, `key decision`, `state` or `next step`.
     pub label: &'static str,
     /// One short line.

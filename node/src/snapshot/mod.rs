@@ -6,6 +6,7 @@ mod folder;
 pub(crate) mod query;
 pub(crate) mod recall;
 pub(crate) mod review;
+pub(crate) mod shared;
 pub(crate) mod state;
 mod workspace;
 
@@ -19,8 +20,7 @@ use hnode_protocol::brief::{Brief, Head};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::checkout::Checkout;
-pub use self::confirm::KeyPoint;
-pub(crate) use self::confirm::key_points;
+pub(crate) use self::confirm::{KeyPoint, key_points};
 pub(crate) use self::folder::{Folder, page_problems};
 pub(crate) use self::workspace::Workspace;
 use crate::error::{Error, Result};
@@ -65,6 +65,8 @@ pub(crate) struct Origin {
     pub input: Option<Hash>,
     /// The hash of the folder that the work was done in, whose path is private.
     pub directory: Option<Hash>,
+    /// Part of the session could not be read, or did not fit.
+    pub incomplete: bool,
     pub checkout: Checkout,
 }
 
@@ -80,6 +82,11 @@ impl Ref {
     /// Whether `text` is meant as a reference, well formed or not.
     pub fn is_meant(text: &str) -> bool {
         text.trim().get(..SCHEME.len()).is_some_and(|start| start.eq_ignore_ascii_case(SCHEME))
+    }
+
+    /// A new reference in the same project.
+    pub fn sibling(&self) -> Self {
+        Self { project: self.project.clone(), id: hex::encode(hnode_keys::random::<6>()) }
     }
 
     pub fn id(&self) -> &str {

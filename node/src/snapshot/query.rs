@@ -24,14 +24,23 @@ const MAX_TERMS: usize = 64;
 
 /// A passage of a session.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Hit {
+pub(crate) struct Hit {
     /// Counted from 1, as in the brief; 0 for text that belongs to no turn.
     pub turn: usize,
     /// `user`, `agent`, `summary`, `brief`, `command` or `output`.
     pub source: &'static str,
     /// At most 700 bytes, with secrets redacted.
     pub text: String,
+}
+
+/// `hits` as text that is marked as data.
+pub(crate) fn fenced(hits: &[Hit]) -> String {
+    let passage = |hit: &Hit| match hit.turn {
+        0 => format!("[{}] {}", hit.source, hit.text),
+        turn => format!("[turn {turn}, {}] {}", hit.source, hit.text),
+    };
+    let passages: Vec<_> = hits.iter().map(passage).collect();
+    if hits.is_empty() { "No passage matches.".into() } else { crate::text::fence("the session", &passages.join("\n\n")) }
 }
 
 /// At an equal score, what a person said beats what a tool printed.

@@ -6,6 +6,12 @@ use serde_json::{Map, Value};
 use crate::error::{Error, Result};
 use crate::text;
 
+/// Reads JSON. The text at fault stays out of the error, since it may be a secret.
+pub(crate) fn parse(json: &str) -> Result<Value> {
+    serde_json::from_str(json)
+        .map_err(|error| invalid(&format!("it is not JSON (line {}, column {})", error.line(), error.column())))
+}
+
 /// Checks `state`, in which no string may be longer than `max_string_kib`.
 pub(crate) fn to_brief(state: Value, max_string_kib: usize) -> Result<Brief> {
     let mut state = Fields::of(state, "", max_string_kib)?;

@@ -12,6 +12,8 @@ pub(crate) mod relays;
 pub(crate) mod tasks;
 mod health;
 pub(crate) mod trust;
+pub(crate) mod shares;
+pub(crate) mod works;
 
 use std::{
     path::{Path, PathBuf},
@@ -30,7 +32,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::error::{Error, Result};
 
 /// Entry N takes a database from format N to N + 1. A released entry never changes.
-const MIGRATIONS: &[&[&str]] = &[&[include_str!("schema.sql"), include_str!("tasks.sql"), include_str!("live.sql")]];
+const MIGRATIONS: &[&[&str]] = &[&[include_str!("schema.sql"), include_str!("tasks.sql"), include_str!("live.sql"), include_str!("continuity.sql")]];
 
 /// An open node folder.
 pub(crate) struct Store {

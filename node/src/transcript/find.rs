@@ -118,7 +118,7 @@ impl Homes {
             )),
             1 => Ok(found.remove(0)),
             many => Err(Error::new(
-                "ambiguous_id",
+                "ambiguous",
                 format!("{many} sessions match {name:?}; give more of the id"),
             )),
         }

@@ -1,0 +1,79 @@
+//! Snapshots, hooks, takeover and sharing, in real git repositories with the recorded sessions.
+
+mod filing;
+mod takeover;
+mod teammates;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use serde_json::{Value, json};
+
+use crate::harness::{Peer, World, files_under, holds, repository, text};
+
+const CLAUDE: &str = "59fcd9e4-c232-4c9a-bca8-2e047beffa7a";
+const CODEX: &str = "01a2acbe-cf1a-78b3-9b46-f677325a2189";
+
+/// `peer`, working in the folder `name` of its home.
+fn inside(peer: &Peer, name: &str) -> Peer {
+    let mut moved = peer.clone();
+    moved.dir = peer.home.with_file_name(name);
+    fs::create_dir_all(&moved.dir).unwrap();
+    moved.with_env("HOME", peer.home.parent().unwrap().display())
+}
+
+#[track_caller]
+fn git(peer: &Peer, arguments: &[&str]) -> String {
+    let mut command = peer.program("git");
+    let output = command.args(["-c", "user.name=t", "-c", "user.email=t@example.com"]).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{arguments:?}: {output:?}");
+    String::from_utf8(output.stdout).unwrap().trim().into()
+}
+
+/// `peer`, in a new repository on the samples' branch.
+fn project(peer: &Peer, name: &str) -> Peer {
+    let peer = inside(peer, name);
+    git(&peer, &["init", "-q", "-b", "feat/discounts"]);
+    peer.write(".gitignore", "/bin\n/script.txt\n");
+    git(&peer, &["add", ".gitignore"]);
+    git(&peer, &["commit", "-q", "-m", "Start"]);
+    peer
+}
+
+/// Puts a client's sample session where that client would have, had it run in `peer`'s folder.
+fn record(peer: &Peer, id: &str) -> PathBuf {
+    let cwd = peer.dir.to_str().unwrap();
+    let (sample, place) = if id == CLAUDE {
+        let folder = cwd.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        ("node/assets/sample-session.jsonl".into(), format!(".claude/projects/{folder}/{id}.jsonl"))
+    } else {
+        let place = format!(".codex/sessions/2026/12/25/rollout-2026-12-25T10-28-35-{id}.jsonl");
+        (format!("tests/samples/codex/{place}"), place)
+    };
+    let path = peer.home.with_file_name("").join(place);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(&path, fs::read_to_string(repository(&sample)).unwrap().replace("/srv/acme/shop", cwd)).unwrap();
+    path
+}
+
+fn age(path: &Path, seconds: u64) {
+    fs::File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(seconds)).unwrap();
+}
+
+fn save_state(peer: &Peer, state: &Value, flags: &[&str]) -> String {
+    let ran = peer.run_with(&[&["--json", "save", "--state", "-"], flags].concat(), state.to_string().as_bytes());
+    assert_eq!(ran.code, 0, "{ran:?}");
+    text(&ran.json()["ref"])
+}
+
+/// One field of each item of a listing.
+fn column(listing: &Value, field: &str) -> Vec<String> {
+    listing.as_array().unwrap().iter().map(|item| text(&item[field])).collect()
+}
+
+fn configure(peer: &Peer, settings: &str) {
+    fs::write(peer.home.join("config.toml"), settings).unwrap();
+}
