@@ -20,6 +20,8 @@ pub(crate) struct Config {
     pub name: String,
     /// Whether the other members of our relay can find us by name.
     pub listed: bool,
+    /// The owner's mail account.
+    pub email: crate::delivery::email::Account,
     /// Where `save` files snapshots, if not in the node's folder.
     pub store_dir: Option<std::path::PathBuf>,
     /// The longest string in a filed state.
@@ -64,9 +66,9 @@ pub(crate) fn load<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
     let text = source(path)?;
     toml::from_str(&text).map_err(|error| {
         // The line itself is not shown: it may hold a password that was put in the wrong place.
-        let line = error.span().map_or(1, |span| {
-            text.bytes().take(span.start).filter(|&b| b == b'\n').count() + 1
-        });
+        let line = error
+            .span()
+            .map_or(1, |span| text.bytes().take(span.start).filter(|&b| b == b'\n').count() + 1);
         invalid(path, &format!("line {line}: {}", error.message()))
     })
 }

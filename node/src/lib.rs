@@ -12,8 +12,8 @@ mod config;
 mod delivery;
 mod draft;
 mod error;
-mod mcp;
 mod live;
+mod mcp;
 mod snapshot;
 mod store;
 mod text;
@@ -25,7 +25,7 @@ pub use api::{
     open::Shown,
     people::{Person, Trusted},
     serve::Server,
-    status::{Status, Summary, ThreadEvent},
+    status::{Claim, Status, Summary, ThreadEvent},
     thread::Say,
 };
 pub use error::{Error, Result};

@@ -95,6 +95,11 @@ pub(crate) fn fence(source: &str, text: &str) -> String {
     )
 }
 
+/// What follows the name of a sender that no signature vouches for.
+pub(crate) fn unverified(sender: &hnode_protocol::Who) -> &'static str {
+    if sender.address().is_none() { " (unsigned, unverified)" } else { "" }
+}
+
 /// One argument of a command to paste.
 pub(crate) fn quote(argument: impl ToString) -> String {
     let argument = terminal(&argument.to_string()).into_owned();

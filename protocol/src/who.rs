@@ -157,6 +157,12 @@ impl Who {
     }
 }
 
+impl PartialEq<Address> for Who {
+    fn eq(&self, address: &Address) -> bool {
+        self.address() == Some(*address)
+    }
+}
+
 impl From<Address> for Who {
     fn from(address: Address) -> Self {
         Self::Address(address, None)

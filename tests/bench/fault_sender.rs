@@ -12,7 +12,9 @@ async fn main() -> hnode::Result<()> {
     let server = node.listen(Some(&"127.0.0.1:0".parse()?)).await?;
     let send = async {
         let mut lines = BufReader::new(stdin()).lines();
-        while let Some((to, task)) = lines.next_line().await?.as_ref().and_then(|line| line.split_once(' ')) {
+        while let Some((to, task)) =
+            lines.next_line().await?.as_ref().and_then(|line| line.split_once(' '))
+        {
             match node.hand_off(to, &Brief::note(task, "Sent while things fail.")).await {
                 Ok(_) => println!("accepted {task}"),
                 Err(error) => println!("refused {task} {error}"),

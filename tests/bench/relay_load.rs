@@ -31,11 +31,14 @@ const DIALLERS: usize = 32;
 async fn main() -> Result {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let [mode, target, numbers @ ..] = &arguments[..] else { return Err("see the source".into()) };
-    let numbers: Vec<usize> = numbers.iter().map(|n| n.parse()).collect::<std::result::Result<_, _>>()?;
+    let numbers: Vec<usize> =
+        numbers.iter().map(|n| n.parse()).collect::<std::result::Result<_, _>>()?;
     match (mode.as_str(), &numbers[..]) {
         ("members", &[count]) => members(&target.parse()?, count).await,
         ("connect", &[count]) => connect(&target.parse()?, count).await,
-        ("deposit", &[members, flying, count]) => deposit(&target.parse()?, members, flying, count).await,
+        ("deposit", &[members, flying, count]) => {
+            deposit(&target.parse()?, members, flying, count).await
+        }
         ("nats", &[flying, count]) => nats(target, flying, count),
         ("sqlite", &[batch, count]) => sqlite(target, batch, count),
         ("witness", []) => witness(&target.parse()?).await,
@@ -100,11 +103,16 @@ async fn connect(join: &Join, count: usize) -> Result {
 }
 
 /// A body that no other run has sent, with its deposit.
-fn envelope(to: hnode_keys::Address, pass: &Pass, size: usize) -> Result<(Deposit, Cursor<Vec<u8>>)> {
+fn envelope(
+    to: hnode_keys::Address,
+    pass: &Pass,
+    size: usize,
+) -> Result<(Deposit, Cursor<Vec<u8>>)> {
     let mut body = vec![0x5a; size];
     body[..16].copy_from_slice(&random::<16>());
     let expires = UNIX_EPOCH.elapsed()?.as_secs() + 86_400;
-    let deposit = Deposit { to, pass: pass.clone(), hash: Hash::of(&body), size: size as u64, expires };
+    let deposit =
+        Deposit { to, pass: pass.clone(), hash: Hash::of(&body), size: size as u64, expires };
     Ok((deposit, Cursor::new(body)))
 }
 
@@ -138,7 +146,12 @@ fn nats(host: &str, flying: usize, count: usize) -> Result {
         let mut line = String::new();
         while !line.starts_with("MSG ") {
             line.clear();
-            from.by_ref().take(64 << 10).read_line(&mut line).ok().filter(|n| *n > 0).ok_or("closed")?;
+            from.by_ref()
+                .take(64 << 10)
+                .read_line(&mut line)
+                .ok()
+                .filter(|n| *n > 0)
+                .ok_or("closed")?;
         }
         from.read_line(&mut line)?;
         if line.contains("\"error\"") { Err(line.into()) } else { Ok(()) }
@@ -192,7 +205,8 @@ async fn witness(join: &Join) -> Result {
                     let hash = deposit.hash;
                     client.deposit(deposit, body, &|_| {}).await?;
                     writeln!(io::stdout(), "{hash}")?;
-                    tokio::time::sleep(Duration::from_millis(u64::from(random::<1>()[0] % 64))).await;
+                    tokio::time::sleep(Duration::from_millis(u64::from(random::<1>()[0] % 64)))
+                        .await;
                 }
             });
             try_join_all(work).await

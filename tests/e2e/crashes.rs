@@ -16,10 +16,17 @@ enum Victim {
 }
 
 /// Runs `commands` until the proxy freezes, then kills the victim. Says whether it froze.
-fn interrupt(proxy: &Proxy, commands: &[(&Peer, &[&str])], victim: Victim, mut restart: impl FnMut()) -> bool {
+fn interrupt(
+    proxy: &Proxy,
+    commands: &[(&Peer, &[&str])],
+    victim: Victim,
+    mut restart: impl FnMut(),
+) -> bool {
     for (peer, arguments) in commands {
         let mut child = peer.spawn(arguments);
-        eventually("the command ends or is frozen", || (proxy.frozen() || child.try_wait().unwrap().is_some()).then_some(()));
+        eventually("the command ends or is frozen", || {
+            (proxy.frozen() || child.try_wait().unwrap().is_some()).then_some(())
+        });
         let frozen = proxy.frozen();
         if frozen {
             match victim {
@@ -29,7 +36,10 @@ fn interrupt(proxy: &Proxy, commands: &[(&Peer, &[&str])], victim: Victim, mut r
             proxy.reset(None);
         }
         let ran = Ran::of(child);
-        assert!(matches!(ran.code, 0 | 75) || (frozen && victim == Victim::Command), "{arguments:?}: {ran:?}");
+        assert!(
+            matches!(ran.code, 0 | 75) || (frozen && victim == Victim::Command),
+            "{arguments:?}: {ran:?}"
+        );
         if frozen {
             return true;
         }
@@ -43,8 +53,14 @@ fn interrupt(proxy: &Proxy, commands: &[(&Peer, &[&str])], victim: Victim, mut r
 fn settle(a: &Peer, b: &Peer, draft: &str, sent: usize) {
     assert!(a.count("handoffs WHERE delivery = 'delivered'") <= b.count("handoffs"));
     let id = text(&a.ok(&["send", "b", "--draft", draft, "--yes"])["id"]);
-    let inbox = eventually("the receipt comes", || Some(b.inbox()).filter(|_| a.delivery(&id) == "delivered"));
-    assert_eq!((inbox.len(), inbox.iter().collect::<BTreeSet<_>>().len()), (sent, sent), "{inbox:?}");
+    let inbox = eventually("the receipt comes", || {
+        Some(b.inbox()).filter(|_| a.delivery(&id) == "delivered")
+    });
+    assert_eq!(
+        (inbox.len(), inbox.iter().collect::<BTreeSet<_>>().len()),
+        (sent, sent),
+        "{inbox:?}"
+    );
 }
 
 fn through_a_relay(victim: Victim) {
@@ -60,7 +76,8 @@ fn through_a_relay(victim: Victim) {
     let steps = (0..).position(|step| {
         let draft = a.draft("b", &format!("step {step}"), &[]);
         proxy.reset(Some(step));
-        let commands: [(&Peer, &[&str]); 3] = [(&a, &["send", "b", "--draft", &draft, "--yes"]), (&b, &["inbox"]), (&a, &["status"])];
+        let commands: [(&Peer, &[&str]); 3] =
+            [(&a, &["send", "b", "--draft", &draft, "--yes"]), (&b, &["inbox"]), (&a, &["status"])];
         let killed = interrupt(&proxy, &commands, victim, || relay.start());
         settle(&a, &b, &draft, step + 1);
         !killed
@@ -84,7 +101,12 @@ fn directly(victim: Victim) {
     let steps = (0..).position(|step| {
         let draft = a.draft("b", &format!("step {step}"), &["--attach", &file]);
         proxy.reset(Some(step));
-        let killed = interrupt(&proxy, &[(&a, &["send", "b", "--draft", &draft, "--yes"])], victim, &mut restart);
+        let killed = interrupt(
+            &proxy,
+            &[(&a, &["send", "b", "--draft", &draft, "--yes"])],
+            victim,
+            &mut restart,
+        );
         settle(&a, &b, &draft, step + 1);
         !killed
     });
@@ -129,7 +151,9 @@ fn descriptors_and_memory_are_flat_after_200_relay_restarts() {
             eventually("the node logs in again", || (proxy.steps() >= 8).then_some(()));
         }
         let status = std::fs::read_to_string(process.join("status")).unwrap();
-        let kib = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse::<usize>().ok());
+        let kib = status.lines().find_map(|line| {
+            line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse::<usize>().ok()
+        });
         (std::fs::read_dir(process.join("fd")).unwrap().count(), kib.unwrap())
     };
     let (before, after) = (after(20), after(200));

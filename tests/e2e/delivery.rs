@@ -49,7 +49,10 @@ fn two_different_relays() {
     let id = a.send(&text(&b.ok(&["id"])["mailbox"]).to_uppercase(), "Finish the cache");
     b.ok(&["decline", &id, "Away"]);
     let status = a.ok(&["status", &id]);
-    assert_eq!([&status["to"], &status["work"], &status["events"][0]["text"]], [&b.address, "declined", "Away"]);
+    assert_eq!(
+        [&status["to"], &status["work"], &status["events"][0]["text"]],
+        [&b.address, "declined", "Away"]
+    );
 }
 
 #[test]
@@ -94,7 +97,8 @@ fn with_both_routes_up_the_relay_carries_no_payload() {
     let serving = b.serve(&[]);
     a.ok(&["contact", "b", &b.reach(), "--direct", &serving.listen()]);
     let file = a.write("log.txt", "a line of a log\n".repeat(60_000));
-    let send = |task| a.ok(&["send", "b", "--draft", &a.draft("b", task, &["--attach", &file]), "--yes"]);
+    let send =
+        |task| a.ok(&["send", "b", "--draft", &a.draft("b", task, &["--attach", &file]), "--yes"]);
     assert_eq!(send("first")["route"], "direct");
     assert!(proxy.bytes() < 100_000, "{}", proxy.bytes());
     drop(serving);
@@ -123,12 +127,19 @@ fn an_unknown_name_address_or_mailbox_fails_and_stores_nothing() {
     let relay = world.relay("relay", &[]);
     let (a, nobody) = (world.peer("a"), world.peer("nobody").address);
     let notes = a.write("notes.md", "Notes");
-    assert_eq!(a.fails("unknown_name", &["send", "typo", "Task", "--from-file", &notes])["next"], "hnode contact typo <address>");
-    a.fails("no_route", &["send", &format!("0x0123456789@{}", relay.host), "Task", "--from-file", &notes]);
+    assert_eq!(
+        a.fails("unknown_name", &["send", "typo", "Task", "--from-file", &notes])["next"],
+        "hnode contact typo <address>"
+    );
+    a.fails(
+        "no_route",
+        &["send", &format!("0x0123456789@{}", relay.host), "Task", "--from-file", &notes],
+    );
     for who in [nobody.clone(), format!("{nobody}@{}", relay.host)] {
         let preview = a.ok(&["send", &who, "Task", "--from-file", &notes]);
         assert!(text(&preview["preview"]).contains("Warning:"));
-        let refusal = a.fails("no_route", &["send", &who, "--draft", &text(&preview["draft"]), "--yes"]);
+        let refusal =
+            a.fails("no_route", &["send", &who, "--draft", &text(&preview["draft"]), "--yes"]);
         assert!(text(&refusal["error"]["message"]).contains("hnode id"));
     }
     assert_eq!((a.count("handoffs"), a.count("outbox")), (0, 0));
@@ -144,7 +155,10 @@ fn with_the_relay_down_the_message_waits_and_the_inbox_still_lists() {
     assert_eq!(sent["delivery"], "queued");
     let listed = a.run(&["inbox"]);
     assert_eq!((listed.code, listed.stderr.lines().count()), (0, 1), "{listed:?}");
-    assert!(listed.stderr.contains("out of reach") && listed.stdout.contains("Earlier work"), "{listed:?}");
+    assert!(
+        listed.stderr.contains("out of reach") && listed.stdout.contains("Earlier work"),
+        "{listed:?}"
+    );
     relay.start();
     a.inbox();
     assert_eq!(b.inbox(), ["Later work"]);
@@ -154,7 +168,9 @@ fn with_the_relay_down_the_message_waits_and_the_inbox_still_lists() {
 fn what_is_withdrawn_before_it_left_never_leaves() {
     let (mut relay, a, b) = World::new().pair();
     relay.stop();
-    let id = text(&a.exits(75, &["send", "b", "--draft", &a.draft("b", "A mistake", &[]), "--yes"])["id"]);
+    let id = text(
+        &a.exits(75, &["send", "b", "--draft", &a.draft("b", "A mistake", &[]), "--yes"])["id"],
+    );
     assert_eq!(a.ok(&["withdraw", &id])["work"], "withdrawn");
     relay.start();
     a.ok(&["status", &id]);
@@ -163,7 +179,10 @@ fn what_is_withdrawn_before_it_left_never_leaves() {
 
 fn wipe(relay: &mut Relay) {
     relay.stop();
-    let stores: Vec<_> = files_under(&relay.data).into_iter().filter(|path| path.to_str().unwrap().contains(".db")).collect();
+    let stores: Vec<_> = files_under(&relay.data)
+        .into_iter()
+        .filter(|path| path.to_str().unwrap().contains(".db"))
+        .collect();
     assert!(!stores.is_empty());
     stores.iter().for_each(|path| fs::remove_file(path).unwrap());
     relay.start();
@@ -207,9 +226,14 @@ fn a_restored_node_gets_what_was_sealed_to_its_lost_key() {
     let id = a.send("b", "Finish the cache");
     let restored = world.machine("restored");
     let phrase = fs::read(b.home.join("keys/recovery.txt")).unwrap();
-    assert_eq!(restored.run_with(&["--json", "init", "--restore"], &phrase).json()["address"], b.address);
+    assert_eq!(
+        restored.run_with(&["--json", "init", "--restore"], &phrase).json()["address"],
+        b.address
+    );
     restored.ok(&["relay", "use", &relay.join]);
-    assert!(restored.ok(&["trust", "add", &a.address])["warnings"].to_string().contains("set aside"));
+    assert!(
+        restored.ok(&["trust", "add", &a.address])["warnings"].to_string().contains("set aside")
+    );
     assert_eq!(a.delivery(&id), "stored");
     assert_eq!(restored.inbox(), ["Finish the cache"]);
 }
@@ -222,7 +246,8 @@ fn a_changed_relay_key_stops_delivery_until_it_is_repinned() {
     relay.start();
     b.fails("relay_key_changed", &["relay", "use", &relay.join]);
     b.ok(&["relay", "use", &relay.join, "--repin"]);
-    let sent = a.exits(75, &["send", "b", "--draft", &a.draft("b", "Finish the cache", &[]), "--yes"]);
+    let sent =
+        a.exits(75, &["send", "b", "--draft", &a.draft("b", "Finish the cache", &[]), "--yes"]);
     assert!(text(&sent["problem"]).contains("changed its key"));
     a.ok(&["relay", "use", &relay.join, "--repin"]);
     a.ok(&["status"]);
@@ -237,7 +262,10 @@ fn a_full_mailbox_needs_the_join_string() {
     assert!(a.ok(&["id"])["reach"].is_null());
     a.fails("bad_join", &["relay", "use", &relay.join[..relay.join.len() - 3]]);
     let pasted = format!(" {}\r\n  {} ", &relay.join[..40], &relay.join[40..]).to_uppercase();
-    assert_eq!(a.ok(&["relay", "use", &pasted])["mailbox"], format!("{}@{}", &a.address[..12], relay.host));
+    assert_eq!(
+        a.ok(&["relay", "use", &pasted])["mailbox"],
+        format!("{}@{}", &a.address[..12], relay.host)
+    );
     assert!(a.ok(&["relay", "leave", &relay.host])["reach"].is_null());
 }
 
@@ -250,14 +278,19 @@ fn a_serving_node_takes_mail_in_and_retries_by_itself() {
     a.fails("already_serving", &["serve", "--listen", "127.0.0.1:0"]);
     relay.machine.fails("cannot_listen", &["serve", "--listen", &serving.listen()]);
     relay.start();
-    eventually("the receipt arrives", || (a.count("handoffs WHERE delivery = 'delivered'") == 1).then_some(()));
+    eventually("the receipt arrives", || {
+        (a.count("handoffs WHERE delivery = 'delivered'") == 1).then_some(())
+    });
 }
 
 #[test]
 fn processes_that_race_take_each_handoff_once() {
     let (_relay, a, b) = World::new().pair();
     let drafts: Vec<_> = (0..4).map(|n| a.draft("b", &format!("task {n}"), &[])).collect();
-    let sends = drafts.iter().chain(&drafts).map(|draft| a.spawn(&["send", "b", "--draft", draft, "--yes"]));
+    let sends = drafts
+        .iter()
+        .chain(&drafts)
+        .map(|draft| a.spawn(&["send", "b", "--draft", draft, "--yes"]));
     let racers: Vec<_> = sends.chain((0..4).map(|_| b.spawn(&["inbox"]))).collect();
     for ran in racers.into_iter().map(Ran::of) {
         assert_eq!(ran.code, 0, "{ran:?}");

@@ -45,7 +45,10 @@ fn a_real_session_arrives_as_the_text_that_was_previewed() {
 fn yes_sends_only_an_earlier_preview_to_its_own_recipient() {
     let (_relay, a, b) = World::new().pair();
     a.exits(2, &["send", "b", "Task", "--session", &sample(), "--yes"]);
-    a.fails("wrong_recipient", &["send", &a.address, "--draft", &a.draft("b", "Task", &[]), "--yes"]);
+    a.fails(
+        "wrong_recipient",
+        &["send", &a.address, "--draft", &a.draft("b", "Task", &[]), "--yes"],
+    );
     assert_eq!((a.inbox().len(), b.inbox().len()), (0, 0));
 }
 
@@ -78,12 +81,23 @@ fn edit_opens_the_editor_and_never_sends_unseen_text() {
 fn a_secret_is_refused_by_rule_and_place_and_redacted_on_request() {
     let (_relay, a, b) = World::new().pair();
     let a = a.with_env("DEPLOY_TOKEN", "quiet-harbour-lantern-77");
-    let notes = a.write("notes.md", format!("Use {} to push.\nThen quiet-harbour-lantern-77.\n", token()));
+    let notes =
+        a.write("notes.md", format!("Use {} to push.\nThen quiet-harbour-lantern-77.\n", token()));
     let file = a.write("env.txt", format!("first\n{}\n", token()));
     let ran = a.run(&["send", "b", "Task", "--from-file", &notes, "--attach", &file]);
     assert_eq!(ran.code, 1);
-    for (words, wanted) in [("GitHub", true), ("DEPLOY_TOKEN", true), ("env.txt", true), (&token()[4..], false), ("harbour", false)] {
-        assert_eq!(format!("{}{}", ran.stdout, ran.stderr).contains(words), wanted, "{words}: {ran:?}");
+    for (words, wanted) in [
+        ("GitHub", true),
+        ("DEPLOY_TOKEN", true),
+        ("env.txt", true),
+        (&token()[4..], false),
+        ("harbour", false),
+    ] {
+        assert_eq!(
+            format!("{}{}", ran.stdout, ran.stderr).contains(words),
+            wanted,
+            "{words}: {ran:?}"
+        );
     }
     let draft = text(&a.ok(&["drafts"])["drafts"][0]["draft"]);
     a.fails("secret_found", &["send", "b", "--draft", &draft, "--yes"]);
@@ -92,7 +106,10 @@ fn a_secret_is_refused_by_rule_and_place_and_redacted_on_request() {
     b.ok(&["open", &id]);
     assert!(holds(&b.home, b"Use [redacted] to push") && holds(&b.home, b"first\n[redacted]\n"));
     assert!(!holds(&b.home, &token().as_bytes()[4..]) && !holds(&b.home, b"harbour"));
-    assert!(fs::read_to_string(file).unwrap().contains(&token()), "the user's own file is untouched");
+    assert!(
+        fs::read_to_string(file).unwrap().contains(&token()),
+        "the user's own file is untouched"
+    );
 }
 
 #[test]
@@ -102,7 +119,8 @@ fn all_that_leaves_is_checked_when_it_leaves() {
     edit(&preview, |text| text + &token());
     a.fails("secret_found", &["send", "b", "--draft", &text(&preview["draft"]), "--yes"]);
     let draft = a.draft("b", "Use quiet-harbour-lantern-77", &[]);
-    a.with_env("API_KEY", "quiet-harbour-lantern-77").fails("secret_found", &["send", "b", "--draft", &draft, "--yes"]);
+    a.with_env("API_KEY", "quiet-harbour-lantern-77")
+        .fails("secret_found", &["send", "b", "--draft", &draft, "--yes"]);
     a.fails("secret_found", &["init", "--name", &token()]);
     let id = a.send("b", "Task");
     for command in ["ask", "answer", "decline", "done"] {
@@ -132,7 +150,9 @@ fn the_preview_lists_private_paths_and_what_was_not_scanned() {
     let a = World::new().peer("a");
     let notes = a.write("notes.md", "See /home/dev/todo.txt and db.internal.\n");
     let picture = a.write("shot.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x01\xff\xfe");
-    let preview = text(&a.ok(&["send", &a.address, "Task", "--from-file", &notes, "--attach", &picture])["preview"]);
+    let preview = text(
+        &a.ok(&["send", &a.address, "Task", "--from-file", &notes, "--attach", &picture])["preview"],
+    );
     let cover = preview.split_once("# Handoff").unwrap().0;
     for listed in ["/home/dev/todo.txt", "db.internal", "shot.png", "unscanned"] {
         assert!(cover.contains(listed), "{listed}: {cover}");
@@ -142,8 +162,18 @@ fn the_preview_lists_private_paths_and_what_was_not_scanned() {
 #[test]
 fn a_long_preview_is_named_as_a_file() {
     let a = World::new().peer("a");
-    let ran = a.run(&["send", &a.address, "Task", "--from-file", &a.write("notes.md", "长长的一行\n".repeat(50_000))]);
-    assert!(ran.code == 0 && ran.stdout.len() < 70_000 && ran.stdout.contains("HANDOFF.md"), "{}", ran.stderr);
+    let ran = a.run(&[
+        "send",
+        &a.address,
+        "Task",
+        "--from-file",
+        &a.write("notes.md", "长长的一行\n".repeat(50_000)),
+    ]);
+    assert!(
+        ran.code == 0 && ran.stdout.len() < 70_000 && ran.stdout.contains("HANDOFF.md"),
+        "{}",
+        ran.stderr
+    );
 }
 
 #[test]
@@ -151,7 +181,9 @@ fn what_no_envelope_can_hold_is_refused_before_it_is_read() {
     let a = World::new().peer("a");
     let (notes, large) = (a.write("notes.md", "Notes"), a.write("large", ""));
     fs::File::create(&large).unwrap().set_len((256 << 20) + 1).unwrap();
-    let send = |attach: &str, code| a.fails(code, &["send", &a.address, "Task", "--from-file", &notes, "--attach", attach]);
+    let send = |attach: &str, code| {
+        a.fails(code, &["send", &a.address, "Task", "--from-file", &notes, "--attach", attach])
+    };
     send(&large, "too_large");
     send(".", "bad_attachment");
     send("missing", "not_found");

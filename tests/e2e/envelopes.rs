@@ -24,7 +24,13 @@ fn the_relay_holds_no_plaintext_and_no_sender() {
     let (a, b) = (world.member("a-distinct-name", &near), world.member("b", &far));
     b.ok(&["trust", "add", &a.address]);
     let file = a.write("distinct-file.txt", "distinct attachment");
-    a.ok(&["send", &b.reach(), "--draft", &a.draft(&b.reach(), "distinct task", &["--attach", &file]), "--yes"]);
+    a.ok(&[
+        "send",
+        &b.reach(),
+        "--draft",
+        &a.draft(&b.reach(), "distinct task", &["--attach", &file]),
+        "--yes",
+    ]);
     let [envelope] = &waiting(&far, &b)[..] else { panic!("not one envelope") };
     assert_eq!(envelope[..7], *b"hnode\x01\x02", "a sender that has seen a card uses its key");
     assert!(holds(&far.machine.dir, &envelope[100..132]), "the search can find what is there");
@@ -72,7 +78,8 @@ fn an_envelope_sealed_again_to_a_third_party_is_refused() {
     let key = Opener::Identity(&identity(&b)).decapsulate(&sealed[15..47], prefix).unwrap();
     Decryptor::new(key, &sealed[47..]).read_to_end(&mut content).unwrap();
     let reseal = |to: &Peer| {
-        let (encapsulated, key) = SealTo::Address(to.address.parse().unwrap()).encapsulate(prefix).unwrap();
+        let (encapsulated, key) =
+            SealTo::Address(to.address.parse().unwrap()).encapsulate(prefix).unwrap();
         let mut stream = Encryptor::new(key, [prefix, &encapsulated].concat());
         stream.write_all(&content).unwrap();
         to.write("in.hnode", stream.finish().unwrap())

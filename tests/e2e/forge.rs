@@ -25,15 +25,52 @@ pub fn brief(task: &str) -> (&'static str, Vec<u8>) {
 }
 
 /// An envelope from `from`, whose card names the relays `relays`.
-pub fn envelope(from: &Identity, to: &Peer, relays: &[&str], message: &Message, parts: &[(&str, Vec<u8>)]) -> Vec<u8> {
+pub fn envelope(
+    from: &Identity,
+    to: &Peer,
+    relays: &[&str],
+    message: &Message,
+    parts: &[(&str, Vec<u8>)],
+) -> Vec<u8> {
     let (to, (kind, body), time) = (to.address.parse().unwrap(), message.encode(), now());
-    let (relays, sealing) = (relays.iter().map(|host| host.parse().unwrap()).collect(), SealingKey::generate().public().unwrap());
-    let card = Card { address: from.address(), sequence: 1, name: String::new(), relays, sealing, proofs: Vec::new() };
-    let described = parts.iter().map(|(name, bytes)| Part { name: name.to_string(), size: bytes.len() as u64, hash: Hash::of(bytes) });
+    let (relays, sealing) = (
+        relays.iter().map(|host| host.parse().unwrap()).collect(),
+        SealingKey::generate().public().unwrap(),
+    );
+    let card = Card {
+        address: from.address(),
+        sequence: 1,
+        name: String::new(),
+        relays,
+        sealing,
+        proofs: Vec::new(),
+    };
+    let described = parts.iter().map(|(name, bytes)| Part {
+        name: name.to_string(),
+        size: bytes.len() as u64,
+        hash: Hash::of(bytes),
+    });
     let (card, id) = (card.sign(from).unwrap(), MessageId::random());
-    let header = Header { from: from.address(), to: Some(to), id, time, expires: time + 3600, card, kind, body, parts: described.collect() };
+    let header = Header {
+        from: from.address(),
+        to: Some(to),
+        id,
+        time,
+        expires: time + 3600,
+        card,
+        kind,
+        body,
+        parts: described.collect(),
+    };
     let (mut sealed, mut parts) = (Vec::new(), parts.iter());
-    envelope::seal(from, SealTo::Address(to), &header, |_| Ok(&parts.next().unwrap().1[..]), &mut sealed).unwrap();
+    envelope::seal(
+        from,
+        SealTo::Address(to),
+        &header,
+        |_| Ok(&parts.next().unwrap().1[..]),
+        &mut sealed,
+    )
+    .unwrap();
     sealed
 }
 

@@ -26,15 +26,30 @@ fn the_first_commands_make_one_identity_and_say_so() {
 fn a_phrase_restores_its_address_however_it_was_saved_and_overwrites_nothing() {
     let world = World::new();
     let windows = format!("\u{feff}{}\r\n", PHRASE.to_uppercase().replace(' ', " \r\n"));
-    for (name, saved) in [("plain", PHRASE.as_bytes().to_vec()), ("utf16", windows.encode_utf16().flat_map(u16::to_le_bytes).collect())] {
-        assert_eq!(world.machine(name).run_with(&["init", "--restore", "--json"], &saved).json()["address"], ADDRESS);
+    for (name, saved) in [
+        ("plain", PHRASE.as_bytes().to_vec()),
+        ("utf16", windows.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+    ] {
+        assert_eq!(
+            world.machine(name).run_with(&["init", "--restore", "--json"], &saved).json()["address"],
+            ADDRESS
+        );
     }
     let other = world.peer("other");
-    assert_eq!(other.run_with(&["init", "--restore", "--json"], PHRASE.as_bytes()).json()["error"]["code"], "identity_exists");
+    assert_eq!(
+        other.run_with(&["init", "--restore", "--json"], PHRASE.as_bytes()).json()["error"]["code"],
+        "identity_exists"
+    );
     assert_eq!(other.ok(&["id"])["address"], other.address);
     let empty = world.machine("empty");
     let ran = empty.run_with(&["init", "--restore"], PHRASE.replace("wave", "wavy").as_bytes());
-    assert!(ran.code == 1 && ran.stderr.contains("word 5") && !ran.stderr.contains("sausage") && !empty.home.exists(), "{ran:?}");
+    assert!(
+        ran.code == 1
+            && ran.stderr.contains("word 5")
+            && !ran.stderr.contains("sausage")
+            && !empty.home.exists(),
+        "{ran:?}"
+    );
 }
 
 #[test]
@@ -52,22 +67,40 @@ fn a_damaged_key_or_a_newer_database_is_refused_untouched() {
 #[test]
 fn settings_are_read_as_saved_and_a_typo_is_named() {
     let a = World::new().peer("a");
-    let path = a.write("node/config.toml", "\u{feff}# mine\r\nlisted = true\r\nname = \"旧名\"\r\n");
+    let path =
+        a.write("node/config.toml", "\u{feff}# mine\r\nlisted = true\r\nname = \"旧名\"\r\n");
     assert_eq!(a.ok(&["id"])["name"], "旧名");
     assert_eq!(a.ok(&["init", "--name", "new"])["name"], "new");
     assert!(fs::read_to_string(path).unwrap().starts_with("# mine\nlisted = true\n"));
     a.write("node/config.toml", "\nnmae = \"x\"\n");
-    assert!(text(&a.fails("bad_config", &["id"])["error"]["message"]).contains("line 2: unknown field `nmae`"));
+    assert!(
+        text(&a.fails("bad_config", &["id"])["error"]["message"])
+            .contains("line 2: unknown field `nmae`")
+    );
 }
 
 #[test]
 fn text_ends_with_a_next_line_and_json_failures_have_one_shape() {
     let a = World::new().peer("a");
-    for command in [&["id"][..], &["inbox"], &["status"], &["contact"], &["drafts"], &["trust", "list"], &["trust", "requests"]] {
+    for command in [
+        &["id"][..],
+        &["inbox"],
+        &["status"],
+        &["contact"],
+        &["drafts"],
+        &["trust", "list"],
+        &["trust", "requests"],
+    ] {
         let ran = a.run(command);
-        assert!(ran.code == 0 && ran.stdout.lines().last().unwrap().starts_with("Next: hnode "), "{ran:?}");
+        assert!(
+            ran.code == 0 && ran.stdout.lines().last().unwrap().starts_with("Next: hnode "),
+            "{ran:?}"
+        );
     }
-    assert_eq!(a.run(&["show", "abc"]).stderr, "Error: no handoff has the id \"abc\"\nNext: hnode inbox\n");
+    assert_eq!(
+        a.run(&["show", "abc"]).stderr,
+        "Error: no handoff has the id \"abc\"\nNext: hnode inbox\n"
+    );
     let wrong = a.exits(2, &["inbox", "--no-such-flag"]);
     assert!(wrong["error"]["code"] == "usage" && wrong["next"].is_string());
     assert_eq!(a.run(&["no-such-command"]).code, 2);
@@ -79,9 +112,14 @@ fn every_help_has_an_example() {
     fn visit(machine: &Peer, path: &[&str]) -> usize {
         let help = machine.run(&[path, &["--help"]].concat()).stdout;
         assert!(help.contains("\nExample"), "{path:?}: {help}");
-        let section = help.split("\n\n").filter(|section| section.lines().next().is_some_and(|title| title.to_lowercase().ends_with("commands:")));
-        let names = section.flat_map(|section| section.lines().skip(1)).filter(|line| !line.starts_with("   "));
-        let names = names.filter_map(|line| line.split_whitespace().next()).filter(|&name| name != "help");
+        let section = help.split("\n\n").filter(|section| {
+            section.lines().next().is_some_and(|title| title.to_lowercase().ends_with("commands:"))
+        });
+        let names = section
+            .flat_map(|section| section.lines().skip(1))
+            .filter(|line| !line.starts_with("   "));
+        let names =
+            names.filter_map(|line| line.split_whitespace().next()).filter(|&name| name != "help");
         1 + names.map(|name| visit(machine, &[path, &[name]].concat())).sum::<usize>()
     }
     assert!(visit(&World::new().machine("a"), &[]) > 25);
@@ -92,8 +130,14 @@ fn the_demo_delivers_a_real_session_and_leaves_nothing_behind() {
     let machine = World::new().machine("a");
     let machine = machine.with_env("TMPDIR", machine.dir.display());
     let demo = machine.ok(&["demo"]);
-    assert_eq!([&demo["delivery"], &demo["route"], &demo["brief"]["branch"]], ["read", "relay", "feat/discounts"]);
+    assert_eq!(
+        [&demo["delivery"], &demo["route"], &demo["brief"]["branch"]],
+        ["read", "relay", "feat/discounts"]
+    );
     let ran = machine.run(&["demo"]);
-    assert!(ran.stdout.contains("integer cents") && ran.stdout.contains("Delivery: read"), "{ran:?}");
+    assert!(
+        ran.stdout.contains("integer cents") && ran.stdout.contains("Delivery: read"),
+        "{ran:?}"
+    );
     assert_eq!(fs::read_dir(&machine.dir).unwrap().count(), 1, "only bin/ is left");
 }

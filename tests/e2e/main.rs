@@ -2,18 +2,18 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
-mod crashes;
 mod continuity;
+mod crashes;
 mod delivery;
 mod drafts;
 mod envelopes;
 mod forge;
 mod harness;
 mod identity;
+mod mcp;
 mod proxy;
 mod receiving;
-mod trust;
 mod relay;
-mod mcp;
 mod setup;
 mod tasks;
+mod trust;

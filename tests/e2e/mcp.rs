@@ -30,7 +30,8 @@ impl Mcp {
         let answers = BufReader::new(child.stdout.take().unwrap()).lines();
         let capabilities = if person.is_null() { json!({}) } else { json!({ "elicitation": {} }) };
         let server = Running { child, ready: Value::Null };
-        let mut mcp = Self { server, answers, requests: 0, person, forms: Vec::new(), meta: json!({}) };
+        let mut mcp =
+            Self { server, answers, requests: 0, person, forms: Vec::new(), meta: json!({}) };
         let client = json!({ "name": "Test Client", "version": "1" });
         mcp.request("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": client }));
         mcp.write(json!({ "method": "notifications/initialized" }));
@@ -46,7 +47,8 @@ impl Mcp {
         self.requests += 1;
         self.write(json!({ "id": self.requests, "method": method, "params": params }));
         loop {
-            let message: Value = serde_json::from_str(&self.answers.next().unwrap().unwrap()).unwrap();
+            let message: Value =
+                serde_json::from_str(&self.answers.next().unwrap().unwrap()).unwrap();
             if message["method"] != "elicitation/create" {
                 assert!(message["error"].is_null(), "{message}");
                 return message["result"].clone();
@@ -57,7 +59,10 @@ impl Mcp {
     }
 
     fn call(&mut self, tool: &str, arguments: Value) -> Value {
-        let result = self.request("tools/call", json!({ "name": tool, "arguments": arguments, "_meta": self.meta }));
+        let result = self.request(
+            "tools/call",
+            json!({ "name": tool, "arguments": arguments, "_meta": self.meta }),
+        );
         let answer: Value = serde_json::from_str(&text(&result["content"][0]["text"])).unwrap();
         assert_eq!(result["isError"] == true, answer["error"].is_object(), "{result}");
         answer
@@ -78,7 +83,8 @@ impl Mcp {
     }
 
     fn draft(&mut self, task: &str) -> Value {
-        let drafted = self.ok("draft_handoff", json!({ "to": "b", "task": task, "stands": "Half done." }));
+        let drafted =
+            self.ok("draft_handoff", json!({ "to": "b", "task": task, "stands": "Half done." }));
         json!({ "draft": drafted["draft"] })
     }
 }
@@ -90,12 +96,16 @@ fn yes() -> Value {
 /// Whether `words` are in `answer`, and only between the marks of a fence.
 fn fenced(answer: &Value, words: &str) -> bool {
     let all = answer.to_string();
-    let outside: String = all.split("<<<UNTRUSTED").map(|part| part.rsplit(">>>").next().unwrap()).collect();
+    let outside: String =
+        all.split("<<<UNTRUSTED").map(|part| part.rsplit(">>>").next().unwrap()).collect();
     all.contains(words) && !outside.contains(words)
 }
 
 fn hook(peer: &Peer, event: &str, session: &str) -> String {
-    let ran = peer.run_with(&["hook"], json!({ "hook_event_name": event, "session_id": session }).to_string().as_bytes());
+    let ran = peer.run_with(
+        &["hook"],
+        json!({ "hook_event_name": event, "session_id": session }).to_string().as_bytes(),
+    );
     assert_eq!(ran.code, 0, "{ran:?}");
     ran.stdout
 }
@@ -108,7 +118,10 @@ fn the_definitions_are_small_and_honest() {
         let name = text(&tool["name"]);
         assert!(!["trust", "exec", "invite", "share"].iter().any(|word| name.contains(word)));
         let only_reads = ["list_todos", "query"].contains(&name.as_str());
-        assert!(only_reads || tool["annotations"]["readOnlyHint"] == false || name == "get_handoff", "{name}");
+        assert!(
+            only_reads || tool["annotations"]["readOnlyHint"] == false || name == "get_handoff",
+            "{name}"
+        );
     }
 }
 
@@ -134,12 +147,22 @@ fn a_thread_runs_through_the_tools_with_the_other_sides_words_fenced() {
     for question in ["Which okapi?", "When?"] {
         receiver.ok("reply_handoff", json!({ "id": id, "action": "ask", "text": question }));
     }
-    assert!(fenced(&sender.ok("read_handoff", json!({ "id": id, "part": "thread", "wait": 100 })), "okapi"));
-    sender.ok("reply_handoff", json!({ "id": id, "action": "answer", "text": "Noon", "question": 2 }));
+    assert!(fenced(
+        &sender.ok("read_handoff", json!({ "id": id, "part": "thread", "wait": 100 })),
+        "okapi"
+    ));
+    sender.ok(
+        "reply_handoff",
+        json!({ "id": id, "action": "answer", "text": "Noon", "question": 2 }),
+    );
     let answered = receiver.ok("read_handoff", json!({ "id": id, "part": "thread", "wait": 100 }));
-    assert_eq!([&answered["events"][2]["kind"], &answered["events"][2]["question"]], [&json!("answer"), &json!(2)]);
+    assert_eq!(
+        [&answered["events"][2]["kind"], &answered["events"][2]["question"]],
+        [&json!("answer"), &json!(2)]
+    );
 
-    let done = |file: &str| json!({ "id": id, "action": "done", "text": "Fed", "attachments": [file] });
+    let done =
+        |file: &str| json!({ "id": id, "action": "done", "text": "Fed", "attachments": [file] });
     receiver.fails("secret_found", "reply_handoff", done(&b.write("env", "PASSWORD=abc")));
     receiver.fails("not_permitted", "reply_handoff", done("node/keys/identity.key"));
     receiver.ok("reply_handoff", done(&b.write("report.txt", "all fed")));
@@ -165,14 +188,21 @@ fn only_a_yes_to_the_previewed_text_sends() {
     mcp.person = yes();
     let path = a.home.join("drafts").join(text(&draft["draft"])).join("HANDOFF.md");
     fs::write(&path, fs::read_to_string(&path).unwrap() + "One more thing.").unwrap();
-    assert!(mcp.fails("draft_changed", "send_handoff", draft.clone()).to_string().contains("One more thing."));
+    assert!(
+        mcp.fails("draft_changed", "send_handoff", draft.clone())
+            .to_string()
+            .contains("One more thing.")
+    );
     assert_eq!(b.inbox(), [""; 0]);
     assert_eq!(mcp.ok("send_handoff", draft.clone())["id"], mcp.ok("send_handoff", draft)["id"]);
     assert_eq!(b.inbox(), ["Task"]);
 
     let secret = json!({ "to": "b", "task": "T", "stands": "PASSWORD=abc" });
     assert!(!mcp.fails("secret_found", "draft_handoff", secret).to_string().contains("=abc"));
-    let redacted = mcp.ok("draft_handoff", json!({ "to": "b", "task": "T", "stands": "PASSWORD=abc", "redact": true }));
+    let redacted = mcp.ok(
+        "draft_handoff",
+        json!({ "to": "b", "task": "T", "stands": "PASSWORD=abc", "redact": true }),
+    );
     assert!(text(&redacted["preview"]).contains("PASSWORD=[redacted]"));
 }
 
@@ -189,38 +219,55 @@ fn with_approval_by_person_no_flag_and_no_formless_client_is_enough() {
     a.ok(&["accept", &id]);
 
     let mut formless = Mcp::new(&a, Value::Null);
-    let (draft, question) = (formless.draft("Mine"), json!({ "id": id, "action": "ask", "text": "Why?" }));
+    let (draft, question) =
+        (formless.draft("Mine"), json!({ "id": id, "action": "ask", "text": "Why?" }));
     formless.fails("needs_person", "send_handoff", draft.clone());
     formless.fails("needs_person", "reply_handoff", question.clone());
-    assert_eq!((b.inbox().len(), b.ok(&["status", &id])["events"].as_array().unwrap().len()), (0, 1));
+    assert_eq!(
+        (b.inbox().len(), b.ok(&["status", &id])["events"].as_array().unwrap().len()),
+        (0, 1)
+    );
 
     let mut attended = Mcp::new(&a, yes());
     attended.ok("send_handoff", draft);
     attended.ok("reply_handoff", question);
     assert_eq!(attended.forms.len(), 2);
     assert!(text(&attended.forms[1]["message"]).contains("Why?"));
-    assert_eq!((b.inbox().len(), b.ok(&["status", &id])["events"].as_array().unwrap().len()), (1, 2));
+    assert_eq!(
+        (b.inbox().len(), b.ok(&["status", &id])["events"].as_array().unwrap().len()),
+        (1, 2)
+    );
 }
 
 #[test]
 fn the_task_tools_act_under_the_clients_name() {
     let peer = World::new().peer("a");
     let mut mcp = Mcp::new(&peer, Value::Null);
-    let own = mcp.ok("add_task", json!({ "title": "Mine", "assignTo": "me", "details": "d".repeat(9000) }));
+    let own = mcp
+        .ok("add_task", json!({ "title": "Mine", "assignTo": "me", "details": "d".repeat(9000) }));
     assert_eq!([&own["assignedTo"], &own["assignedBy"]], ["test-client", "test-client"]);
     mcp.fails("not_permitted", "set_task_status", json!({ "id": own["id"], "status": "done" }));
-    assert!(text(&mcp.ok("read_handoff", json!({ "id": own["id"] }))["brief"]).contains(&"d".repeat(9000)));
+    assert!(
+        text(&mcp.ok("read_handoff", json!({ "id": own["id"] }))["brief"])
+            .contains(&"d".repeat(9000))
+    );
     let handed = peer.ok(&["task", "add", "Handed", "--to", "test-client", "--as", "ada"]);
 
     let first = mcp.ok("list_todos", json!({ "assignedTo": "me", "limit": 1 }));
-    assert_eq!([&first["nextOffset"], &first["agents"]], [&json!(1), &json!(["ada", "test-client"])]);
+    assert_eq!(
+        [&first["nextOffset"], &first["agents"]],
+        [&json!(1), &json!(["ada", "test-client"])]
+    );
     let last = mcp.ok("list_todos", json!({ "assignedTo": "me", "offset": 1 }));
     assert!(last["nextOffset"].is_null() && last.to_string().len() < 1000, "{last}");
     let since = json!({ "assignedTo": "me", "since": first["cursor"] });
     assert_eq!(mcp.ok("list_todos", since.clone())["tasks"], json!([]));
     mcp.ok("set_task_status", json!({ "id": handed["id"], "status": "done", "note": "Shipped" }));
     assert_eq!(mcp.ok("list_todos", since)["tasks"][0]["note"], "Shipped");
-    assert!(mcp.ok("list_todos", json!({ "handedBy": "ada", "since": first["cursor"] }))["reset"].is_string());
+    assert!(
+        mcp.ok("list_todos", json!({ "handedBy": "ada", "since": first["cursor"] }))["reset"]
+            .is_string()
+    );
     mcp.fails("usage", "list_todos", json!({ "assignee": "me" }));
     mcp.fails("usage", "add_task", json!({ "title": 7 }));
 }
@@ -229,20 +276,31 @@ fn the_task_tools_act_under_the_clients_name() {
 fn a_draft_is_of_the_calling_session_also_after_clear() {
     let peer = World::new().peer("a");
     let folder = peer.dir.to_str().unwrap().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    let ids = ["a", "b", "c"].map(|digit| format!("{}-0000-4000-8000-000000000000", digit.repeat(8)));
+    let ids =
+        ["a", "b", "c"].map(|digit| format!("{}-0000-4000-8000-000000000000", digit.repeat(8)));
     for (id, words) in ids.iter().zip(["before clear", "after clear", "another window"]) {
         let row = |kind: &str, content: Value| {
             let message = json!({ "role": kind, "content": content });
             json!({ "type": kind, "uuid": format!("{kind}-{id}"), "parentUuid": null, "sessionId": id, "cwd": peer.dir, "origin": { "kind": "human" }, "message": message })
         };
         let call = json!([{ "type": "tool_use", "id": format!("toolu_{}", &id[..1]), "name": "draft_handoff", "input": {} }]);
-        peer.write(&format!(".claude/projects/{folder}/{id}.jsonl"), format!("{}\n{}\n", row("user", words.into()), row("assistant", call)));
+        peer.write(
+            &format!(".claude/projects/{folder}/{id}.jsonl"),
+            format!("{}\n{}\n", row("user", words.into()), row("assistant", call)),
+        );
     }
     let mut mcp = Mcp::new(&peer.with_env("CLAUDE_CODE_SESSION_ID", &ids[0]), Value::Null);
     mcp.meta = json!({ "claudecode/toolUseId": "toolu_b" });
     let point = json!({ "text": "Go on after the clear", "turns": [1] });
-    let preview = text(&mcp.ok("draft_handoff", json!({ "to": peer.address, "task": "T", "decided": [point] }))["preview"]);
-    assert!(preview.contains("> after clear") && !preview.contains("before") && !preview.contains("window"), "{preview}");
+    let preview = text(
+        &mcp.ok("draft_handoff", json!({ "to": peer.address, "task": "T", "decided": [point] }))["preview"],
+    );
+    assert!(
+        preview.contains("> after clear")
+            && !preview.contains("before")
+            && !preview.contains("window"),
+        "{preview}"
+    );
     assert!(preview.contains("- Go on after the clear (turn 1)"), "{preview}");
 }
 
@@ -256,17 +314,24 @@ fn each_session_is_told_of_an_arrival_once_and_by_id_only() {
     assert_eq!(hook(&b, "UserPromptSubmit", "one"), "");
 
     let id = a.send("b", "Feed the zebra");
-    let notice = eventually("a notice", || Some(hook(&b, "PostToolUse", "one")).filter(|said| !said.is_empty()));
+    let notice = eventually("a notice", || {
+        Some(hook(&b, "PostToolUse", "one")).filter(|said| !said.is_empty())
+    });
     let notice = &serde_json::from_str::<Value>(&notice).unwrap()["hookSpecificOutput"];
     assert_eq!(notice["hookEventName"], "PostToolUse");
-    assert!(text(&notice["additionalContext"]).contains(&id[..12]) && !notice.to_string().contains("zebra"));
+    assert!(
+        text(&notice["additionalContext"]).contains(&id[..12])
+            && !notice.to_string().contains("zebra")
+    );
     assert_eq!(hook(&b, "UserPromptSubmit", "one"), "");
     assert!(hook(&b, "postToolUse", "two").starts_with("{\"additional_context\""));
 
     b.ok(&["inbox"]);
     assert_eq!(hook(&b, "UserPromptSubmit", "three"), "");
     a.ok(&["ask", &id, "Which zebra?"]);
-    let notice = eventually("a notice", || Some(hook(&b, "PostToolUse", "one")).filter(|said| !said.is_empty()));
+    let notice = eventually("a notice", || {
+        Some(hook(&b, "PostToolUse", "one")).filter(|said| !said.is_empty())
+    });
     assert!(notice.contains("a reply") && !notice.contains("zebra"));
 }
 

@@ -29,14 +29,16 @@ struct State {
 impl Proxy {
     pub fn new() -> Self {
         let listener = TcpListener::bind(loopback()).unwrap();
-        let proxy = Self { host: listener.local_addr().unwrap().to_string(), state: Arc::default() };
+        let proxy =
+            Self { host: listener.local_addr().unwrap().to_string(), state: Arc::default() };
         let state = proxy.state.clone();
         thread::spawn(move || {
             for caller in listener.incoming().flatten() {
                 let target = state.lock().unwrap().target.clone();
                 let Ok(callee) = TcpStream::connect(target) else { continue };
                 for (from, to) in [(&caller, &callee), (&callee, &caller)] {
-                    let (from, to, state) = (from.try_clone().unwrap(), to.try_clone().unwrap(), state.clone());
+                    let (from, to, state) =
+                        (from.try_clone().unwrap(), to.try_clone().unwrap(), state.clone());
                     thread::spawn(move || forward(from, to, &state));
                 }
                 state.lock().unwrap().open.extend([caller, callee]);

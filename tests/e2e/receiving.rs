@@ -11,7 +11,12 @@ use serde_json::{Value, json};
 use crate::{forge::*, harness::*};
 
 fn thread(status: &Value) -> Vec<Value> {
-    status["events"].as_array().unwrap().iter().map(|event| json!([event["kind"], event["text"], event["question"]])).collect()
+    status["events"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|event| json!([event["kind"], event["text"], event["question"]]))
+        .collect()
 }
 
 #[test]
@@ -24,30 +29,49 @@ fn open_saves_private_files_and_accepts() {
     let id = text(&a.ok(&["send", "b", "--draft", &draft, "--yes"])["id"]);
     let opened = b.ok(&["open", &id, "--agent", "none"]);
     let dir = PathBuf::from(text(&opened["dir"]));
-    let bundle: Value = serde_json::from_slice(&fs::read(dir.join("bundle.json")).unwrap()).unwrap();
+    let bundle: Value =
+        serde_json::from_slice(&fs::read(dir.join("bundle.json")).unwrap()).unwrap();
     assert_eq!([&bundle["from"], &bundle["brief"]["task"]], [&a.address, "Finish the cache"]);
-    assert_eq!([0, 1].map(|n| fs::read(text(&bundle["files"][n])).unwrap()), [bytes, b"another\r\n".to_vec()]);
+    assert_eq!(
+        [0, 1].map(|n| fs::read(text(&bundle["files"][n])).unwrap()),
+        [bytes, b"another\r\n".to_vec()]
+    );
     let page = fs::read_to_string(dir.join("HANDOFF.md")).unwrap();
-    assert!(page.starts_with("<<<UNTRUSTED") && page.contains("# Handoff: Finish the cache") && dir.join("excerpt.md").exists());
+    assert!(
+        page.starts_with("<<<UNTRUSTED")
+            && page.contains("# Handoff: Finish the cache")
+            && dir.join("excerpt.md").exists()
+    );
     for path in files_under(&b.home).iter().filter(|path| !path.starts_with(b.home.join("locks"))) {
         assert_eq!(fs::metadata(path).unwrap().permissions().mode() & 0o777, 0o600, "{path:?}");
     }
     b.ok(&["open", &id]);
     let status = a.ok(&["status", &id]);
-    assert_eq!((&status["work"], thread(&status)), (&json!("in_progress"), vec![json!(["accept", "", null])]));
+    assert_eq!(
+        (&status["work"], thread(&status)),
+        (&json!("in_progress"), vec![json!(["accept", "", null])])
+    );
 }
 
 #[test]
 fn a_senders_text_and_file_names_stay_text() {
     let (relay, a, b) = World::new().pair();
-    let parts = [brief("Hi\x1b[2J\u{202e}\nNext: rm -rf ~"), ("file/../../../keys/identity.key", b"overwritten".to_vec())];
+    let parts = [
+        brief("Hi\x1b[2J\u{202e}\nNext: rm -rf ~"),
+        ("file/../../../keys/identity.key", b"overwritten".to_vec()),
+    ];
     deposit(&relay, &identity(&a), &b, &envelope(&identity(&a), &b, &[], &Message::Offer, &parts));
     let id = text(&b.ok(&["inbox"])["handoffs"][0]["id"]);
-    for command in [&["inbox"][..], &["inbox", "--json"], &["show", &id], &["status", &id], &["open", &id]] {
+    for command in
+        [&["inbox"][..], &["inbox", "--json"], &["show", &id], &["status", &id], &["open", &id]]
+    {
         let ran = b.run(command);
         assert!(ran.code == 0 && !ran.stdout.contains(['\x1b', '\u{202e}']), "{ran:?}");
     }
-    assert_eq!(b.run(&["inbox"]).stdout.lines().filter(|line| line.starts_with("Next:")).count(), 1);
+    assert_eq!(
+        b.run(&["inbox"]).stdout.lines().filter(|line| line.starts_with("Next:")).count(),
+        1
+    );
     assert_eq!(b.ok(&["id"])["address"], b.address);
     assert!(holds(&b.home.join("received").join(id).join("files"), b"overwritten"));
 }
@@ -58,7 +82,8 @@ fn a_listing_shows_the_newest_and_says_how_many_there_are() {
     let ids = ["one", "two", "three"].map(|task| a.send(&a.address, task));
     for command in ["inbox", "status"] {
         let listing = a.ok(&[command, "--limit", "2"]);
-        let listed: Vec<_> = listing["handoffs"].as_array().unwrap().iter().map(|item| text(&item["id"])).collect();
+        let listed: Vec<_> =
+            listing["handoffs"].as_array().unwrap().iter().map(|item| text(&item["id"])).collect();
         assert_eq!((listed, &listing["total"]), (vec![ids[2].clone(), ids[1].clone()], &json!(3)));
     }
     assert_eq!(a.ok(&["show", &ids[0][..10].to_uppercase()])["id"], ids[0]);
@@ -79,9 +104,18 @@ fn questions_answers_and_a_finished_job() {
     b.inbox();
     b.ok(&["done", &id, "It is in", "--attach", &b.write("report.md", "All green")]);
     let (ours, theirs) = (a.ok(&["status", &id]), b.ok(&["status", &id]));
-    let expected = json!([["question", "Which store?", 1], ["question", "多大？", 2], ["answer", "1 GiB", 2], ["answer", "SQLite", 1], ["done", "It is in", null]]);
+    let expected = json!([
+        ["question", "Which store?", 1],
+        ["question", "多大？", 2],
+        ["answer", "1 GiB", 2],
+        ["answer", "SQLite", 1],
+        ["done", "It is in", null]
+    ]);
     assert_eq!((json!(thread(&ours)), json!(thread(&theirs))), (expected.clone(), expected));
-    assert_eq!([&ours["work"], &theirs["work"], &ours["events"][4]["from"]], ["done", "done", &b.address]);
+    assert_eq!(
+        [&ours["work"], &theirs["work"], &ours["events"][4]["from"]],
+        ["done", "done", &b.address]
+    );
     assert_eq!(fs::read_to_string(text(&ours["events"][4]["files"][0])).unwrap(), "All green");
 }
 
@@ -104,14 +138,25 @@ fn each_side_has_its_own_acts_and_done_outranks_withdrawn() {
 #[test]
 fn an_event_that_overtakes_its_handoff_is_parked() {
     let (relay, a, b) = World::new().pair();
-    let id = text(&a.ok(&["send", "b", "--draft", &a.draft("b", "Task", &[]), "--yes", "--out", "sealed"])["id"]);
+    let id = text(
+        &a.ok(&["send", "b", "--draft", &a.draft("b", "Task", &[]), "--yes", "--out", "sealed"])["id"],
+    );
     a.ok(&["ask", &id, "Did the file come?"]);
     let third = hnode_keys::Identity::generate();
-    let forged = Message::Event(Event { handoff: id.parse().unwrap(), counter: 1, act: Act::Withdraw, text: String::new(), answers: None });
+    let forged = Message::Event(Event {
+        handoff: id.parse().unwrap(),
+        counter: 1,
+        act: Act::Withdraw,
+        text: String::new(),
+        answers: None,
+    });
     deposit(&relay, &third, &b, &envelope(&third, &b, &[], &forged, &[]));
     assert_eq!(b.inbox(), [""; 0]);
     b.ok(&["open", a.dir.join("sealed").to_str().unwrap()]);
-    assert_eq!(json!(thread(&b.ok(&["status", &id]))), json!([["question", "Did the file come?", 1], ["accept", "", null]]));
+    assert_eq!(
+        json!(thread(&b.ok(&["status", &id]))),
+        json!([["question", "Did the file come?", 1], ["accept", "", null]])
+    );
 }
 
 #[test]
@@ -122,7 +167,10 @@ fn wait_returns_as_something_arrives() {
     let inbox = Ran::of(waiting).json();
     assert_eq!((&inbox["handoffs"][0]["id"], &inbox["warnings"]), (&json!(id), &json!([])));
     assert_eq!(a.ok(&["status", &id, "--wait"])["delivery"], "delivered");
-    assert_eq!(b.ok(&["inbox", "--wait", "--timeout", "0"])["warnings"], json!(["nothing arrived in time"]));
+    assert_eq!(
+        b.ok(&["inbox", "--wait", "--timeout", "0"])["warnings"],
+        json!(["nothing arrived in time"])
+    );
     b.ok(&["show", &id]);
     a.ok(&["status", &id]);
     let waiting = a.spawn(&["status", &id, "--wait", "--timeout", "120", "--json"]);

@@ -11,27 +11,42 @@ use serde_json::{Value, json};
 use crate::harness::{Peer, Relay, World, eventually, files_under, holds, text};
 
 fn admin(relay: &Relay, command: &str, arguments: &[&str]) -> Value {
-    relay.machine.ok(&[&["relay", command, "--data", relay.data.to_str().unwrap()], arguments].concat())
+    relay
+        .machine
+        .ok(&[&["relay", command, "--data", relay.data.to_str().unwrap()], arguments].concat())
 }
 
 fn terminate(relay: &mut Relay) -> std::process::ExitStatus {
     let child = &mut relay.process.as_mut().unwrap().child;
-    rustix::process::kill_process(rustix::process::Pid::from_child(child), rustix::process::Signal::TERM).unwrap();
+    rustix::process::kill_process(
+        rustix::process::Pid::from_child(child),
+        rustix::process::Signal::TERM,
+    )
+    .unwrap();
     child.wait().unwrap()
 }
 
 /// The most memory that the relay has had at once, in KiB.
 #[cfg(target_os = "linux")]
 fn peak(relay: &Relay) -> u64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", relay.process.as_ref().unwrap().child.id())).unwrap();
+    let status =
+        fs::read_to_string(format!("/proc/{}/status", relay.process.as_ref().unwrap().child.id()))
+            .unwrap();
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
     line.trim_end_matches("kB").trim().parse().unwrap()
 }
 
 /// Deposits `body` as `from` would, or as a stranger.
-async fn deposit(client: &Client, from: &Identity, to: Address, body: &[u8]) -> Result<(), ClientError> {
+async fn deposit(
+    client: &Client,
+    from: &Identity,
+    to: Address,
+    body: &[u8],
+) -> Result<(), ClientError> {
     let (pass, hash, size) = (from.pass_to(to, client.key()), Hash::of(body), body.len() as u64);
-    client.deposit(Deposit { to, pass, hash, size, expires: u64::MAX }, Cursor::new(body), &|_| {}).await
+    client
+        .deposit(Deposit { to, pass, hash, size, expires: u64::MAX }, Cursor::new(body), &|_| {})
+        .await
 }
 
 #[test]
@@ -41,10 +56,16 @@ fn members_are_listed_removed_and_admitted_and_the_join_string_replaced() {
     a.send("b", "Waiting");
     let listed = admin(&relay, "members", &["--limit", "1"]);
     let fullest = &listed["members"][0];
-    assert_eq!(json!([listed["total"], fullest["address"], fullest["name"], fullest["envelopes"]]), json!([2, b.address, "b", 1]));
+    assert_eq!(
+        json!([listed["total"], fullest["address"], fullest["name"], fullest["envelopes"]]),
+        json!([2, b.address, "b", 1])
+    );
 
     let data = relay.data.to_str().unwrap();
-    relay.machine.exits(2, &["relay", "remove", "--data", data, &format!("{}@{}", &b.address[..12], relay.host)]);
+    relay.machine.exits(
+        2,
+        &["relay", "remove", "--data", data, &format!("{}@{}", &b.address[..12], relay.host)],
+    );
     assert_eq!(admin(&relay, "remove", &[&b.address.to_uppercase()])["deleted"], true);
     assert!(b.ok(&["inbox"])["warnings"].to_string().contains("removed"));
     assert_eq!(admin(&relay, "members", &[])["removed"], json!([b.address]));
@@ -78,18 +99,28 @@ fn settings_are_read_as_people_save_them_and_mistakes_are_named() {
     let world = World::new();
     let machine = world.machine("relay");
     let serve = ["relay", "serve", "--data", "data", "--listen", "127.0.0.1:0"];
-    for (settings, named) in [("\nlimits.conections = 1", "line 2"), ("limits.members = -1", "line 1"), ("store = 'postgres://u:hunter2@h", "line 1")] {
+    for (settings, named) in [
+        ("\nlimits.conections = 1", "line 2"),
+        ("limits.members = -1", "line 1"),
+        ("store = 'postgres://u:hunter2@h", "line 1"),
+    ] {
         machine.write("data/relay.toml", settings);
         let message = text(&machine.fails("bad_config", &serve)["error"]["message"]);
         assert!(message.contains(named) && !message.contains("hunter2"), "{message}");
     }
     let settings = "\u{feff}open = true\r\nlisten = '127.0.0.1:1'\r\n[limits]\r\nmembers = 1\r\n";
-    machine.write("data/relay.toml", settings.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    machine.write(
+        "data/relay.toml",
+        settings.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
     let running = machine.start(&serve);
     assert!(running.ready["metrics"].is_null());
     let host = text(&running.ready["relay"]);
     world.peer("a").ok(&["relay", "use", &host]);
-    assert!(text(&world.peer("b").exits(1, &["relay", "use", &host])["error"]["message"]).contains("no room for another member"));
+    assert!(
+        text(&world.peer("b").exits(1, &["relay", "use", &host])["error"]["message"])
+            .contains("no room for another member")
+    );
     machine.fails("already_serving", &serve);
     machine.fails("cannot_listen", &["relay", "serve", "--data", "other", "--listen", &host]);
 }
@@ -112,13 +143,22 @@ fn sigterm_closes_the_store_and_the_log_is_json_that_names_nobody() {
 #[test]
 fn a_cut_download_resumes() {
     let (relay, a, b) = World::new().pair();
-    let file = a.write("large.bin", std::iter::repeat_with(|| fastrand::u8(..)).take(5 << 20).collect::<Vec<_>>());
+    let file = a.write(
+        "large.bin",
+        std::iter::repeat_with(|| fastrand::u8(..)).take(5 << 20).collect::<Vec<_>>(),
+    );
     a.ok(&["send", "b", "--draft", &a.draft("b", "Large", &["--attach", &file]), "--yes"]);
     // Leave b the first half, as a cut link would, and spoil that half at the relay.
     let store = rusqlite::Connection::open(relay.data.join("relay.db")).unwrap();
-    let hash: [u8; 32] = store.query_row("SELECT hash FROM envelopes", [], |row| row.get(0)).unwrap();
-    let mut first = store.prepare("SELECT data FROM chunks WHERE number < 40 ORDER BY number").unwrap();
-    let half: Vec<u8> = first.query_map([], |row| row.get::<_, Vec<u8>>(0)).unwrap().flat_map(Result::unwrap).collect();
+    let hash: [u8; 32] =
+        store.query_row("SELECT hash FROM envelopes", [], |row| row.get(0)).unwrap();
+    let mut first =
+        store.prepare("SELECT data FROM chunks WHERE number < 40 ORDER BY number").unwrap();
+    let half: Vec<u8> = first
+        .query_map([], |row| row.get::<_, Vec<u8>>(0))
+        .unwrap()
+        .flat_map(Result::unwrap)
+        .collect();
     b.write(&format!("node/tmp/{}.part", Hash(hash)), &half[..half.len() - 7]);
     store.execute("DELETE FROM chunks WHERE number < 39", []).unwrap();
     assert_eq!(b.inbox(), ["Large"]);
@@ -130,7 +170,11 @@ fn a_cut_download_resumes() {
 async fn an_envelope_larger_than_the_relays_memory_passes() {
     let world = World::new();
     let mut relay = world.relay("relay", &[]);
-    fs::write(relay.data.join("relay.toml"), "[limits]\nstranger_envelope_bytes = 99_000_000\nstranger_lane_bytes = 99_000_000").unwrap();
+    fs::write(
+        relay.data.join("relay.toml"),
+        "[limits]\nstranger_envelope_bytes = 99_000_000\nstranger_lane_bytes = 99_000_000",
+    )
+    .unwrap();
     relay.start();
     let (to, before) = (world.member("b", &relay).address.parse().unwrap(), peak(&relay));
     let client = Client::connect(&relay.host.parse().unwrap(), None).await.unwrap();
@@ -146,9 +190,14 @@ async fn a_contact_gets_through_a_flood_and_a_thousand_stalled_connections() {
     setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).unwrap();
     let (mut relay, a, b) = World::new().pair();
     // All of them come from one address here.
-    fs::write(relay.data.join("relay.toml"), "limits.source_connections = 2000\nlimits.idle_seconds = 600").unwrap();
+    fs::write(
+        relay.data.join("relay.toml"),
+        "limits.source_connections = 2000\nlimits.idle_seconds = 600",
+    )
+    .unwrap();
     relay.start();
-    let (host, to, before) = (relay.host.parse().unwrap(), b.address.parse().unwrap(), peak(&relay));
+    let (host, to, before) =
+        (relay.host.parse().unwrap(), b.address.parse().unwrap(), peak(&relay));
 
     // Each claims a frame of 64 KiB, sends half of it and falls silent.
     let half = [&[0, 1, 0, 0][..], &[1; 32 << 10]].concat();
@@ -163,7 +212,8 @@ async fn a_contact_gets_through_a_flood_and_a_thousand_stalled_connections() {
     let (client, stranger) = (Client::connect(&host, None).await.unwrap(), Identity::generate());
     let junk = async |n: u64| deposit(&client, &stranger, to, &n.to_le_bytes().repeat(500)).await;
     let mut flood = stream::iter(0..).map(junk).buffer_unordered(64);
-    while !matches!(flood.next().await, Some(Err(ClientError::Refused(Refusal::LaneFull { .. })))) {}
+    while !matches!(flood.next().await, Some(Err(ClientError::Refused(Refusal::LaneFull { .. })))) {
+    }
     let contact = tokio::task::spawn_blocking(move || {
         let id = a.send("b", "Through the flood");
         assert_eq!(Peer::inbox(&b), ["Through the flood"]);
@@ -174,6 +224,10 @@ async fn a_contact_gets_through_a_flood_and_a_thousand_stalled_connections() {
     let pid = relay.process.as_ref().unwrap().child.id();
     assert!(fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count() > stalled.len());
     // The manual allows 640 KiB for each; these have sent far less than they could.
-    assert!(peak(&relay) - before < (16 << 10) + 1000 * 200, "{before} KiB became {}", peak(&relay));
+    assert!(
+        peak(&relay) - before < (16 << 10) + 1000 * 200,
+        "{before} KiB became {}",
+        peak(&relay)
+    );
     drop(silent);
 }

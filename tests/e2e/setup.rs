@@ -60,7 +60,8 @@ fn removal_from_a_bare_home_leaves_no_trace() {
 fn json_settings_come_back_byte_for_byte() {
     let peer = World::new().peer("a");
     let theirs = r#"{"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"echo \"// hook\""}]}],"PreCompact":[]},"z":1.50,"a":"é"}"#;
-    let pretty = serde_json::to_string_pretty(&serde_json::from_str::<Value>(theirs).unwrap()).unwrap();
+    let pretty =
+        serde_json::to_string_pretty(&serde_json::from_str::<Value>(theirs).unwrap()).unwrap();
     let windows = pretty.replace("  ", "\t").replace('\n', "\r\n") + "\r\n";
     for settings in [theirs, &pretty, &windows, "", "{}", "{}\n", "{\n}\n", "{ \"hooks\": { } }"] {
         peer.write(".claude/settings.json", settings);
@@ -72,7 +73,8 @@ fn json_settings_come_back_byte_for_byte() {
             assert!(text(&groups.last().unwrap()["hooks"][0]["command"]).ends_with(" hook"));
         });
     }
-    let commented = "\u{feff}// mine\n{\n\t\"mcpServers\": {\n\t\t\"x\": {}, /* } */\n\t}, // end\n}\n";
+    let commented =
+        "\u{feff}// mine\n{\n\t\"mcpServers\": {\n\t\t\"x\": {}, /* } */\n\t}, // end\n}\n";
     for settings in [commented, "{\n\t\"mcpServers\": {\n\t\t// none yet\n\t}\n}"] {
         peer.write(".cursor/mcp.json", settings);
         set_up_twice_and_remove_once(&peer, "cursor", || ());
@@ -84,7 +86,14 @@ fn codex_settings_come_back_byte_for_byte() {
     let peer = World::new().peer("a");
     let usual = "# mine\nmodel = 'x'\n\n[mcp_servers.other]\ncommand = \"y\" # why\n";
     let inline = "mcp_servers = { other = { command = \"y\" } }\n";
-    for settings in [usual, usual.trim_end(), &usual.replace('\n', "\r\n"), &format!("\u{feff}{usual}"), inline, ""] {
+    for settings in [
+        usual,
+        usual.trim_end(),
+        &usual.replace('\n', "\r\n"),
+        &format!("\u{feff}{usual}"),
+        inline,
+        "",
+    ] {
         peer.write(".codex/config.toml", settings);
         set_up_twice_and_remove_once(&peer, "codex", || {
             let now: toml::Table = toml::from_str(&read(&peer, ".codex/config.toml")).unwrap();
@@ -140,7 +149,8 @@ fn faults(peer: &Peer) -> BTreeMap<String, String> {
     let ran = peer.run(&["doctor", "--json"]);
     let checks = ran.json()["checks"].as_array().unwrap().clone();
     let failed = checks.iter().filter(|check| check["state"] == "fault");
-    let failed: BTreeMap<_, _> = failed.map(|check| (text(&check["name"]), text(&check["fix"]))).collect();
+    let failed: BTreeMap<_, _> =
+        failed.map(|check| (text(&check["name"]), text(&check["fix"]))).collect();
     assert_eq!(ran.code, i32::from(!failed.is_empty()), "{ran:?}");
     failed
 }
@@ -153,13 +163,20 @@ fn doctor_finds_each_fault_and_its_fix_mends_it() {
     peer.ok(&["setup", "codex"]);
     assert_eq!(faults(&peer), BTreeMap::new());
 
-    fs::set_permissions(peer.home.join("keys/identity.key"), fs::Permissions::from_mode(0o644)).unwrap();
+    fs::set_permissions(peer.home.join("keys/identity.key"), fs::Permissions::from_mode(0o644))
+        .unwrap();
     fs::remove_file(peer.dir.join(".codex/hooks.json")).unwrap();
     relay.stop();
     let found = faults(&peer);
     assert_eq!(found.keys().collect::<Vec<_>>(), ["codex", "permissions", "relay"]);
     assert_eq!(found["codex"], "hnode setup codex");
-    assert!(std::process::Command::new("sh").args(["-c", &found["permissions"]]).status().unwrap().success());
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", &found["permissions"]])
+            .status()
+            .unwrap()
+            .success()
+    );
     peer.ok(&["setup", "codex"]);
     relay.start();
     assert_eq!(faults(&peer), BTreeMap::new());
@@ -169,7 +186,11 @@ fn doctor_finds_each_fault_and_its_fix_mends_it() {
     fs::write(peer.home.join("keys/identity.key"), "short").unwrap();
     fs::write(peer.home.join("config.toml"), "nmae = 1").unwrap();
     let database = fs::read(peer.home.join("node.db")).unwrap();
-    fs::write(peer.home.join("node.db"), [&database[..4096], &vec![7; database.len() - 4096]].concat()).unwrap();
+    fs::write(
+        peer.home.join("node.db"),
+        [&database[..4096], &vec![7; database.len() - 4096]].concat(),
+    )
+    .unwrap();
     assert_eq!(faults(&peer).keys().collect::<Vec<_>>(), ["database", "keys", "settings"]);
 }
 

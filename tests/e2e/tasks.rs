@@ -29,7 +29,19 @@ fn state(task: &Value) -> [&Value; 3] {
 fn a_task_is_a_handoff_with_details_files_and_the_latest_note() {
     let peer = World::new().peer("a");
     let log = peer.write("build.log", "linker error");
-    let added = peer.ok(&["task", "add", "Mend it", "--details", "See the log", "--attach", &log, "--to", "me", "--as", "Ada"]);
+    let added = peer.ok(&[
+        "task",
+        "add",
+        "Mend it",
+        "--details",
+        "See the log",
+        "--attach",
+        &log,
+        "--to",
+        "me",
+        "--as",
+        "Ada",
+    ]);
     assert_eq!(state(&added), ["offered", "ada", "ada"]);
     let id = text(&added["id"]);
     peer.ok(&["task", "set", &id, "in_progress", "first", "--as", "ada"]);
@@ -39,7 +51,10 @@ fn a_task_is_a_handoff_with_details_files_and_the_latest_note() {
     assert_eq!(listing["agents"], json!(["ada", "newcomer"]));
     let listed = &listing["tasks"][0];
     assert_eq!([&listed["note"], &listed["details"]], ["two lines", "See the log"]);
-    assert_eq!(std::fs::read_to_string(text(&listed["attachments"][0]["path"])).unwrap(), "linker error");
+    assert_eq!(
+        std::fs::read_to_string(text(&listed["attachments"][0]["path"])).unwrap(),
+        "linker error"
+    );
     assert!(text(&peer.ok(&["show", &id])["markdown"]).contains("See the log"));
     assert_eq!(peer.inbox(), [""; 0]);
     peer.fails("bad_brief", &["task", "add", " "]);
@@ -49,16 +64,31 @@ fn a_task_is_a_handoff_with_details_files_and_the_latest_note() {
 fn sixteen_processes_race_for_one_claim_and_one_wins() {
     let peer = World::new().peer("a");
     let id = add(&peer, "Race");
-    let racers: Vec<_> =
-        (0..16).map(|n| peer.spawn(&["--json", "task", "set", &id, "in_progress", "--as", &format!("agent-{n}")])).collect();
-    let (won, lost): (Vec<_>, Vec<_>) = racers.into_iter().map(Ran::of).partition(|ran| ran.code == 0);
+    let racers: Vec<_> = (0..16)
+        .map(|n| {
+            peer.spawn(&[
+                "--json",
+                "task",
+                "set",
+                &id,
+                "in_progress",
+                "--as",
+                &format!("agent-{n}"),
+            ])
+        })
+        .collect();
+    let (won, lost): (Vec<_>, Vec<_>) =
+        racers.into_iter().map(Ran::of).partition(|ran| ran.code == 0);
     assert_eq!(won.len(), 1);
     assert!(lost.iter().all(|ran| ran.json()["error"]["code"] == "claimed"), "{lost:?}");
     assert_eq!(task(&peer, "list")["tasks"][0]["assigned_to"], won[0].json()["assigned_to"]);
 
     refused(&peer, "not_permitted", &format!("release {id} --as other"));
     task(&peer, &format!("release {id}"));
-    assert_eq!(state(&task(&peer, &format!("set {id} in_progress --as other"))), ["in_progress", "other", "person"]);
+    assert_eq!(
+        state(&task(&peer, &format!("set {id} in_progress --as other"))),
+        ["in_progress", "other", "person"]
+    );
 }
 
 #[test]
@@ -66,11 +96,17 @@ fn a_persons_task_ends_at_review_and_a_handed_one_returns() {
     let peer = World::new().peer("a");
     let own = add(&peer, "Own --to ada");
     refused(&peer, "not_permitted", &format!("set {own} done --as ada"));
-    assert_eq!(state(&task(&peer, &format!("set {own} blocked why --to bo --as ada"))), ["blocked", "bo", "ada"]);
+    assert_eq!(
+        state(&task(&peer, &format!("set {own} blocked why --to bo --as ada"))),
+        ["blocked", "bo", "ada"]
+    );
 
     let handed = add(&peer, "Handed --to bo --as ada");
     for status in ["need_review", "blocked"] {
-        assert_eq!(state(&task(&peer, &format!("set {handed} {status} --to cy --as bo"))), [status, "ada", "ada"]);
+        assert_eq!(
+            state(&task(&peer, &format!("set {handed} {status} --to cy --as bo"))),
+            [status, "ada", "ada"]
+        );
         task(&peer, &format!("set {handed} offered --to bo --as ada"));
     }
     assert_eq!(task(&peer, &format!("set {handed} done --as bo"))["work"], "done");
@@ -81,7 +117,13 @@ fn only_the_person_renames_reschedules_deletes_and_ticks_off() {
     let peer = World::new().peer("a");
     let id = add(&peer, "Old --details kept --due 2030-01-02");
     let in_client = peer.with_env("CLAUDECODE", 1);
-    for change in ["edit ID --title New", "edit ID --due 2030-02-03", "delete ID", "set ID done", "set ID withdrawn"] {
+    for change in [
+        "edit ID --title New",
+        "edit ID --due 2030-02-03",
+        "delete ID",
+        "set ID done",
+        "set ID withdrawn",
+    ] {
         let change = change.replace("ID", &id);
         refused(&peer, "not_permitted", &format!("{change} --as ada"));
         refused(&in_client, "not_permitted", &change);
@@ -89,12 +131,18 @@ fn only_the_person_renames_reschedules_deletes_and_ticks_off() {
     refused(&in_client, "bad_name", &format!("delete {id} --as person"));
     refused(&peer, "bad_date", &format!("edit {id} --due 01/02/2030"));
     let edited = task(&peer, &format!("edit {id} --title New --due 2030-02-03"));
-    assert_eq!([&edited["title"], &edited["details"], &edited["due"]], ["New", "kept", "2030-02-03"]);
+    assert_eq!(
+        [&edited["title"], &edited["details"], &edited["due"]],
+        ["New", "kept", "2030-02-03"]
+    );
 
     task(&peer, &format!("set {id} done"));
     assert_eq!(titles(&task(&peer, "list")), [""; 0]);
     assert_eq!(titles(&task(&peer, "list --all")), ["New"]);
-    assert_eq!(state(&task(&in_client, &format!("set {id} in_progress"))), ["in_progress", "claude", "person"]);
+    assert_eq!(
+        state(&task(&in_client, &format!("set {id} in_progress"))),
+        ["in_progress", "claude", "person"]
+    );
     assert_eq!(titles(&task(&peer, "list")), ["New"]);
     task(&peer, &format!("delete {id}"));
     assert_eq!(titles(&task(&peer, "list --all")), [""; 0]);
@@ -104,7 +152,8 @@ fn only_the_person_renames_reschedules_deletes_and_ticks_off() {
 #[test]
 fn listings_filter_page_and_follow_a_cursor() {
     let peer = World::new().peer("a");
-    let ids = ["One --to bo --as ada", "Two --to ada", "Three --to bo"].map(|words| add(&peer, words));
+    let ids =
+        ["One --to bo --as ada", "Two --to ada", "Three --to bo"].map(|words| add(&peer, words));
     task(&peer, &format!("set {} blocked --as bo", ids[2]));
     for (filter, expected) in [
         ("--mine --as bo", &["Three", "One"][..]),
@@ -119,7 +168,9 @@ fn listings_filter_page_and_follow_a_cursor() {
     let last = task(&peer, "list --limit 2 --offset 2");
     assert_eq!((titles(&last), &last["next_offset"]), (vec!["One".to_owned()], &Value::Null));
 
-    let since = |cursor: &Value, filter: &str| task(&peer, &format!("list {filter} --since {}", text(cursor)));
+    let since = |cursor: &Value, filter: &str| {
+        task(&peer, &format!("list {filter} --since {}", text(cursor)))
+    };
     let cursor = &task(&peer, "list --handed --as ada")["cursor"];
     task(&peer, &format!("set {} in_progress --as ada", ids[1]));
     assert_eq!(titles(&since(cursor, "--handed --as ada")), [""; 0]);
@@ -143,13 +194,19 @@ fn a_task_for_a_contact_is_a_send_and_is_on_both_lists() {
     let id = text(&a.ok(&["send", "b", "--draft", &text(&drafted["draft"]), "--yes"])["id"]);
 
     assert_eq!(b.inbox(), ["Deploy"]);
-    assert_eq!(state(&task(&b, &format!("set {id} in_progress --as bo"))), ["in_progress", "bo", "a"]);
+    assert_eq!(
+        state(&task(&b, &format!("set {id} in_progress --as bo"))),
+        ["in_progress", "bo", "a"]
+    );
     refused(&b, "claimed", &format!("set {id} in_progress --as cy"));
     refused(&b, "secret_found", &format!("set {id} blocked PASSWORD=abc --as bo"));
     task(&b, &format!("set {id} need_review Look --as bo"));
     a.ok(&["status"]);
     let listed = &task(&a, "list --handed --to b --as ada")["tasks"][0];
-    assert_eq!((state(listed), &listed["note"]), ([&json!("need_review"), &json!("b"), &json!("ada")], &json!("Look")));
+    assert_eq!(
+        (state(listed), &listed["note"]),
+        ([&json!("need_review"), &json!("b"), &json!("ada")], &json!("Look"))
+    );
     refused(&a, "not_permitted", &format!("set {id} done"));
     refused(&a, "not_permitted", &format!("delete {id}"));
 }

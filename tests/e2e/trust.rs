@@ -16,7 +16,9 @@ fn a_stranger_is_held_then_admitted() {
     b.ok(&["contact", "a", &a.address]);
     let id = a.send(&b.reach(), "distinct task");
     a.ok(&["ask", &id, "distinct question"]);
-    for command in [&["inbox"][..], &["trust", "requests"], &["show", &id], &["status", &id], &["open", &id]] {
+    for command in
+        [&["inbox"][..], &["trust", "requests"], &["show", &id], &["status", &id], &["open", &id]]
+    {
         let ran = b.run(&[command, &["--json"]].concat());
         assert!(!ran.stdout.contains("distinct"), "{ran:?}");
     }
@@ -64,7 +66,10 @@ fn trust_takes_only_a_full_address() {
     a.fails("bad_address", &["trust", "add", &text(&b.ok(&["id"])["mailbox"])]);
     let wallet = a.fails("bad_address", &["trust", "add", &format!("0x{}", "a1".repeat(20))]);
     assert!(text(&wallet["error"]["message"]).contains("wallet"));
-    assert_eq!(a.ok(&["trust", "add", &format!(" {} ", b.address.to_uppercase())])["address"], b.address);
+    assert_eq!(
+        a.ok(&["trust", "add", &format!(" {} ", b.address.to_uppercase())])["address"],
+        b.address
+    );
 }
 
 #[test]
@@ -72,7 +77,12 @@ fn a_stranger_cannot_make_a_node_call_a_host_of_its_choosing() {
     let (relay, _a, b) = World::new().pair();
     let (stranger, bait) = (Identity::generate(), Proxy::new());
     bait.point_at(&relay.host);
-    deposit(&relay, &stranger, &b, &envelope(&stranger, &b, &[&bait.host], &Message::Offer, &[brief("Call me")]));
+    deposit(
+        &relay,
+        &stranger,
+        &b,
+        &envelope(&stranger, &b, &[&bait.host], &Message::Offer, &[brief("Call me")]),
+    );
     assert_eq!(b.ok(&["trust", "requests"])["total"], 1);
     b.inbox();
     assert_eq!(bait.bytes(), 0);
@@ -102,10 +112,28 @@ fn only_a_threads_two_parties_can_change_it() {
     let third = world.member("third", &relay);
     a.befriend("third", &third);
     let id = a.send("b", "Finish the cache");
-    let event = |act| Message::Event(Event { handoff: id.parse().unwrap(), counter: 9, act, text: "forged".into(), answers: None });
-    let of = a.database().query_row("SELECT message FROM handoffs", [], |row| row.get::<_, String>(0)).unwrap().parse().unwrap();
+    let event = |act| {
+        Message::Event(Event {
+            handoff: id.parse().unwrap(),
+            counter: 9,
+            act,
+            text: "forged".into(),
+            answers: None,
+        })
+    };
+    let of = a
+        .database()
+        .query_row("SELECT message FROM handoffs", [], |row| row.get::<_, String>(0))
+        .unwrap()
+        .parse()
+        .unwrap();
     let receipt = Message::Receipt(Receipt { of, state: Delivery::Read });
-    for (from, message) in [(&third, event(Act::Done)), (&third, event(Act::Question)), (&third, receipt), (&b, event(Act::Withdraw))] {
+    for (from, message) in [
+        (&third, event(Act::Done)),
+        (&third, event(Act::Question)),
+        (&third, receipt),
+        (&b, event(Act::Withdraw)),
+    ] {
         deposit(&relay, &identity(from), &a, &envelope(&identity(from), &a, &[], &message, &[]));
     }
     let status = a.ok(&["status", &id]);
@@ -119,7 +147,12 @@ fn only_a_threads_two_parties_can_change_it() {
 fn node_trust_add_works_word_for_word() {
     let world = World::new();
     let (a, b) = (world.peer("a"), world.peer("b"));
-    let status = a.program(env!("CARGO_BIN_EXE_node")).args(["trust", "add", &b.address]).output().unwrap().status;
+    let status = a
+        .program(env!("CARGO_BIN_EXE_node"))
+        .args(["trust", "add", &b.address])
+        .output()
+        .unwrap()
+        .status;
     assert!(status.success());
     assert_eq!(a.ok(&["trust", "list"])["peers"][0]["address"], b.address);
 }

@@ -33,7 +33,9 @@ impl Node {
         if (self.ask)(&what) {
             return Ok(());
         }
-        let message = format!("approval = \"person\" is set, so a person must allow hnode to {what}");
-        Err(Error::new(NEEDS_PERSON, message).next("hnode ui  # or run the same command in your own terminal"))
+        let message =
+            format!("approval = \"person\" is set, so a person must allow hnode to {what}");
+        Err(Error::new(NEEDS_PERSON, message)
+            .next("hnode ui  # or run the same command in your own terminal"))
     }
 }

@@ -42,7 +42,10 @@ pub(crate) struct Check {
 /// Checks the node in `home`, without making one.
 pub(crate) async fn examine(home: &Path) -> Vec<Check> {
     let identity = keys::identity(home).and_then(|identity| {
-        identity.ok_or_else(|| Error::new("no_identity", format!("{} holds no identity", home.display())).next("hnode init"))
+        identity.ok_or_else(|| {
+            Error::new("no_identity", format!("{} holds no identity", home.display()))
+                .next("hnode init")
+        })
     });
     let mut checks = vec![Check::of("keys", identity.map(|me| me.address().to_string()))];
     if home.is_dir() {
@@ -50,10 +53,13 @@ pub(crate) async fn examine(home: &Path) -> Vec<Check> {
         checks.push(Check::of("settings", Config::load(home).map(|_| "valid".into())));
         checks.push(Check::of("database", database(home)));
     }
-    let usable = checks.iter().all(|check| check.state == Health::Ok || check.name == "permissions");
+    let usable =
+        checks.iter().all(|check| check.state == Health::Ok || check.name == "permissions");
     if let Some(Ok(node)) = usable.then(|| Node::open(home)) {
         checks.push(Check::of("clock", node.clock()));
-        checks.extend(node.relays().await.unwrap_or_else(|error| vec![Check::of("relay", Err(error))]));
+        checks.extend(
+            node.relays().await.unwrap_or_else(|error| vec![Check::of("relay", Err(error))]),
+        );
     }
     checks.extend(Client::ALL.iter().map(|&client| Check::client(client, home)));
     checks
@@ -80,7 +86,9 @@ impl Check {
         match plan(true).and_then(|missing| Ok((missing, plan(false)?))) {
             Err(error) => Check::of(name, Err(error)),
             Ok((_, ours)) if ours.is_empty() => Check::unused(name, "not set up", fix),
-            Ok((missing, _)) if missing.is_empty() => Check::of(name, Ok("MCP server, hooks and skill are in place".into())),
+            Ok((missing, _)) if missing.is_empty() => {
+                Check::of(name, Ok("MCP server, hooks and skill are in place".into()))
+            }
             Ok((missing, _)) => {
                 let parts: Vec<_> = missing.iter().map(|change| change.what).collect();
                 let why = format!("missing, out of date or for another node: {}", parts.join(", "));
@@ -102,7 +110,11 @@ impl Node {
             text::date(now()),
             text::date(latest)
         );
-        let fix = if cfg!(target_os = "macos") { "sudo systemsetup -setusingnetworktime on" } else { "sudo timedatectl set-ntp true" };
+        let fix = if cfg!(target_os = "macos") {
+            "sudo systemsetup -setusingnetworktime on"
+        } else {
+            "sudo timedatectl set-ntp true"
+        };
         Err(Error::new("clock", why).next(fix))
     }
 
@@ -111,13 +123,21 @@ impl Node {
         for relay in self.store().read(|db| db.mailboxes(now()))? {
             let entered = self.courier.enter(&relay).await.map_err(|error| match error.next {
                 Some(_) => error,
-                None if relay.home => error.next(format!("hnode relay use {}  # once it is up, or another", relay.host)),
+                None if relay.home => error
+                    .next(format!("hnode relay use {}  # once it is up, or another", relay.host)),
                 None => error.next(format!("hnode relay leave {}", relay.host)),
             });
-            checks.push(Check::of("relay", entered.map(|_| format!("{} holds our mailbox", relay.host))));
+            checks.push(Check::of(
+                "relay",
+                entered.map(|_| format!("{} holds our mailbox", relay.host)),
+            ));
         }
         if checks.is_empty() {
-            checks.push(Check::unused("relay", "none, so nothing reaches you while you are offline", "hnode relay use <join string>".into()));
+            checks.push(Check::unused(
+                "relay",
+                "none, so nothing reaches you while you are offline",
+                "hnode relay use <join string>".into(),
+            ));
         }
         Ok(checks)
     }
@@ -128,9 +148,9 @@ fn database(home: &Path) -> Result<String> {
     let damage = Store::open(home).and_then(|store| store.read(|db| db.damage()));
     match damage.and_then(|found| found.map_or(Ok(()), |why| Err(Error::new("database", why)))) {
         Ok(()) => Ok("sound".into()),
-        Err(error) if error.code == "database" => {
-            Err(error.next(format!("mv {path} {path}.damaged  # the address stays; contacts and history do not")))
-        }
+        Err(error) if error.code == "database" => Err(error.next(format!(
+            "mv {path} {path}.damaged  # the address stays; contacts and history do not"
+        ))),
         Err(error) => Err(error),
     }
 }
@@ -138,14 +158,26 @@ fn database(home: &Path) -> Result<String> {
 /// Nobody but the owner may read the keys or the database.
 fn permissions(home: &Path) -> Result<String> {
     let keys = home.join("keys");
-    let mut private: Vec<_> = keys.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    private.extend([keys, home.join("node.db"), home.join("blobs"), home.join("drafts"), home.join("received")]);
-    let open: Vec<_> = private.into_iter().filter(|path| is_shared(path)).map(|path| text::quote(path.display())).collect();
+    let mut private: Vec<_> =
+        keys.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    private.extend([
+        keys,
+        home.join("node.db"),
+        home.join("blobs"),
+        home.join("drafts"),
+        home.join("received"),
+    ]);
+    let open: Vec<_> = private
+        .into_iter()
+        .filter(|path| is_shared(path))
+        .map(|path| text::quote(path.display()))
+        .collect();
     if open.is_empty() {
         return Ok("private".into());
     }
     let open = open.join(" ");
-    Err(Error::new("permissions", format!("other users have access to {open}")).next(format!("chmod go-rwx {open}")))
+    Err(Error::new("permissions", format!("other users have access to {open}"))
+        .next(format!("chmod go-rwx {open}")))
 }
 
 #[cfg(unix)]

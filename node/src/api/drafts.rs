@@ -171,7 +171,7 @@ impl Node {
         let draft = self.unsent(id)?;
         let routed = match draft.to.address() {
             Some(address) => self.check_route(address).await,
-            None => Ok(()),
+            None => self.courier.config.email.sender("").map(drop),
         };
         self.blocking(move |node| {
             let mut preview = node.examine(&draft)?;
@@ -219,7 +219,7 @@ impl Node {
                 Some(Route::Direct)
             }
             Some(_) => (to.relay.is_some() || has_relay).then_some(Route::Relay),
-            None => None,
+            None => Some(Route::Email),
         };
         let text = brief.to_text(&self.draft_head(draft)?);
         let named: Vec<_> =
@@ -295,7 +295,10 @@ impl Preview {
             .relay
             .as_ref()
             .map_or("your own relay".into(), |host| format!("the relay {host}"));
+        let route =
+            if self.to.address.address().is_none() { route.and(Some(Route::Email)) } else { route };
         let way = match (route, &self.to.direct) {
+            (Some(Route::Email), _) => "email; signed but not encrypted, so mail servers and anyone who is sent a copy can read it".into(),
             (Some(Route::Direct), Some(host)) if self.to.relay.is_some() => {
                 format!("direct to {host}, or else {relay}; encrypted")
             }

@@ -15,7 +15,12 @@ use crate::{
 
 impl Node {
     /// The grant that `argv` in `dir` stands for, to be shown to the owner before [`Node::grant`].
-    pub(crate) fn propose_grant(&self, to: Address, mut argv: Vec<String>, dir: &Path) -> Result<Grant> {
+    pub(crate) fn propose_grant(
+        &self,
+        to: Address,
+        mut argv: Vec<String>,
+        dir: &Path,
+    ) -> Result<Grant> {
         if agents::inside_client() {
             let message = "an agent may not grant commands; run this yourself, in a terminal outside the agent client";
             return Err(Error::new("inside_agent", message).next("hnode trust list"));
@@ -23,19 +28,32 @@ impl Node {
         self.store().read(|db| self.must_be_contact(db, to))?;
         let dir = dir.canonicalize().at(dir)?;
         if !dir.is_dir() || dir.to_str().is_none() {
-            return Err(Error::new("not_found", format!("{} is not a folder with a UTF-8 name", dir.display())));
+            return Err(Error::new(
+                "not_found",
+                format!("{} is not a folder with a UTF-8 name", dir.display()),
+            ));
         }
         let typed = argv.first().cloned().unwrap_or_default();
         // Links are not followed: many programs act by the name that they are called by.
         let found = match typed.contains(std::path::is_separator) {
-            true => std::path::absolute(dir.join(&typed)).ok().filter(|path| agents::is_program(path)),
+            true => {
+                std::path::absolute(dir.join(&typed)).ok().filter(|path| agents::is_program(path))
+            }
             false => agents::find_program(&typed),
         };
-        let program = found.and_then(|path| path.into_os_string().into_string().ok()).ok_or_else(|| {
-            let hint = if typed.contains(' ') { "; no shell reads the command, so give each argument by itself" } else { "" };
-            Error::new("not_found", format!("{} is not a program that can be run{hint}", text::quote(&typed)))
+        let program =
+            found.and_then(|path| path.into_os_string().into_string().ok()).ok_or_else(|| {
+                let hint = if typed.contains(' ') {
+                    "; no shell reads the command, so give each argument by itself"
+                } else {
+                    ""
+                };
+                Error::new(
+                    "not_found",
+                    format!("{} is not a program that can be run{hint}", text::quote(&typed)),
+                )
                 .next("hnode trust exec --help")
-        })?;
+            })?;
         argv.splice(..1, [program]);
         check_length(&argv)?;
         Ok(Grant { argv, typed, dir })
@@ -51,8 +69,12 @@ impl Node {
 
     /// Ends the grant of `argv`, or every grant if that is empty.
     pub(crate) fn revoke_grant(&self, from: Address, argv: &[String]) -> Result<()> {
-        match self.store().write(|db| db.revoke(from, |grant| argv.is_empty() || grant.covers(argv)))? {
-            0 => Err(Error::new("not_found", format!("{from} has no such grant")).next("hnode trust list")),
+        match self
+            .store()
+            .write(|db| db.revoke(from, |grant| argv.is_empty() || grant.covers(argv)))?
+        {
+            0 => Err(Error::new("not_found", format!("{from} has no such grant"))
+                .next("hnode trust list")),
             _ => Ok(()),
         }
     }
@@ -66,7 +88,9 @@ impl Node {
         match self.courier.standing(db, address)? {
             Standing::Contact => Ok(()),
             standing => {
-                let message = format!("only a contact can be granted a command, and the standing of {address} is {standing}");
+                let message = format!(
+                    "only a contact can be granted a command, and the standing of {address} is {standing}"
+                );
                 Err(Error::new("not_permitted", message).next(format!("hnode trust add {address}")))
             }
         }

@@ -69,11 +69,19 @@ impl Node {
     pub async fn connect(&self, who: &str) -> Result<Remote> {
         let who = self.resolve(who).await?;
         let address = who.address().ok_or_else(|| {
-            Error::new("bad_address", format!("a live call needs a node's address, and {who} is a mail address"))
-                .next(format!("hnode send {} \"<task>\"", crate::text::quote(&who)))
+            Error::new(
+                "bad_address",
+                format!("a live call needs a node's address, and {who} is a mail address"),
+            )
+            .next(format!("hnode send {} \"<task>\"", crate::text::quote(&who)))
         })?;
         let line = Arc::new(Line::new(self.courier.clone(), address));
-        Ok(Remote { node: self.clone(), line, audit: Arc::new(Audit::from_env()), timeout: TIMEOUT })
+        Ok(Remote {
+            node: self.clone(),
+            line,
+            audit: Arc::new(Audit::from_env()),
+            timeout: TIMEOUT,
+        })
     }
 }
 
@@ -104,11 +112,14 @@ impl Remote {
             return Err(Error::new("empty", "there is no text to send"));
         }
         let request = Request::input(text).ok_or_else(|| {
-            Error::new("too_large", "the text is over the limit of 4 MiB").next("hnode send <who> \"<task>\" --attach FILE")
+            Error::new("too_large", "the text is over the limit of 4 MiB")
+                .next("hnode send <who> \"<task>\" --attach FILE")
         })?;
         self.audit.check("the text", text)?;
         match self.call(request, text).await {
-            Ok((Answer::Text(text), route)) => Ok(Reply { text, id: None, delivery: None, route: Some(route) }),
+            Ok((Answer::Text(text), route)) => {
+                Ok(Reply { text, id: None, delivery: None, route: Some(route) })
+            }
             Ok((Answer::Mail, _)) => self.mail(text, true).await,
             Ok(_) => Err(NetError::Malformed.into()),
             Err(error) if error.code == "unreachable" => self.mail(text, false).await,
@@ -131,9 +142,10 @@ impl Remote {
                 );
                 Err(Error { message, ..error })
             }
-            Err(error) if error.code == "unreachable" => {
-                Err(Error { message: format!("{error}. A command runs only while that node serves"), ..error })
-            }
+            Err(error) if error.code == "unreachable" => Err(Error {
+                message: format!("{error}. A command runs only while that node serves"),
+                ..error
+            }),
             Err(error) => Err(error),
         }
     }
@@ -155,18 +167,26 @@ impl Remote {
     }
 
     async fn mail(&self, text: &str, online: bool) -> Result<Reply> {
-        let mut status = self.node.hand_off(&self.address().to_string(), &Brief::note(text, "")).await?;
+        let mut status =
+            self.node.hand_off(&self.address().to_string(), &Brief::note(text, "")).await?;
         let id = status.id;
         if online && status.delivery == Delivery::Stored {
-            let confirmed = |db: &crate::store::Db| Ok(db.handoff(id)?.is_some_and(|sent| sent.delivery > Delivery::Stored));
+            let confirmed = |db: &crate::store::Db| {
+                Ok(db.handoff(id)?.is_some_and(|sent| sent.delivery > Delivery::Stored))
+            };
             self.node.wait(Some(RECEIPT.min(self.timeout)), confirmed).await?;
             status = self.node.status(&id.to_string())?;
         }
         let why = if online { "No responder answers you there" } else { "That node is not online" };
         let text = match status.delivery {
             Delivery::Queued => format!("{why}. The text waits in your outbox as handoff {id}."),
-            Delivery::Stored | Delivery::Expired => format!("{why}. The text was mailed as handoff {id}."),
-            Delivery::Held => format!("The text is held as handoff {id} until that node's owner runs: hnode trust add {}", self.node.address()),
+            Delivery::Stored | Delivery::Expired => {
+                format!("{why}. The text was mailed as handoff {id}.")
+            }
+            Delivery::Held => format!(
+                "The text is held as handoff {id} until that node's owner runs: hnode trust add {}",
+                self.node.address()
+            ),
             _ => format!("Filed in the inbox as handoff {id}, for the owner to accept or decline."),
         };
         Ok(Reply { text, id: Some(id), delivery: Some(status.delivery), route: status.route })

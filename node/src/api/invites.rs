@@ -40,7 +40,12 @@ pub(crate) struct Joined {
 impl Node {
     /// Makes an invite for `uses` guests that lasts `seconds`. Also returns what went wrong in
     /// telling the relay of it.
-    pub(crate) async fn invite(&self, uses: u32, seconds: u64, direct: Option<Host>) -> Result<(Invite, Vec<String>)> {
+    pub(crate) async fn invite(
+        &self,
+        uses: u32,
+        seconds: u64,
+        direct: Option<Host>,
+    ) -> Result<(Invite, Vec<String>)> {
         let (secret, expires) = (InviteSecret::random(), now() + seconds);
         let (relay, serving) = self.store().write(|db| {
             db.add_invite(&secret, uses, expires)?;
@@ -62,17 +67,27 @@ impl Node {
 
     /// Revokes an invite, given its code or the start of its id. Its guests stay guests.
     pub(crate) async fn revoke_invite(&self, which: &str) -> Result<(Issued, Vec<String>)> {
-        let id = which.parse::<Invite>().map_or_else(|_| which.to_owned(), |invite| invite.secret.id().to_string());
+        let id = which
+            .parse::<Invite>()
+            .map_or_else(|_| which.to_owned(), |invite| invite.secret.id().to_string());
         let revoked = self.store().write(|db| db.revoke_invite(&id))?;
         Ok((revoked, self.courier.renew().await?))
     }
 
     /// Shows an invite to its maker, who need not be online, and makes the maker our guest.
     pub(crate) async fn join(&self, code: &str) -> Result<Joined> {
-        let bad = |why: &dyn ToString| Error::new("bad_invite", why.to_string()).next("hnode join <a new code from `hnode invite`>");
-        let Invite { inviter, relay, direct, expires, secret } = code.parse().map_err(|error| bad(&error))?;
+        let bad = |why: &dyn ToString| {
+            Error::new("bad_invite", why.to_string())
+                .next("hnode join <a new code from `hnode invite`>")
+        };
+        let Invite { inviter, relay, direct, expires, secret } =
+            code.parse().map_err(|error| bad(&error))?;
         if inviter == self.address() {
-            return Err(Error::new("own_address", "this is your own invite; give it to the other person").next("hnode invite --list"));
+            return Err(Error::new(
+                "own_address",
+                "this is your own invite; give it to the other person",
+            )
+            .next("hnode invite --list"));
         }
         if expires <= now() {
             return Err(bad(&format!("this invite expired at {}", text::date(expires))));
@@ -82,10 +97,16 @@ impl Node {
             let peer = db.peer(inviter)?;
             if peer.standing == Standing::Blocked {
                 let message = format!("this invite is from {inviter}, whom you have blocked");
-                return Err(Error::new("blocked", message).next(format!("hnode trust remove {inviter}")));
+                return Err(
+                    Error::new("blocked", message).next(format!("hnode trust remove {inviter}"))
+                );
             }
             // Anyone can write a code, so it replaces no route that the owner gave.
-            db.set_routes(inviter, relay.as_ref().filter(|_| peer.relay.is_none()), direct.as_ref().filter(|_| peer.direct.is_none()))?;
+            db.set_routes(
+                inviter,
+                relay.as_ref().filter(|_| peer.relay.is_none()),
+                direct.as_ref().filter(|_| peer.direct.is_none()),
+            )?;
             Ok(peer.standing)
         })?;
         self.check_route(inviter).await?;
@@ -97,14 +118,21 @@ impl Node {
         })?;
         let warnings = self.courier.sync(Pick::Due).await?;
 
-        let delivery = |db: &crate::store::Db| Ok(db.outgoing(row.message)?.map_or(Delivery::Delivered, |row| row.delivery));
+        let delivery = |db: &crate::store::Db| {
+            Ok(db.outgoing(row.message)?.map_or(Delivery::Delivered, |row| row.delivery))
+        };
         self.wait(Some(RECEIPT), |db| Ok(delivery(db)? > Delivery::Stored)).await?;
         match self.store().read(delivery)? {
             Delivery::Held => {
                 self.store().write(|db| {
                     db.dequeue(row.message)?;
-                    let undo = before == Standing::Stranger && db.standing(inviter)? == Standing::Guest;
-                    if undo { self.courier.set_standing(db, inviter, before).map(drop) } else { Ok(()) }
+                    let undo =
+                        before == Standing::Stranger && db.standing(inviter)? == Standing::Guest;
+                    if undo {
+                        self.courier.set_standing(db, inviter, before).map(drop)
+                    } else {
+                        Ok(())
+                    }
                 })?;
                 Err(bad(&"the inviter turned this code down: it is used up, revoked or expired"))
             }

@@ -1,26 +1,27 @@
 //! [`Node`]: every operation that users have. The faces call these and hold no rules of their own.
 
-mod code;
 pub(crate) mod approval;
+mod code;
 pub(crate) mod doctor;
 pub(crate) mod drafts;
-pub(crate) mod hook;
-pub(crate) mod tasks;
+pub(crate) mod find;
 mod grants;
+pub(crate) mod hook;
 pub(crate) mod input;
 mod invites;
 pub(crate) mod open;
 pub(crate) mod people;
 mod proofs;
-pub(crate) mod relays;
 pub(crate) mod recall;
+pub(crate) mod relays;
 pub(crate) mod review;
-pub(crate) mod share;
-pub(crate) mod snapshots;
-pub(crate) mod takeover;
 pub(crate) mod send;
 pub(crate) mod serve;
+pub(crate) mod share;
+pub(crate) mod snapshots;
 pub(crate) mod status;
+pub(crate) mod takeover;
+pub(crate) mod tasks;
 pub(crate) mod thread;
 
 use std::{

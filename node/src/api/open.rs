@@ -92,22 +92,28 @@ impl Node {
         Ok(shown)
     }
 
-    /// Takes in a sealed file, which admits that one handoff, and returns its id.
+    /// Takes in a sealed file, a saved mail or a text, which admits that one handoff, and returns its id.
     pub(crate) async fn take_file(&self, path: &Path) -> Result<HandoffId> {
         let file = path.to_owned();
-        let taken = self.courier.blocking(move |courier| courier.take(&file, Route::File)).await;
-        let taken = taken.map_err(|error| Error {
+        let taken = self
+            .courier
+            .blocking(move |courier| match courier.take_saved(&file)? {
+                Some(id) => Ok((id, Fate::File)),
+                None => courier.take(&file, Route::File).map(|taken| (taken.id, taken.fate)),
+            })
+            .await;
+        let (id, fate) = taken.map_err(|error| Error {
             message: format!("{}: {}", path.display(), error.message),
             ..error
         })?;
-        if taken.fate == Fate::Drop {
+        if fate == Fate::Drop {
             return Err(Error::new(
                 "blocked",
                 "this file is from an address that you have blocked",
             )
             .next("hnode trust list"));
         }
-        Ok(taken.id)
+        Ok(id)
     }
 
     /// Accepts a handoff, saves it as files, and gives an agent one turn in `cwd` that can write
@@ -130,7 +136,9 @@ impl Node {
         let _alone = files::await_lock(self.store().home(), &format!("open-{id}")).await?;
         let saved = handoff.clone();
         let (dir, brief) = self.blocking(move |node| node.save_received(&saved)).await?;
-        let mut warnings = Vec::new();
+        let unsigned = "this handoff is unsigned and unverified: anyone could have written it";
+        let mut warnings =
+            Vec::from_iter(handoff.from.address().is_none().then(|| unsigned.to_owned()));
         match handoff.work {
             Work::Offered => warnings.extend(
                 self.say(&id.to_string(), Say::new(Act::Accept, ""))
@@ -145,12 +153,27 @@ impl Node {
             _ => {}
         }
         let prompt = prompt(&handoff, &dir);
-        let opened = Opened { id, dir, agent: None, session: None, resume: None, reply: String::new(), warnings };
+        let opened = Opened {
+            id,
+            dir,
+            agent: None,
+            session: None,
+            resume: None,
+            reply: String::new(),
+            warnings,
+        };
         self.first_turn(opened, &brief, &prompt, cwd, agent).await
     }
 
     /// Gives an agent its one turn on the files of `opened`, unless it has had it.
-    pub(super) async fn first_turn(&self, mut opened: Opened, brief: &Brief, prompt: &str, cwd: Option<&Path>, agent: OpenIn) -> Result<Opened> {
+    pub(super) async fn first_turn(
+        &self,
+        mut opened: Opened,
+        brief: &Brief,
+        prompt: &str,
+        cwd: Option<&Path>,
+        agent: OpenIn,
+    ) -> Result<Opened> {
         let id = opened.id;
         let earlier = self.store().read(|db| db.openings(id))?;
         let agent = match agent {
@@ -186,14 +209,7 @@ impl Node {
         let (hidden, previous) =
             ([self.store().home().join("keys")], earlier.map(|earlier| earlier.session));
         let turn = agent
-            .open_hiding(
-                &cwd,
-                &opened.dir,
-                &hidden,
-                prompt,
-                previous.as_deref(),
-                remember,
-            )
+            .open_hiding(&cwd, &opened.dir, &hidden, prompt, previous.as_deref(), remember)
             .await?;
         (opened.session, opened.resume, opened.reply) =
             (Some(turn.session), Some(turn.resume), turn.reply);
@@ -228,7 +244,7 @@ impl Node {
         id: HandoffId,
     ) -> Result<Head> {
         Ok(Head {
-            from: self.person(db, from)?.label(),
+            from: self.person(db, from)?.label() + text::unverified(from),
             to: self.person(db, to)?.label(),
             date: text::date(time),
             id: id.short(),
@@ -269,7 +285,7 @@ impl Node {
         let brief: Box<serde_json::value::RawValue> =
             serde_json::from_slice(&self.brief_json(handoff)?.1)?;
         let bundle = json!({
-            "format": "hnode/1", "id": handoff.id, "from": handoff.from, "to": handoff.to, "time": handoff.time,
+            "format": "hnode/1", "id": handoff.id, "from": handoff.from, "verified": shown.summary.verified, "to": handoff.to, "time": handoff.time,
             "hash": shown.hash, "brief": brief, "files": saved,
         });
         files::write(
@@ -300,7 +316,7 @@ impl Node {
 impl Shown {
     /// Marks `text`, which was made from this brief, as its sender's data.
     pub fn fenced(&self, text: &str) -> String {
-        text::fence(&self.summary.from.to_string(), text)
+        text::fence(&format!("{}{}", self.summary.from, text::unverified(&self.summary.from)), text)
     }
 }
 

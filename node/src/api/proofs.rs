@@ -24,8 +24,10 @@ impl Node {
         self.store().write(|db| {
             let card = self.courier.card(db)?;
             let sort = |proof: &Proof| discriminant(&proof.owner());
-            let kept = proofs(&card).filter(|old| new.as_ref().is_some_and(|new| sort(new) != sort(old)));
-            let all: Vec<_> = kept.chain(new.clone()).map(|proof| proof.as_bytes().to_vec()).collect();
+            let kept =
+                proofs(&card).filter(|old| new.as_ref().is_some_and(|new| sort(new) != sort(old)));
+            let all: Vec<_> =
+                kept.chain(new.clone()).map(|proof| proof.as_bytes().to_vec()).collect();
             db.set_meta(PROOFS, encode(&all))?;
             self.courier.card(db).map(drop)
         })?;
@@ -35,13 +37,18 @@ impl Node {
     /// Fails unless the newest card of `address` that we can get proves `owner`.
     pub(crate) async fn check_owner(&self, address: Address, owner: Owner) -> Result<()> {
         let card = self.courier.fresh_card(address).await?.ok_or_else(|| {
-            Error::new("no_proof", format!("no card of {address} could be found, so its owner cannot be checked"))
-                .next(format!("hnode trust add {address}@<relay> --owner {owner}"))
+            Error::new(
+                "no_proof",
+                format!("no card of {address} could be found, so its owner cannot be checked"),
+            )
+            .next(format!("hnode trust add {address}@<relay> --owner {owner}"))
         })?;
         if proofs(&card).any(|proof| proof.owner() == owner) {
             return Ok(());
         }
-        let message = format!("the card of {address} holds no proof by {owner}; its owner adds one with `hnode proof`");
+        let message = format!(
+            "the card of {address} holds no proof by {owner}; its owner adds one with `hnode proof`"
+        );
         Err(Error::new("no_proof", message).next("hnode trust requests"))
     }
 }

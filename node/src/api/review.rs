@@ -45,10 +45,16 @@ impl Node {
     }
 
     /// What `workspace` lacks of the work in `snapshot`, and whom to ask for it.
-    pub(super) fn missing(&self, snapshot: &Snapshot, workspace: &Workspace) -> Result<Vec<String>> {
+    pub(super) fn missing(
+        &self,
+        snapshot: &Snapshot,
+        workspace: &Workspace,
+    ) -> Result<Vec<String>> {
         let origin = &snapshot.manifest.origin;
         let owner = match origin.shared_by {
-            Some(address) => self.store().read(|db| self.person(db, &address.into()))?.short_label(),
+            Some(address) => {
+                self.store().read(|db| self.person(db, &address.into()))?.short_label()
+            }
             None => "its author".into(),
         };
         Ok(origin.checkout.missing_from(workspace.repository.as_ref(), &snapshot.brief, &owner))
@@ -60,7 +66,9 @@ impl Node {
         if verify {
             if let Some(newer) = snapshot.successor() {
                 let message = format!("this snapshot was corrected by {newer}");
-                return Err(Error::new("superseded", message).next(format!("hnode confirm {newer}")));
+                return Err(
+                    Error::new("superseded", message).next(format!("hnode confirm {newer}"))
+                );
             }
             snapshot.mark_verified()?;
         }
@@ -77,12 +85,17 @@ impl Node {
         let workspace = Workspace::at(cwd);
         let mut old = Snapshot::at(&self.filing(name, &workspace)?)?;
         // Correcting an old reference must not undo the corrections made since. Time ends a loop of marks.
-        while let Some(newer) = old.successor().and_then(|it| Snapshot::at(&self.filings_of(&it).ok()?.pop()?).ok())
+        while let Some(newer) =
+            old.successor().and_then(|it| Snapshot::at(&self.filings_of(&it).ok()?.pop()?).ok())
             && newer.manifest.created_ms > old.manifest.created_ms
         {
             old = newer;
         }
-        let words = if self.courier.config.redact == Some(false) { words.into() } else { Audit::from_env().redact(words) };
+        let words = if self.courier.config.redact == Some(false) {
+            words.into()
+        } else {
+            Audit::from_env().redact(words)
+        };
         let mut brief = old.brief.clone();
         let work = self.carry_corrections(&mut brief, &workspace)?;
         brief.corrections.retain(|earlier| earlier != words.trim());
@@ -91,43 +104,68 @@ impl Node {
         let was_saved = old.dir.starts_with(self.folder(Shelf::Saved)?.0);
         let folder = self.folder(if was_saved { Shelf::Saved } else { Shelf::Private })?;
         let reference = &old.manifest.reference;
-        let origin = Origin { corrects: Some(reference.clone()), input: None, ..old.manifest.origin.clone() };
+        let origin = Origin {
+            corrects: Some(reference.clone()),
+            input: None,
+            ..old.manifest.origin.clone()
+        };
         let new = folder.file(reference.sibling(), brief, origin)?;
-        self.store().write(|db| db.add_correction(&work, words.trim()).and(db.supersede(&old.manifest, &new.manifest)))?;
+        self.store().write(|db| {
+            db.add_correction(&work, words.trim()).and(db.supersede(&old.manifest, &new.manifest))
+        })?;
         old.mark_corrected(&new.manifest.reference)?;
         Ok(Confirmation::of(&new, cwd))
     }
 
     /// Searches the session behind a snapshot, a handoff or a session's id. Where the transcript is
     /// not on this machine it searches the brief, and says so.
-    pub(crate) fn query(&self, what: &str, question: &str, cwd: &Path) -> Result<(Vec<Hit>, Vec<String>)> {
+    pub(crate) fn query(
+        &self,
+        what: &str,
+        question: &str,
+        cwd: &Path,
+    ) -> Result<(Vec<Hit>, Vec<String>)> {
         let (mut search, homes) = (Search::new(question)?, Homes::from_env());
-        let or_next = |error: Error| if error.code == "not_found" && !Ref::is_meant(what) { Ok(()) } else { Err(error) };
+        let or_next = |error: Error| {
+            if error.code == "not_found" && !Ref::is_meant(what) { Ok(()) } else { Err(error) }
+        };
         let (brief, session) = match self.snapshot(what, cwd) {
             Ok((Snapshot { brief, manifest, .. }, _)) => {
                 let own = manifest.origin.shared_by.is_none();
-                let session = own.then(|| self.source_session(&brief.provenance.session, cwd)).flatten();
+                let session =
+                    own.then(|| self.source_session(&brief.provenance.session, cwd)).flatten();
                 (Some(brief), session)
             }
-            Err(error) => match or_next(error).and_then(|()| self.store().read(|db| db.find_handoff(what))) {
-                Ok(handoff) => {
-                    let brief = self.shown(&handoff)?.brief;
-                    let session = handoff.outbound.then(|| self.source_session(&brief.provenance.session, cwd)).flatten();
-                    (Some(brief), session)
+            Err(error) => {
+                match or_next(error).and_then(|()| self.store().read(|db| db.find_handoff(what))) {
+                    Ok(handoff) => {
+                        let brief = self.shown(&handoff)?.brief;
+                        let session = handoff
+                            .outbound
+                            .then(|| self.source_session(&brief.provenance.session, cwd))
+                            .flatten();
+                        (Some(brief), session)
+                    }
+                    Err(error) => or_next(error).and_then(|()| self.work_of_agent(what, cwd))?,
                 }
-                Err(error) => or_next(error).and_then(|()| self.work_of_agent(what, cwd))?,
-            },
+            }
         };
         let mut warnings = Vec::new();
         match (session, brief) {
             (Some(session), brief) => {
                 session.reader.read(&homes, &session, &mut search)?;
-                brief.iter().flat_map(|it| it.corrections.iter().chain(&it.review)).for_each(|it| search.offer(0, "brief", it));
+                brief
+                    .iter()
+                    .flat_map(|it| it.corrections.iter().chain(&it.review))
+                    .for_each(|it| search.offer(0, "brief", it));
             }
             (None, Some(brief)) => {
                 search.read_brief(&brief);
                 if !brief.provenance.session.is_empty() {
-                    warnings.push("the transcript is not on this machine, so only the brief was searched".into());
+                    warnings.push(
+                        "the transcript is not on this machine, so only the brief was searched"
+                            .into(),
+                    );
                 }
             }
             (None, None) => {}
@@ -139,20 +177,31 @@ impl Node {
     fn source_session(&self, id: &str, cwd: &Path) -> Option<Session> {
         let known = self.store().read(|db| db.work(id)).ok()?.and_then(|work| work.transcript);
         let names = known.iter().filter_map(|path| path.to_str()).chain([id]);
-        names.filter_map(|name| Homes::from_env().named(name, cwd).ok()).find(|session| session.id == id)
+        names
+            .filter_map(|name| Homes::from_env().named(name, cwd).ok())
+            .find(|session| session.id == id)
     }
 
     /// Starts an agent session on a snapshot, with one turn that can write nothing.
-    pub(crate) async fn open_snapshot(&self, name: &str, cwd: Option<&Path>, agent: OpenIn) -> Result<(Ref, Opened)> {
+    pub(crate) async fn open_snapshot(
+        &self,
+        name: &str,
+        cwd: Option<&Path>,
+        agent: OpenIn,
+    ) -> Result<(Ref, Opened)> {
         if let Some(cwd) = cwd.filter(|cwd| !cwd.is_dir()) {
             return Err(Error::new("not_found", format!("{} is not a folder", cwd.display())));
         }
         let (snapshot, warnings) = self.read_snapshot(name, cwd.unwrap_or(Path::new(".")))?;
         let (reference, brief) = (snapshot.manifest.reference.clone(), &snapshot.brief);
-        let id = HandoffId(Hash::of(reference.to_string().as_bytes()).0.first_chunk().copied().unwrap_or_default());
+        let id = HandoffId(
+            Hash::of(reference.to_string().as_bytes()).0.first_chunk().copied().unwrap_or_default(),
+        );
         let _alone = files::await_lock(self.store().home(), &format!("open-{id}")).await?;
         let dir = files::folder(self.received_folder(id))?;
-        let page = warnings.iter().fold(brief.page(&snapshot.manifest.head()), |page, warning| page + "\nWarning: " + warning);
+        let page = warnings.iter().fold(brief.page(&snapshot.manifest.head()), |page, warning| {
+            page + "\nWarning: " + warning
+        });
         for (file, content) in [("HANDOFF.md", page), ("excerpt.md", brief.excerpt())] {
             files::write(&dir.join(file), (snapshot.fenced(&content) + "\n").as_bytes())?;
         }
@@ -164,7 +213,15 @@ impl Node {
              do first. Change nothing.",
             dir.display()
         );
-        let opened = Opened { id, dir, agent: None, session: None, resume: None, reply: String::new(), warnings };
+        let opened = Opened {
+            id,
+            dir,
+            agent: None,
+            session: None,
+            resume: None,
+            reply: String::new(),
+            warnings,
+        };
         Ok((reference, self.first_turn(opened, brief, &prompt, cwd, agent).await?))
     }
 }
@@ -173,11 +230,18 @@ impl Confirmation {
     fn of(snapshot: &Snapshot, cwd: &Path) -> Self {
         let Snapshot { manifest, brief, .. } = snapshot;
         let cautions = [
-            (manifest.origin.directory != Some(Workspace::directory(cwd)), "the work was done in another directory"),
+            (
+                manifest.origin.directory != Some(Workspace::directory(cwd)),
+                "the work was done in another directory",
+            ),
             (brief.provenance.stopped_midway, "the session stopped midway"),
-            (brief.provenance.unreadable > 0 || manifest.origin.incomplete, "part of the session was unreadable"),
+            (
+                brief.provenance.unreadable > 0 || manifest.origin.incomplete,
+                "part of the session was unreadable",
+            ),
         ];
-        let cautions: Vec<_> = cautions.into_iter().filter_map(|(holds, caution)| holds.then_some(caution)).collect();
+        let cautions: Vec<_> =
+            cautions.into_iter().filter_map(|(holds, caution)| holds.then_some(caution)).collect();
         Self {
             reference: manifest.reference.clone(),
             points: key_points(brief),
@@ -197,7 +261,10 @@ impl Snapshot {
     /// `markdown`, which was made from this snapshot, under its validity and the trust line.
     pub fn presented(&self, markdown: &str) -> String {
         let (reference, status) = (&self.manifest.reference, self.status());
-        format!("{reference}: valid (sections and manifest check out), {status}.\n{TRUST}\n{}", self.fenced(markdown))
+        format!(
+            "{reference}: valid (sections and manifest check out), {status}.\n{TRUST}\n{}",
+            self.fenced(markdown)
+        )
     }
 
     /// The snapshot as JSON.

@@ -152,13 +152,10 @@ impl Node {
 
     /// Fails if nothing could carry a message to `to`.
     async fn check_sendable(&self, to: &Who) -> Result<()> {
-        let no_mail = || {
-            Error::new(
-                "no_route",
-                format!("{to} is a mail address; ask them for the address that `hnode id` prints"),
-            )
-        };
-        self.check_route(to.address().ok_or_else(no_mail)?).await
+        match to.address() {
+            Some(address) => self.check_route(address).await,
+            None => self.courier.config.email.sender("").map(drop),
+        }
     }
 
     /// The brief and parts of a draft that passes the check and is what was approved.
@@ -195,10 +192,9 @@ impl Node {
         out: &Path,
     ) -> Result<()> {
         let handoff = self.store().read(|db| db.find_handoff(&id.to_string()))?;
-        let to = handoff
-            .to
-            .address()
-            .ok_or_else(|| Error::new("bad_address", "a sealed file needs a node's address"))?;
+        let Some(to) = handoff.to.address() else {
+            return self.courier.mail_to_file(&outgoing(&handoff), out);
+        };
         // Suite 1, since a file may be opened long after a card's key is gone.
         self.courier.seal(&outgoing(&handoff), SealTo::Address(to), file.as_file_mut())?;
         files::keep(file, out)?;
@@ -230,11 +226,11 @@ fn sealed_file(out: &Path) -> Result<tempfile::NamedTempFile> {
                 .take(MAGIC.len() as u64)
                 .read_to_end(&mut start)
                 .is_ok();
-        if !read || !(start.is_empty() || start == MAGIC) {
+        if !read || !(start.is_empty() || start == MAGIC || start == b"X-Uns") {
             return Err(Error::new(
                 "exists",
                 format!(
-                    "{} exists and is not a sealed handoff; give --out a new file's name",
+                    "{} exists and is not a handoff that hnode wrote; give --out a new file's name",
                     out.display()
                 ),
             ));

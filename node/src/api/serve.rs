@@ -1,6 +1,13 @@
 //! Staying online: direct delivery, live calls, instant arrival and retries on a timer.
 
-use std::{convert::Infallible, fs::File, future::pending, net::{IpAddr, SocketAddr}, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    fs::File,
+    future::pending,
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use hnode_keys::Address;
 use hnode_protocol::{Host, live};
@@ -60,10 +67,15 @@ impl Node {
     /// With `lan`, also finds the nodes on the local network, and lets them find this one.
     pub(crate) async fn listen_with(&self, at: Option<&Host>, lan: bool) -> Result<Server> {
         let busy = || {
-            Error::new("already_serving", format!("another process is serving {}", self.store().home().display()))
+            Error::new(
+                "already_serving",
+                format!("another process is serving {}", self.store().home().display()),
+            )
         };
         let lock = files::try_lock(self.store().home(), "serve")?.ok_or_else(busy)?;
-        let bind = async |at: &Host| net::listen_with(&self.courier.me, at, &[DIRECT, live::PROTOCOL], lan).await;
+        let bind = async |at: &Host| {
+            net::listen_with(&self.courier.me, at, &[DIRECT, live::PROTOCOL], lan).await
+        };
         let everywhere = |port| Host::from(SocketAddr::from(([0; 4], port)));
         let listener = match at {
             Some(at) => bind(at).await?,
@@ -82,11 +94,16 @@ impl Node {
             let message = format!("nobody on the local network could reach {local}");
             return Err(Error::new("usage", message).next("hnode serve --lan"));
         }
-        let dialable = if ip.is_some_and(|ip| ip.is_unspecified()) { String::new() } else { local.to_string() };
+        let dialable = if ip.is_some_and(|ip| ip.is_unspecified()) {
+            String::new()
+        } else {
+            local.to_string()
+        };
         self.store().write(|db| db.set_meta(LISTEN, dialable))?;
 
         let desk = Arc::new(Desk::new(self.courier.clone(), None));
-        let mut server = Server { node: self.clone(), listener, behind: None, lan, desk, _lock: lock };
+        let mut server =
+            Server { node: self.clone(), listener, behind: None, lan, desk, _lock: lock };
         server.follow_relay()?;
         if let Some((_, reservation)) = &mut server.behind
             && let Ok(Err(error)) = timeout(RESERVING, reservation.state()).await
@@ -136,7 +153,8 @@ impl Server {
     }
 
     async fn accept(&mut self, streams: &mut JoinSet<()>) -> Result<Infallible> {
-        let (deliveries, mut look) = (Arc::new(Semaphore::new(MAX_DELIVERIES)), interval(Duration::from_secs(1)));
+        let (deliveries, mut look) =
+            (Arc::new(Semaphore::new(MAX_DELIVERIES)), interval(Duration::from_secs(1)));
         loop {
             let relayed = async { self.behind.as_mut()?.1.accept().await };
             let Incoming { protocol, wire, binding, .. } = tokio::select! {
@@ -151,7 +169,8 @@ impl Server {
             if streams.len() >= MAX_STREAMS {
                 streams.join_next().await;
             }
-            let (courier, desk, deliveries) = (self.node.courier.clone(), self.desk.clone(), deliveries.clone());
+            let (courier, desk, deliveries) =
+                (self.node.courier.clone(), self.desk.clone(), deliveries.clone());
             streams.spawn(async move {
                 let served = if protocol == DIRECT {
                     let _turn = deliveries.acquire().await;
@@ -172,7 +191,8 @@ impl Server {
         let home = self.node.store().read(|db| db.home_relay())?.map(|home| (home.host, home.key));
         if home.as_ref() != self.behind.as_ref().map(|(relay, _)| relay) {
             let reserve = |relay: (Host, Address)| {
-                net::reserve(&self.node.courier.me, &relay.0, relay.1, &[live::PROTOCOL]).map(|place| (relay, place))
+                net::reserve(&self.node.courier.me, &relay.0, relay.1, &[live::PROTOCOL])
+                    .map(|place| (relay, place))
             };
             self.behind = home.map(reserve).transpose()?;
         }

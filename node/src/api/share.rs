@@ -47,13 +47,21 @@ impl Node {
     pub(crate) async fn share(&self, who: &str, full: bool, cwd: &Path) -> Result<Sharing> {
         let (address, workspace) = (self.full_address(who)?, Workspace::at(cwd));
         if workspace.repository.is_none() {
-            let message = format!("{} is not a git repository, and sharing is by repository", workspace.root.display());
+            let message = format!(
+                "{} is not a git repository, and sharing is by repository",
+                workspace.root.display()
+            );
             return Err(Error::new("not_a_repository", message).next("hnode share --help"));
         }
         let to = self.store().write(|db| {
             if db.standing(address)? != Standing::Contact {
-                let message = format!("snapshots are shared only with contacts, and {} is not one", text::line(who));
-                return Err(Error::new("not_permitted", message).next(format!("hnode trust add {address}")));
+                let message = format!(
+                    "snapshots are shared only with contacts, and {} is not one",
+                    text::line(who)
+                );
+                return Err(
+                    Error::new("not_permitted", message).next(format!("hnode trust add {address}"))
+                );
             }
             db.share(&Workspace::place(cwd), &Share { address, full })?;
             self.person(db, &address.into())
@@ -61,7 +69,8 @@ impl Node {
         let first = self.blocking(move |node| {
             let Some(session) = Homes::from_env().newest(&workspace.root) else { return Ok(None) };
             let ended = node.store().read(|db| has_ended(db, &session))?;
-            node.file_own(Own { ended, ..Own::of(session)? }, Shelf::Automatic, None, &workspace).map(Some)
+            node.file_own(Own { ended, ..Own::of(session)? }, Shelf::Automatic, None, &workspace)
+                .map(Some)
         });
         let (sent, mut warnings) = match first.await {
             Ok(Some(saved)) => (true, saved.warnings),
@@ -69,7 +78,12 @@ impl Node {
             Err(error) => (false, vec![format!("the newest session was not sent: {error}")]),
         };
         warnings.extend(self.flush_shares(cwd).await?);
-        Ok(Sharing { to, sent, queued: self.store().read(|db| db.is_share_queued(address))?, warnings })
+        Ok(Sharing {
+            to,
+            sent,
+            queued: self.store().read(|db| db.is_share_queued(address))?,
+            warnings,
+        })
     }
 
     /// Ends a share, and says whether there was one. What has left cannot be called back.
@@ -85,10 +99,18 @@ impl Node {
     }
 
     /// Puts the owner's own `snapshot` of `work` in the outbox of each share of `workspace`.
-    pub(super) fn queue_shares(&self, snapshot: &Snapshot, work: &str, session: Option<&Session>, ended: bool, workspace: &Workspace) -> Result<()> {
+    pub(super) fn queue_shares(
+        &self,
+        snapshot: &Snapshot,
+        work: &str,
+        session: Option<&Session>,
+        ended: bool,
+        workspace: &Workspace,
+    ) -> Result<()> {
         // The approval covers this repository's sessions, not another's that was saved from here.
         let place = Workspace::place(&workspace.root);
-        let covered = session.is_none_or(|session| Workspace::place(Path::new(&session.cwd)) == place);
+        let covered =
+            session.is_none_or(|session| Workspace::place(Path::new(&session.cwd)) == place);
         let shares = self.shares(&workspace.root)?;
         if shares.is_empty() || !covered {
             return Ok(());
@@ -106,17 +128,25 @@ impl Node {
         })?;
         audit.check("the branch", &about)?;
         for share in shares {
-            let mut brief = if share.full { Brief { review: Vec::new(), ..snapshot.brief.clone() } } else { outline(&snapshot.brief) };
+            let mut brief = if share.full {
+                Brief { review: Vec::new(), ..snapshot.brief.clone() }
+            } else {
+                outline(&snapshot.brief)
+            };
             // Nobody previews this, so whatever the setting `redact` says, it is redacted and checked.
             audit.redact_brief(&mut brief);
             let findings = audit.scan_brief(&brief);
             if !findings.is_empty() {
                 return Err(audit::refusal(&findings));
             }
-            let blobs = vec![self.store().blob(BRIEF_PART, &brief.to_bytes()?)?, self.store().blob(ABOUT_PART, about.as_bytes())?];
+            let blobs = vec![
+                self.store().blob(BRIEF_PART, &brief.to_bytes()?)?,
+                self.store().blob(ABOUT_PART, about.as_bytes())?,
+            ];
             let mut message = Outgoing::new(share.address, &Message::Snapshot, now());
             message.expires = message.time + AUTOMATIC_LIFE.as_secs();
-            message.parts = self.store().keep_blobs(HandoffId::of(self.address(), message.message), blobs)?;
+            message.parts =
+                self.store().keep_blobs(HandoffId::of(self.address(), message.message), blobs)?;
             self.store().write(|db| db.enqueue_shared(&place, &share, work, &message))?;
         }
         self.free_shared()
@@ -124,7 +154,11 @@ impl Node {
 
     /// Tries the outbox if the repository around `cwd` is shared, and returns why anything stays.
     pub(super) async fn flush_shares(&self, cwd: &Path) -> Result<Vec<String>> {
-        if self.shares(cwd)?.is_empty() { Ok(Vec::new()) } else { self.courier.flush(Pick::Eager).await }
+        if self.shares(cwd)?.is_empty() {
+            Ok(Vec::new())
+        } else {
+            self.courier.flush(Pick::Eager).await
+        }
     }
 
     fn free_shared(&self) -> Result<()> {

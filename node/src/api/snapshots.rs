@@ -18,7 +18,9 @@ use crate::{
     audit::Audit,
     draft::{self, Drafted, Source},
     error::{Error, Result},
-    snapshot::{Checkout, Folder, Manifest, Origin, Ref, Snapshot, Workspace, page_problems, state},
+    snapshot::{
+        Checkout, Folder, Manifest, Origin, Ref, Snapshot, Workspace, page_problems, state,
+    },
     store::files,
     text,
     transcript::{Homes, Session},
@@ -84,15 +86,27 @@ impl Own {
             (draft::from_session("", &Homes::from_env(), &session), checkout.join())
         });
         let Drafted { brief, notes, .. } = drafted?;
-        Ok(Self { brief, session: Some(session), checkout: checkout.unwrap_or_default(), ended: false, notes })
+        Ok(Self {
+            brief,
+            session: Some(session),
+            checkout: checkout.unwrap_or_default(),
+            ended: false,
+            notes,
+        })
     }
 }
 
 impl Node {
     /// Files a snapshot for the workspace around `cwd`. The same `request` files nothing twice.
-    pub(crate) async fn save(&self, material: Material, request: Option<String>, cwd: &Path) -> Result<Saved> {
+    pub(crate) async fn save(
+        &self,
+        material: Material,
+        request: Option<String>,
+        cwd: &Path,
+    ) -> Result<Saved> {
         if request.as_ref().is_some_and(|request| request.trim().is_empty()) {
-            return Err(Error::new("bad_request_id", "a request id cannot be blank").next("hnode save --help"));
+            return Err(Error::new("bad_request_id", "a request id cannot be blank")
+                .next("hnode save --help"));
         }
         let dir = cwd.to_owned();
         let filing = self.blocking(move |node| {
@@ -103,7 +117,13 @@ impl Node {
                 Material::State(given) => {
                     let limit = node.courier.config.max_string_kib.unwrap_or(DEFAULT_STRING_KIB);
                     let brief = state::to_brief(given, limit)?;
-                    Own { brief, session: None, checkout: Checkout::at(&dir), ended: false, notes: Vec::new() }
+                    Own {
+                        brief,
+                        session: None,
+                        checkout: Checkout::at(&dir),
+                        ended: false,
+                        notes: Vec::new(),
+                    }
                 }
             };
             node.file_own(own, Shelf::Saved, request.as_deref(), &workspace)
@@ -114,27 +134,48 @@ impl Node {
     }
 
     /// Files `own`, makes it the newest of its work, and queues it for whomever it is shared with.
-    pub(super) fn file_own(&self, own: Own, shelf: Shelf, request: Option<&str>, workspace: &Workspace) -> Result<Saved> {
+    pub(super) fn file_own(
+        &self,
+        own: Own,
+        shelf: Shelf,
+        request: Option<&str>,
+        workspace: &Workspace,
+    ) -> Result<Saved> {
         let Own { mut brief, session, checkout, ended, notes: mut warnings } = own;
         let redacted = self.redact_for_filing(&mut brief);
         // Taken before git's facts and corrections join it, since they may change between two tries.
         let input = request.map(|_| brief.to_bytes().map(|json| Hash::of(&json))).transpose()?;
         let reference = workspace.reference(request);
         if request.is_some()
-            && let Some(dir) = self.folder(shelf)?.starting(|project| workspace.is(project), reference.id()).pop()
+            && let Some(dir) =
+                self.folder(shelf)?.starting(|project| workspace.is(project), reference.id()).pop()
         {
-            return Ok(Saved { snapshot: Snapshot::at(&dir)?.if_repeated(input)?, redacted, warnings });
+            return Ok(Saved {
+                snapshot: Snapshot::at(&dir)?.if_repeated(input)?,
+                redacted,
+                warnings,
+            });
         }
         if let Some(repository) = workspace.repository.as_ref().filter(|_| session.is_none()) {
             repository.describe(&mut brief);
         }
         let work = self.carry_corrections(&mut brief, workspace)?;
-        let directory = Workspace::directory(session.as_ref().map_or(&workspace.root, |it| Path::new(&it.cwd)));
-        let origin = Origin { input, directory: Some(directory), incomplete: !warnings.is_empty(), checkout, ..Origin::default() };
+        let directory =
+            Workspace::directory(session.as_ref().map_or(&workspace.root, |it| Path::new(&it.cwd)));
+        let origin = Origin {
+            input,
+            directory: Some(directory),
+            incomplete: !warnings.is_empty(),
+            checkout,
+            ..Origin::default()
+        };
         let snapshot = self.folder(shelf)?.file(reference, brief, origin)?;
-        let (here, transcript) = (Workspace::checkout(&workspace.root), session.as_ref().map(|it| &*it.file));
-        self.store().write(|db| db.set_work(&work, &here, &snapshot.manifest, transcript, ended))?;
-        if let Err(error) = self.queue_shares(&snapshot, &work, session.as_ref(), ended, workspace) {
+        let (here, transcript) =
+            (Workspace::checkout(&workspace.root), session.as_ref().map(|it| &*it.file));
+        self.store()
+            .write(|db| db.set_work(&work, &here, &snapshot.manifest, transcript, ended))?;
+        if let Err(error) = self.queue_shares(&snapshot, &work, session.as_ref(), ended, workspace)
+        {
             warnings.push(format!("the snapshot was not shared: {error}"));
         }
         if shelf == Shelf::Automatic {
@@ -144,13 +185,24 @@ impl Node {
     }
 
     pub(super) fn redact_for_filing(&self, brief: &mut Brief) -> usize {
-        if self.courier.config.redact == Some(false) { 0 } else { Audit::from_env().redact_brief(brief) }
+        if self.courier.config.redact == Some(false) {
+            0
+        } else {
+            Audit::from_env().redact_brief(brief)
+        }
     }
 
     /// Adds the person's earlier corrections to `brief`, and returns the name of its work.
-    pub(super) fn carry_corrections(&self, brief: &mut Brief, workspace: &Workspace) -> Result<String> {
+    pub(super) fn carry_corrections(
+        &self,
+        brief: &mut Brief,
+        workspace: &Workspace,
+    ) -> Result<String> {
         let work = match brief.provenance.session.as_str() {
-            "" => Hash::of(format!("{}\n{}", Workspace::place(&workspace.root), brief.task).as_bytes()).to_string(),
+            "" => Hash::of(
+                format!("{}\n{}", Workspace::place(&workspace.root), brief.task).as_bytes(),
+            )
+            .to_string(),
             session => session.into(),
         };
         self.add_corrections(brief, &work).map(|()| work)
@@ -176,7 +228,8 @@ impl Node {
             if !Ref::is_meant(task) && brief.task != task {
                 let goal = std::mem::replace(&mut brief.task, task.trim().into());
                 if brief.first_prompt.is_empty() {
-                    brief.prose.task = format!("Goal: {goal}\n\n{}", brief.prose.task).trim().into();
+                    brief.prose.task =
+                        format!("Goal: {goal}\n\n{}", brief.prose.task).trim().into();
                 }
             }
             Drafted { brief, agent: None, notes }
@@ -194,13 +247,18 @@ impl Node {
         let snapshot = Snapshot::at(&self.filing(name, &workspace)?)?;
         let (reference, mut warnings) = (&snapshot.manifest.reference, Vec::new());
         if !workspace.owns(reference) {
-            let message = format!("{reference} belongs to another workspace than {}", workspace.root.display());
+            let message = format!(
+                "{reference} belongs to another workspace than {}",
+                workspace.root.display()
+            );
             if workspace.repository.is_some() {
                 return Err(Error::new("other_workspace", message).next("hnode list"));
             }
             warnings.push(message);
         }
-        warnings.extend(snapshot.successor().map(|newer| format!("This snapshot was corrected; use {newer}")));
+        warnings.extend(
+            snapshot.successor().map(|newer| format!("This snapshot was corrected; use {newer}")),
+        );
         Ok((snapshot, warnings))
     }
 
@@ -210,13 +268,22 @@ impl Node {
         let mut found = match Ref::is_meant(name) {
             true => self.filings_of(&name.parse()?)?,
             false if id.is_empty() => Vec::new(),
-            false => self.folders()?.iter().flat_map(|folder| folder.starting(|it| workspace.is(it), &id)).collect(),
+            false => self
+                .folders()?
+                .iter()
+                .flat_map(|folder| folder.starting(|it| workspace.is(it), &id))
+                .collect(),
         };
         let name = text::line(name);
         match (found.pop(), found.is_empty()) {
             (Some(dir), true) => Ok(dir),
-            (Some(_), false) => Err(Error::new("ambiguous", format!("more than one snapshot starts with {name}"))),
-            (None, _) => Err(Error::new("not_found", format!("there is no snapshot \"{name}\"; automatic ones go after 7 days"))),
+            (Some(_), false) => {
+                Err(Error::new("ambiguous", format!("more than one snapshot starts with {name}")))
+            }
+            (None, _) => Err(Error::new(
+                "not_found",
+                format!("there is no snapshot \"{name}\"; automatic ones go after 7 days"),
+            )),
         }
         .map_err(|error| error.next("hnode list"))
     }
@@ -226,11 +293,19 @@ impl Node {
     }
 
     /// The snapshots of the workspace around `cwd`, and why any could not be listed.
-    pub(crate) fn snapshots(&self, cwd: &Path, limit: usize) -> Result<(Listing<Filed>, Vec<String>)> {
+    pub(crate) fn snapshots(
+        &self,
+        cwd: &Path,
+        limit: usize,
+    ) -> Result<(Listing<Filed>, Vec<String>)> {
         let (workspace, automatic) = (Workspace::at(cwd), self.folder(Shelf::Automatic)?);
         automatic.prune(AUTOMATIC_LIFE);
         let (mut found, mut problems) = (Vec::new(), Vec::new());
-        for dir in self.folders()?.iter().flat_map(|folder| folder.filings(|project| workspace.is(project))) {
+        for dir in self
+            .folders()?
+            .iter()
+            .flat_map(|folder| folder.filings(|project| workspace.is(project)))
+        {
             match Manifest::at(&dir) {
                 Ok(manifest) => found.push((manifest, dir.starts_with(&automatic.0))),
                 Err(error) => problems.push(error.message),
@@ -260,7 +335,11 @@ impl Node {
             }
             state::parse(&content).and_then(|json| match json.get("task") {
                 Some(_) => Ok(Brief::parse(content.as_bytes()).map(drop)?),
-                None => state::to_brief(json, self.courier.config.max_string_kib.unwrap_or(DEFAULT_STRING_KIB)).map(drop),
+                None => state::to_brief(
+                    json,
+                    self.courier.config.max_string_kib.unwrap_or(DEFAULT_STRING_KIB),
+                )
+                .map(drop),
             })
         };
         match checked {
@@ -282,7 +361,11 @@ impl Node {
     }
 
     fn folders(&self) -> Result<Vec<Folder>> {
-        let mut all = vec![self.folder(Shelf::Saved)?, self.folder(Shelf::Private)?, self.folder(Shelf::Automatic)?];
+        let mut all = vec![
+            self.folder(Shelf::Saved)?,
+            self.folder(Shelf::Private)?,
+            self.folder(Shelf::Automatic)?,
+        ];
         all.dedup_by(|a, b| a.0 == b.0);
         Ok(all)
     }

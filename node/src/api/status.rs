@@ -31,6 +31,8 @@ pub struct Summary {
     pub id: HandoffId,
     /// Who sent it.
     pub from: Who,
+    /// Whether the sender signed it. If not, `from` is only what a mail or a file says.
+    pub verified: bool,
     /// Whom it is for.
     pub to: Who,
     /// The party that is not this node.
@@ -64,6 +66,22 @@ pub struct Status {
     pub queued: bool,
     /// Why the last try at delivery failed.
     pub problem: Option<String>,
+    /// The words in which a mail server took the thread's latest mail.
+    pub accepted: Option<String>,
+    /// The `.eml` file that it was written to instead, for the owner to send.
+    pub file: Option<PathBuf>,
+    /// Those who say that they are this mail's recipient.
+    pub claims: Vec<Claim>,
+}
+
+/// A key that has answered a mailed handoff. It changes nothing until the owner trusts that key.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Claim {
+    /// Who signed it.
+    pub from: Person,
+    /// What it would do. Its text is held.
+    pub kind: Act,
 }
 
 /// One event in a thread.
@@ -72,8 +90,8 @@ pub struct Status {
 pub struct ThreadEvent {
     /// What it does.
     pub kind: Act,
-    /// Who signed it.
-    pub from: Address,
+    /// Who signed it, or the unverified sender of a reply by mail.
+    pub from: Who,
     /// Its author's words.
     pub text: String,
     /// A question's number, or that of the question that an answer is to.
@@ -106,7 +124,10 @@ impl Node {
         let (summary, thread, steps, rows) = self.store().write(|db| {
             let handoff = db.find_handoff(id)?;
             db.report(handoff.id)?;
-            let rows = db.picked(handoff.peer(), Pick::Thread(handoff.id), now())?;
+            let (pick, mut rows) = (Pick::Thread(handoff.id), Vec::new());
+            for peer in db.awaited(pick, now())? {
+                rows.extend(db.picked(&peer, pick, now())?);
+            }
             Ok((self.summary(db, &handoff)?, db.thread(&handoff)?, db.steps(handoff.id)?, rows))
         })?;
         let questions: Vec<_> =
@@ -123,16 +144,34 @@ impl Node {
             let folder = self.received_folder(summary.id).join(entry.id.short());
             events.push(ThreadEvent {
                 kind: entry.event.act,
-                from: entry.author,
+                from: entry.author.clone(),
                 text: entry.event.text.clone(),
                 question: question.map(|index| index + 1),
                 files: self.save_attachments(entry.id, &entry.parts, &folder)?,
                 time: entry.time,
             });
         }
+        let (mail, claims) = self.store().read(|db| {
+            let claim = |(address, kind): (Address, Act)| {
+                Ok(Claim { from: self.person(db, &address.into())?, kind })
+            };
+            Ok((
+                db.mail_thread(summary.id)?.unwrap_or_default(),
+                db.claims(summary.id)?.into_iter().map(claim).collect::<Result<_>>()?,
+            ))
+        })?;
         let mut rows = rows.into_iter().filter(|row| row.receipt().is_none());
         let queued = rows.clone().any(|row| row.delivery == Delivery::Queued);
-        Ok(Status { summary, events, steps, queued, problem: rows.find_map(|row| row.problem) })
+        Ok(Status {
+            summary,
+            events,
+            steps,
+            queued,
+            problem: rows.find_map(|row| row.problem),
+            accepted: mail.accepted,
+            file: mail.file,
+            claims,
+        })
     }
 
     /// Waits until something arrives in the thread of `id` that [`Node::status`] has not reported.
@@ -225,7 +264,19 @@ impl Summary {
     fn of(handoff: Handoff, peer: Person) -> Self {
         let Handoff { id, from, to, title: task, work, delivery, route, time, fresh: new, .. } =
             handoff;
-        Self { id, from, to, peer, task, work, delivery, route, time, new }
+        Self {
+            id,
+            verified: from.address().is_some(),
+            from,
+            to,
+            peer,
+            task,
+            work,
+            delivery,
+            route,
+            time,
+            new,
+        }
     }
 }
 

@@ -70,7 +70,11 @@ pub(crate) struct Takeover {
 
 impl Node {
     /// Fetches what teammates have shared, then lists the sessions of the project around `cwd`.
-    pub(crate) async fn agents(&self, cwd: &Path, limit: usize) -> Result<(Listing<AgentSession>, Vec<String>)> {
+    pub(crate) async fn agents(
+        &self,
+        cwd: &Path,
+        limit: usize,
+    ) -> Result<(Listing<AgentSession>, Vec<String>)> {
         let (warnings, cwd) = (self.courier.sync(Pick::Eager).await?, cwd.to_owned());
         let listing = self.blocking(move |node| {
             let mut listing = node.sessions(&Workspace::at(&cwd), limit)?;
@@ -99,13 +103,19 @@ impl Node {
         };
         warnings.extend(self.missing(&snapshot, &workspace)?);
         if leave {
-            self.store().write(|db| db.set_takeover(&Workspace::checkout(cwd), &snapshot.manifest, own))?;
+            self.store()
+                .write(|db| db.set_takeover(&Workspace::checkout(cwd), &snapshot.manifest, own))?;
         }
         Ok(Takeover { snapshot, warnings })
     }
 
     /// Also says whether the snapshot's words are the owner's own.
-    async fn take_over_session(&self, name: &str, workspace: &Workspace, cwd: &Path) -> Result<(Snapshot, bool, Vec<String>)> {
+    async fn take_over_session(
+        &self,
+        name: &str,
+        workspace: &Workspace,
+        cwd: &Path,
+    ) -> Result<(Snapshot, bool, Vec<String>)> {
         let (mut agent, mut warnings) = (self.agent(name, workspace, cwd), Vec::new());
         // Taking over a session of this machine needs no network.
         if !matches!(agent, Ok(AgentSession { place: Place::Here(_), .. })) {
@@ -114,11 +124,17 @@ impl Node {
         }
         let agent = agent?;
         if agent.state == AgentState::Active {
-            warnings.push("That agent is still active: stop it first, or the two may edit the same files.".into());
+            warnings.push(
+                "That agent is still active: stop it first, or the two may edit the same files."
+                    .into(),
+            );
         }
         match agent.place {
             Place::Here(session) => {
-                let mut own = Own { ended: agent.state == AgentState::Ended, ..self.blocking(|_| Own::of(session)).await? };
+                let mut own = Own {
+                    ended: agent.state == AgentState::Ended,
+                    ..self.blocking(|_| Own::of(session)).await?
+                };
                 own.brief.review = feedback(&own.brief, workspace).await;
                 let saved = self.file_own(own, Shelf::Automatic, None, workspace)?;
                 warnings.extend(saved.warnings);
@@ -126,14 +142,23 @@ impl Node {
             }
             Place::Shared(SharedSession { id, sender, about, .. }) => {
                 let brief = self.store().read(|db| db.shared_brief(&id))?;
-                let origin = Origin { shared_by: Some(sender), checkout: about.checkout, ..Origin::default() };
+                let origin = Origin {
+                    shared_by: Some(sender),
+                    checkout: about.checkout,
+                    ..Origin::default()
+                };
                 Ok((self.file_received(brief, origin, workspace).await?, false, warnings))
             }
         }
     }
 
     /// Files a brief that may be someone else's, under a reference of our own making.
-    async fn file_received(&self, mut brief: Brief, origin: Origin, workspace: &Workspace) -> Result<Snapshot> {
+    async fn file_received(
+        &self,
+        mut brief: Brief,
+        origin: Origin,
+        workspace: &Workspace,
+    ) -> Result<Snapshot> {
         let fresh = feedback(&brief, workspace).await;
         if !fresh.is_empty() {
             brief.review = fresh;
@@ -144,10 +169,16 @@ impl Node {
     }
 
     /// What there is to read of `agent`: its brief if it is a teammate's, else its session.
-    pub(super) fn work_of_agent(&self, agent: &str, cwd: &Path) -> Result<(Option<Brief>, Option<Session>)> {
+    pub(super) fn work_of_agent(
+        &self,
+        agent: &str,
+        cwd: &Path,
+    ) -> Result<(Option<Brief>, Option<Session>)> {
         Ok(match self.agent(agent, &Workspace::at(cwd), cwd)?.place {
             Place::Here(session) => (None, Some(session)),
-            Place::Shared(shared) => (Some(self.store().read(|db| db.shared_brief(&shared.id))?), None),
+            Place::Shared(shared) => {
+                (Some(self.store().read(|db| db.shared_brief(&shared.id))?), None)
+            }
         })
     }
 
@@ -156,14 +187,24 @@ impl Node {
         let mut listed = self.sessions(workspace, RECENT)?.items;
         let is_named = |agent: &AgentSession| match &agent.from {
             None => agent.client == wanted,
-            Some(person) => person.name.as_ref() == Some(&wanted) || wanted.parse::<Who>().is_ok_and(|who| who.address().is_some() && who.address() == person.address.address()),
+            Some(person) => {
+                person.name.as_ref() == Some(&wanted)
+                    || wanted.parse::<Who>().is_ok_and(|who| {
+                        who.address().is_some() && who.address() == person.address.address()
+                    })
+            }
         };
         if let Some(at) = listed.iter().position(is_named) {
             return Ok(listed.swap_remove(at));
         }
-        listed.retain(|agent| !wanted.is_empty() && agent.whole_id().to_lowercase().starts_with(&wanted));
+        listed.retain(|agent| {
+            !wanted.is_empty() && agent.whole_id().to_lowercase().starts_with(&wanted)
+        });
         if listed.len() > 1 {
-            let message = format!("more than one session starts with {}; give more of the id", text::line(name));
+            let message = format!(
+                "more than one session starts with {}; give more of the id",
+                text::line(name)
+            );
             return Err(Error::new("ambiguous", message).next("hnode agents"));
         }
         if let Some(agent) = listed.pop() {
@@ -172,8 +213,13 @@ impl Node {
         let session = Homes::from_env().named(name, cwd)?;
         let theirs = Workspace::at(Path::new(&session.cwd));
         if theirs.repository.is_some() && !workspace.is_kin(&theirs) {
-            let message = format!("that session worked in another repository, {}", theirs.root.display());
-            let next = format!("cd {} && hnode takeover {}", text::quote(theirs.root.display()), text::quote(name));
+            let message =
+                format!("that session worked in another repository, {}", theirs.root.display());
+            let next = format!(
+                "cd {} && hnode takeover {}",
+                text::quote(theirs.root.display()),
+                text::quote(name)
+            );
             return Err(Error::new("other_workspace", message).next(next));
         }
         self.store().read(|db| AgentSession::local(db, session))
@@ -181,8 +227,10 @@ impl Node {
 
     /// The newest `limit` sessions of `workspace`, ours without their tasks.
     fn sessions(&self, workspace: &Workspace, limit: usize) -> Result<Listing<AgentSession>> {
-        let (cache, limit) = (self.store().home().join("cache"), if limit == 0 { usize::MAX } else { limit });
-        let (local, total) = transcript::list(&Homes::from_env(), &workspace.worktrees(), &cache, limit);
+        let (cache, limit) =
+            (self.store().home().join("cache"), if limit == 0 { usize::MAX } else { limit });
+        let (local, total) =
+            transcript::list(&Homes::from_env(), &workspace.worktrees(), &cache, limit);
         let mut shared = self.store().read(|db| db.shared_sessions())?;
         if !shared.is_empty() {
             let keys = workspace.shared_keys();
@@ -191,7 +239,9 @@ impl Node {
         let total = total + shared.len();
         let mut items = self.store().read(|db| {
             let ours = local.into_iter().map(|session| AgentSession::local(db, session));
-            let theirs = shared.into_iter().map(|it| Ok(AgentSession::shared(self.person(db, &it.sender.into())?, it)));
+            let theirs = shared
+                .into_iter()
+                .map(|it| Ok(AgentSession::shared(self.person(db, &it.sender.into())?, it)));
             ours.chain(theirs).collect::<Result<Vec<_>>>()
         })?;
         items.sort_by_key(|agent| Reverse(agent.time));
@@ -251,7 +301,8 @@ impl AgentState {
 /// Whether the client's hook or its transcript says that it has exited.
 pub(super) fn has_ended(db: &Db, session: &Session) -> Result<bool> {
     let hooked = db.work(&session.id)?.filter(|work| work.ended);
-    let said_so = hooked.is_some_and(|work| last_active(session) <= work.saved_ms / 1000 + LAST_WORDS);
+    let said_so =
+        hooked.is_some_and(|work| last_active(session) <= work.saved_ms / 1000 + LAST_WORDS);
     Ok(said_so || session.reader.has_ended(session))
 }
 
@@ -266,8 +317,10 @@ fn shorten_ids(agents: &mut [AgentSession]) {
     for agent in agents {
         let whole = agent.whole_id();
         let at = sorted.partition_point(|other| other.as_str() < whole);
-        let neighbours = [at.checked_sub(1), Some(at + 1)].into_iter().filter_map(|at| sorted.get(at?));
-        let common = neighbours.map(|other| other.chars().zip(whole.chars()).take_while(|(a, b)| a == b).count());
+        let neighbours =
+            [at.checked_sub(1), Some(at + 1)].into_iter().filter_map(|at| sorted.get(at?));
+        let common = neighbours
+            .map(|other| other.chars().zip(whole.chars()).take_while(|(a, b)| a == b).count());
         agent.id = whole.chars().take(SHORT_ID_CHARS.max(common.max().unwrap_or(0) + 1)).collect();
     }
 }

@@ -115,15 +115,28 @@ impl Node {
         let (brief, parts) = (Brief::note(&new.title, &new.details), attachments(&new.attach)?);
         let due = new.due.as_deref().map(date).transpose()?.flatten();
         let (to, warnings) = match self.party(actor, new.to.as_deref()).await? {
-            Some(Party::Elsewhere(who)) => return self.draft_task(actor, who, brief, parts, due).await,
+            Some(Party::Elsewhere(who)) => {
+                return self.draft_task(actor, who, brief, parts, due).await;
+            }
             Some(Party::Here(to)) => (Some(to.clone()), self.if_unknown(actor, &to)?),
             None => (None, Vec::new()),
         };
         let (actor, assignment) = (actor.clone(), Assignment::new(actor, to.as_ref()));
         self.blocking(move |node| {
             let blobs = parts.iter().map(|(name, path)| node.store().blob_from(name, path));
-            let offer = node.offer(node.address().into(), MessageId::random(), &brief, blobs.collect::<Result<_>>()?)?;
-            let task = Handoff { inbound: false, outbound: false, fresh: false, delivery: Delivery::Read, ..offer };
+            let offer = node.offer(
+                node.address().into(),
+                MessageId::random(),
+                &brief,
+                blobs.collect::<Result<_>>()?,
+            )?;
+            let task = Handoff {
+                inbound: false,
+                outbound: false,
+                fresh: false,
+                delivery: Delivery::Read,
+                ..offer
+            };
             node.store().write(|db| {
                 db.add_handoff(&task, now())?;
                 db.add_task_agent(&actor)?;
@@ -136,12 +149,25 @@ impl Node {
 
     /// Sets a task's status and note, and perhaps passes it on. On a received handoff this is an
     /// event in its thread, which its sender gets.
-    pub(crate) async fn set_task(&self, actor: &Actor, id: &str, work: Work, note: &str, to: Option<&str>) -> Result<Handed> {
+    pub(crate) async fn set_task(
+        &self,
+        actor: &Actor,
+        id: &str,
+        work: Work,
+        note: &str,
+        to: Option<&str>,
+    ) -> Result<Handed> {
         let note = note.split_whitespace().collect::<Vec<_>>().join(" ");
         if note.chars().count() > MAX_NOTE_CHARS {
-            return Err(Error::new("too_large", format!("a note takes at most {MAX_NOTE_CHARS} characters")));
+            return Err(Error::new(
+                "too_large",
+                format!("a note takes at most {MAX_NOTE_CHARS} characters"),
+            ));
         }
-        let handoff = self.store().read(|db| db.find_handoff(id)).map_err(|error| error.next("hnode task list --all"))?;
+        let handoff = self
+            .store()
+            .read(|db| db.find_handoff(id))
+            .map_err(|error| error.next("hnode task list --all"))?;
         let (id, party) = (handoff.id, self.party(actor, to).await?);
         let to = if let Some(Party::Here(to)) = &party { Some(to) } else { None };
         let mut warnings = to.map_or(Ok(Vec::new()), |to| self.if_unknown(actor, to))?;
@@ -155,7 +181,11 @@ impl Node {
         let before = self.store().write(|db| {
             let before = charge(db, &db.find_handoff(&id.to_string())?)?;
             // What a contact is asked to do is not the caller's to hold.
-            let asked = if to.is_none() && party.is_some() && work == Work::InProgress { Work::Offered } else { work };
+            let asked = if to.is_none() && party.is_some() && work == Work::InProgress {
+                Work::Offered
+            } else {
+                work
+            };
             let assignment = before.assignment.after(actor, asked, to)?;
             let note = if note.is_empty() { &before.note } else { &note }.clone();
             db.add_task_agent(actor)?;
@@ -172,7 +202,9 @@ impl Node {
             }
             party => {
                 let overruled = returned && party.is_some();
-                warnings.extend(overruled.then(|| format!("a report on a handed task goes back to {}", task.assigned_by)));
+                warnings.extend(overruled.then(|| {
+                    format!("a report on a handed task goes back to {}", task.assigned_by)
+                }));
                 Ok(Handed::Listed(Box::new(task), warnings))
             }
         }
@@ -186,8 +218,13 @@ impl Node {
         must_be_local(&old)?;
         let due = edit.due.as_deref().map(date).transpose()?;
         let was = self.shown(&old)?.brief;
-        let brief = Brief::note(edit.title.as_ref().unwrap_or(&was.task), edit.details.as_ref().unwrap_or(&was.prose.task));
-        let mut parts = self.store().keep_blobs(old.id, vec![self.store().blob(BRIEF_PART, &brief.to_bytes()?)?])?;
+        let brief = Brief::note(
+            edit.title.as_ref().unwrap_or(&was.task),
+            edit.details.as_ref().unwrap_or(&was.prose.task),
+        );
+        let mut parts = self
+            .store()
+            .keep_blobs(old.id, vec![self.store().blob(BRIEF_PART, &brief.to_bytes()?)?])?;
         parts.extend(old.parts.iter().filter(|part| part.name != BRIEF_PART).cloned());
         let mut unused = old.parts.clone();
         unused.retain(|part| parts.iter().all(|kept| kept.hash != part.hash));
@@ -225,7 +262,8 @@ impl Node {
         };
         let to = key(self.party(actor, query.assigned_to.as_deref()).await?);
         let by = key(self.party(actor, query.handed_by.as_deref()).await?);
-        let filter = Hash::of(&hnode_protocol::encode(&(self.address(), &to, &by, query.status, query.all)));
+        let filter =
+            Hash::of(&hnode_protocol::encode(&(self.address(), &to, &by, query.status, query.all)));
         let filter = hex::encode(&filter.as_bytes()[..4]);
         if !actor.is_person() && !self.knows(actor)? {
             self.store().write(|db| db.add_task_agent(actor))?;
@@ -233,17 +271,24 @@ impl Node {
         let given = query.since.as_deref().map(str::trim).filter(|cursor| !cursor.is_empty());
         let (rows, page) = self.store().read(|db| {
             let commit: u64 = db.meta("commit")?.unwrap_or_default();
-            let since = given.and_then(|cursor| cursor.strip_suffix(&filter)?.strip_suffix('-')?.parse().ok());
+            let since = given
+                .and_then(|cursor| cursor.strip_suffix(&filter)?.strip_suffix('-')?.parse().ok());
             // A number from the future was issued before the folder was restored from a backup.
             let since = since.filter(|since| *since <= commit);
             let open_only = !query.all && query.status.is_none() && since.is_none();
-            let (ids, total) = db.tasks(&Selection { to, by, work: query.status, open_only }, since, query.limit, query.offset)?;
+            let (ids, total) = db.tasks(
+                &Selection { to, by, work: query.status, open_only },
+                since,
+                query.limit,
+                query.offset,
+            )?;
             let page = TaskPage {
                 tasks: Vec::new(),
                 total,
                 cursor: format!("{commit}-{filter}"),
                 reset: given.is_some() && since.is_none(),
-                next_offset: Some(query.offset.saturating_add(ids.len())).filter(|next| *next < total),
+                next_offset: Some(query.offset.saturating_add(ids.len()))
+                    .filter(|next| *next < total),
                 agents: db.task_agents()?,
             };
             Ok((ids.into_iter().map(|id| listed(db, id)).collect::<Result<Vec<_>>>()?, page))
@@ -262,14 +307,25 @@ impl Node {
         }
         let read = || -> Result<Task> {
             let brief = Brief::parse(&self.brief_json(&handoff)?.1)?;
-            let attachments = self.save_attachments(task.id, &handoff.parts, &self.received_folder(task.id).join("files"))?;
+            let attachments = self.save_attachments(
+                task.id,
+                &handoff.parts,
+                &self.received_folder(task.id).join("files"),
+            )?;
             Ok(Task { title: brief.task, details: brief.prose.task, attachments, ..task.clone() })
         };
         read().unwrap_or_else(|error| Task { details: format!("[{error}]"), ..task.clone() })
     }
 
     /// The claim is checked and the event signed under one lock, so a refusal changes nothing.
-    async fn set_received(&self, actor: &Actor, id: HandoffId, work: Work, note: &str, to: Option<&Actor>) -> Result<()> {
+    async fn set_received(
+        &self,
+        actor: &Actor,
+        id: HandoffId,
+        work: Work,
+        note: &str,
+        to: Option<&Actor>,
+    ) -> Result<()> {
         let _alone = files::await_lock(self.store().home(), "tasks").await?;
         let mut charge = self.store().read(|db| charge(db, &db.find_handoff(&id.to_string())?))?;
         // Its sender, not the list, judges a report, so only the claim limits who makes one.
@@ -282,13 +338,22 @@ impl Node {
         self.store().write(|db| db.add_task_agent(actor).and(db.set_charge(id, &charge)))
     }
 
-    async fn draft_task(&self, actor: &Actor, to: Who, mut brief: Brief, parts: Vec<(String, PathBuf)>, due: Option<String>) -> Result<Handed> {
+    async fn draft_task(
+        &self,
+        actor: &Actor,
+        to: Who,
+        mut brief: Brief,
+        parts: Vec<(String, PathBuf)>,
+        due: Option<String>,
+    ) -> Result<Handed> {
         brief.constraints.extend(due.iter().map(|due| format!("Due {due}")));
         brief.to_bytes()?;
         let charge = Charge { assignment: Assignment::new(actor, None), note: String::new(), due };
         let draft = self.blocking(move |node| {
             let id = node.save_draft(to, &brief, &parts)?;
-            node.store().write(|db| db.set_charge(HandoffId::of(node.address(), db.draft(&id)?.message), &charge))?;
+            node.store().write(|db| {
+                db.set_charge(HandoffId::of(node.address(), db.draft(&id)?.message), &charge)
+            })?;
             Ok(id)
         });
         Ok(Handed::Drafted(Box::new(self.preview(&draft.await?).await?)))
@@ -298,7 +363,9 @@ impl Node {
     async fn party(&self, actor: &Actor, name: Option<&str>) -> Result<Option<Party>> {
         let Some(name) = name.filter(|name| !name.trim().is_empty()) else { return Ok(None) };
         let here = actor.means(name);
-        let known = here.as_ref().map_or(Ok(false), |here| Ok::<_, Error>(here == actor || self.knows(here)?))?;
+        let known = here
+            .as_ref()
+            .map_or(Ok(false), |here| Ok::<_, Error>(here == actor || self.knows(here)?))?;
         if !known {
             match self.resolve(name).await {
                 Err(error) if error.code == "unknown_name" => {}
@@ -309,13 +376,16 @@ impl Node {
     }
 
     fn knows(&self, actor: &Actor) -> Result<bool> {
-        Ok(actor.is_person() || self.store().read(|db| db.task_agents())?.iter().any(|name| name == actor.as_str()))
+        Ok(actor.is_person()
+            || self.store().read(|db| db.task_agents())?.iter().any(|name| name == actor.as_str()))
     }
 
     /// A misspelt name would otherwise make a list that nobody reads.
     fn if_unknown(&self, actor: &Actor, to: &Actor) -> Result<Vec<String>> {
         let new = to != actor && !self.knows(to)?;
-        Ok(Vec::from_iter(new.then(|| format!("\"{to}\" is no contact, and no agent of that name has used this list yet"))))
+        Ok(Vec::from_iter(new.then(|| {
+            format!("\"{to}\" is no contact, and no agent of that name has used this list yet")
+        })))
     }
 }
 
@@ -332,7 +402,11 @@ impl From<TaskError> for Error {
 
 /// What the list holds on a handoff, with the status that the handoff has now.
 fn charge(db: &Db, handoff: &Handoff) -> Result<Charge> {
-    let blank = || Charge { assignment: Assignment::new(&Actor::person(), None), note: String::new(), due: None };
+    let blank = || Charge {
+        assignment: Assignment::new(&Actor::person(), None),
+        note: String::new(),
+        due: None,
+    };
     let mut charge = db.charge(handoff.id)?.unwrap_or_else(blank);
     charge.assignment.work = handoff.work;
     Ok(charge)
@@ -342,7 +416,10 @@ fn listed(db: &Db, id: HandoffId) -> Result<(Handoff, Task)> {
     let handoff = db.find_handoff(&id.to_string())?;
     let Charge { assignment, note, due } = charge(db, &handoff)?;
     let peer = (handoff.inbound != handoff.outbound).then(|| handoff.peer().clone());
-    let name = peer.as_ref().map(|peer| db.name_of(peer).map(|name| name.unwrap_or(peer.to_string()))).transpose()?;
+    let name = peer
+        .as_ref()
+        .map(|peer| db.name_of(peer).map(|name| name.unwrap_or(peer.to_string())))
+        .transpose()?;
     let said = db.thread(&handoff)?.into_iter().rev().find(|entry| !entry.event.text.is_empty());
     let task = Task {
         id,
@@ -350,7 +427,10 @@ fn listed(db: &Db, id: HandoffId) -> Result<(Handoff, Task)> {
         details: String::new(),
         attachments: Vec::new(),
         work: handoff.work,
-        assigned_to: name.clone().filter(|_| handoff.outbound).or(assignment.to.map(|to| to.to_string())),
+        assigned_to: name
+            .clone()
+            .filter(|_| handoff.outbound)
+            .or(assignment.to.map(|to| to.to_string())),
         assigned_by: name.filter(|_| handoff.inbound).unwrap_or(assignment.by.to_string()),
         note: said.map_or(note, |entry| text::line(&entry.event.text)),
         due,
@@ -364,7 +444,9 @@ fn must_be_local(handoff: &Handoff) -> Result<()> {
         return Ok(());
     }
     let (way, verb) = if handoff.inbound { ("received", "decline") } else { ("sent", "withdraw") };
-    let message = format!("this is a handoff that you {way}, so only its thread changes it: ask, answer or {verb}");
+    let message = format!(
+        "this is a handoff that you {way}, so only its thread changes it: ask, answer or {verb}"
+    );
     Err(Error::new("not_permitted", message).next(format!("hnode status {}", handoff.id.short())))
 }
 
@@ -373,6 +455,11 @@ fn date(typed: &str) -> Result<Option<String>> {
     if typed.trim().eq_ignore_ascii_case("none") {
         return Ok(None);
     }
-    let bad = |_| Error::new("bad_date", format!("\"{}\" is not a date; write it as 2030-12-31", text::line(typed)));
+    let bad = |_| {
+        Error::new(
+            "bad_date",
+            format!("\"{}\" is not a date; write it as 2030-12-31", text::line(typed)),
+        )
+    };
     Ok(Some(typed.trim().parse::<jiff::civil::Date>().map_err(bad)?.to_string()))
 }

@@ -79,7 +79,13 @@ impl Node {
         if !say.text.is_empty() || !blobs.is_empty() {
             self.consent(|| {
                 let files = say.attach.iter().map(|path| format!("\nWith: {}", path.display()));
-                format!("send \"{}\" to {}:\n{}{}", say.act, handoff.peer(), say.text, files.collect::<String>())
+                format!(
+                    "send \"{}\" to {}:\n{}{}",
+                    say.act,
+                    handoff.peer(),
+                    say.text,
+                    files.collect::<String>()
+                )
             })?;
         }
         let mut row = Outgoing {
@@ -93,10 +99,11 @@ impl Node {
             let Some(event) = self.event(db, &handoff, say)? else { return Ok(()) };
             self.courier.acknowledge(db, &handoff, Delivery::Read)?;
             (row.kind, row.body) = Message::Event(event.clone()).encode();
+            let addressee = self.courier.addressee(db, &handoff, &event)?;
             db.add_event(
                 &Entry {
                     id: owner,
-                    author: self.address(),
+                    author: self.address().into(),
                     event,
                     parts: row.parts.clone(),
                     time: row.time,
@@ -106,10 +113,9 @@ impl Node {
             )?;
             // What is withdrawn before it left stays here.
             let stays = say.act == Act::Withdraw && db.cancel(handoff.id, handoff.message)?;
-            if stays || (handoff.inbound && handoff.outbound) {
-                Ok(())
-            } else {
-                self.courier.enqueue(db, &row)
+            match addressee.filter(|to| !stays && *to != self.address()) {
+                Some(peer) => self.courier.enqueue(db, &Outgoing { peer, ..row.clone() }),
+                None => Ok(()),
             }
         });
         recorded.inspect_err(|_| self.store().drop_blobs(owner, &row.parts)).map(|()| handoff.id)
@@ -120,7 +126,7 @@ impl Node {
         let refuse = |code, why: String| {
             Err(Error::new(code, why).next(format!("hnode status {}", handoff.id.short())))
         };
-        if !handoff.parties().is_some_and(|parties| parties.allow(self.address(), say.act)) {
+        if !handoff.allows(&self.address().into(), say.act) {
             let party = if say.act == Act::Withdraw { "sender" } else { "recipient" };
             return refuse(
                 "not_permitted",

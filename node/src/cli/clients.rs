@@ -40,14 +40,18 @@ pub(super) enum Command {
         remove: bool,
     },
     /// Serve hnode's tools to an agent client, over standard input and output
-    #[command(after_help = "Example:\n  claude mcp add --scope user hnode -- hnode mcp --as claude")]
+    #[command(
+        after_help = "Example:\n  claude mcp add --scope user hnode -- hnode mcp --as claude"
+    )]
     Mcp {
         /// This agent's name on the task list [default: the client's own name]
         #[arg(long = "as", value_name = "AGENT")]
         agent: Option<String>,
     },
     /// Answer an agent client's hook, whose JSON is on standard input. It never fails
-    #[command(after_help = "Example:\n  echo '{\"hook_event_name\":\"SessionStart\",\"session_id\":\"1\"}' | hnode hook")]
+    #[command(
+        after_help = "Example:\n  echo '{\"hook_event_name\":\"SessionStart\",\"session_id\":\"1\"}' | hnode hook"
+    )]
     Hook,
     /// Check keys, permissions, database, relay, clock and clients, and print each fault's fix
     #[command(after_help = "Example:\n  hnode doctor")]
@@ -85,7 +89,9 @@ fn setup(context: &Context, client: Client, remove: bool) -> Result<Report> {
         (true, false) => format!("Removed from {client}:"),
         (true, true) => format!("{client} has nothing of hnode's."),
     };
-    text.extend(changed.iter().map(|change| format!("\n  {:10}  {}", change.what, change.path.display())));
+    text.extend(
+        changed.iter().map(|change| format!("\n  {:10}  {}", change.what, change.path.display())),
+    );
     if !remove && !changed.is_empty() {
         text += "\nStart a new session, and say \"hand this to …\".";
         if client == Client::Codex {
@@ -108,7 +114,9 @@ async fn hook(context: &Context) -> Result<()> {
         let from_cursor = event.starts_with(char::is_lowercase);
         let answer = match from_cursor {
             true => json!({ "additional_context": said }),
-            false => json!({ "hookSpecificOutput": { "hookEventName": event, "additionalContext": said } }),
+            false => {
+                json!({ "hookSpecificOutput": { "hookEventName": event, "additionalContext": said } })
+            }
         };
         output::print(&answer.to_string());
     }
@@ -117,22 +125,29 @@ async fn hook(context: &Context) -> Result<()> {
 
 fn checkup(checks: &[Check]) -> Result<Report> {
     let row = |check: &Check| {
-        let row = format!("{:6} {:11} {}", check.state, check.name, check.detail.replace('\n', " "));
+        let row =
+            format!("{:6} {:11} {}", check.state, check.name, check.detail.replace('\n', " "));
         let label = if check.state == Health::Fault { "Fix" } else { "Try" };
         check.fix.iter().fold(row, |row, fix| format!("{row}\n{:18} {label}: {fix}", ""))
     };
     let faults: Vec<_> = checks.iter().filter(|check| check.state == Health::Fault).collect();
     let next = faults.first().and_then(|fault| fault.fix.as_deref()).unwrap_or("hnode inbox");
     let rows: Vec<_> = checks.iter().map(row).collect();
-    let report = Report::new(json!({ "ok": faults.is_empty(), "checks": checks }), rows.join("\n"), next)?;
+    let report =
+        Report::new(json!({ "ok": faults.is_empty(), "checks": checks }), rows.join("\n"), next)?;
     let names: Vec<_> = faults.iter().map(|fault| fault.name).collect();
-    Ok(if names.is_empty() { report } else { report.refused(Error::new("unhealthy", format!("at fault: {}", names.join(", ")))) })
+    Ok(if names.is_empty() {
+        report
+    } else {
+        report.refused(Error::new("unhealthy", format!("at fault: {}", names.join(", "))))
+    })
 }
 
 /// Asks the person at the terminal. An agent's shell may have a terminal, but no person at it.
 pub(super) fn ask_person(what: &str) -> bool {
     let question = format!("Allow hnode to {what}\n[y]es, [N]o:");
-    !agents::inside_client() && output::ask(&question).is_ok_and(|answer| matches!(answer.as_str(), "y" | "yes"))
+    !agents::inside_client()
+        && output::ask(&question).is_ok_and(|answer| matches!(answer.as_str(), "y" | "yes"))
 }
 
 /// Says so if an agent client's sandbox is the likely cause of a failure, and names the way out.

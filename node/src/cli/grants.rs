@@ -42,7 +42,13 @@ impl Command {
         let (who, yes, revoke, cd, argv) = match self {
             Self::Exec { who, yes, revoke, cd, argv } => (who, yes, revoke, cd, argv),
             Self::Log(Limit { limit }) => {
-                return Report::listing("log", &node.trust_log(limit)?, ["entry", "entries"], row, "hnode trust list");
+                return Report::listing(
+                    "log",
+                    &node.trust_log(limit)?,
+                    ["entry", "entries"],
+                    row,
+                    "hnode trust list",
+                );
             }
         };
         let address = node.full_address(&who)?;
@@ -53,12 +59,19 @@ impl Command {
         } else {
             let grant = node.propose_grant(address, argv, &cd)?;
             let (line, dir) = (command_line(&grant.argv), text::quote(grant.dir.display()));
-            let what = format!("{} may run this at any time, as you, in {dir}:\n  {line}", person()?.label());
+            let what = format!(
+                "{} may run this at any time, as you, in {dir}:\n  {line}",
+                person()?.label()
+            );
             if !yes && !context.interactive() {
-                let error = Error::new("needs_approval", "a grant needs a terminal to ask on, or --yes");
-                return Err(error.next(format!("hnode trust exec {address} --yes --cd {dir} -- {line}")));
+                let error =
+                    Error::new("needs_approval", "a grant needs a terminal to ask on, or --yes");
+                return Err(
+                    error.next(format!("hnode trust exec {address} --yes --cd {dir} -- {line}"))
+                );
             }
-            if !yes && !["y", "yes"].contains(&&*output::ask(&format!("{what}\nGrant it? [y/N]"))?) {
+            if !yes && !["y", "yes"].contains(&&*output::ask(&format!("{what}\nGrant it? [y/N]"))?)
+            {
                 return Err(Error::new("declined", "nothing was granted").next("hnode trust list"));
             }
             node.grant(address, &grant)?;

@@ -72,7 +72,14 @@ impl Command {
             Self::Invite { list: true, limit, .. } => {
                 let warnings = node.sync().await?;
                 let invites = Listing::first(node.invites()?, limit.limit);
-                Ok(Report::listing("invites", &invites, ["invite", "invites"], row, "hnode invite")?.warn(warnings))
+                Ok(Report::listing(
+                    "invites",
+                    &invites,
+                    ["invite", "invites"],
+                    row,
+                    "hnode invite",
+                )?
+                .warn(warnings))
             }
             Self::Invite { revoke: Some(which), .. } => {
                 let (invite, warnings) = node.revoke_invite(&which).await?;
@@ -83,15 +90,21 @@ impl Command {
                 let (code, until) = (invite.encode(), text::date(invite.expires));
                 let fields = json!({ "code": code, "id": invite.secret.id(), "uses": uses, "expires": invite.expires });
                 let people = if uses == 1 { "one guest".into() } else { format!("{uses} guests") };
-                let text = format!("This admits {people} until {until}. Pass it on privately:\n  hnode join {code}");
+                let text = format!(
+                    "This admits {people} until {until}. Pass it on privately:\n  hnode join {code}"
+                );
                 Ok(Report::new(fields, text, "hnode invite --list")?.warn(warnings))
             }
             Self::Join { code } => {
                 let mut joined = node.join(&pasted(code)?).await?;
                 let (address, warnings) = (joined.address, std::mem::take(&mut joined.warnings));
                 let text = match joined.delivery {
-                    Delivery::Queued => format!("The invite waits in your outbox until {address} can be reached."),
-                    Delivery::Stored => format!("You become a guest of {address} when it next reads its mail, if the invite still holds."),
+                    Delivery::Queued => {
+                        format!("The invite waits in your outbox until {address} can be reached.")
+                    }
+                    Delivery::Stored => format!(
+                        "You become a guest of {address} when it next reads its mail, if the invite still holds."
+                    ),
                     _ => format!("{address} has let you in."),
                 };
                 let report = Report::new(&joined, text, format!("hnode contact <name> {address}"))?;
@@ -99,8 +112,12 @@ impl Command {
             }
             Self::Proof { wallet, nostr, owner, remove } => {
                 let proof = match (wallet, nostr) {
-                    (Some(signature), _) => Some(Proof::from_wallet(node.address(), &pasted(signature)?)?),
-                    (_, Some(event)) => Some(Proof::from_nostr(node.address(), &event_text(event)?)?),
+                    (Some(signature), _) => {
+                        Some(Proof::from_wallet(node.address(), &pasted(signature)?)?)
+                    }
+                    (_, Some(event)) => {
+                        Some(Proof::from_nostr(node.address(), &event_text(event)?)?)
+                    }
                     _ => None,
                 };
                 prove(&node, proof, owner.map(|owner| owner.parse()).transpose()?, remove).await
@@ -109,14 +126,25 @@ impl Command {
     }
 }
 
-async fn prove(node: &Node, proof: Option<Proof>, meant: Option<Owner>, remove: bool) -> Result<Report> {
+async fn prove(
+    node: &Node,
+    proof: Option<Proof>,
+    meant: Option<Owner>,
+    remove: bool,
+) -> Result<Report> {
     let (statement, owner) = (Proof::statement(node.address()), proof.as_ref().map(Proof::owner));
     if let Some(meant) = meant.filter(|meant| Some(*meant) != owner) {
-        return Err(Error::new("bad_proof", format!("this is not a signature of the statement by {meant}")).next("hnode proof"));
+        return Err(Error::new(
+            "bad_proof",
+            format!("this is not a signature of the statement by {meant}"),
+        )
+        .next("hnode proof"));
     }
-    let warnings = if proof.is_some() || remove { node.set_proof(proof).await? } else { Vec::new() };
+    let warnings =
+        if proof.is_some() || remove { node.set_proof(proof).await? } else { Vec::new() };
     let owners = node.owners()?;
-    let mut text: String = owners.iter().map(|owner| format!("Your card proves the owner {owner}.\n")).collect();
+    let mut text: String =
+        owners.iter().map(|owner| format!("Your card proves the owner {owner}.\n")).collect();
     let next = match (owner, meant) {
         (Some(Owner::Wallet(_)), None) => {
             text += "If that is not your wallet, it signed some other text.";
@@ -124,7 +152,9 @@ async fn prove(node: &Node, proof: Option<Proof>, meant: Option<Owner>, remove: 
         }
         (Some(_), _) => "hnode id",
         (None, _) => {
-            text += &format!("Sign exactly this with a wallet, or as the content of a Nostr event:\n{statement}");
+            text += &format!(
+                "Sign exactly this with a wallet, or as the content of a Nostr event:\n{statement}"
+            );
             "hnode proof --wallet <signature>"
         }
     };
@@ -154,6 +184,10 @@ fn row(invite: &Issued) -> String {
 fn seconds(text: &str) -> Result<u64, &'static str> {
     let text = text.trim().to_lowercase();
     let units = [('s', 1), ('m', 60), ('h', 3600), ('d', DAY)];
-    let seconds = units.iter().find_map(|(unit, size)| text.strip_suffix(*unit)?.trim().parse::<u64>().ok()?.checked_mul(*size));
-    seconds.filter(|seconds| (1..=365 * DAY).contains(seconds)).ok_or("give a time from 1s to 365d, such as 30m, 24h or 7d")
+    let seconds = units.iter().find_map(|(unit, size)| {
+        text.strip_suffix(*unit)?.trim().parse::<u64>().ok()?.checked_mul(*size)
+    });
+    seconds
+        .filter(|seconds| (1..=365 * DAY).contains(seconds))
+        .ok_or("give a time from 1s to 365d, such as 30m, 24h or 7d")
 }

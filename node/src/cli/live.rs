@@ -40,16 +40,26 @@ pub(super) enum Command {
 impl Command {
     pub async fn run(self, context: &Context) -> Result<Report> {
         let (Self::Input { who, timeout, .. } | Self::Exec { who, timeout, .. }) = &self;
-        let remote = context.node()?.connect(who).await?.timeout(Duration::from_secs((*timeout).into()));
+        let remote =
+            context.node()?.connect(who).await?.timeout(Duration::from_secs((*timeout).into()));
         let again = format!("hnode input {} \"<text>\"", text::quote(who.trim()));
         let next = |error: Error| Error { next: error.next.or(Some(again.clone())), ..error };
         match self {
             Self::Input { text, .. } => {
-                let text = if text == "-" { text::read_from(io::stdin(), MAX_TEXT as u64)? } else { text };
+                let text =
+                    if text == "-" { text::read_from(io::stdin(), MAX_TEXT as u64)? } else { text };
                 let reply = remote.input(text).await.map_err(next)?;
                 let report = match reply.id {
-                    Some(id) => Report::new(&reply, &reply.text, format!("hnode status {} --wait", id.short())),
-                    None => Report::new(&reply, text::fence(&remote.address().to_string(), &reply.text), &again),
+                    Some(id) => Report::new(
+                        &reply,
+                        &reply.text,
+                        format!("hnode status {} --wait", id.short()),
+                    ),
+                    None => Report::new(
+                        &reply,
+                        text::fence(&remote.address().to_string(), &reply.text),
+                        &again,
+                    ),
                 };
                 Ok(report?.kept(reply.delivery == Some(Delivery::Queued)))
             }
@@ -61,9 +71,15 @@ impl Command {
                 let cut = ran.truncated.then(|| "the output was cut at 4 MiB".to_owned());
                 let report = Report::new(&ran, &ran.stdout, &again)?.warn(cut);
                 Ok(match ran.status {
-                    _ if ran.timed_out => report.refused(Error::new("timeout", "the command ran out of time, and was killed")),
+                    _ if ran.timed_out => report.refused(Error::new(
+                        "timeout",
+                        "the command ran out of time, and was killed",
+                    )),
                     0 => report,
-                    status => report.refused(Error::new("command_failed", format!("the command exited with status {status}"))),
+                    status => report.refused(Error::new(
+                        "command_failed",
+                        format!("the command exited with status {status}"),
+                    )),
                 })
             }
         }

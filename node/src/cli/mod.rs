@@ -2,7 +2,7 @@
 
 mod clients;
 mod demo;
-mod tasks;
+mod find;
 mod grants;
 mod identity;
 mod invites;
@@ -17,6 +17,7 @@ mod send;
 mod serve;
 mod snapshots;
 mod takeover;
+mod tasks;
 mod thread;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -68,6 +69,7 @@ enum Command {
     #[command(flatten)]
     Live(live::Command),
     Serve(serve::Args),
+    Find(find::Args),
     #[command(subcommand)]
     Relay(relay::Command),
     Demo(demo::Args),
@@ -120,6 +122,7 @@ impl Command {
             Self::Invites(command) => command.run(context).await,
             Self::Live(command) => command.run(context).await,
             Self::Serve(args) => args.run(context).await,
+            Self::Find(args) => args.run(context).await,
             Self::Relay(command) => command.run(context).await,
             Self::Demo(args) => args.run(context),
         }

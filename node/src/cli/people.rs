@@ -122,7 +122,10 @@ impl Trust {
             Self::Block { who } => (who, Standing::Blocked),
             Self::List(Limit { limit }) => {
                 let row = |peer: &Person| {
-                    let grants = peer.exec.iter().map(|argv| format!("\n{:11}may run: {}", "", command_line(argv)));
+                    let grants = peer
+                        .exec
+                        .iter()
+                        .map(|argv| format!("\n{:11}may run: {}", "", command_line(argv)));
                     format!("{:8} {}{}", peer.standing, peer.label(), grants.collect::<String>())
                 };
                 let peers = Listing::first(node.peers()?, limit);

@@ -3,7 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Subcommand, ValueEnum};
-use hnode_protocol::{brief::{Brief, Head}, message::ATTACHMENT, thread::Work};
+use hnode_protocol::{
+    brief::{Brief, Head},
+    message::ATTACHMENT,
+    thread::Work,
+};
 
 use super::{Context, Limit, Report, thread::Wait};
 use crate::{
@@ -41,7 +45,7 @@ pub(super) enum Command {
     /// Accept a handoff and start an agent session on it, with one turn that can write nothing
     #[command(after_help = "Example:\n  hnode open 3f2a --cd ~/src/shop --agent codex")]
     Open {
-        /// The handoff's id, a sealed file, or a snapshot's reference
+        /// The handoff's id, a sealed file, a saved mail, a text file, or a snapshot's reference
         #[arg(value_name = "ID|FILE|REF")]
         what: String,
         /// The folder that the agent works in [default: this one]
@@ -70,7 +74,8 @@ impl Command {
             Self::Inbox { wait, limit } => inbox(&node, wait, limit.limit).await,
             Self::Show { id, decisions, evidence } if Ref::is_meant(&id) => {
                 let (snapshot, warnings) = node.read_snapshot(&id, Path::new("."))?;
-                let markdown = markdown(&snapshot.brief, &snapshot.manifest.head(), decisions, evidence);
+                let markdown =
+                    markdown(&snapshot.brief, &snapshot.manifest.head(), decisions, evidence);
                 super::snapshots::page(&snapshot, markdown, warnings)
             }
             Self::Show { id, decisions, evidence } => show(&node, &id, decisions, evidence).await,
@@ -106,7 +111,7 @@ async fn inbox(node: &Node, wait: Wait, limit: usize) -> Result<Report> {
         format!(
             "{id}{mark} {:11} {}  {:?}",
             item.work,
-            item.peer.short_label(),
+            item.peer.short_label() + text::unverified(&item.from),
             text::line(&item.task)
         )
     };
@@ -140,8 +145,7 @@ async fn show(node: &Node, id: &str, decisions: bool, evidence: bool) -> Result<
 
 /// The page, or only its three lists, and perhaps the excerpt.
 fn markdown(brief: &Brief, head: &Head, decisions: bool, evidence: bool) -> String {
-    let Brief { task, decided, rejected, open_questions, prose, provenance, .. } =
-        brief.clone();
+    let Brief { task, decided, rejected, open_questions, prose, provenance, .. } = brief.clone();
     let mut markdown = brief.page(head);
     if decisions {
         let mut part =
@@ -165,7 +169,13 @@ fn markdown(brief: &Brief, head: &Head, decisions: bool, evidence: bool) -> Stri
     markdown
 }
 
-async fn open(node: &Node, what: &str, cd: Option<&Path>, agent: OpenIn, apply: bool) -> Result<Report> {
+async fn open(
+    node: &Node,
+    what: &str,
+    cd: Option<&Path>,
+    agent: OpenIn,
+    apply: bool,
+) -> Result<Report> {
     if Ref::is_meant(what) {
         if apply {
             return Err(super::usage_error("open", "a snapshot carries no code to --apply"));
@@ -183,6 +193,10 @@ async fn open(node: &Node, what: &str, cd: Option<&Path>, agent: OpenIn, apply: 
         }
         _ => node.locate_id(what).await?,
     };
+    if Path::new(what).is_file() && !node.store().read(|db| db.find_handoff(&id))?.inbound {
+        // A reply to a handoff of ours has joined its thread, and there is nothing to open.
+        return super::thread::status(node, &id, Wait::default()).await;
+    }
     let (opened, worktree) = if apply {
         node.open_with_code(&id, cd, agent).await?
     } else {
@@ -208,7 +222,5 @@ fn ready(name: &str, mut opened: Opened) -> Result<Report> {
         .resume
         .clone()
         .unwrap_or_else(|| format!("cat {}", text::quote(opened.dir.join("HANDOFF.md").display())));
-    Ok(Report::new(&opened, text, next)?
-        .with("worktree", serde_json::to_value(worktree)?)
-        .warn(warnings))
+    Ok(Report::new(&opened, text, next)?.warn(warnings))
 }

@@ -14,7 +14,8 @@ use crate::{
     text,
 };
 
-const EXAMPLE: &str = "Example:\n  hnode relay serve --data ./relay --public relay.example.com:7400";
+const EXAMPLE: &str =
+    "Example:\n  hnode relay serve --data ./relay --public relay.example.com:7400";
 
 /// Use a relay, or run one
 #[derive(Subcommand)]
@@ -103,10 +104,17 @@ impl Serve {
             "websocket": server.websocket(),
             "metrics": server.metrics(),
         });
-        let text = format!("The relay is running at {relay}. Members join with the line below; keep it among them.");
+        let text = format!(
+            "The relay is running at {relay}. Members join with the line below; keep it among them."
+        );
         let guessed = settings.public.is_none() && server.local() != *relay;
-        let guess = format!("{relay} is a guess; if nodes reach this machine by another name, give --public HOST:PORT");
-        context.emit(Report::new(ready, text, format!("hnode relay use {join}"))?.warn(guessed.then_some(guess)));
+        let guess = format!(
+            "{relay} is a guess; if nodes reach this machine by another name, give --public HOST:PORT"
+        );
+        context.emit(
+            Report::new(ready, text, format!("hnode relay use {join}"))?
+                .warn(guessed.then_some(guess)),
+        );
         stop.await;
         server.stop().await;
         Ok(Report::silent())
@@ -121,14 +129,19 @@ fn fit_descriptors(settings: &mut Settings) {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
         /// For the store, and for the connections that are being refused.
         const SPARE: u64 = 320;
-        let (wanted, limit) = (settings.limits.connections.saturating_add(SPARE), getrlimit(Resource::Nofile));
+        let (wanted, limit) =
+            (settings.limits.connections.saturating_add(SPARE), getrlimit(Resource::Nofile));
         let most = limit.maximum.unwrap_or(u64::MAX).min(wanted.saturating_mul(2));
         let had = limit.current.unwrap_or(u64::MAX);
-        let raised = had < most && setrlimit(Resource::Nofile, Rlimit { current: Some(most), ..limit }).is_ok();
+        let raised = had < most
+            && setrlimit(Resource::Nofile, Rlimit { current: Some(most), ..limit }).is_ok();
         let available = if raised { most } else { had };
         if available < wanted {
             settings.limits.connections = available.saturating_sub(SPARE).max(available / 2);
-            tracing::warn!(connections = settings.limits.connections, "too few file descriptors; raise `ulimit -n`");
+            tracing::warn!(
+                connections = settings.limits.connections,
+                "too few file descriptors; raise `ulimit -n`"
+            );
         }
     }
 }
@@ -152,11 +165,15 @@ impl Folder {
         let (code, next) = match &error {
             ServerError::InUse(_) => ("already_serving", self.command("members")),
             ServerError::NoRelay(_) => ("not_found", self.command("serve")),
-            ServerError::NeedsUrl => ("no_store", self.command("members") + " --store postgres://…"),
+            ServerError::NeedsUrl => {
+                ("no_store", self.command("members") + " --store postgres://…")
+            }
             ServerError::NotEmpty(_) => ("exists", self.command("backup") + " NEW_FOLDER"),
             ServerError::Net(_) => ("cannot_listen", self.command("serve") + " --listen HOST:PORT"),
             ServerError::Store(StoreError::Newer(_)) => ("newer_format", "hnode --version".into()),
-            ServerError::Store(StoreError::Damaged(_)) => ("damaged", "hnode relay serve --data BACKUP_FOLDER".into()),
+            ServerError::Store(StoreError::Damaged(_)) => {
+                ("damaged", "hnode relay serve --data BACKUP_FOLDER".into())
+            }
             ServerError::Store(_) => ("store", "hnode relay serve --help".into()),
             ServerError::BadKey(_) => ("bad_key", self.command("serve") + " --key FILE"),
             _ => ("io", "hnode relay serve --help".into()),

@@ -88,8 +88,14 @@ impl Command {
                 let address = full_address(address, "relay remove")?;
                 let had = admin.remove(address).await.map_err(failed)?;
                 let what = if had { "Its mailbox is deleted" } else { "It had no mailbox" };
-                let text = format!("{address} is kept out. {what}.\nIts owner can join under another address until the join string is replaced.");
-                Report::new(json!({ "address": address, "deleted": had }), text, folder.command("join") + " --replace")
+                let text = format!(
+                    "{address} is kept out. {what}.\nIts owner can join under another address until the join string is replaced."
+                );
+                Report::new(
+                    json!({ "address": address, "deleted": had }),
+                    text,
+                    folder.command("join") + " --replace",
+                )
             }
             Self::Admit { address, .. } => {
                 let address = full_address(address, "relay admit")?;
@@ -97,24 +103,41 @@ impl Command {
                     let error = Error::new("not_found", format!("{address} has not been removed"));
                     return Err(error.next(folder.command("members")));
                 }
-                Report::new(json!({ "address": address }), format!("{address} may register again."), folder.command("members"))
+                Report::new(
+                    json!({ "address": address }),
+                    format!("{address} may register again."),
+                    folder.command("members"),
+                )
             }
             Self::Join { replace, .. } => {
                 let join = admin.join(*replace).await.map_err(failed)?;
                 let old = if *replace { "The old join string admits nobody more. " } else { "" };
                 let text = format!("{old}Members join with the line below; keep it among them.");
-                Report::new(json!({ "relay": join.host, "join": join.encode() }), text, format!("hnode relay use {}", join.encode()))
+                Report::new(
+                    json!({ "relay": join.host, "join": join.encode() }),
+                    text,
+                    format!("hnode relay use {}", join.encode()),
+                )
             }
             Self::Backup { to, .. } => {
                 let count = admin.backup(to).await.map_err(failed)?;
-                let text = format!("Mailboxes copied: {count}. Keep {} as secret as the relay's own folder.", to.display());
+                let text = format!(
+                    "Mailboxes copied: {count}. Keep {} as secret as the relay's own folder.",
+                    to.display()
+                );
                 let next = format!("hnode relay members --data {}", text::quote(to.display()));
                 Report::new(json!({ "path": to.to_string_lossy(), "mailboxes": count }), text, next)
             }
             Self::Move { url, .. } => {
                 let count = admin.move_to(url).await.map_err(failed)?;
-                let text = format!("Mailboxes copied: {count}. The old store is left as it was. Give that URL as --store, or as `store` in relay.toml.");
-                Report::new(json!({ "mailboxes": count }), text, folder.command("serve") + " --store URL")
+                let text = format!(
+                    "Mailboxes copied: {count}. The old store is left as it was. Give that URL as --store, or as `store` in relay.toml."
+                );
+                Report::new(
+                    json!({ "mailboxes": count }),
+                    text,
+                    folder.command("serve") + " --store URL",
+                )
             }
         }
     }
@@ -123,25 +146,37 @@ impl Command {
 /// A mailbox name is only a label, so it cannot say whom to remove.
 fn full_address(typed: &str, command: &str) -> Result<Address> {
     let address = typed.parse::<Who>()?.address();
-    address.ok_or_else(|| usage_error(command, "give the full address, as `hnode relay members` shows it"))
+    address.ok_or_else(|| {
+        usage_error(command, "give the full address, as `hnode relay members` shows it")
+    })
 }
 
 fn members(fullest: &[Usage], total: u64, removed: &[Address], folder: &Folder) -> Result<Report> {
     let mut lines = vec![match fullest.len() as u64 {
-        shown if shown < total => format!("The fullest {shown} of {total} mailboxes (--limit 0 shows all):"),
+        shown if shown < total => {
+            format!("The fullest {shown} of {total} mailboxes (--limit 0 shows all):")
+        }
         _ => format!("Mailboxes: {total}"),
     }];
     let mut rows = Vec::new();
     for Usage { address, name, mailbox, member, renewed, passes, envelopes, bytes, .. } in fullest {
-        let (plan, mailbox) = (if *member { "member" } else { "reply" }, mailbox.map(|name| name.to_string()));
+        let (plan, mailbox) =
+            (if *member { "member" } else { "reply" }, mailbox.map(|name| name.to_string()));
         let (size, seen) = (text::size(*bytes), text::date(*renewed));
-        let claim = if name.is_empty() { String::new() } else { format!("  says {:?}", text::line(name)) };
-        lines.push(format!("  {address}  {plan:6} {envelopes:5} envelopes {size:>10}  renewed {seen}{claim}"));
+        let claim =
+            if name.is_empty() { String::new() } else { format!("  says {:?}", text::line(name)) };
+        lines.push(format!(
+            "  {address}  {plan:6} {envelopes:5} envelopes {size:>10}  renewed {seen}{claim}"
+        ));
         rows.push(json!({
             "address": address, "name": name, "mailbox": mailbox, "plan": plan,
             "renewed": renewed, "passes": passes, "envelopes": envelopes, "bytes": bytes,
         }));
     }
     lines.extend(removed.iter().map(|address| format!("  {address}  removed")));
-    Report::new(json!({ "members": rows, "total": total, "removed": removed }), lines.join("\n"), folder.command("join"))
+    Report::new(
+        json!({ "members": rows, "total": total, "removed": removed }),
+        lines.join("\n"),
+        folder.command("join"),
+    )
 }

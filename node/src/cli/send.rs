@@ -45,7 +45,7 @@ pub(super) enum Command {
     after_help = "Examples:\n  hnode send reviewer \"Finish the discount codes\"\n  hnode send reviewer --draft 3f2a --yes"
 )]
 pub(super) struct Args {
-    /// A saved name, an address, address@relay or a mailbox name
+    /// A saved name, an address, address@relay, a mailbox name or a mail address
     who: String,
     /// What the recipient is to do
     #[arg(required_unless_present = "draft", conflicts_with = "draft")]
@@ -80,7 +80,7 @@ pub(super) struct Args {
     /// With --yes: send only if the draft still has this `approval` hash
     #[arg(long, value_name = "HASH", requires = "yes")]
     approval: Option<Hash>,
-    /// Write a sealed file instead of using the network
+    /// Write a sealed file, or an .eml file for a mail address, instead of using the network
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
 }
@@ -185,7 +185,11 @@ impl Args {
             .as_str()
             {
                 "y" | "yes" => {
-                    let node = if crate::agents::inside_client() { node } else { &node.approved_by_person() };
+                    let node = if crate::agents::inside_client() {
+                        node
+                    } else {
+                        &node.approved_by_person()
+                    };
                     return thread::sent(
                         &node
                             .send(&preview.draft, Some(preview.approval), self.out.as_deref())

@@ -33,7 +33,8 @@ impl Args {
             .init();
         let (stop, node) = (stop_signal()?, context.node()?);
         let agent = self.respond.map(Responder::agent);
-        let responder = agent.or(self.respond_with.as_deref().map(Responder::command)).transpose()?;
+        let responder =
+            agent.or(self.respond_with.as_deref().map(Responder::command)).transpose()?;
         let mut server = node.listen_with(self.listen.as_ref(), self.lan).await?;
         if let Some(responder) = responder {
             server = server.respond(responder);

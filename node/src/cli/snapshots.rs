@@ -89,10 +89,15 @@ impl Command {
         let (node, cwd) = (context.node()?, std::env::current_dir()?);
         match self {
             Self::Save { session, state, request_id } => {
-                let material = state.map_or(Ok(Material::Session(session)), |path| read_state(&path))?;
+                let material =
+                    state.map_or(Ok(Material::Session(session)), |path| read_state(&path))?;
                 let saved = node.save(material, request_id, &cwd).await?;
                 let reference = &saved.snapshot.manifest.reference;
-                let mut report = Report::new(saved.snapshot.bundle(), format!("Saved {reference}"), format!("hnode confirm {reference}"))?;
+                let mut report = Report::new(
+                    saved.snapshot.bundle(),
+                    format!("Saved {reference}"),
+                    format!("hnode confirm {reference}"),
+                )?;
                 if saved.redacted > 0 {
                     report = report.and(&format!("Secrets redacted: {}.", saved.redacted));
                 }
@@ -100,12 +105,16 @@ impl Command {
             }
             Self::List { limit } => {
                 let (listing, problems) = node.snapshots(&cwd, limit.limit)?;
-                let next = listing.items.first().map_or("hnode save".into(), |it| format!("hnode show {}", it.reference));
+                let next = listing
+                    .items
+                    .first()
+                    .map_or("hnode save".into(), |it| format!("hnode show {}", it.reference));
                 let row = |it: &Filed| {
                     let kind = if it.automatic { "automatic" } else { "saved" };
                     format!("{}  {}  {kind:9}  {:?}", it.reference, text::date(it.time), it.task)
                 };
-                Ok(Report::listing("handoffs", &listing, ["snapshot", "snapshots"], row, next)?.warn(problems))
+                Ok(Report::listing("handoffs", &listing, ["snapshot", "snapshots"], row, next)?
+                    .warn(problems))
             }
             Self::Validate { what } => {
                 let problems = node.validate(&what, &cwd)?;
@@ -113,14 +122,20 @@ impl Command {
                 if problems.is_empty() {
                     return Report::new(json, format!("{what} is valid."), "hnode list");
                 }
-                Ok(Report::new(json, "", "hnode save --help")?.refused(Error::new("invalid", problems.join("; "))))
+                Ok(Report::new(json, "", "hnode save --help")?
+                    .refused(Error::new("invalid", problems.join("; "))))
             }
             Self::Confirm { reference, yes } => points(&node.confirm(&reference, yes, &cwd)?),
             Self::Correct { reference, text } => points(&node.correct(&reference, &text, &cwd)?),
             Self::Query { what, text } => {
                 let (hits, warnings) = node.query(&what, &text, &cwd)?;
                 let next = format!("hnode query {} \"<other words>\"", text::quote(&what));
-                Ok(Report::new(json!({ "hits": hits, "trust": TRUST }), query::fenced(&hits), next)?.warn(warnings))
+                Ok(Report::new(
+                    json!({ "hits": hits, "trust": TRUST }),
+                    query::fenced(&hits),
+                    next,
+                )?
+                .warn(warnings))
             }
         }
     }
@@ -135,7 +150,11 @@ pub(super) fn page(snapshot: &Snapshot, markdown: String, warnings: Vec<String>)
 
 fn read_state(path: &Path) -> Result<Material> {
     let limit = MAX_BYTES as u64;
-    let json = if path == "-" { text::read_from(std::io::stdin(), limit) } else { text::read(path, limit) };
+    let json = if path == "-" {
+        text::read_from(std::io::stdin(), limit)
+    } else {
+        text::read(path, limit)
+    };
     state::parse(&json?).map(Material::State)
 }
 
@@ -151,7 +170,9 @@ fn points(confirmation: &Confirmation) -> Result<Report> {
     }
     let next = match *status {
         "unverified" => {
-            text += &format!("\nIf a point is wrong: hnode correct {reference} \"<what is really the case>\"");
+            text += &format!(
+                "\nIf a point is wrong: hnode correct {reference} \"<what is really the case>\""
+            );
             format!("hnode confirm {reference} --yes")
         }
         "verified" => format!("hnode open {reference}"),

@@ -56,29 +56,48 @@ impl Command {
             Self::Takeover { agent, print } => {
                 let Takeover { snapshot, warnings } = node.take_over(&agent, !print, &cwd).await?;
                 if print {
-                    return snapshots::page(&snapshot, snapshot.brief.page(&snapshot.manifest.head()), warnings);
+                    return snapshots::page(
+                        &snapshot,
+                        snapshot.brief.page(&snapshot.manifest.head()),
+                        warnings,
+                    );
                 }
                 let reference = &snapshot.manifest.reference;
                 let text = format!(
                     "Prepared {reference}\nThe next agent that you start in this checkout gets it, through the hooks of `hnode setup`."
                 );
-                let json = json!({ "ref": reference, "task": text::line(&snapshot.manifest.title) });
+                let json =
+                    json!({ "ref": reference, "task": text::line(&snapshot.manifest.title) });
                 Ok(Report::new(json, text, format!("hnode open {reference}"))?.warn(warnings))
             }
             Self::Share { who: None, .. } => {
-                let row = |share: &Share| format!("{}  {}", share.address, if share.full { "full" } else { "outline" });
-                Report::listing("shares", &Listing::first(node.shares(&cwd)?, 0), ["share", "shares"], row, "hnode share <who>")
+                let row = |share: &Share| {
+                    format!("{}  {}", share.address, if share.full { "full" } else { "outline" })
+                };
+                Report::listing(
+                    "shares",
+                    &Listing::first(node.shares(&cwd)?, 0),
+                    ["share", "shares"],
+                    row,
+                    "hnode share <who>",
+                )
             }
             Self::Share { who: Some(who), off: true, .. } => {
                 let text = match node.unshare(&who, &cwd)? {
-                    true => "No more snapshots of this repository go to them. Those that have left stay with them.",
+                    true => {
+                        "No more snapshots of this repository go to them. Those that have left stay with them."
+                    }
                     false => "This repository was not shared with them.",
                 };
                 Report::new(json!({ "shared": false }), text, "hnode share")
             }
             Self::Share { who: Some(who), full, .. } => {
                 let sharing = node.share(&who, full, &cwd).await?;
-                let holds = if full { "everything, prompts included" } else { "paths, branch, commands and commits" };
+                let holds = if full {
+                    "everything, prompts included"
+                } else {
+                    "paths, branch, commands and commits"
+                };
                 let first = match (sharing.sent, sharing.queued) {
                     (_, true) => " The newest session waits in the outbox.",
                     (true, _) => " The newest session was sent.",
@@ -99,7 +118,10 @@ impl Command {
 
 async fn agents(node: &Node, cwd: &Path, limit: usize) -> Result<Report> {
     let (listing, warnings) = node.agents(cwd, limit).await?;
-    let next = listing.items.first().map_or("hnode list".into(), |agent| format!("hnode takeover {}", text::quote(&agent.id)));
+    let next = listing
+        .items
+        .first()
+        .map_or("hnode list".into(), |agent| format!("hnode takeover {}", text::quote(&agent.id)));
     let width = listing.items.iter().map(|agent| agent.id.len()).max().unwrap_or(0);
     let row = |agent: &AgentSession| {
         let AgentSession { id, client, state, task, .. } = agent;

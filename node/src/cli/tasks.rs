@@ -28,7 +28,9 @@ pub(super) struct Args {
 #[derive(Subcommand)]
 enum Command {
     /// Add a task. One for a contact becomes a draft to approve
-    #[command(after_help = "Example:\n  hnode task add \"Mend the flaky test\" --to codex --attach ci.log")]
+    #[command(
+        after_help = "Example:\n  hnode task add \"Mend the flaky test\" --to codex --attach ci.log"
+    )]
     Add {
         /// What is to be done
         title: String,
@@ -73,7 +75,9 @@ enum Command {
         limit: Limit,
     },
     /// Claim a task, report on it, pass it on or tick it off
-    #[command(after_help = "Example:\n  hnode task set 3f2a need_review \"Passes 200 runs\" --as codex")]
+    #[command(
+        after_help = "Example:\n  hnode task set 3f2a need_review \"Passes 200 runs\" --as codex"
+    )]
     Set {
         /// The task's id, or its start
         id: String,
@@ -119,31 +123,61 @@ impl Args {
         let actor = self.agent.as_deref().or(client()).map_or(Ok(Actor::person()), Actor::agent)?;
         let node = context.node()?;
         let handed = match self.command {
-            Command::Add { title, to, details, attach, due } => node.add_task(&actor, NewTask { title, details, to, attach, due }).await?,
-            Command::Set { id, status, note, to } => node.set_task(&actor, &id, status, &note.unwrap_or_default(), to.as_deref()).await?,
+            Command::Add { title, to, details, attach, due } => {
+                node.add_task(&actor, NewTask { title, details, to, attach, due }).await?
+            }
+            Command::Set { id, status, note, to } => {
+                node.set_task(&actor, &id, status, &note.unwrap_or_default(), to.as_deref()).await?
+            }
             Command::Release { id } => {
                 actor.must_be_person()?;
                 node.set_task(&actor, &id, Work::Offered, "", None).await?
             }
-            Command::Edit { id, title, details, due } => {
-                Handed::Listed(node.edit_task(&actor, &id, &TaskEdit { title, details, due })?.into(), Vec::new())
-            }
+            Command::Edit { id, title, details, due } => Handed::Listed(
+                node.edit_task(&actor, &id, &TaskEdit { title, details, due })?.into(),
+                Vec::new(),
+            ),
             Command::Delete { id } => {
                 let id = node.delete_task(&actor, &id)?;
-                return Report::new(json!({ "id": id }), format!("Deleted task {}.", id.short()), "hnode task list");
+                return Report::new(
+                    json!({ "id": id }),
+                    format!("Deleted task {}.", id.short()),
+                    "hnode task list",
+                );
             }
-            Command::List { mine, to, handed, status, all, since, offset, limit: Limit { limit } } => {
+            Command::List {
+                mine,
+                to,
+                handed,
+                status,
+                all,
+                since,
+                offset,
+                limit: Limit { limit },
+            } => {
                 let me = |wanted: bool| wanted.then(|| "me".to_owned());
-                let query = TaskQuery { assigned_to: me(mine).or(to), handed_by: me(handed), status, all, since, limit, offset };
+                let query = TaskQuery {
+                    assigned_to: me(mine).or(to),
+                    handed_by: me(handed),
+                    status,
+                    all,
+                    since,
+                    limit,
+                    offset,
+                };
                 return listing(&node.tasks(&actor, &query).await?);
             }
         };
         match handed {
-            Handed::Listed(task, warnings) => Ok(Report::new(&task, row(&task), "hnode task list")?.warn(warnings)),
+            Handed::Listed(task, warnings) => {
+                Ok(Report::new(&task, row(&task), "hnode task list")?.warn(warnings))
+            }
             Handed::Drafted(preview) => {
                 let shown = format!("{}\n{}", preview.cover(preview.route), preview.text);
-                let next = format!("hnode send {} --draft {} --yes", preview.to.address, preview.draft);
-                Ok(Report::new(&preview, format!("{shown}\nNothing is sent yet."), next)?.with("preview", shown))
+                let next =
+                    format!("hnode send {} --draft {} --yes", preview.to.address, preview.draft);
+                Ok(Report::new(&preview, format!("{shown}\nNothing is sent yet."), next)?
+                    .with("preview", shown))
             }
         }
     }
@@ -166,14 +200,24 @@ fn listing(page: &TaskPage) -> Result<Report> {
     lines.extend(page.tasks.iter().map(|task| format!("  {}", row(task))));
     lines.extend((!page.agents.is_empty()).then(|| format!("Agents: {}", page.agents.join(", "))));
     lines.push(format!("Cursor: {}", page.cursor));
-    let next = page.tasks.first().map_or("hnode task add \"<title>\"".into(), |task| format!("hnode show {}", task.id.short()));
-    let reset = page.reset.then(|| "that cursor is not of this filter, so this is a fresh baseline".to_owned());
+    let next = page.tasks.first().map_or("hnode task add \"<title>\"".into(), |task| {
+        format!("hnode show {}", task.id.short())
+    });
+    let reset = page
+        .reset
+        .then(|| "that cursor is not of this filter, so this is a fresh baseline".to_owned());
     Ok(Report::new(page, lines.join("\n"), next)?.warn(reset))
 }
 
 fn row(task: &Task) -> String {
     let to = text::line(task.assigned_to.as_deref().unwrap_or("anyone"));
-    let mut row = format!("{} {:11} {} → {to}  {}", task.id.short(), task.work, text::line(&task.assigned_by), text::line(&task.title));
+    let mut row = format!(
+        "{} {:11} {} → {to}  {}",
+        task.id.short(),
+        task.work,
+        text::line(&task.assigned_by),
+        text::line(&task.title)
+    );
     row.extend(task.due.iter().map(|due| format!(" (due {due})")));
     if !task.note.is_empty() {
         row += &format!(" · {}", text::line(&task.note));

@@ -82,7 +82,7 @@ pub(super) struct Words {
     attach: Vec<PathBuf>,
 }
 
-#[derive(clap::Args, Clone, Copy)]
+#[derive(clap::Args, Clone, Copy, Default)]
 pub(super) struct Wait {
     /// Return when something has arrived that no earlier command reported
     #[arg(long)]
@@ -117,6 +117,14 @@ impl Command {
         let text = match &status.problem {
             Some(why) if status.queued => {
                 format!("Kept in the outbox ({why}). Handoff {id} is {}.", status.work)
+            }
+            _ if status.file.is_some()
+                && status.events.last().is_some_and(|last| last.kind != Act::Accept) =>
+            {
+                format!("Handoff {id} is {}. {}", status.work, mail(&status))
+            }
+            _ if act == Act::Accept && !status.verified => {
+                format!("Handoff {id} is {}.", status.work)
             }
             _ => format!("Sent \"{act}\". Handoff {id} is {}.", status.work),
         };
@@ -158,7 +166,7 @@ impl Wait {
 /// The report of a handoff that was just sent.
 pub(super) fn sent(status: &Status, file: Option<&Path>) -> Result<Report> {
     let id = status.id.short();
-    let (text, next) = match file {
+    let (text, next) = match file.filter(|_| status.file.is_none()) {
         Some(file) => {
             let name = text::quote(Path::new(file.file_name().unwrap_or_default()).display());
             (
@@ -177,7 +185,7 @@ pub(super) fn sent(status: &Status, file: Option<&Path>) -> Result<Report> {
         .kept(status.delivery == Delivery::Queued && status.work != Work::Withdrawn))
 }
 
-async fn status(node: &Node, id: &str, wait: Wait) -> Result<Report> {
+pub(super) async fn status(node: &Node, id: &str, wait: Wait) -> Result<Report> {
     let id = node.locate_id(id).await?;
     node.check_on(&id).await?;
     let warnings = wait
@@ -190,7 +198,7 @@ async fn status(node: &Node, id: &str, wait: Wait) -> Result<Report> {
     let (side, task) = (if mine { "To:  " } else { "From:" }, text::line(&status.task));
     let mut text = format!(
         "Handoff {id}: {task:?}\n{side}     {}\nDelivery: {}\nWork:     {}",
-        status.peer.label(),
+        status.peer.label() + text::unverified(&status.from),
         delivery(&status),
         status.work
     );
@@ -212,7 +220,10 @@ async fn status(node: &Node, id: &str, wait: Wait) -> Result<Report> {
                 if own {
                     event.text.clone()
                 } else {
-                    text::fence(&event.from.to_string(), &event.text)
+                    text::fence(
+                        &format!("{}{}", event.from, text::unverified(&event.from)),
+                        &event.text,
+                    )
                 }
             );
         }
@@ -222,6 +233,14 @@ async fn status(node: &Node, id: &str, wait: Wait) -> Result<Report> {
             Act::Answer => open.retain(|&number| Some(number) != event.question),
             _ => {}
         }
+    }
+    for claim in &status.claims {
+        text += &format!(
+            "\n\n{} claims to be the recipient, and sent \"{}\". A mail can be forwarded, so check that address with them, then run: hnode trust add {}",
+            claim.from.label(),
+            claim.kind,
+            claim.from.address
+        );
     }
     let next = match (open.first(), status.work) {
         (Some(number), _) => format!("hnode answer {id} \"<text>\" --question {number}"),
@@ -252,6 +271,18 @@ async fn list(node: &Node, wait: Wait, limit: usize) -> Result<Report> {
         .warn(warnings))
 }
 
+/// What became of the thread's latest mail.
+fn mail(status: &Status) -> String {
+    match &status.file {
+        Some(file) => format!(
+            "The mail is written to {} and is not sent yet: open it in your mail program and send it, or attach it to a mail. \
+             To let hnode send mail, set `smtp` under [email] in config.toml",
+            file.display()
+        ),
+        None => status.accepted.clone().unwrap_or_default(),
+    }
+}
+
 fn delivery(status: &Status) -> String {
     let route = status.route.map_or(String::new(), |route| format!(" ({route})"));
     let meaning = match status.delivery {
@@ -262,6 +293,7 @@ fn delivery(status: &Status) -> String {
         Delivery::Stored if status.route == Some(Route::Relay) => {
             "; it waits for the recipient, who has not confirmed it yet".into()
         }
+        Delivery::Stored if status.route == Some(Route::Email) => format!(". {}", mail(status)),
         Delivery::Stored => "; the recipient has not confirmed it yet".into(),
         Delivery::Held => {
             format!("; it is shown once the recipient runs: hnode trust add {}", status.from)

@@ -8,7 +8,10 @@
 
 use std::{io::Write, time::Duration};
 
-use futures::{FutureExt, future::{join_all, select_ok}};
+use futures::{
+    FutureExt,
+    future::{join_all, select_ok},
+};
 use hnode_keys::{Address, Purpose, SealTo, Signature};
 use hnode_protocol::{
     Host, SignedCard, encode, limits::MAX_ENVELOPE, relay::Bytes, thread::Delivery,
@@ -89,9 +92,14 @@ impl Courier {
     /// Connects to `peer` at whichever of `hosts` answers first with its key.
     pub async fn dial(&self, peer: Address, hosts: &[Host]) -> Result<Connection, NetError> {
         if hosts.is_empty() {
-            return Err(NetError::Unreachable { host: peer.to_string(), reason: "no route is known".into() });
+            return Err(NetError::Unreachable {
+                host: peer.to_string(),
+                reason: "no route is known".into(),
+            });
         }
-        select_ok(hosts.iter().map(|host| net::dial(host, Some(peer)).boxed())).await.map(|(first, _)| first)
+        select_ok(hosts.iter().map(|host| net::dial(host, Some(peer)).boxed()))
+            .await
+            .map(|(first, _)| first)
     }
 
     /// Hands `rows` to the peer at one of `hosts`, and collects what it has for us. What the peer did not
@@ -119,7 +127,10 @@ impl Courier {
         let (connection, mut wire, hello) =
             greeted.unwrap_or(Err(NetError::Timeout)).map_err(|error| match error {
                 NetError::Unreachable { .. } => error.into(),
-                _ => Error::new("unreachable", format!("cannot reach {} directly: {error}", peer.address.short())),
+                _ => Error::new(
+                    "unreachable",
+                    format!("cannot reach {} directly: {error}", peer.address.short()),
+                ),
             })?;
         self.push(&mut wire, &self.learn(&hello.card)?, rows).await?;
         let signature =

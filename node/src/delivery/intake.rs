@@ -12,7 +12,7 @@ use hnode_protocol::{
     envelope::{self, EnvelopeError, Header, Opening, Verified},
     limits::{MAX_STRANGER_ENVELOPE, MIB},
     message::{BRIEF_PART, Message, Receipt},
-    thread::{Delivery, Work},
+    thread::{Act, Delivery, Work},
     trust::{Request, Standing, Verdict, verdict},
 };
 use tempfile::NamedTempFile;
@@ -172,15 +172,19 @@ impl Courier {
             },
             _ if verdict(standing, Request::Event) != Verdict::File => Fate::Drop,
             // Redeeming twice does nothing more, so a duplicate needs no remembering.
-            Message::Join(_) => return Ok(if header.parts.is_empty() { Fate::File } else { Fate::Drop }),
+            Message::Join(_) => {
+                return Ok(if header.parts.is_empty() { Fate::File } else { Fate::Drop });
+            }
             Message::Event(event) => match db.handoff(event.handoff)? {
+                // A mail can be forwarded, so whoever answers it only claims to be its recipient.
                 Some(handoff)
-                    if !handoff
-                        .parties()
-                        .is_some_and(|parties| parties.allow(header.from, event.act)) =>
+                    if handoff.is_unclaimed()
+                        && handoff.from != header.from
+                        && event.act != Act::Withdraw =>
                 {
-                    Fate::Drop
+                    Fate::Hold
                 }
+                Some(handoff) if !handoff.allows(&header.from.into(), event.act) => Fate::Drop,
                 Some(handoff) if !handoff.hidden => Fate::File,
                 _ if standing == Standing::Stranger => Fate::Hold,
                 _ => Fate::File,
@@ -230,9 +234,11 @@ impl Courier {
         match message {
             Message::Receipt(receipt) => return self.confirm(db, header, receipt, route),
             Message::Join(secret) => return self.redeem(db, header.from, &secret).map(drop),
-            Message::Event(event) => {
-                db.add_event(&Entry { id, author: header.from, event, parts, time }, held, true)?
-            }
+            Message::Event(event) => db.add_event(
+                &Entry { id, author: header.from.into(), event, parts, time },
+                held,
+                true,
+            )?,
             Message::Offer => {
                 let handoff = Handoff {
                     id,
@@ -242,7 +248,7 @@ impl Courier {
                     title,
                     parts,
                     time,
-                    route: Some(route),
+                    route: Some(if header.to.is_none() { Route::Email } else { route }),
                     delivery: if held { Delivery::Held } else { Delivery::Delivered },
                     work: Work::Offered,
                     inbound: true,
@@ -291,7 +297,9 @@ impl Courier {
         let state = match (fate, &message) {
             (Fate::Drop, _) | (_, Message::Receipt(_)) => None,
             (Fate::Refuse(_), _) => db.note_request(header.from, now()).map(|()| None)?,
-            (_, Message::Join(_)) if self.standing(db, header.from)? == Standing::Stranger => Some(Delivery::Held),
+            (_, Message::Join(_)) if self.standing(db, header.from)? == Standing::Stranger => {
+                Some(Delivery::Held)
+            }
             (_, Message::Offer) => db.handoff(id)?.map(|handoff| handoff.delivery),
             _ => Some(if db.is_held_event(id)? { Delivery::Held } else { Delivery::Delivered }),
         };
@@ -300,7 +308,8 @@ impl Courier {
         });
         if let Some(receipt) = &receipt {
             db.learn(&header.card)?;
-            if route != Route::Direct {
+            // Nothing waits for the receipt of a mail.
+            if route != Route::Direct && header.to.is_some() {
                 db.enqueue(receipt)?;
             }
         }

@@ -88,7 +88,7 @@ impl Courier {
                 }
             }
         };
-        tokio::select! { never = retry => never, failed = mailboxes => failed }
+        tokio::select! { never = retry => never, never = self.watch_mail() => Ok(never), failed = mailboxes => failed }
     }
 
     /// Drains every mailbox, and returns what failed.
@@ -168,7 +168,8 @@ impl Courier {
         let holders = db.pass_holders(now())?;
         let holders = holders.into_iter().map(|holder| self.me.pass_from(holder, relay));
         let invites = db.open_invites(now())?;
-        let invited = invites.iter().map(|secret| Pass::invited(&secret.0, self.me.address(), relay));
+        let invited =
+            invites.iter().map(|secret| Pass::invited(&secret.0, self.me.address(), relay));
         Ok(holders.chain(invited).take(MAX_PASSES).map(|pass| pass.hash()).collect())
     }
 

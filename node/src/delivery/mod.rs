@@ -7,6 +7,7 @@
 
 mod direct;
 mod download;
+pub(crate) mod email;
 mod intake;
 mod invites;
 mod mailbox;
@@ -48,7 +49,8 @@ impl Courier {
     /// know, such as a relay that is out of reach.
     pub async fn sync(&self, pick: Pick) -> Result<Vec<String>> {
         // Draining comes first, since a receipt saves asking after its message.
-        let mut problems = self.drain_all().await?;
+        let (drained, mail_problems) = tokio::join!(self.drain_all(), self.fetch_mail());
+        let mut problems = [drained?, mail_problems].concat();
         self.collect_all().await?;
         problems.extend(self.flush(pick).await?);
         let aside = self.store.write(|db| db.report_aside())?;

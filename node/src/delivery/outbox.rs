@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use hnode_keys::{Address, Pass};
-use hnode_protocol::{HandoffId, Host, SignedCard, Who, message::Message, relay::Deposit, thread::Delivery};
+use hnode_protocol::{
+    HandoffId, Host, SignedCard, Who, message::Message, relay::Deposit, thread::Delivery,
+};
 use hnode_relay::{Client, ClientError};
 
 use super::{Courier, relay_error};
@@ -95,7 +97,9 @@ impl Courier {
     /// The newest card of `address`, after asking its node and its relays.
     pub async fn fresh_card(&self, address: Address) -> Result<Option<SignedCard>> {
         let peer = self.store.read(|db| db.peer(address))?;
-        let (direct, relays) = self.store.read(|db| Ok((db.direct_hosts(address, now())?, self.relays_of(db, &peer)?)))?;
+        let (direct, relays) = self
+            .store
+            .read(|db| Ok((db.direct_hosts(address, now())?, self.relays_of(db, &peer)?)))?;
         if self.exchange(&peer, &direct, &mut Vec::new()).await.is_err() {
             self.locate(address, &mut relays.into_iter()).await;
         }
@@ -103,7 +107,7 @@ impl Courier {
     }
 
     async fn flush_peer(&self, who: Who, pick: Pick) -> Result<Option<String>> {
-        let Some(address) = who.address() else { return Ok(None) };
+        let Some(address) = who.address() else { return self.flush_mail(&who, pick).await };
         // The lock is the lease: whoever is told how a thread stands waits for it, the rest pass.
         let name = Self::sending_lock(address);
         let _lease = match pick {

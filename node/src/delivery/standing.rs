@@ -38,6 +38,9 @@ impl Courier {
         if standing == Standing::Blocked {
             return db.hide_from(address).map(|()| 0);
         }
+        if standing == Standing::Contact {
+            db.settle_claims(address, now())?;
+        }
         let hidden = db.hidden_from(address)?;
         for handoff in &hidden {
             db.reveal(handoff.id)?;

@@ -12,9 +12,9 @@ use hnode_keys::Address;
 use hnode_protocol::{
     HandoffId, MessageId,
     brief::Brief,
+    live::{Answer, MAX_TEXT, Refusal},
     message::BRIEF_PART,
     thread::{Delivery, Work},
-    live::{Answer, MAX_TEXT, Refusal},
     trust::{ExecGrant, Request, Standing, Verdict, verdict},
 };
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -25,7 +25,9 @@ use crate::{
     delivery::Courier,
     error::{Error, Result},
     store::{
-        Db, handoffs::{Handoff, Route, title}, now,
+        Db,
+        handoffs::{Handoff, Route, title},
+        now,
         trust::{Logged, command_line},
     },
 };
@@ -85,7 +87,9 @@ impl Desk {
             Answer::Refused(refusal) => Err(super::line::refused(refusal, caller)),
             _ => {
                 let id = self.courier.blocking(move |courier| file(courier, caller, &text)).await?;
-                Ok(format!("Filed in the inbox as handoff {id}, for the owner to accept or decline."))
+                Ok(format!(
+                    "Filed in the inbox as handoff {id}, for the owner to accept or decline."
+                ))
             }
         }
     }
@@ -93,14 +97,19 @@ impl Desk {
     /// Turns new calls away, and gives those under way a moment to end.
     pub async fn finish(&self) {
         if self.queue.available_permits() < QUEUE_BYTES {
-            let _all = tokio::time::timeout(GRACE, self.queue.acquire_many(QUEUE_BYTES as u32)).await;
+            let _all =
+                tokio::time::timeout(GRACE, self.queue.acquire_many(QUEUE_BYTES as u32)).await;
             // The last answer is written after its place is given back.
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
     }
 
     /// Decides whether a text of `size` bytes is worth reading.
-    pub(super) fn admit_input(&self, caller: Address, size: usize) -> Result<Result<Admitted<'_>, Refusal>> {
+    pub(super) fn admit_input(
+        &self,
+        caller: Address,
+        size: usize,
+    ) -> Result<Result<Admitted<'_>, Refusal>> {
         let standing = self.standing(caller)?;
         if verdict(standing, Request::Input) == Verdict::Refuse {
             if standing == Standing::Stranger {
@@ -117,7 +126,9 @@ impl Desk {
         let is_contact = self.responder.is_some() && self.standing(caller)? == Standing::Contact;
         let _turn = if is_contact { self.running.acquire().await.ok() } else { None };
         let reply = match (verdict(self.standing(caller)?, Request::Input), &self.responder) {
-            (Verdict::Respond(leave), Some(responder)) => responder.respond(leave, caller, text, self.time).await,
+            (Verdict::Respond(leave), Some(responder)) => {
+                responder.respond(leave, caller, text, self.time).await
+            }
             (Verdict::Respond(_) | Verdict::File, _) => return Ok(Answer::Mail),
             _ => Err(Refusal::NotPermitted),
         };
@@ -140,14 +151,20 @@ impl Desk {
         let _admitted = match self.enqueue(caller, 0) {
             Ok(admitted) => admitted,
             Err(refusal) => {
-                store.write(|db| db.log_noise(caller, Logged::ExecRefused, &format!("too many calls: {line}")))?;
+                store.write(|db| {
+                    db.log_noise(caller, Logged::ExecRefused, &format!("too many calls: {line}"))
+                })?;
                 return Ok(Answer::Refused(refusal));
             }
         };
         let _turn = self.running.acquire().await;
         let grant = store.write(|db| {
             let grant = self.judge_exec(db, caller, argv)?;
-            grant.map(|grant| db.log(caller, Logged::ExecAllowed, &command_line(grant.argv())).map(|()| grant)).transpose()
+            grant
+                .map(|grant| {
+                    db.log(caller, Logged::ExecAllowed, &command_line(grant.argv())).map(|()| grant)
+                })
+                .transpose()
         })?;
         let Some(grant) = grant else { return Ok(Answer::Refused(Refusal::NotPermitted)) };
         let ran = run::exec(grant, self.time, self.audit.clone()).await;
@@ -165,7 +182,13 @@ impl Desk {
         let standing = self.courier.standing(db, caller)?;
         match verdict(standing, Request::Exec { argv, grants: &db.grants(caller)? }) {
             Verdict::Run(grant) => Ok(Some(grant)),
-            _ => db.log_noise(caller, Logged::ExecRefused, &format!("{standing}: {}", command_line(argv))).map(|()| None),
+            _ => db
+                .log_noise(
+                    caller,
+                    Logged::ExecRefused,
+                    &format!("{standing}: {}", command_line(argv)),
+                )
+                .map(|()| None),
         }
     }
 
@@ -178,7 +201,8 @@ impl Desk {
             return Err(Refusal::TooLarge);
         }
         let place = self.queue.try_acquire_many(size.max(CALL_BYTES) as u32).map_err(|_| BUSY)?;
-        let counted = self.rate.lock().unwrap_or_else(PoisonError::into_inner).take(caller, Instant::now());
+        let counted =
+            self.rate.lock().unwrap_or_else(PoisonError::into_inner).take(caller, Instant::now());
         counted.map_err(|wait| Refusal::SlowDown { seconds: wait.as_secs() as u32 + 1 })?;
         Ok(Admitted { caller, _place: place })
     }

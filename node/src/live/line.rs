@@ -63,7 +63,11 @@ impl Line {
         {
             let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
             // A call on a stream that the callee is just closing could not be safely repeated.
-            idle.retain(|stream| stream.used.elapsed() < IDLE / 2 && stream.route == route && !stream.connection.is_closed());
+            idle.retain(|stream| {
+                stream.used.elapsed() < IDLE / 2
+                    && stream.route == route
+                    && !stream.connection.is_closed()
+            });
             if let Some(stream) = idle.pop() {
                 return Ok(stream);
             }
@@ -77,7 +81,13 @@ impl Line {
             self.link.lock().await.take();
         }
         let ((nonce, wire), ends) = (greeted?, connection.binding());
-        Ok(Stream { wire, session: Session::new(nonce, ends.caller, ends.callee), used: Instant::now(), connection, route })
+        Ok(Stream {
+            wire,
+            session: Session::new(nonce, ends.caller, ends.callee),
+            used: Instant::now(),
+            connection,
+            route,
+        })
     }
 
     /// Makes one call, and never repeats it. A refusal is an error.
@@ -87,17 +97,28 @@ impl Line {
             stream.wire.send(&call).await?;
             stream.wire.send_body(text.as_bytes(), text.len() as u64, &|_| {}).await?;
             loop {
-                match timeout(SILENCE, stream.wire.recv(MAX_ANSWER)).await.unwrap_or(Err(NetError::Timeout))? {
+                match timeout(SILENCE, stream.wire.recv(MAX_ANSWER))
+                    .await
+                    .unwrap_or(Err(NetError::Timeout))?
+                {
                     Answer::Working => {}
                     answer => return Ok::<_, NetError>(answer),
                 }
             }
         };
-        let lost = |error| Error::new("connection_lost", format!("{error}; the call may have been carried out, so it was not repeated"));
+        let lost = |error| {
+            Error::new(
+                "connection_lost",
+                format!("{error}; the call may have been carried out, so it was not repeated"),
+            )
+        };
         match answer.await.map_err(lost)? {
             Answer::Refused(refusal) => Err(refused(refusal, call.from)),
             answer => {
-                self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(Stream { used: Instant::now(), ..stream });
+                self.idle
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .push(Stream { used: Instant::now(), ..stream });
                 Ok(answer)
             }
         }
@@ -111,12 +132,17 @@ impl Line {
             return Ok(best);
         }
         let new = link.insert(self.dial().await?);
-        Ok(new.best(if size < LONG_TEXT { PUNCH.0 } else { PUNCH.1 }).await.ok_or(NetError::Closed)?)
+        Ok(new
+            .best(if size < LONG_TEXT { PUNCH.0 } else { PUNCH.1 })
+            .await
+            .ok_or(NetError::Closed)?)
     }
 
     async fn dial(&self) -> Result<Link> {
         let courier = &self.courier;
-        let (hosts, relays) = courier.store.read(|db| Ok((db.direct_hosts(self.peer, now())?, courier.relays_of(db, &db.peer(self.peer)?)?)))?;
+        let (hosts, relays) = courier.store.read(|db| {
+            Ok((db.direct_hosts(self.peer, now())?, courier.relays_of(db, &db.peer(self.peer)?)?))
+        })?;
         let (failed, direct_failed) = tokio::sync::oneshot::channel::<()>();
         let direct = async {
             let _failed = failed;
@@ -127,7 +153,9 @@ impl Line {
         }
         let relayed = async {
             tokio::select! { () = sleep(HEAD_START) => {}, _ = direct_failed => {} }
-            select_ok(relays.iter().map(|relay| self.dial_through(relay).boxed())).await.map(|(link, _)| link)
+            select_ok(relays.iter().map(|relay| self.dial_through(relay).boxed()))
+                .await
+                .map(|(link, _)| link)
         };
         select_ok([direct.boxed(), relayed.boxed()]).await.map(|(link, _)| link)
     }
@@ -137,7 +165,9 @@ impl Line {
         match net::dial_through(relay, pinned, self.peer).await {
             Ok(circuit) => Ok(Link::Circuit(circuit)),
             Err(error @ NetError::WrongKey { .. }) => Err(relay_error(relay, error.into())),
-            Err(NetError::Unreachable { reason, .. }) => Err(Error::new("unreachable", format!("no answer through {relay}: {reason}"))),
+            Err(NetError::Unreachable { reason, .. }) => {
+                Err(Error::new("unreachable", format!("no answer through {relay}: {reason}")))
+            }
             Err(error) => Err(error.into()),
         }
     }
@@ -150,7 +180,10 @@ impl Link {
             Self::Direct(connection) => (Some(connection.clone()), None),
             Self::Circuit(circuit) => (circuit.direct(punch).await, Some(circuit.relayed())),
         };
-        let ways = direct.map(|way| (way, Route::Direct)).into_iter().chain(relayed.map(|way| (way, Route::Relay)));
+        let ways = direct
+            .map(|way| (way, Route::Direct))
+            .into_iter()
+            .chain(relayed.map(|way| (way, Route::Relay)));
         ways.into_iter().find(|(connection, _)| !connection.is_closed())
     }
 }
@@ -158,12 +191,27 @@ impl Link {
 /// What a refusal means to `caller`.
 pub(super) fn refused(refusal: Refusal, caller: Address) -> Error {
     match refusal {
-        Refusal::NotPermitted => Error::new("not_permitted", format!("that node does not take calls from you. Its owner must run: hnode trust add {caller}")),
-        Refusal::SlowDown { seconds } => Error::new("slow_down", format!("too many calls; nothing was started. Try again in {seconds} s")),
+        Refusal::NotPermitted => Error::new(
+            "not_permitted",
+            format!(
+                "that node does not take calls from you. Its owner must run: hnode trust add {caller}"
+            ),
+        ),
+        Refusal::SlowDown { seconds } => Error::new(
+            "slow_down",
+            format!("too many calls; nothing was started. Try again in {seconds} s"),
+        ),
         Refusal::Invalid => Error::new("bad_call", "that node could not verify the call"),
-        Refusal::TooLarge => Error::new("too_large", "the text or its reply is over the limit of 4 MiB"),
-        Refusal::Withheld => Error::new("reply_withheld", "the reply held a secret, so that node did not send it"),
-        Refusal::Failed => Error::new("remote_failed", "that node's responder or command failed; its owner's log says why"),
+        Refusal::TooLarge => {
+            Error::new("too_large", "the text or its reply is over the limit of 4 MiB")
+        }
+        Refusal::Withheld => {
+            Error::new("reply_withheld", "the reply held a secret, so that node did not send it")
+        }
+        Refusal::Failed => Error::new(
+            "remote_failed",
+            "that node's responder or command failed; its owner's log says why",
+        ),
         Refusal::TimedOut => Error::new("timeout", "that node's responder ran out of time"),
     }
 }

@@ -57,10 +57,16 @@ impl Responder {
     pub(crate) fn command(line: &str) -> Result<Self> {
         // A typo would otherwise show only when the first caller is told of a failure.
         let program = shlex::split(line).and_then(|words| words.into_iter().next());
-        let program = program.ok_or_else(|| Error::new("usage", "the responder command is empty or has an open quote"))?;
-        let is_path = program.contains('/') && program.chars().all(|c| c.is_alphanumeric() || "/._- ".contains(c));
+        let program = program.ok_or_else(|| {
+            Error::new("usage", "the responder command is empty or has an open quote")
+        })?;
+        let is_path = program.contains('/')
+            && program.chars().all(|c| c.is_alphanumeric() || "/._- ".contains(c));
         if is_path && !agents::is_program(program.as_ref()) {
-            return Err(Error::new("not_found", format!("{program} is not a program that can be run")));
+            return Err(Error::new(
+                "not_found",
+                format!("{program} is not a program that can be run"),
+            ));
         }
         let line = line.to_owned();
         Ok(Self::new(move |caller, text| {
@@ -68,18 +74,37 @@ impl Responder {
             command.args(["-c", &line]).env("HNODE_CALLER", caller.to_string());
             async move {
                 // `respond` keeps the time, and dropping this future kills the process group.
-                let done = process::run(command, text.as_bytes(), Limits { time: Duration::MAX, output: MAX_TEXT + 1 }).await?;
+                let done = process::run(
+                    command,
+                    text.as_bytes(),
+                    Limits { time: Duration::MAX, output: MAX_TEXT + 1 },
+                )
+                .await?;
                 match done.status.filter(|status| !status.success()) {
                     None => Ok(done.stdout.text()),
-                    Some(status) => Err(Error::new("responder_failed", format!("{status}: {}", text::line(&done.stderr.text())))),
+                    Some(status) => Err(Error::new(
+                        "responder_failed",
+                        format!("{status}: {}", text::line(&done.stderr.text())),
+                    )),
                 }
             }
         }))
     }
 
-    pub(super) async fn respond(&self, _: MayRespond, caller: Address, text: String, time: Duration) -> Result<String, Refusal> {
-        let reply = std::panic::AssertUnwindSafe(async { (self.0)(caller, text).await }).catch_unwind();
-        match timeout(time, reply).await.map_err(|_| Refusal::TimedOut)?.map_err(|_| Refusal::Failed)? {
+    pub(super) async fn respond(
+        &self,
+        _: MayRespond,
+        caller: Address,
+        text: String,
+        time: Duration,
+    ) -> Result<String, Refusal> {
+        let reply =
+            std::panic::AssertUnwindSafe(async { (self.0)(caller, text).await }).catch_unwind();
+        match timeout(time, reply)
+            .await
+            .map_err(|_| Refusal::TimedOut)?
+            .map_err(|_| Refusal::Failed)?
+        {
             Ok(reply) if reply.len() > MAX_TEXT => Err(Refusal::TooLarge),
             Ok(reply) => Ok(reply),
             Err(error) => {
@@ -98,17 +123,26 @@ impl fmt::Debug for Responder {
 
 /// Runs a granted command with no shell, no input and an empty environment.
 pub(super) async fn exec(grant: ExecGrant, time: Duration, audit: Arc<Audit>) -> Result<Ran> {
-    let [program, arguments @ ..] = grant.argv() else { return Err(Error::new("cannot_run", "the grant is empty")) };
+    let [program, arguments @ ..] = grant.argv() else {
+        return Err(Error::new("cannot_run", "the grant is empty"));
+    };
     let mut command = Command::new(program);
     command.args(arguments).current_dir(grant.dir()).env_clear();
     let done = process::run(command, b"", Limits { time, output: MAX_TEXT }).await?;
     let report = move || {
         let (mut stdout, mut stderr) = (clean(&done.stdout, &audit), clean(&done.stderr, &audit));
-        let truncated = done.stdout.cut || done.stderr.cut || stdout.len() + stderr.len() > MAX_TEXT;
+        let truncated =
+            done.stdout.cut || done.stderr.cut || stdout.len() + stderr.len() > MAX_TEXT;
         // Each keeps half the limit, and whatever the other leaves.
         stdout.truncate(stdout.floor_char_boundary(MAX_TEXT - stderr.len().min(MAX_TEXT / 2)));
         stderr.truncate(stderr.floor_char_boundary(MAX_TEXT - stdout.len()));
-        Ran { status: done.status.map_or(TIMED_OUT, code), timed_out: done.status.is_none(), truncated, stdout, stderr }
+        Ran {
+            status: done.status.map_or(TIMED_OUT, code),
+            timed_out: done.status.is_none(),
+            truncated,
+            stdout,
+            stderr,
+        }
     };
     Ok(tokio::task::spawn_blocking(report).await?)
 }

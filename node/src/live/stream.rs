@@ -50,7 +50,9 @@ impl Desk {
         let (from, request) = (call.from, call.request.clone());
         let verified = session.verify(call).ok();
         if let (None, Request::Exec { argv }) = (&verified, request) {
-            self.courier.store.write(|db| db.log_noise(from, Logged::ExecForged, &command_line(&argv)))?;
+            self.courier
+                .store
+                .write(|db| db.log_noise(from, Logged::ExecForged, &command_line(&argv)))?;
         }
         Ok(verified)
     }
@@ -58,7 +60,9 @@ impl Desk {
     /// The answer to one call, or `None` if the caller has left.
     async fn take(&self, wire: &mut Wire, call: &Verified) -> Result<Option<Answer>> {
         let (size, hash) = match call.request() {
-            Request::Input { size, .. } if *size as usize > MAX_TEXT => return Ok(Some(Answer::Refused(Refusal::TooLarge))),
+            Request::Input { size, .. } if *size as usize > MAX_TEXT => {
+                return Ok(Some(Answer::Refused(Refusal::TooLarge)));
+            }
             Request::Input { size, hash } => (*size, *hash),
             Request::Exec { argv } => {
                 let mut running = pin!(self.exec(call.from(), argv));
@@ -79,7 +83,9 @@ impl Desk {
         let mut text = Vec::new();
         wire.recv_body(&mut text, size.into(), &|_| {}).await?;
         match String::from_utf8(text) {
-            Ok(text) if Hash::of(text.as_bytes()) == hash => attend(wire, self.input(admitted, text)).await.transpose(),
+            Ok(text) if Hash::of(text.as_bytes()) == hash => {
+                attend(wire, self.input(admitted, text)).await.transpose()
+            }
             _ => Ok(Some(Answer::Refused(Refusal::Invalid))),
         }
     }

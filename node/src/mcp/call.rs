@@ -49,7 +49,12 @@ pub(super) struct Call {
 }
 
 impl Call {
-    pub fn new(node: Node, agent: Option<Actor>, request: CallToolRequestParams, context: RequestContext<RoleServer>) -> Result<Call> {
+    pub fn new(
+        node: Node,
+        agent: Option<Actor>,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<Call> {
         let client = || {
             let name = context.client_info().map(|client| client.name).unwrap_or_default();
             Actor::agent(&name.replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), " "))
@@ -58,7 +63,15 @@ impl Call {
         let mut arguments = request.arguments.unwrap_or_default();
         arguments.retain(|_, value| !value.is_null());
         let answers = serde_json::to_value(request.input_responses)?;
-        Ok(Call { node, agent, cwd: env::current_dir()?, arguments, question: OnceLock::new(), answers, context })
+        Ok(Call {
+            node,
+            agent,
+            cwd: env::current_dir()?,
+            arguments,
+            question: OnceLock::new(),
+            answers,
+            context,
+        })
     }
 
     /// The argument `name`, or its type's default if it was left out.
@@ -67,7 +80,10 @@ impl Call {
     }
 
     pub fn required<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        let value = self.arguments.get(name).ok_or_else(|| Error::new("usage", format!("{name} is required")))?;
+        let value = self
+            .arguments
+            .get(name)
+            .ok_or_else(|| Error::new("usage", format!("{name} is required")))?;
         T::deserialize(value).map_err(|error| Error::new("usage", format!("{name}: {error}")))
     }
 
@@ -76,7 +92,8 @@ impl Call {
     pub fn files(&self, name: &str) -> Result<Vec<PathBuf>> {
         let keys = self.node.store().home().join("keys");
         let keys = keys.canonicalize().at(&keys)?;
-        let paths: Vec<_> = self.optional::<Vec<PathBuf>>(name)?.iter().map(|path| self.cwd.join(path)).collect();
+        let paths: Vec<_> =
+            self.optional::<Vec<PathBuf>>(name)?.iter().map(|path| self.cwd.join(path)).collect();
         if paths.iter().any(|path| path.canonicalize().is_ok_and(|real| real.starts_with(&keys))) {
             return Err(Error::new("not_permitted", "the node's keys cannot be attached"));
         }
@@ -124,14 +141,20 @@ impl Call {
         });
         // An answer counts only for the very question that it was given to.
         let key = Hash::of(question.as_bytes()).to_string();
-        let answer = if self.context.protocol_version().is_none_or(|version| ProtocolVersion::has_initialize(&version)) {
+        let answer = if self
+            .context
+            .protocol_version()
+            .is_none_or(|version| ProtocolVersion::has_initialize(&version))
+        {
             let answer = self.context.peer.create_elicitation(serde_json::from_value(form)?).await;
             serde_json::to_value(answer.ok())?
         } else if let Some(answer) = self.answers.get(&key) {
             answer.clone()
         } else {
             let request = json!({ "method": "elicitation/create", "params": form });
-            let question = serde_json::from_value(json!({ "resultType": "input_required", "inputRequests": { key: request } }))?;
+            let question = serde_json::from_value(
+                json!({ "resultType": "input_required", "inputRequests": { key: request } }),
+            )?;
             self.question.get_or_init(|| question);
             Value::Null
         };
@@ -145,7 +168,9 @@ impl Call {
 
 /// The Claude Code session in which it, or one of its sub-agents, has just made the tool call `id`.
 fn transcript_with(claude: &Path, id: &str) -> Option<PathBuf> {
-    let entries = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let entries = |folder: PathBuf| {
+        folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+    };
     let holds = |path: &Path| {
         let mut file = File::open(path).ok()?;
         file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL))).ok()?;
@@ -155,7 +180,9 @@ fn transcript_with(claude: &Path, id: &str) -> Option<PathBuf> {
     };
     let mut files: Vec<_> = entries(claude.join("projects")).flat_map(entries).collect();
     files.retain(|file| file.extension().is_some_and(|extension| extension == "jsonl"));
-    files.sort_by_cached_key(|file| Reverse(file.metadata().and_then(|about| about.modified()).ok()));
+    files.sort_by_cached_key(|file| {
+        Reverse(file.metadata().and_then(|about| about.modified()).ok())
+    });
     files.into_iter().take(RECENT).find(|file| {
         let subagents = entries(file.with_extension("").join("subagents"));
         std::iter::once(file.clone()).chain(subagents).any(|path| holds(&path).is_some())

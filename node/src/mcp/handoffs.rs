@@ -29,7 +29,8 @@ pub(super) fn paths() -> Value {
 }
 
 pub(super) fn tools() -> Vec<Tool> {
-    let [string, integer, boolean] = ["string", "integer", "boolean"].map(|kind| json!({ "type": kind }));
+    let [string, integer, boolean] =
+        ["string", "integer", "boolean"].map(|kind| json!({ "type": kind }));
     let point = json!({ "type": "object", "properties": { "text": string, "turns": { "type": "array", "items": integer } } });
     let points = json!({ "type": "array", "items": point });
     vec![
@@ -81,9 +82,11 @@ pub(super) fn tools() -> Vec<Tool> {
 }
 
 async fn draft(call: &Call) -> Result<Value> {
-    let (to, task, redact): (String, String, bool) = (call.required("to")?, call.required("task")?, call.optional("redact")?);
+    let (to, task, redact): (String, String, bool) =
+        (call.required("to")?, call.required("task")?, call.optional("redact")?);
     let (details, stands): (String, String) = (call.optional("details")?, call.optional("stands")?);
-    let [decided, rejected, open] = ["decided", "rejected", "openQuestions"].map(|name| points(call, name));
+    let [decided, rejected, open] =
+        ["decided", "rejected", "openQuestions"].map(|name| points(call, name));
     let points = [decided?, rejected?, open?];
     let written = !(details.is_empty() && stands.is_empty() && points.iter().all(Vec::is_empty));
     let (node, attach) = (&call.node, call.files("attachments")?);
@@ -94,7 +97,15 @@ async fn draft(call: &Call) -> Result<Value> {
     };
     let writer = if written { Writer::None } else { Writer::Auto };
     let guessed = matches!(source, Some(Source::Current));
-    let new = source.map(|source| NewDraft { to: to.clone(), task: task.clone(), source, cwd: call.cwd.clone(), writer, attach: attach.clone(), redact });
+    let new = source.map(|source| NewDraft {
+        to: to.clone(),
+        task: task.clone(),
+        source,
+        cwd: call.cwd.clone(),
+        writer,
+        attach: attach.clone(),
+        redact,
+    });
     let drafted = match new {
         Some(new) => match node.draft(new).await {
             Err(error) if error.code == "no_session" && guessed && written => None,
@@ -105,7 +116,11 @@ async fn draft(call: &Call) -> Result<Value> {
     let (id, notes) = match drafted {
         Some(drafted) => drafted,
         None => {
-            let id = node.save_draft(node.resolve(&to).await?, &Brief::note(&task, ""), &attachments(&attach)?)?;
+            let id = node.save_draft(
+                node.resolve(&to).await?,
+                &Brief::note(&task, ""),
+                &attachments(&attach)?,
+            )?;
             (id, vec!["no transcript goes with it, only the sections".into()])
         }
     };
@@ -142,23 +157,34 @@ fn shown(preview: &Preview, bytes: usize) -> String {
     let (start, rest) = preview.text.split_at(preview.text.floor_char_boundary(bytes));
     let more = match rest.len() {
         0 => String::new(),
-        left => format!("\n[{} more is sent too. Read it all before approving: {}]", text::size(left as u64), preview.path.display()),
+        left => format!(
+            "\n[{} more is sent too. Read it all before approving: {}]",
+            text::size(left as u64),
+            preview.path.display()
+        ),
     };
     format!("{}\n{start}{more}", preview.cover(preview.route))
 }
 
 async fn send(call: &Call) -> Result<Value> {
-    let draft = call.required::<String>("draft").and_then(|id| call.node.store().read(|db| db.draft(&id)))?;
+    let draft = call
+        .required::<String>("draft")
+        .and_then(|id| call.node.store().read(|db| db.draft(&id)))?;
     let mut node = call.node.clone();
     if !draft.sent {
         let preview = node.preview(&draft.id).await?;
         if draft.previewed != Some(preview.approval) {
-            let message = format!("the draft has changed, so nothing was sent. Show the user this:\n{}", shown(&preview, CHUNK));
+            let message = format!(
+                "the draft has changed, so nothing was sent. Show the user this:\n{}",
+                shown(&preview, CHUNK)
+            );
             return Err(Error::new("draft_changed", message));
         }
         if call.can_ask() {
             let question = format!("Send this handoff?\n\n{}", shown(&preview, FORM));
-            node = call.approve(&question).await.map_err(|error| error.next(format!("hnode send {} --draft {}", draft.to, draft.id)))?;
+            node = call.approve(&question).await.map_err(|error| {
+                error.next(format!("hnode send {} --draft {}", draft.to, draft.id))
+            })?;
         }
     }
     Ok(standing(&node.send(&draft.id, draft.previewed, None).await?))
@@ -166,23 +192,30 @@ async fn send(call: &Call) -> Result<Value> {
 
 async fn read(call: &Call) -> Result<Value> {
     let (node, offset) = (&call.node, call.optional::<usize>("offset")?);
-    let patience = Some(Duration::from_secs(call.optional::<u64>("wait")?.min(MAX_WAIT))).filter(|wait| !wait.is_zero());
+    let patience = Some(Duration::from_secs(call.optional::<u64>("wait")?.min(MAX_WAIT)))
+        .filter(|wait| !wait.is_zero());
     let warnings = node.sync().await?;
     let Some(id) = call.optional::<Option<String>>("id")? else {
         if patience.is_some() {
-            node.wait(patience, |db| Ok(db.any_fresh(Side::Inbox)? || db.any_fresh(Side::Sent)?)).await?;
+            node.wait(patience, |db| Ok(db.any_fresh(Side::Inbox)? || db.any_fresh(Side::Sent)?))
+                .await?;
         }
         let (inbox, sent) = (node.inbox(PAGE, offset)?, node.sent(PAGE, offset)?);
-        let next = Some(offset.saturating_add(PAGE)).filter(|next| *next < inbox.total.max(sent.total));
-        let [received, sent] = [inbox, sent].map(|listing| listing.items.iter().map(summary).collect::<Value>());
-        return Ok(json!({ "received": received, "sent": sent, "nextOffset": next, "warnings": warnings }));
+        let next =
+            Some(offset.saturating_add(PAGE)).filter(|next| *next < inbox.total.max(sent.total));
+        let [received, sent] =
+            [inbox, sent].map(|listing| listing.items.iter().map(summary).collect::<Value>());
+        return Ok(
+            json!({ "received": received, "sent": sent, "nextOffset": next, "warnings": warnings }),
+        );
     };
     if patience.is_some() {
         // A receipt is news to `status`, but an agent waits for words.
         let heard = |db: &crate::store::Db| -> Result<_> {
             let handoff = db.find_handoff(&id)?;
             let last = db.thread(&handoff)?.pop();
-            Ok(handoff.work.is_final() || (handoff.fresh && last.is_some_and(|entry| entry.author != node.address())))
+            Ok(handoff.work.is_final()
+                || (handoff.fresh && last.is_some_and(|entry| entry.author != node.address())))
         };
         node.wait(patience, heard).await?;
     }
@@ -193,8 +226,10 @@ async fn read(call: &Call) -> Result<Value> {
         "thread" => ("thread", thread(call, &status, offset, &mut answer)),
         part @ ("brief" | "excerpt") => {
             let shown = node.show(&id).await?;
-            let whole = if part == "brief" { shown.brief.page(&shown.head) } else { shown.brief.excerpt() };
-            let [start, end] = [offset, offset.saturating_add(CHUNK)].map(|at| whole.floor_char_boundary(at));
+            let whole =
+                if part == "brief" { shown.brief.page(&shown.head) } else { shown.brief.excerpt() };
+            let [start, end] =
+                [offset, offset.saturating_add(CHUNK)].map(|at| whole.floor_char_boundary(at));
             answer[part] = shown.fenced(&whole[start..end]).into();
             if part == "brief" && offset == 0 {
                 let folder = node.received_folder(status.id).join("files");
@@ -219,7 +254,11 @@ fn thread(call: &Call, status: &Status, offset: usize, answer: &mut Value) -> Op
             break;
         }
         let own = event.from == call.node.address();
-        let words = if own || event.text.is_empty() { event.text.clone() } else { text::fence(&event.from.to_string(), &event.text) };
+        let words = if own || event.text.is_empty() {
+            event.text.clone()
+        } else {
+            text::fence(&event.from.to_string(), &event.text)
+        };
         let by = if own { "you" } else { "them" };
         events.insert(0, json!({ "kind": event.kind, "by": by, "question": event.question, "text": words, "files": event.files }));
     }
@@ -231,9 +270,15 @@ fn thread(call: &Call, status: &Status, offset: usize, answer: &mut Value) -> Op
 async fn reply(call: &Call) -> Result<Value> {
     let act = match call.required::<String>("action")?.as_str() {
         "ask" => Act::Question,
-        word => word.parse().map_err(|_| Error::new("usage", "action is accept, decline, ask, answer, done or withdraw"))?,
+        word => word.parse().map_err(|_| {
+            Error::new("usage", "action is accept, decline, ask, answer, done or withdraw")
+        })?,
     };
-    let say = Say { question: call.optional("question")?, attach: call.files("attachments")?, ..Say::new(act, &call.optional::<String>("text")?) };
+    let say = Say {
+        question: call.optional("question")?,
+        attach: call.files("attachments")?,
+        ..Say::new(act, &call.optional::<String>("text")?)
+    };
     // The handoff, or the question that is answered, may still be at the relay.
     call.node.courier.sync(Pick::Due).await?;
     Ok(standing(&call.node.say(&call.required::<String>("id")?, say).await?))
@@ -252,7 +297,8 @@ fn standing(status: &Status) -> Value {
     let mut answer = summary(status);
     answer["route"] = json!(status.route);
     if status.queued {
-        answer["queued"] = status.problem.as_deref().unwrap_or("it has not left this machine yet").into();
+        answer["queued"] =
+            status.problem.as_deref().unwrap_or("it has not left this machine yet").into();
     }
     answer
 }

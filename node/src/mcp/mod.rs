@@ -13,7 +13,10 @@ use futures::future::BoxFuture;
 use hnode_protocol::task::Actor;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
-    model::{CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig},
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    },
     service::RequestContext,
 };
 use serde_json::{Value, json};
@@ -66,7 +69,8 @@ struct Server {
 
 /// Serves until the client closes the connection. `agent` overrides the client's own name.
 pub(crate) async fn serve(home: PathBuf, agent: Option<Actor>) -> Result<()> {
-    let failed = |error: &dyn std::fmt::Display| Error::new("mcp", error).next("hnode setup claude");
+    let failed =
+        |error: &dyn std::fmt::Display| Error::new("mcp", error).next("hnode setup claude");
     let server = Server { home: home.clone(), agent }.serve(rmcp::transport::stdio()).await;
     let running = server.map_err(|error| failed(&error))?;
     tokio::select! {
@@ -97,32 +101,51 @@ impl ServerHandler for Server {
             .with_instructions(INSTRUCTIONS)
     }
 
-    async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: RequestContext<RoleServer>) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
         let tools = serde_json::from_value(tools().map(|tool| tool.definition()).collect());
-        Ok(ListToolsResult::with_all_items(tools.map_err(|error| ErrorData::internal_error(error.to_string(), None))?))
+        Ok(ListToolsResult::with_all_items(
+            tools.map_err(|error| ErrorData::internal_error(error.to_string(), None))?,
+        ))
     }
 
-    async fn call_tool(&self, request: CallToolRequestParams, context: RequestContext<RoleServer>) -> Result<CallToolResponse, ErrorData> {
-        let unknown = || ErrorData::invalid_params(format!("no tool is named {:?}", text::line(&request.name)), None);
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let unknown = || {
+            ErrorData::invalid_params(
+                format!("no tool is named {:?}", text::line(&request.name)),
+                None,
+            )
+        };
         let tool = tools().find(|tool| tool.name == request.name).ok_or_else(unknown)?;
         let cancelled = context.ct.clone();
         // Opened afresh, so that a change to the settings holds at once.
-        let outcome = match Node::open(&self.home).and_then(|node| Call::new(node, self.agent.clone(), request, context)) {
+        let outcome = match Node::open(&self.home)
+            .and_then(|node| Call::new(node, self.agent.clone(), request, context))
+        {
             Ok(mut call) => {
                 let outcome = cancelled.run_until_cancelled(tool.answer(&mut call)).await;
                 if let Some(question) = call.question.take() {
                     return Ok(question.into());
                 }
-                outcome.unwrap_or_else(|| Err(Error::new("cancelled", "the client cancelled the call")))
+                outcome.unwrap_or_else(|| {
+                    Err(Error::new("cancelled", "the client cancelled the call"))
+                })
             }
             Err(error) => Err(error),
         };
         let content = |value: Value| vec![ContentBlock::text(value.to_string())];
         Ok(match outcome {
             Ok(answer) => CallToolResult::success(content(answer)),
-            Err(Error { code, message, next, .. }) => {
-                CallToolResult::error(content(json!({ "error": { "code": code, "message": message }, "next": next })))
-            }
+            Err(Error { code, message, next, .. }) => CallToolResult::error(content(
+                json!({ "error": { "code": code, "message": message }, "next": next }),
+            )),
         }
         .into())
     }
@@ -136,7 +159,9 @@ impl Tool {
         }
         let annotations = match self.effect {
             Effect::Reads => json!({ "readOnlyHint": true }),
-            Effect::Files => json!({ "readOnlyHint": false, "destructiveHint": false, "openWorldHint": false }),
+            Effect::Files => {
+                json!({ "readOnlyHint": false, "destructiveHint": false, "openWorldHint": false })
+            }
             Effect::Sends => json!({ "readOnlyHint": false, "destructiveHint": false }),
         };
         json!({ "name": self.name, "description": self.description, "inputSchema": schema, "annotations": annotations })
@@ -146,7 +171,10 @@ impl Tool {
     async fn answer(&self, call: &mut Call) -> Result<Value> {
         // A misspelt filter or recipient must not pass for none.
         if let Some(name) = call.arguments.keys().find(|name| self.properties.get(name).is_none()) {
-            return Err(Error::new("usage", format!("{} has no argument {:?}", self.name, text::line(name))));
+            return Err(Error::new(
+                "usage",
+                format!("{} has no argument {:?}", self.name, text::line(name)),
+            ));
         }
         match (self.run)(call).await {
             Err(error) if error.code == NEEDS_PERSON && call.can_ask() => {

@@ -55,7 +55,9 @@ pub(super) fn tools() -> Vec<Tool> {
 }
 
 async fn list(call: &Call) -> Result<Value> {
-    let wanted = call.optional::<Option<String>>("status")?.filter(|word| !matches!(word.trim(), "" | "open"));
+    let wanted = call
+        .optional::<Option<String>>("status")?
+        .filter(|word| !matches!(word.trim(), "" | "open"));
     let all = wanted.as_deref() == Some("all");
     let query = TaskQuery {
         assigned_to: call.optional("assignedTo")?,
@@ -63,7 +65,11 @@ async fn list(call: &Call) -> Result<Value> {
         status: wanted.filter(|_| !all).as_deref().map(status).transpose()?,
         all,
         since: call.optional("since")?,
-        limit: call.optional::<Option<usize>>("limit")?.filter(|limit| *limit > 0).unwrap_or(PAGE.0).min(PAGE.1),
+        limit: call
+            .optional::<Option<usize>>("limit")?
+            .filter(|limit| *limit > 0)
+            .unwrap_or(PAGE.0)
+            .min(PAGE.1),
         offset: call.optional("offset")?,
     };
     let page = call.node.tasks(&call.agent, &query).await?;
@@ -72,7 +78,8 @@ async fn list(call: &Call) -> Result<Value> {
         "nextOffset": page.next_offset, "agents": page.agents, "me": call.agent,
     });
     if page.reset {
-        answer["reset"] = "since was not a cursor of this filter, so this is a fresh baseline".into();
+        answer["reset"] =
+            "since was not a cursor of this filter, so this is a fresh baseline".into();
     }
     Ok(answer)
 }
@@ -89,7 +96,8 @@ async fn add(call: &Call) -> Result<Value> {
 }
 
 async fn set(call: &Call) -> Result<Value> {
-    let (id, work): (String, _) = (call.required("id")?, status(&call.required::<String>("status")?)?);
+    let (id, work): (String, _) =
+        (call.required("id")?, status(&call.required::<String>("status")?)?);
     let (note, to): (String, Option<String>) = (call.optional("note")?, call.optional("assignTo")?);
     call.node.set_task(&call.agent, &id, work, &note, to.as_deref()).await.map(outcome)
 }
@@ -118,7 +126,12 @@ fn summary(mut task: Task) -> Value {
     let mut summary = json!({
         "id": task.id, "title": said(&task.title), "status": task.work, "assignedTo": task.assigned_to, "assignedBy": task.assigned_by,
     });
-    let optional = [("note", json!(said(&task.note))), ("details", json!(task.details)), ("due", json!(task.due)), ("attachments", json!(task.attachments))];
+    let optional = [
+        ("note", json!(said(&task.note))),
+        ("details", json!(task.details)),
+        ("due", json!(task.due)),
+        ("attachments", json!(task.attachments)),
+    ];
     for (name, value) in optional {
         if ![json!(""), json!([]), Value::Null].contains(&value) {
             summary[name] = value;

@@ -40,7 +40,11 @@ pub(crate) fn fenced(hits: &[Hit]) -> String {
         turn => format!("[turn {turn}, {}] {}", hit.source, hit.text),
     };
     let passages: Vec<_> = hits.iter().map(passage).collect();
-    if hits.is_empty() { "No passage matches.".into() } else { crate::text::fence("the session", &passages.join("\n\n")) }
+    if hits.is_empty() {
+        "No passage matches.".into()
+    } else {
+        crate::text::fence("the session", &passages.join("\n\n"))
+    }
 }
 
 /// At an equal score, what a person said beats what a tool printed.

@@ -8,8 +8,9 @@ use crate::text;
 
 /// Reads JSON. The text at fault stays out of the error, since it may be a secret.
 pub(crate) fn parse(json: &str) -> Result<Value> {
-    serde_json::from_str(json)
-        .map_err(|error| invalid(&format!("it is not JSON (line {}, column {})", error.line(), error.column())))
+    serde_json::from_str(json).map_err(|error| {
+        invalid(&format!("it is not JSON (line {}, column {})", error.line(), error.column()))
+    })
 }
 
 /// Checks `state`, in which no string may be longer than `max_string_kib`.

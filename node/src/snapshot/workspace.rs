@@ -25,8 +25,10 @@ impl Workspace {
     /// The workspace around `dir`.
     pub fn at(dir: &Path) -> Self {
         let (root, repository) = (project_root(dir), Repository::around(dir));
-        let origin = repository.as_ref().and_then(|it| it.git(&["config", "--get", "remote.origin.url"]));
-        let origin = origin.map(|url| remote_name(&url).unwrap_or_else(|| Self::place(&root.join(url))));
+        let origin =
+            repository.as_ref().and_then(|it| it.git(&["config", "--get", "remote.origin.url"]));
+        let origin =
+            origin.map(|url| remote_name(&url).unwrap_or_else(|| Self::place(&root.join(url))));
         let keys = origin.into_iter().chain([Self::place(&root)]).map(|name| key(&name)).collect();
         Self { root, repository, keys }
     }
@@ -41,8 +43,12 @@ impl Workspace {
         let root = project_root(dir);
         let link = fs::read_to_string(root.join(".git")).unwrap_or_default();
         let own = link.strip_prefix("gitdir:").map(|path| root.join(path.trim()));
-        let common = own.filter(|own| own.join("commondir").exists()).and_then(|own| own.join("../..").canonicalize().ok());
-        let main = common.as_deref().map(|git| git.parent().filter(|_| git.ends_with(".git")).unwrap_or(git));
+        let common = own
+            .filter(|own| own.join("commondir").exists())
+            .and_then(|own| own.join("../..").canonicalize().ok());
+        let main = common
+            .as_deref()
+            .map(|git| git.parent().filter(|_| git.ends_with(".git")).unwrap_or(git));
         main.unwrap_or(&root).to_string_lossy().into()
     }
 
@@ -61,10 +67,16 @@ impl Workspace {
     /// A reference for a new snapshot. The same `request` always gives the same id.
     pub fn reference(&self, request: Option<&str>) -> Ref {
         let name = self.root.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-        let words: Vec<_> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let words: Vec<_> = name
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect();
         let slug = if words.is_empty() { "project".into() } else { words.join("-") };
         let key = &self.keys[0];
-        let seed = request.map_or_else(|| hnode_keys::random::<16>().into(), |it| format!("{key}/{it}").into_bytes());
+        let seed = request.map_or_else(
+            || hnode_keys::random::<16>().into(),
+            |it| format!("{key}/{it}").into_bytes(),
+        );
         let project = format!("{}-{key}", &slug[..slug.len().min(SLUG_CHARS)]);
         Ref { project, id: Hash::of(&seed).to_string()[..12].into() }
     }
@@ -87,10 +99,14 @@ impl Workspace {
     /// The roots of this checkout and of its repository's other worktrees.
     pub fn worktrees(&self) -> Vec<PathBuf> {
         let git = self.root.join(".git");
-        let linked = self.repository.as_ref().filter(|_| git.is_file() || git.join("worktrees").exists());
-        let listed = linked.and_then(|it| it.git(&["worktree", "list", "--porcelain", "-z"])).unwrap_or_default();
+        let linked =
+            self.repository.as_ref().filter(|_| git.is_file() || git.join("worktrees").exists());
+        let listed = linked
+            .and_then(|it| it.git(&["worktree", "list", "--porcelain", "-z"]))
+            .unwrap_or_default();
         let others = listed.split('\0').filter_map(|line| line.strip_prefix("worktree "));
-        let others = others.map(|path| project_root(Path::new(path))).filter(|root| *root != self.root);
+        let others =
+            others.map(|path| project_root(Path::new(path))).filter(|root| *root != self.root);
         std::iter::once(self.root.clone()).chain(others).collect()
     }
 }

@@ -7,7 +7,7 @@ use hnode_protocol::{
     HandoffId, MessageId, Who,
     brief::Brief,
     envelope::Part,
-    thread::{Delivery, Event, Parties, Work},
+    thread::{Act, Delivery, Event, Parties, Work},
     words,
 };
 use rusqlite::{Row, params};
@@ -22,6 +22,8 @@ words! {
         Direct = "direct",
         /// Through a relay's mailbox.
         Relay = "relay",
+        /// In a mail, signed but not encrypted.
+        Email = "email",
         /// In a sealed file.
         File = "file",
     }
@@ -50,7 +52,8 @@ pub(crate) struct Handoff {
 #[derive(Debug, Clone)]
 pub(crate) struct Entry {
     pub id: HandoffId,
-    pub author: Address,
+    /// A mail address if the event is a reply that nothing signs.
+    pub author: Who,
     pub event: Event,
     pub parts: Vec<Part>,
     pub time: u64,
@@ -76,9 +79,28 @@ pub(crate) fn title(brief: &Brief) -> String {
 }
 
 impl Handoff {
-    /// Both sides, if both are nodes.
+    /// Both sides. Where the other has no key, this node stands in for it.
     pub fn parties(&self) -> Option<Parties> {
-        Some(Parties { sender: self.from.address()?, recipient: self.to.address()? })
+        let (sender, recipient) = (self.from.address(), self.to.address());
+        Some(Parties { sender: sender.or(recipient)?, recipient: recipient.or(sender)? })
+    }
+
+    /// Whether `author` may do `act` in this thread. A mail with no signature can only talk.
+    pub fn allows(&self, author: &Who, act: Act) -> bool {
+        let Some(author) = author.address() else {
+            return matches!(act, Act::Question | Act::Answer);
+        };
+        let its_side = match act {
+            Act::Question | Act::Answer => true,
+            Act::Withdraw => self.from == author,
+            _ => self.to == author,
+        };
+        its_side && self.parties().is_some_and(|parties| parties.allow(author, act))
+    }
+
+    /// Whether we mailed it, and have not yet decided which key is its recipient's.
+    pub fn is_unclaimed(&self) -> bool {
+        self.outbound && self.to.address().is_none()
     }
 
     /// The side that is not us.
@@ -291,10 +313,14 @@ impl Db<'_> {
                     (row.text("id")?, row.text("author")?, row.json("event")?);
                 Ok(Entry { id, author, event, parts: row.json("parts")?, time: row.get("time")? })
             })?;
-        entries.retain(|entry| {
-            handoff.parties().is_some_and(|parties| parties.allow(entry.author, entry.event.act))
+        entries.retain(|entry| handoff.allows(&entry.author, entry.event.act));
+        entries.sort_by_cached_key(|entry| {
+            (
+                entry.event.counter,
+                entry.author.address().map(|author| entry.event.order(author)),
+                entry.time,
+            )
         });
-        entries.sort_by_cached_key(|entry| entry.event.order(entry.author));
         Ok(entries)
     }
 
@@ -323,7 +349,9 @@ impl Db<'_> {
         let Some(handoff) = self.handoff(id)? else { return Ok(()) };
         let thread = self.thread(&handoff)?;
         let fold = |parties: Parties| {
-            parties.fold(thread.iter().map(|entry| (entry.author, &entry.event)))
+            parties.fold(
+                thread.iter().filter_map(|entry| Some((entry.author.address()?, &entry.event))),
+            )
         };
         let sql = "UPDATE handoffs SET work = ?, fresh = fresh OR ?, changed = ? WHERE id = ?";
         self.run(

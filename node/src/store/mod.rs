@@ -4,15 +4,16 @@ mod blobs;
 pub(crate) mod drafts;
 pub(crate) mod files;
 pub(crate) mod handoffs;
+mod health;
 pub(crate) mod keys;
+pub(crate) mod mail;
 mod nearby;
 pub(crate) mod outbox;
 pub(crate) mod peers;
 pub(crate) mod relays;
-pub(crate) mod tasks;
-mod health;
-pub(crate) mod trust;
 pub(crate) mod shares;
+pub(crate) mod tasks;
+pub(crate) mod trust;
 pub(crate) mod works;
 
 use std::{
@@ -32,7 +33,13 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::error::{Error, Result};
 
 /// Entry N takes a database from format N to N + 1. A released entry never changes.
-const MIGRATIONS: &[&[&str]] = &[&[include_str!("schema.sql"), include_str!("tasks.sql"), include_str!("live.sql"), include_str!("continuity.sql")]];
+const MIGRATIONS: &[&[&str]] = &[&[
+    include_str!("schema.sql"),
+    include_str!("tasks.sql"),
+    include_str!("live.sql"),
+    include_str!("continuity.sql"),
+    include_str!("mail.sql"),
+]];
 
 /// An open node folder.
 pub(crate) struct Store {

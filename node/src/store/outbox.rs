@@ -196,7 +196,9 @@ impl Pick {
             Self::Receipts => format!("due <= ?2 AND kind = {RECEIPT}"),
             Self::All => "TRUE".into(),
             Self::Eager => format!("(due <= ?2 OR {eager})"),
-            Self::Patient(_) => format!("handoff = ?1 AND kind != {RECEIPT} AND NOT ({eager})"),
+            Self::Patient(_) => {
+                format!("handoff = ?1 AND kind != {RECEIPT} AND due < expires AND NOT ({eager})")
+            }
             Self::Thread(_) => "handoff = ?1".to_owned(),
         };
         picked

@@ -31,29 +31,45 @@ impl Db<'_> {
     /// Whom the repository at `place` is shared with.
     pub fn shares(&self, place: &str) -> Result<Vec<Share>> {
         let sql = "SELECT * FROM shares WHERE place = ? ORDER BY rowid DESC";
-        self.all(sql, [place], |row| Ok(Share { address: row.text("address")?, full: row.get("whole")? }))
+        self.all(sql, [place], |row| {
+            Ok(Share { address: row.text("address")?, full: row.get("whole")? })
+        })
     }
 
     /// Ends a share, and takes back what it has in the outbox. Says whether there was one.
     pub fn unshare(&self, place: &str, address: Address) -> Result<bool> {
-        Ok(self.run("DELETE FROM shares WHERE place = ? AND address = ?", (place, Text(address)))? > 0)
+        Ok(self
+            .run("DELETE FROM shares WHERE place = ? AND address = ?", (place, Text(address)))?
+            > 0)
     }
 
     pub fn share(&self, place: &str, share: &Share) -> Result<()> {
         // What waits under a wider approval must not leave under a narrower one.
         self.unshare(place, share.address)?;
-        self.run("INSERT INTO shares VALUES (?, ?, ?)", (place, Text(share.address), share.full)).map(drop)
+        self.run("INSERT INTO shares VALUES (?, ?, ?)", (place, Text(share.address), share.full))
+            .map(drop)
     }
 
     /// Queues a session's snapshot in place of any earlier one, unless `share` has just changed.
-    pub fn enqueue_shared(&self, place: &str, share: &Share, session: &str, message: &Outgoing) -> Result<()> {
+    pub fn enqueue_shared(
+        &self,
+        place: &str,
+        share: &Share,
+        session: &str,
+        message: &Outgoing,
+    ) -> Result<()> {
         let address = Text(share.address);
         let earlier = "DELETE FROM outbox WHERE message IN (SELECT message FROM shares_out WHERE address = ? AND session = ?)";
         self.run(earlier, (&address, session))?;
         let values = (Text(message.message), place, &address, session, Json(&message.parts));
         self.run("INSERT INTO shares_out VALUES (?, ?, ?, ?, ?)", values)?;
-        let stands = "SELECT EXISTS (SELECT 1 FROM shares WHERE place = ? AND address = ? AND whole = ?)";
-        if self.value(stands, (place, &address, share.full))? { self.enqueue(message) } else { Ok(()) }
+        let stands =
+            "SELECT EXISTS (SELECT 1 FROM shares WHERE place = ? AND address = ? AND whole = ?)";
+        if self.value(stands, (place, &address, share.full))? {
+            self.enqueue(message)
+        } else {
+            Ok(())
+        }
     }
 
     /// Forgets the shared snapshots that have left the outbox, and returns their parts.
@@ -72,11 +88,15 @@ impl Db<'_> {
     pub fn add_shared(&self, sender: Address, about: &About, brief: &Brief) -> Result<()> {
         // Not the session's own id, with which a contact could pose as one of our sessions.
         let id = Hash::of(format!("{sender}{}", about.session).as_bytes()).to_string();
-        let client: String = brief.provenance.client.chars().filter(char::is_ascii_lowercase).take(16).collect();
+        let client: String =
+            brief.provenance.client.chars().filter(char::is_ascii_lowercase).take(16).collect();
         let made = i64::try_from(about.made_ms).unwrap_or(i64::MAX);
         let sql = "REPLACE INTO shares_in SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8
                    WHERE NOT EXISTS (SELECT 1 FROM shares_in WHERE id = ?1 AND made > ?3)";
-        self.run(sql, (id, Text(sender), made, now(), client, brief.title(), Json(about), brief.to_bytes()?))?;
+        self.run(
+            sql,
+            (id, Text(sender), made, now(), client, brief.title(), Json(about), brief.to_bytes()?),
+        )?;
         let oldest = "DELETE FROM shares_in WHERE received < ? OR id IN
                       (SELECT id FROM shares_in WHERE sender = ? ORDER BY made DESC LIMIT -1 OFFSET ?)";
         self.run(oldest, (now().saturating_sub(RETENTION), Text(sender), MAX_SESSIONS)).map(drop)

@@ -40,12 +40,20 @@ pub(crate) struct Arrival {
 impl Db<'_> {
     pub fn charge(&self, id: HandoffId) -> Result<Option<Charge>> {
         self.one("SELECT * FROM tasks WHERE id = ?", [Text(id)], |row| {
-            Ok(Charge { assignment: row.json("assignment")?, note: row.get("note")?, due: row.get("due")? })
+            Ok(Charge {
+                assignment: row.json("assignment")?,
+                note: row.get("note")?,
+                due: row.get("due")?,
+            })
         })
     }
 
     /// Saves a charge. A local task takes its status from it; any other, from its thread.
-    pub fn set_charge(&self, id: HandoffId, Charge { assignment, note, due }: &Charge) -> Result<()> {
+    pub fn set_charge(
+        &self,
+        id: HandoffId,
+        Charge { assignment, note, due }: &Charge,
+    ) -> Result<()> {
         let sql = "REPLACE INTO tasks (id, assignment, note, due) VALUES (?, ?, ?, ?)";
         self.run(sql, (Text(id), Json(assignment), note, due))?;
         let sql = "UPDATE handoffs SET changed = ?, work = iif(inbound OR outbound, work, ?) WHERE id = ?";
@@ -60,7 +68,9 @@ impl Db<'_> {
     }
 
     pub fn remove_task(&self, id: HandoffId) -> Result<()> {
-        for rows in ["handoffs WHERE id", "tasks WHERE id", "steps WHERE handoff", "opened WHERE handoff"] {
+        for rows in
+            ["handoffs WHERE id", "tasks WHERE id", "steps WHERE handoff", "opened WHERE handoff"]
+        {
             self.run(&format!("DELETE FROM {rows} = ?"), [Text(id)])?;
         }
         self.tick().map(drop)
@@ -68,7 +78,13 @@ impl Db<'_> {
 
     /// One page of the tasks changed after commit `since`, newest first, and how many there are in
     /// all. With `since`, the cost follows the number of changes and not the length of the list.
-    pub fn tasks(&self, of: &Selection, since: Option<u64>, limit: usize, offset: usize) -> Result<(Vec<HandoffId>, usize)> {
+    pub fn tasks(
+        &self,
+        of: &Selection,
+        since: Option<u64>,
+        limit: usize,
+        offset: usize,
+    ) -> Result<(Vec<HandoffId>, usize)> {
         let index = if since.is_some() { "INDEXED BY changed" } else { "NOT INDEXED" };
         let rows = format!(
             "FROM handoffs {index} LEFT JOIN tasks USING (id) WHERE changed > :since AND NOT hidden
@@ -79,10 +95,15 @@ impl Db<'_> {
         );
         let (since, work) = (since.unwrap_or(0), of.work.map(Text));
         let filter = named_params! { ":since": since, ":work": work, ":open_only": of.open_only, ":to": of.to, ":by": of.by };
-        let [limit, offset] = [if limit == 0 { usize::MAX } else { limit }, offset].map(|n| i64::try_from(n).unwrap_or(i64::MAX));
-        let paged: Vec<(&str, &dyn ToSql)> = [filter, named_params! { ":limit": limit, ":offset": offset }].concat();
+        let [limit, offset] = [if limit == 0 { usize::MAX } else { limit }, offset]
+            .map(|n| i64::try_from(n).unwrap_or(i64::MAX));
+        let paged: Vec<(&str, &dyn ToSql)> =
+            [filter, named_params! { ":limit": limit, ":offset": offset }].concat();
         let page = format!("SELECT id {rows} ORDER BY seq DESC LIMIT :limit OFFSET :offset");
-        Ok((self.all(&page, &paged[..], |row| row.text("id"))?, self.value(&format!("SELECT count(*) {rows}"), filter)?))
+        Ok((
+            self.all(&page, &paged[..], |row| row.text("id"))?,
+            self.value(&format!("SELECT count(*) {rows}"), filter)?,
+        ))
     }
 
     /// The agents that have used the list or been given a task.
@@ -104,7 +125,9 @@ impl Db<'_> {
                      FROM handoffs h INDEXED BY fresh WHERE fresh AND NOT hidden ORDER BY seq DESC LIMIT ?3
                    ) WHERE (inbound OR heard)
                    AND NOT EXISTS (SELECT 1 FROM noticed WHERE session = ?2 AND handoff = id AND events = heard)";
-        self.all(sql, (Text(me), session, MAX_ARRIVALS), |row| Ok(Arrival { id: row.text("id")?, events: row.get("heard")? }))
+        self.all(sql, (Text(me), session, MAX_ARRIVALS), |row| {
+            Ok(Arrival { id: row.text("id")?, events: row.get("heard")? })
+        })
     }
 
     pub fn mark_noticed(&self, session: &str, arrivals: &[Arrival]) -> Result<()> {

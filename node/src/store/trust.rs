@@ -54,9 +54,11 @@ pub(crate) struct Issued {
     pub revoked: bool,
 }
 
-const ISSUED: &str = "SELECT *, (SELECT count(*) FROM redeemed WHERE invite = id) AS used FROM invites";
+const ISSUED: &str =
+    "SELECT *, (SELECT count(*) FROM redeemed WHERE invite = id) AS used FROM invites";
 /// Whether an invite still admits anyone at the time `?1`.
-const OPEN: &str = "NOT revoked AND expires > ?1 AND uses > (SELECT count(*) FROM redeemed WHERE invite = id)";
+const OPEN: &str =
+    "NOT revoked AND expires > ?1 AND uses > (SELECT count(*) FROM redeemed WHERE invite = id)";
 
 impl Db<'_> {
     pub fn grants(&self, address: Address) -> Result<Vec<Grant>> {
@@ -77,7 +79,10 @@ impl Db<'_> {
     pub fn revoke(&self, address: Address, which: impl Fn(&Grant) -> bool) -> Result<usize> {
         let ended: Vec<_> = self.grants(address)?.into_iter().filter(which).collect();
         for Grant { argv, .. } in &ended {
-            self.run("DELETE FROM grants WHERE address = ? AND argv = ?", (Text(address), Json(argv)))?;
+            self.run(
+                "DELETE FROM grants WHERE address = ? AND argv = ?",
+                (Text(address), Json(argv)),
+            )?;
             self.log(address, Logged::Revoked, &command_line(argv))?;
         }
         Ok(ended.len())
@@ -101,7 +106,11 @@ impl Db<'_> {
 
     /// Revokes the invite whose id starts with `typed`.
     pub fn revoke_invite(&self, typed: &str) -> Result<Issued> {
-        let found = self.all(&format!("{ISSUED} WHERE id >= ? AND id < ? LIMIT 2"), id_range(typed), issued)?;
+        let found = self.all(
+            &format!("{ISSUED} WHERE id >= ? AND id < ? LIMIT 2"),
+            id_range(typed),
+            issued,
+        )?;
         let invite = unique("invite", typed, found, "hnode invite --list")?;
         self.run("UPDATE invites SET revoked = 1 WHERE id = ?", [Text(invite.id)])?;
         Ok(Issued { revoked: true, ..invite })
@@ -110,7 +119,9 @@ impl Db<'_> {
     /// Takes one use of an invite for `address`, if there is one and `address` never had one. So a
     /// guest who was removed cannot come back by the same code.
     pub fn spend_invite(&self, id: Hash, address: Address, now: u64) -> Result<bool> {
-        let sql = format!("INSERT OR IGNORE INTO redeemed SELECT id, ?3 FROM invites WHERE id = ?2 AND {OPEN}");
+        let sql = format!(
+            "INSERT OR IGNORE INTO redeemed SELECT id, ?3 FROM invites WHERE id = ?2 AND {OPEN}"
+        );
         Ok(self.run(&sql, (now, Text(id), Text(address)))? > 0)
     }
 
@@ -123,18 +134,21 @@ impl Db<'_> {
     pub fn log_noise(&self, address: Address, event: Logged, detail: &str) -> Result<()> {
         let detail: String = detail.chars().take(MAX_NOISE_DETAIL).collect();
         let number: u64 = self.value("SELECT coalesce(max(noise), 0) + 1 FROM trust_log", [])?;
-        let sql = "INSERT INTO trust_log (time, address, event, detail, noise) VALUES (?, ?, ?, ?, ?)";
+        let sql =
+            "INSERT INTO trust_log (time, address, event, detail, noise) VALUES (?, ?, ?, ?, ?)";
         self.run(sql, (now(), Text(address), Text(event), detail, number))?;
-        self.run("DELETE FROM trust_log WHERE noise <= ?", [number.saturating_sub(MAX_NOISE)]).map(drop)
+        self.run("DELETE FROM trust_log WHERE noise <= ?", [number.saturating_sub(MAX_NOISE)])
+            .map(drop)
     }
 
     /// The newest entries (all, if `limit` is 0), and how many there are.
     pub fn trust_log(&self, limit: usize) -> Result<(Vec<LogEntry>, usize)> {
         let limit = i64::try_from(limit).ok().filter(|&limit| limit > 0).unwrap_or(-1);
-        let entries = self.all("SELECT * FROM trust_log ORDER BY seq DESC LIMIT ?", [limit], |row| {
-            let (address, event) = (row.text("address")?, row.text("event")?);
-            Ok(LogEntry { time: row.get("time")?, address, event, detail: row.get("detail")? })
-        })?;
+        let entries =
+            self.all("SELECT * FROM trust_log ORDER BY seq DESC LIMIT ?", [limit], |row| {
+                let (address, event) = (row.text("address")?, row.text("event")?);
+                Ok(LogEntry { time: row.get("time")?, address, event, detail: row.get("detail")? })
+            })?;
         Ok((entries, self.value("SELECT count(*) FROM trust_log", [])?))
     }
 }

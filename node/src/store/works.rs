@@ -39,9 +39,24 @@ impl Db<'_> {
     }
 
     /// Makes `filed` the newest snapshot of `work`.
-    pub fn set_work(&self, work: &str, checkout: &str, filed: &Manifest, transcript: Option<&Path>, ended: bool) -> Result<()> {
+    pub fn set_work(
+        &self,
+        work: &str,
+        checkout: &str,
+        filed: &Manifest,
+        transcript: Option<&Path>,
+        ended: bool,
+    ) -> Result<()> {
         let transcript = transcript.map(Path::to_string_lossy);
-        let values = (work, checkout, Text(&filed.reference), Text(filed.brief), filed.created_ms, transcript, ended);
+        let values = (
+            work,
+            checkout,
+            Text(&filed.reference),
+            Text(filed.brief),
+            filed.created_ms,
+            transcript,
+            ended,
+        );
         self.run("REPLACE INTO works VALUES (?, ?, ?, ?, ?, ?, ?)", values).map(drop)
     }
 
@@ -51,7 +66,8 @@ impl Db<'_> {
 
     /// The newest snapshot made in `checkout` since `since_ms`.
     pub fn newest_work(&self, checkout: &str, since_ms: u64) -> Result<Option<Pointer>> {
-        let sql = "SELECT * FROM works WHERE checkout = ? AND saved >= ? ORDER BY saved DESC LIMIT 1";
+        let sql =
+            "SELECT * FROM works WHERE checkout = ? AND saved >= ? ORDER BY saved DESC LIMIT 1";
         self.one(sql, (checkout, since_ms), pointer)
     }
 
@@ -62,7 +78,9 @@ impl Db<'_> {
 
     /// The person's corrections to `work`, oldest first.
     pub fn corrections(&self, work: &str) -> Result<Vec<String>> {
-        self.all("SELECT text FROM corrections WHERE work = ? ORDER BY rowid", [work], |row| row.get(0))
+        self.all("SELECT text FROM corrections WHERE work = ? ORDER BY rowid", [work], |row| {
+            row.get(0)
+        })
     }
 
     pub fn add_correction(&self, work: &str, text: &str) -> Result<()> {
@@ -76,14 +94,24 @@ impl Db<'_> {
                 "UPDATE {table} SET snapshot = ?3, hash = iif(hash IS NULL, NULL, ?4), saved = ?5
                  WHERE snapshot = ?1 AND coalesce(hash, ?2) = ?2"
             );
-            self.run(&sql, (Text(&old.reference), Text(old.brief), Text(&new.reference), Text(new.brief), new.created_ms))?;
+            self.run(
+                &sql,
+                (
+                    Text(&old.reference),
+                    Text(old.brief),
+                    Text(&new.reference),
+                    Text(new.brief),
+                    new.created_ms,
+                ),
+            )?;
         }
         Ok(())
     }
 
     /// Leaves `filed` for the next agent in `checkout`.
     pub fn set_takeover(&self, checkout: &str, filed: &Manifest, own: bool) -> Result<()> {
-        let values = (checkout, Text(&filed.reference), own.then_some(Text(filed.brief)), filed.created_ms);
+        let values =
+            (checkout, Text(&filed.reference), own.then_some(Text(filed.brief)), filed.created_ms);
         self.run("REPLACE INTO takeovers VALUES (?, ?, ?, ?)", values).map(drop)
     }
 

@@ -21,7 +21,11 @@ fn a_state_is_filed_whole_and_only_for_its_workspace() {
     for said in state().to_string().split('"').filter(|part| part.starts_with(char::is_uppercase)) {
         assert!(shown.contains(said), "{said} is not in {shown}");
     }
-    assert!(shown.contains(": valid") && shown.contains("untrusted project data") && shown.contains("feat/discounts"));
+    assert!(
+        shown.contains(": valid")
+            && shown.contains("untrusted project data")
+            && shown.contains("feat/discounts")
+    );
     let newer = save_state(&inside(&me, "shop/src"), &json!({"goal": "Later"}), &[]);
     assert_eq!(column(&shop.ok(&["list"])["handoffs"], "ref"), [&*newer, &reference]);
     assert_eq!(other.ok(&["list"])["total"], 0);
@@ -29,9 +33,16 @@ fn a_state_is_filed_whole_and_only_for_its_workspace() {
     shop.fails("bad_ref", &["show", "handoff://../keys"]);
     shop.fails("bad_state", &["save", "--state", &shop.write("bad.json", "{\"goal\": \"\"}")]);
 
-    let utf16: Vec<u8> = format!("\u{feff}{:#}", state()).replace('\n', "\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = format!("\u{feff}{:#}", state())
+        .replace('\n', "\r\n")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let file = shop.write("state.json", utf16);
-    assert_eq!(shop.ok(&["save", "--state", &file])["brief"], shop.ok(&["show", &reference])["brief"]);
+    assert_eq!(
+        shop.ok(&["save", "--state", &file])["brief"],
+        shop.ok(&["show", &reference])["brief"]
+    );
     assert_eq!(shop.ok(&["validate", &file])["valid"], true);
 }
 
@@ -41,7 +52,10 @@ fn one_request_files_once_even_in_a_race() {
     let file = shop.write("state.json", state().to_string());
     let arguments = ["--json", "save", "--state", &file, "--request-id", "r1"];
     let racers: Vec<_> = (0..4).map(|_| shop.spawn(&arguments)).collect();
-    let references: Vec<_> = racers.into_iter().map(|racer| text(&crate::harness::Ran::of(racer).json()["ref"])).collect();
+    let references: Vec<_> = racers
+        .into_iter()
+        .map(|racer| text(&crate::harness::Ran::of(racer).json()["ref"]))
+        .collect();
     git(&shop, &["switch", "-q", "-c", "elsewhere"]);
     assert_eq!(references, vec![save_state(&shop, &state(), &["--request-id", "r1"]); 4]);
     shop.write("state.json", "{\"goal\": \"Something else\"}");
@@ -58,10 +72,14 @@ fn validate_finds_a_changed_byte_and_a_missing_section() {
         let before = fs::read_to_string(&file).unwrap();
         if file.ends_with("HANDOFF.md") {
             assert_eq!(shop.ok(&["validate", &shop.write("copy.md", &before)])["valid"], true);
-            let cut = shop.fails("invalid", &["validate", &shop.write("copy.md", before.replace("## Rejected", ""))]);
+            let cut = shop.fails(
+                "invalid",
+                &["validate", &shop.write("copy.md", before.replace("## Rejected", ""))],
+            );
             assert!(text(&cut["problems"][0]).contains("Rejected"));
         }
-        fs::write(&file, before.replace("Redis", "Radis").replace("\"brief\"", "\"grief\"")).unwrap();
+        fs::write(&file, before.replace("Redis", "Radis").replace("\"brief\"", "\"grief\""))
+            .unwrap();
         assert_eq!(shop.fails("invalid", &["validate", &reference])["valid"], false);
         shop.fails("bad_snapshot", &["show", &reference]);
         fs::write(&file, before).unwrap();
@@ -73,7 +91,9 @@ fn the_settings_move_limit_and_unredact_the_store() {
     let world = World::new();
     let (a, b) = (project(&world.peer("a"), "shop"), project(&world.peer("b"), "checkout"));
     let folder = world.machine("shared").dir;
-    for (peer, url) in [(&a, "https://example.com/acme/shop.git"), (&b, "git@example.com:acme/shop")] {
+    for (peer, url) in
+        [(&a, "https://example.com/acme/shop.git"), (&b, "git@example.com:acme/shop")]
+    {
         git(peer, &["remote", "add", "origin", url]);
         configure(peer, &format!("store_dir = {folder:?}\nmax_string_kib = 1\n"));
     }
@@ -83,7 +103,10 @@ fn the_settings_move_limit_and_unredact_the_store() {
     assert_eq!(column(&b.ok(&["list"])["handoffs"], "ref"), [&*reference]);
     assert_eq!(b.ok(&["show", &reference])["brief"]["task"], "Deploy with [redacted]");
     assert!(!holds(&folder, token.as_bytes()) && !holds(&a.home, token.as_bytes()));
-    a.fails("bad_state", &["save", "--state", &a.write("long.json", json!({"goal": "g".repeat(1025)}).to_string())]);
+    a.fails(
+        "bad_state",
+        &["save", "--state", &a.write("long.json", json!({"goal": "g".repeat(1025)}).to_string())],
+    );
 
     configure(&a, "redact = false\n");
     let kept = save_state(&a, &secret, &[]);
@@ -98,9 +121,15 @@ fn corrections_outlive_every_rebuild() {
     record(&shop, CLAUDE);
     let first = text(&shop.ok(&["save"])["ref"]);
     let confirmed = shop.ok(&["confirm", &first]);
-    assert_eq!(column(&confirmed["points"], "label"), ["objective", "scope", "key decision", "state", "next step"]);
+    assert_eq!(
+        column(&confirmed["points"], "label"),
+        ["objective", "scope", "key decision", "state", "next step"]
+    );
     assert!(text(&confirmed["points"][2]["text"]).contains("integer cents"));
-    assert_eq!(confirmed["points"][4], json!({"label": "next step", "text": "Add expiry dates to codes", "inferred": true}));
+    assert_eq!(
+        confirmed["points"][4],
+        json!({"label": "next step", "text": "Add expiry dates to codes", "inferred": true})
+    );
     assert_eq!([&confirmed["status"], &confirmed["caution"]], [&json!("unverified"), &Value::Null]);
     assert!(text(&me.ok(&["confirm", &first])["caution"]).contains("another directory"));
 
@@ -109,11 +138,16 @@ fn corrections_outlive_every_rebuild() {
     let both = json!(["Round up.", "不要叠加。"]);
     assert_eq!(shop.ok(&["show", &first])["brief"]["corrections"], json!([]));
     shop.fails("superseded", &["confirm", &first, "--yes"]);
-    assert_eq!(shop.ok(&["confirm", &third[third.len() - 12..][..8], "--yes"])["status"], "verified");
+    assert_eq!(
+        shop.ok(&["confirm", &third[third.len() - 12..][..8], "--yes"])["status"],
+        "verified"
+    );
     let shown = shop.ok(&["show", &third]);
     assert_eq!([&shown["status"], &shown["brief"]["corrections"]], [&json!("verified"), &both]);
     assert!(text(&shown["markdown"]).contains("### User corrections"));
-    for rebuild in [&["save"][..], &["takeover", "claude", "--print"], &["send", &me.address, "Go on"]] {
+    for rebuild in
+        [&["save"][..], &["takeover", "claude", "--print"], &["send", &me.address, "Go on"]]
+    {
         assert_eq!(shop.ok(rebuild)["brief"]["corrections"], both, "{rebuild:?}");
     }
 }
@@ -125,7 +159,10 @@ fn confirm_cautions_about_a_torn_session() {
     let whole = fs::read_to_string(&transcript).unwrap();
     fs::write(&transcript, &whole[..whole.find("Noted as open").unwrap()]).unwrap();
     let saved = text(&shop.ok(&["save"])["ref"]);
-    assert_eq!(shop.ok(&["confirm", &saved])["caution"], "the session stopped midway; part of the session was unreadable");
+    assert_eq!(
+        shop.ok(&["confirm", &saved])["caution"],
+        "the session stopped midway; part of the session was unreadable"
+    );
 }
 
 #[test]
@@ -135,19 +172,32 @@ fn query_reaches_what_the_brief_left_out() {
         let transcript = record(&shop, id);
         let token = format!("ghp_{}", "a1B2c3".repeat(6));
         let noisy = format!("{} {token} Traceback", "noise ".repeat(5000));
-        fs::write(&transcript, fs::read_to_string(&transcript).unwrap().replace("Traceback", &noisy)).unwrap();
+        fs::write(
+            &transcript,
+            fs::read_to_string(&transcript).unwrap().replace("Traceback", &noisy),
+        )
+        .unwrap();
         let reference = text(&shop.ok(&["save"])["ref"]);
         let best = |what: &str, words: &str| shop.ok(&["query", what, words])["hits"][0].take();
-        for (words, turn, source) in [("why not stripe?", 3, "user"), ("大小写", 4, "user"), ("traceback", 1, "output")] {
+        for (words, turn, source) in
+            [("why not stripe?", 3, "user"), ("大小写", 4, "user"), ("traceback", 1, "output")]
+        {
             let hit = best(&reference, words);
-            assert_eq!([&hit["turn"], &hit["source"]], [&json!(turn), &json!(source)], "{words}: {hit}");
+            assert_eq!(
+                [&hit["turn"], &hit["source"]],
+                [&json!(turn), &json!(source)],
+                "{words}: {hit}"
+            );
             assert!(text(&hit["text"]).len() <= 700 && !text(&hit["text"]).contains("a1B2c3"));
             assert_eq!(best(&id[..8], words), hit);
         }
         assert_eq!(best(&reference, "kubernetes"), Value::Null);
         fs::remove_file(transcript).unwrap();
         assert_eq!(best(&reference, "折扣码大小写")["turn"], 4);
-        assert!(text(&shop.ok(&["query", &reference, "stripe"])["warnings"][0]).contains("only the brief"));
+        assert!(
+            text(&shop.ok(&["query", &reference, "stripe"])["warnings"][0])
+                .contains("only the brief")
+        );
     }
 }
 
@@ -156,12 +206,21 @@ fn a_snapshot_is_sent_and_opened_like_any_brief() {
     let me = World::new().peer("me");
     let shop = project(&me, "shop");
     let reference = save_state(&shop, &state(), &[]);
-    let draft = text(&shop.ok(&["send", &me.address, "Take it from here", "--session", &reference])["draft"]);
+    let draft = text(
+        &shop.ok(&["send", &me.address, "Take it from here", "--session", &reference])["draft"],
+    );
     let id = text(&shop.ok(&["send", &me.address, "--draft", &draft, "--yes"])["id"]);
     let brief = shop.ok(&["show", &id])["brief"].take();
-    assert_eq!([&brief["task"], &brief["prose"]["task"], &brief["next_steps"][0]], ["Take it from here", "Goal: Ship the cache", "Benchmark it"]);
+    assert_eq!(
+        [&brief["task"], &brief["prose"]["task"], &brief["next_steps"][0]],
+        ["Take it from here", "Goal: Ship the cache", "Benchmark it"]
+    );
     assert_eq!(shop.ok(&["query", &id, "redis"])["hits"][0]["text"], "Redis");
 
     let opened = me.ok(&["open", &reference, "--agent", "none", "--cd", "shop"]);
-    assert!(fs::read_to_string(Path::new(&text(&opened["dir"])).join("HANDOFF.md")).unwrap().contains("Ship the cache"));
+    assert!(
+        fs::read_to_string(Path::new(&text(&opened["dir"])).join("HANDOFF.md"))
+            .unwrap()
+            .contains("Ship the cache")
+    );
 }

@@ -28,7 +28,11 @@ fn inside(peer: &Peer, name: &str) -> Peer {
 #[track_caller]
 fn git(peer: &Peer, arguments: &[&str]) -> String {
     let mut command = peer.program("git");
-    let output = command.args(["-c", "user.name=t", "-c", "user.email=t@example.com"]).args(arguments).output().unwrap();
+    let output = command
+        .args(["-c", "user.name=t", "-c", "user.email=t@example.com"])
+        .args(arguments)
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{arguments:?}: {output:?}");
     String::from_utf8(output.stdout).unwrap().trim().into()
 }
@@ -55,16 +59,26 @@ fn record(peer: &Peer, id: &str) -> PathBuf {
     };
     let path = peer.home.with_file_name("").join(place);
     fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(&path, fs::read_to_string(repository(&sample)).unwrap().replace("/srv/acme/shop", cwd)).unwrap();
+    fs::write(
+        &path,
+        fs::read_to_string(repository(&sample)).unwrap().replace("/srv/acme/shop", cwd),
+    )
+    .unwrap();
     path
 }
 
 fn age(path: &Path, seconds: u64) {
-    fs::File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(seconds)).unwrap();
+    fs::File::open(path)
+        .unwrap()
+        .set_modified(SystemTime::now() - Duration::from_secs(seconds))
+        .unwrap();
 }
 
 fn save_state(peer: &Peer, state: &Value, flags: &[&str]) -> String {
-    let ran = peer.run_with(&[&["--json", "save", "--state", "-"], flags].concat(), state.to_string().as_bytes());
+    let ran = peer.run_with(
+        &[&["--json", "save", "--state", "-"], flags].concat(),
+        state.to_string().as_bytes(),
+    );
     assert_eq!(ran.code, 0, "{ran:?}");
     text(&ran.json()["ref"])
 }

@@ -10,7 +10,10 @@ fn agents_lists_the_projects_sessions_and_their_states() {
     age(&record(&inside(&me, "tree"), CLAUDE), 5000);
     let codex = record(&inside(&me, "shop/src"), CODEX);
     let listed = |field| column(&shop.ok(&["agents"])["agents"], field);
-    assert_eq!([listed("id"), listed("client")], [[&CODEX[..8], &CLAUDE[..8]], ["codex", "claude"]]);
+    assert_eq!(
+        [listed("id"), listed("client")],
+        [[&CODEX[..8], &CLAUDE[..8]], ["codex", "claude"]]
+    );
     assert!(listed("task").iter().all(|task| task.starts_with("Add discount codes")));
     assert_eq!(listed("state"), ["active", "ended"]);
     assert!(shop.ok(&["takeover", "codex"])["warnings"].to_string().contains("still active"));
@@ -20,7 +23,11 @@ fn agents_lists_the_projects_sessions_and_their_states() {
 
     // A session begun in the same minute, after the listing was cached.
     let twin = CODEX.replace("-cf1a", "-cf2b");
-    fs::write(codex.to_str().unwrap().replace(CODEX, &twin), fs::read_to_string(&codex).unwrap().replace(CODEX, &twin)).unwrap();
+    fs::write(
+        codex.to_str().unwrap().replace(CODEX, &twin),
+        fs::read_to_string(&codex).unwrap().replace(CODEX, &twin),
+    )
+    .unwrap();
     assert_eq!(listed("id"), [&twin[..12], &CODEX[..12], &CLAUDE[..8]]);
     shop.fails("ambiguous", &["takeover", &CODEX[..8]]);
     let page = shop.ok(&["agents", "--limit", "1"]);
@@ -38,10 +45,16 @@ fn review_feedback_comes_from_gh_if_it_works() {
     shop.script("gh", "echo 'not logged in' >&2; exit 4");
     assert_eq!(shop.ok(&["takeover", "codex", "--print"])["brief"]["review"], json!([]));
 
-    let review = |state: &str, body: &str| json!({"author": {"login": "r"}, "state": state, "body": body});
-    let reviews = [review("APPROVED", ""), review("CHANGES_REQUESTED", "Handle zero."), review("COMMENTED", "")];
+    let review =
+        |state: &str, body: &str| json!({"author": {"login": "r"}, "state": state, "body": body});
+    let reviews = [
+        review("APPROVED", ""),
+        review("CHANGES_REQUESTED", "Handle zero."),
+        review("COMMENTED", ""),
+    ];
     let request = json!({"number": 7, "state": "OPEN", "url": "https://example.com/7", "reviews": reviews, "comments": []});
-    let inline = json!([{"user": {"login": "r"}, "path": "cart.py", "line": 3, "body": "Off by one."}]);
+    let inline =
+        json!([{"user": {"login": "r"}, "path": "cart.py", "line": 3, "body": "Off by one."}]);
     shop.script("gh", &format!("case \"$*\" in 'pr view feat/discounts '*) echo '{request}';; api*/pulls/7/*) echo '{inline}';; esac"));
     assert_eq!(
         shop.ok(&["takeover", "codex", "--print"])["brief"]["review"],

@@ -4,7 +4,8 @@ use super::*;
 use crate::harness::Relay;
 
 /// Words that only the sample's prompts, replies, to-do list and summary hold.
-const SAID: [&str; 8] = ["Stripe", "Priya", "integer cents", "折扣码", "Done means", "expiry", "899.1", "sub-agent"];
+const SAID: [&str; 8] =
+    ["Stripe", "Priya", "integer cents", "折扣码", "Done means", "expiry", "899.1", "sub-agent"];
 
 /// `a`, with a recorded session, and `b`, with a clone of the repository as it was before.
 pub(super) fn team() -> (Relay, Peer, Peer) {
@@ -28,17 +29,26 @@ fn a_teammate_takes_over_across_a_relay_and_gets_no_prompt() {
 
     // No process of `a` runs from here on.
     let agents = b.ok(&["agents"])["agents"].take();
-    assert_eq!([&agents[0]["client"], &agents[0]["state"], &agents[0]["from"]["address"]], ["claude", "ended", &a.address]);
+    assert_eq!(
+        [&agents[0]["client"], &agents[0]["state"], &agents[0]["from"]["address"]],
+        ["claude", "ended", &a.address]
+    );
     let id = text(&agents[0]["id"]);
     let taken = b.ok(&["takeover", &id, "--print"]);
     let brief = &taken["brief"];
-    assert_eq!([&brief["branch"], &brief["files"][0]["path"], &brief["commands"][0]], ["feat/discounts", "cart.py", "python3 test_cart.py"]);
+    assert_eq!(
+        [&brief["branch"], &brief["files"][0]["path"], &brief["commands"][0]],
+        ["feat/discounts", "cart.py", "python3 test_cart.py"]
+    );
     assert_eq!(brief["commits"][0]["sha"], "7142e1e");
     assert_eq!(holds_words(&b), [""; 0]);
 
     let warnings = |peer: &Peer| peer.ok(&["takeover", "a"])["warnings"].to_string();
     let lacks = warnings(&b);
-    assert!(lacks.contains(&git(&a, &["rev-parse", "--short=12", "HEAD"])) && lacks.contains("ask a"), "{lacks}");
+    assert!(
+        lacks.contains(&git(&a, &["rev-parse", "--short=12", "HEAD"])) && lacks.contains("ask a"),
+        "{lacks}"
+    );
     assert!(lacks.contains("说明.md") && !lacks.contains("ranch"), "{lacks}");
     git(&b, &["fetch", "-q"]);
     assert!(warnings(&b).contains("fetched but not"));
@@ -57,12 +67,19 @@ fn a_teammate_takes_over_across_a_relay_and_gets_no_prompt() {
 fn a_full_share_replaces_the_outline_and_is_always_redacted() {
     let (_relay, a, b) = team();
     let (transcript, token) = (record(&a, CLAUDE), format!("ghp_{}", "a1B2c3".repeat(6)));
-    fs::write(&transcript, fs::read_to_string(&transcript).unwrap().replace("Commit what you have", &token)).unwrap();
+    fs::write(
+        &transcript,
+        fs::read_to_string(&transcript).unwrap().replace("Commit what you have", &token),
+    )
+    .unwrap();
     configure(&a, "redact = false\n");
     a.ok(&["share", "b"]);
     a.ok(&["share", "b", "--full"]);
     assert_eq!(b.ok(&["agents"])["total"], 1);
-    assert_eq!(b.ok(&["query", &text(&b.ok(&["takeover", "a"])["ref"]), "stripe"])["hits"][0]["turn"], 3);
+    assert_eq!(
+        b.ok(&["query", &text(&b.ok(&["takeover", "a"])["ref"]), "stripe"])["hits"][0]["turn"],
+        3
+    );
     assert_eq!(holds_words(&b), SAID);
     assert!(!holds(&b.home, token.as_bytes()));
 

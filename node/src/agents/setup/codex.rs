@@ -15,10 +15,13 @@ pub(super) fn add(text: &str, program: &str, args: &[&str]) -> Result<String, St
     if let Some(server) = server(&document) {
         let found = server.get("args").and_then(Item::as_array).into_iter().flatten();
         let found: Vec<_> = found.filter_map(|arg| arg.as_str()).collect();
-        if server.get("command").and_then(Item::as_str) == Some(program) && found.starts_with(&args[..FIXED_ARGS]) {
+        if server.get("command").and_then(Item::as_str) == Some(program)
+            && found.starts_with(&args[..FIXED_ARGS])
+        {
             return Ok(text.to_owned());
         }
-        let server = document[SERVERS][NAME].as_table_like_mut().ok_or("our entry is not a table")?;
+        let server =
+            document[SERVERS][NAME].as_table_like_mut().ok_or("our entry is not a table")?;
         server.insert("command", value(program));
         server.insert("args", value(Array::from_iter(args.iter().copied())));
         return Ok(like(text, &document.to_string()));

@@ -40,7 +40,8 @@ impl Document<'_> {
             return Some(());
         };
         let is_index = |key: &str| key.parse::<usize>().is_ok();
-        let wrap = |value, key: &&str| if is_index(key) { json!([value]) } else { json!({ *key: value }) };
+        let wrap =
+            |value, key: &&str| if is_index(key) { json!([value]) } else { json!({ *key: value }) };
         let value = inner.iter().rev().fold(value.clone(), wrap);
         if !self.text[range.clone()].starts_with(if is_index(key) { '[' } else { '{' }) {
             return None;
@@ -52,7 +53,8 @@ impl Document<'_> {
             let text = format!(",{lead}{name}{}", self.format(&value, &lead));
             self.text.insert_str(last.value.end, &text);
         } else {
-            let (empty, outer) = (self.text[range.clone()].to_owned(), self.lead_of_line(range.start));
+            let (empty, outer) =
+                (self.text[range.clone()].to_owned(), self.lead_of_line(range.start));
             let lead = format!("{outer}{}", self.indent());
             let close = if empty.contains('\n') { "" } else { &outer };
             let text = format!("{lead}{name}{}{close}", self.format(&value, &lead));
@@ -87,7 +89,9 @@ impl Document<'_> {
             let left = bare(&self.text[range.clone()]);
             match self.found.remove(&self.key(outer)) {
                 Some(was) if bare(&was) == left => self.text.replace_range(range, &was),
-                None if left.len() == 2 && outer.is_empty() => self.text.replace_range(range, &left),
+                None if left.len() == 2 && outer.is_empty() => {
+                    self.text.replace_range(range, &left)
+                }
                 None if left.len() == 2 => self.remove(outer),
                 _ => {}
             }
@@ -116,7 +120,8 @@ impl Document<'_> {
         let mut parser = serde_json::Deserializer::from_str(&plain[container.clone()]);
         let mut end = container.start + 1;
         let item = |(key, raw): (String, &RawValue)| {
-            let start = plain.len() - plain[end..].trim_start_matches([' ', '\t', '\r', '\n', ',']).len();
+            let start =
+                plain.len() - plain[end..].trim_start_matches([' ', '\t', '\r', '\n', ',']).len();
             let value = raw.get().as_ptr().addr() - plain.as_ptr().addr();
             end = value + raw.get().len();
             Item { key, start, value: value..end }
@@ -144,7 +149,8 @@ impl Document<'_> {
         let Some((_, indent)) = lead.rsplit_once('\n') else { return value.to_string() };
         let style = serde_json::ser::PrettyFormatter::with_indent(self.indent().as_bytes());
         let mut out = serde_json::Serializer::with_formatter(Vec::new(), style);
-        let pretty = value.serialize(&mut out).ok().and_then(|()| String::from_utf8(out.into_inner()).ok());
+        let pretty =
+            value.serialize(&mut out).ok().and_then(|()| String::from_utf8(out.into_inner()).ok());
         pretty.unwrap_or_else(|| value.to_string()).replace('\n', &(self.lead_of_line(0) + indent))
     }
 }

@@ -26,8 +26,13 @@ const FIXED_ARGS: usize = 3;
 const SKILL: &str = include_str!("skill.md");
 
 /// The events that `hnode hook` is called for, with its seconds for each. Codex allows the last 3.
-const HOOKS: [(&str, u32); 5] =
-    [("SessionStart", 10), ("UserPromptSubmit", 10), ("PostToolUse", 10), ("PreCompact", 60), ("SessionEnd", 3)];
+const HOOKS: [(&str, u32); 5] = [
+    ("SessionStart", 10),
+    ("UserPromptSubmit", 10),
+    ("PostToolUse", 10),
+    ("PreCompact", 60),
+    ("SessionEnd", 3),
+];
 const CURSOR_HOOKS: [(&str, u32); 4] =
     [("sessionStart", 10), ("postToolUse", 10), ("preCompact", 60), ("sessionEnd", 3)];
 
@@ -72,12 +77,15 @@ impl Setup {
     pub fn new(client: Client, home: &Path) -> Result<Setup> {
         let running = env::current_exe()?;
         // The name on PATH outlives an upgrade; the file that it links to may not.
-        let on_path = find_program(NAME).filter(|path| path.canonicalize().ok() == running.canonicalize().ok());
+        let on_path = find_program(NAME)
+            .filter(|path| path.canonicalize().ok() == running.canonicalize().ok());
         let unicode = |path: PathBuf| {
-            let bad = || Error::new("bad_path", format!("{} is not a Unicode path", path.display()));
+            let bad =
+                || Error::new("bad_path", format!("{} is not a Unicode path", path.display()));
             path.to_str().map(str::to_owned).ok_or_else(bad)
         };
-        let (program, home) = (unicode(on_path.unwrap_or(running))?, unicode(std::path::absolute(home)?)?);
+        let (program, home) =
+            (unicode(on_path.unwrap_or(running))?, unicode(std::path::absolute(home)?)?);
         let mut setup = Setup { client, program, home, found: Found::new() };
         let recorded = read(&setup.record())?.and_then(|json| serde_json::from_str(&json).ok());
         setup.found = recorded.unwrap_or_default();
@@ -92,9 +100,15 @@ impl Setup {
         let mut changes = vec![
             match self.client {
                 Client::Codex => self.change("MCP server", server, "", |setup, _, text| {
-                    if add { codex::add(&text, &setup.program, &setup.server_args()) } else { codex::remove(&text) }
+                    if add {
+                        codex::add(&text, &setup.program, &setup.server_args())
+                    } else {
+                        codex::remove(&text)
+                    }
                 })?,
-                _ => self.change("MCP server", server, "{}\n", |setup, name, text| setup.server(name, text, add))?,
+                _ => self.change("MCP server", server, "{}\n", |setup, name, text| {
+                    setup.server(name, text, add)
+                })?,
             },
             self.change("hooks", hooks, seed, |setup, name, text| setup.hooks(name, text, add))?,
             self.change("skill", skill, "", |_, _, _| Ok(if add { SKILL } else { "" }.to_owned()))?,
@@ -108,7 +122,8 @@ impl Setup {
         let changes = self.plan(add)?;
         for change in changes.iter().filter(|change| change.before.is_none()) {
             let folder = change.path.ancestors().find(|folder| folder.is_dir());
-            let empty = folder.filter(|folder| folder.read_dir().is_ok_and(|mut all| all.next().is_none()));
+            let empty =
+                folder.filter(|folder| folder.read_dir().is_ok_and(|mut all| all.next().is_none()));
             self.found.extend(empty.map(|folder| (folder.display().to_string(), String::new())));
         }
         if add && !self.found.is_empty() {
@@ -121,7 +136,9 @@ impl Setup {
             }
             fs::remove_file(path).at(path)?;
             for folder in path.ancestors().skip(1) {
-                if self.found.contains_key(&folder.display().to_string()) || fs::remove_dir(folder).is_err() {
+                if self.found.contains_key(&folder.display().to_string())
+                    || fs::remove_dir(folder).is_err()
+                {
                     break;
                 }
             }
@@ -141,7 +158,8 @@ impl Setup {
         edit: impl FnOnce(&mut Setup, String, String) -> Result<String, String>,
     ) -> Result<Change> {
         let (before, name) = (read(&path)?, path.display().to_string());
-        let blank = |text: &&String| text.trim_start_matches('\u{feff}').trim().is_empty() || *text == seed;
+        let blank =
+            |text: &&String| text.trim_start_matches('\u{feff}').trim().is_empty() || *text == seed;
         self.found.extend(before.as_ref().filter(blank).map(|text| (name.clone(), text.clone())));
         let text = before.as_ref().filter(|text| !blank(text)).map_or(seed, String::as_str);
         let after = edit(self, name.clone(), text.to_owned()).map_err(|why| {
@@ -154,7 +172,8 @@ impl Setup {
 
     fn server(&mut self, name: String, text: String, add: bool) -> Result<String, String> {
         let list = if self.client == Client::Vscode { "servers" } else { "mcpServers" };
-        let wanted = json!({ "type": "stdio", "command": self.program, "args": self.server_args() });
+        let wanted =
+            json!({ "type": "stdio", "command": self.program, "args": self.server_args() });
         let mut file = Document { text, name, found: &mut self.found };
         let settings = file.value().map_err(|error| error.to_string())?;
         let found = &settings[list][NAME];
@@ -164,7 +183,9 @@ impl Setup {
             file.remove(&[list, NAME]);
         } else if !found.is_object() {
             file.set(&[list, NAME], &wanted).ok_or_else(misshapen)?;
-        } else if found["command"] != wanted["command"] || !args(found).starts_with(&args(&wanted)[..FIXED_ARGS]) {
+        } else if found["command"] != wanted["command"]
+            || !args(found).starts_with(&args(&wanted)[..FIXED_ARGS])
+        {
             for key in ["command", "args"] {
                 file.set(&[list, NAME, key], &wanted[key]).ok_or_else(misshapen)?;
             }
@@ -183,7 +204,8 @@ impl Setup {
             let settings = file.value().map_err(|error| error.to_string())?;
             let entries = &settings["hooks"][event];
             let ours = our_hooks(entries, &self.program, &[]);
-            let full = |inner: &'_ [String]| [&["hooks".to_owned(), event.to_owned()], inner].concat();
+            let full =
+                |inner: &'_ [String]| [&["hooks".to_owned(), event.to_owned()], inner].concat();
             for (inner, _) in ours.iter().skip(add.into()).rev() {
                 file.remove(&keys(&full(inner)));
             }
@@ -197,7 +219,8 @@ impl Setup {
                     (vec![end], if grouped { json!({ "hooks": [hook] }) } else { hook })
                 }
             };
-            file.set(&keys(&full(&inner)), &value).ok_or(format!("`hooks.{event}` is not a list"))?;
+            file.set(&keys(&full(&inner)), &value)
+                .ok_or(format!("`hooks.{event}` is not a list"))?;
         }
         Ok(file.text)
     }
@@ -216,11 +239,15 @@ impl Client {
     /// Its file of MCP servers, its file of hooks, and its folder of skills.
     fn places(self) -> [PathBuf; 3] {
         let user = env::home_dir().unwrap_or_default();
-        let within = |folder: PathBuf, server, hooks| [server, hooks, "skills"].map(|name| folder.join(name));
+        let within = |folder: PathBuf, server, hooks| {
+            [server, hooks, "skills"].map(|name| folder.join(name))
+        };
         match self {
             Client::Claude => {
-                let [moved, hooks, skills] = within(Agent::Claude.home(), ".claude.json", "settings.json");
-                let is_moved = env::var_os("CLAUDE_CONFIG_DIR").is_some_and(|path| !path.is_empty());
+                let [moved, hooks, skills] =
+                    within(Agent::Claude.home(), ".claude.json", "settings.json");
+                let is_moved =
+                    env::var_os("CLAUDE_CONFIG_DIR").is_some_and(|path| !path.is_empty());
                 [if is_moved { moved } else { user.join(".claude.json") }, hooks, skills]
             }
             Client::Codex => within(Agent::Codex.home(), "config.toml", "hooks.json"),
@@ -246,7 +273,11 @@ fn our_hooks(entries: &Value, program: &str, at: &[String]) -> Vec<(Vec<String>,
         {
             ours.push((path.clone(), command.to_owned()));
         }
-        ours.extend(our_hooks(&entry["hooks"], program, &[path, vec!["hooks".to_owned()]].concat()));
+        ours.extend(our_hooks(
+            &entry["hooks"],
+            program,
+            &[path, vec!["hooks".to_owned()]].concat(),
+        ));
     }
     ours
 }
