@@ -121,8 +121,12 @@ impl Opener<'_> {
     /// The stream key that the sender made, if `info` and this key are the ones it used.
     pub fn decapsulate(&self, encapsulated: &[u8], info: &[u8]) -> Result<StreamKey, SealError> {
         match self {
-            Self::Identity(me) => receive::<X25519HkdfSha256>(&*me.x25519(), encapsulated, info),
-            Self::Card(key) => receive::<XWingRejectNonContrib>(key.seed(), encapsulated, info),
+            Self::Identity(me) => {
+                receive::<X25519HkdfSha256>(&*me.x25519(), encapsulated, info, EXPORT)
+            }
+            Self::Card(key) => {
+                receive::<XWingRejectNonContrib>(key.seed(), encapsulated, info, EXPORT)
+            }
         }
     }
 }
@@ -140,6 +144,7 @@ fn receive<K: Kem>(
     secret: &[u8],
     encapsulated: &[u8],
     info: &[u8],
+    label: &[u8],
 ) -> Result<StreamKey, SealError> {
     let (secret, encapsulated) =
         (K::PrivateKey::from_bytes(secret)?, K::EncappedKey::from_bytes(encapsulated)?);
@@ -150,7 +155,7 @@ fn receive<K: Kem>(
         info,
     )?;
     let mut key = StreamKey(Zeroizing::default());
-    context.export(EXPORT, &mut *key.0)?;
+    context.export(label, &mut *key.0)?;
     Ok(key)
 }
 
@@ -163,5 +168,96 @@ impl From<hpke::HpkeError> for SealError {
 impl fmt::Debug for SealingKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("SealingKey(..)")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use hpke::rand_core::{TryCryptoRng, TryRng, utils};
+
+    use super::*;
+
+    #[test]
+    fn hpke_exports_what_rfc_9180_a_2_1_says() {
+        let [secret, encapsulated] = [
+            "8057991eef8f1f1af18f4a9491d16a1ce333f695d4db8e38da75975c4478e0fb",
+            "1afa08d3dec047a643885163f1180476fa7ddb54c6a8029ea33f95796bf2ac4a",
+        ]
+        .map(|text| hex::decode(text).unwrap());
+        for (label, exported) in [
+            ("", "4bbd6243b8bb54cec311fac9df81841b6fd61f56538a775e7c80a9f40160606e"),
+            ("\0", "8c1df14732580e5501b00f82b10a1647b40713191b7c1240ac80e2b68808ba69"),
+            ("TestContext", "5acb09211139c43b3090489a9da433e8a30ee7188ba8b0a9a1ccf0c229283e53"),
+        ] {
+            let info = b"Ode on a Grecian Urn";
+            let key = receive::<X25519HkdfSha256>(&secret, &encapsulated, info, label.as_bytes());
+            assert_eq!(hex::encode(*key.unwrap().0), exported);
+        }
+    }
+
+    /// The three vectors of draft-connolly-cfrg-xwing-kem: seed, the encapsulation's seed, SHA-256
+    /// of the public key and of the ciphertext, and the shared secret.
+    const X_WING: [[&str; 5]; 3] = [
+        [
+            "7f9c2ba4e88f827d616045507605853ed73b8093f6efbc88eb1a6eacfa66ef26",
+            "3cb1eea988004b93103cfb0aeefd2a686e01fa4a58e8a3639ca8a1e3f9ae57e235b8cc873c23dc62b8d260169afa2f75ab916a58d974918835d25e6a435085b2",
+            "2e816deebcd76c5c80d0cd2d174478871658e8e2ff42bc9d4a6e486372e856bb",
+            "17cd532d657e44c897ca6583e548a5424fc70bf54f99515a4d2bcf99e3469f33",
+            "d2df0522128f09dd8e2c92b1e905c793d8f57a54c3da25861f10bf4ca613e384",
+        ],
+        [
+            "badfd6dfaac359a5efbb7bcc4b59d538df9a04302e10c8bc1cbf1a0b3a5120ea",
+            "17cda7cfad765f5623474d368ccca8af0007cd9f5e4c849f167a580b14aabdefaee7eef47cb0fca9767be1fda69419dfb927e9df07348b196691abaeb580b32d",
+            "c42ba5f8430d7d2c83739338203819f090e8303ce9c8b02107c272bfa5376916",
+            "1661ea86d608a1924ba30840cb0a65f13ae051e3aec9cf0f064efc0bc92f2154",
+            "f2e86241c64d60f6649fbc6c5b7d17180b780a3f34355e64a85749949c45f150",
+        ],
+        [
+            "ef58538b8d23f87732ea63b02b4fa0f4873360e2841928cd60dd4cee8cc0d4c9",
+            "22a96188d032675c8ac850933c7aff1533b94c834adbb69c6115bad4692d8619f90b0cdf8a7b9c264029ac185b70b83f2801f2f4b3f70c593ea3aeeb613a7f1b",
+            "6b080d6b84f095342092fa7a22423e58bd681397ad0ef00eac92bd254db4fa95",
+            "d3ca5578500344b5896cffc4fd740c9311946b82951df155e6fd86a7966b43c6",
+            "953f7f4e8c5b5049bdc771d1dffada0dd961477d1a2ae0988baa7ea6898d893f",
+        ],
+    ];
+
+    #[test]
+    fn x_wing_gives_its_published_keys_and_secrets() {
+        type XWing = XWingRejectNonContrib;
+        for [seed, randomness, public_hash, sent_hash, shared] in X_WING {
+            let key = SealingKey::from_seed(&hex::decode(seed).unwrap().try_into().unwrap());
+            let public = key.public().unwrap().0;
+            assert_eq!(hex::encode(Sha256::digest(&public)), public_hash);
+            let public = <XWing as Kem>::PublicKey::from_bytes(&public).unwrap();
+            let mut given = Given(hex::decode(randomness).unwrap());
+            let (ours, sent) = XWing::encap_with_rng(&public, None, &mut given).unwrap();
+            assert_eq!(hex::encode(Sha256::digest(sent.to_bytes())), sent_hash);
+            let secret = <XWing as Kem>::PrivateKey::from_bytes(key.seed()).unwrap();
+            let theirs = XWing::decap(&secret, None, &sent).unwrap();
+            assert_eq!([hex::encode(&ours.0), hex::encode(&theirs.0)], [shared; 2]);
+        }
+    }
+
+    struct Given(Vec<u8>);
+
+    impl TryCryptoRng for Given {}
+
+    impl TryRng for Given {
+        type Error = Infallible;
+
+        fn try_next_u32(&mut self) -> Result<u32, Infallible> {
+            utils::next_word_via_fill(self)
+        }
+
+        fn try_next_u64(&mut self) -> Result<u64, Infallible> {
+            utils::next_word_via_fill(self)
+        }
+
+        fn try_fill_bytes(&mut self, out: &mut [u8]) -> Result<(), Infallible> {
+            out.copy_from_slice(&self.0);
+            Ok(())
+        }
     }
 }

@@ -126,6 +126,24 @@ fn every_help_has_an_example() {
 }
 
 #[test]
+fn help_completions_and_manual_pages_know_the_commands() {
+    let machine = World::new().machine("a");
+    let help = machine.run(&["--help"]).stdout;
+    let everyday = help.split("\n\n").find(|group| group.starts_with("Everyday")).unwrap();
+    let names: Vec<_> =
+        everyday.lines().skip(1).filter_map(|line| line.split_whitespace().next()).collect();
+    assert_eq!(names, ["send", "inbox", "open", "status", "done"]);
+    for shell in ["bash", "zsh", "fish"] {
+        let script = machine.run(&["completions", shell]).stdout;
+        assert!(script.contains("with-code") && !script.contains("Next:"), "{shell}");
+    }
+    machine.ok(&["man", "pages"]);
+    let page = fs::read_to_string(machine.dir.join("pages/hnode-trust-add.1")).unwrap();
+    assert!(page.contains(r"\-\-owner"), "{page}");
+    assert!(!machine.home.exists(), "none of them needs an identity");
+}
+
+#[test]
 fn the_demo_delivers_a_real_session_and_leaves_nothing_behind() {
     let machine = World::new().machine("a");
     let machine = machine.with_env("TMPDIR", machine.dir.display());

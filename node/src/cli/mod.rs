@@ -4,6 +4,7 @@ mod clients;
 mod demo;
 mod find;
 mod grants;
+mod help;
 mod identity;
 mod invites;
 mod live;
@@ -22,7 +23,7 @@ mod thread;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 use output::Report;
 
 use crate::{
@@ -33,7 +34,11 @@ use crate::{
 
 /// Hand work from one coding agent to another.
 #[derive(Parser)]
-#[command(name = "hnode", version, after_help = "Example:\n  hnode demo")]
+#[command(
+    name = "hnode",
+    version,
+    after_help = "Examples:\n  hnode demo\n  hnode send bob \"Finish the discount codes\"\n  hnode send --help"
+)]
 struct Cli {
     /// The node's folder [default: $HNODE_HOME, else the platform's data folder]
     #[arg(long, global = true, value_name = "DIR", help_heading = "Everywhere")]
@@ -73,6 +78,8 @@ enum Command {
     #[command(subcommand)]
     Relay(relay::Command),
     Demo(demo::Args),
+    #[command(flatten)]
+    Help(help::Command),
 }
 
 /// What every command is given.
@@ -91,7 +98,8 @@ struct Limit {
 
 /// Runs the `hnode` program.
 pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match help::grouped().try_get_matches().and_then(|args| Cli::from_arg_matches(&args))
+    {
         Ok(cli) => cli,
         Err(error) => return output::usage(&error),
     };
@@ -125,6 +133,7 @@ impl Command {
             Self::Find(args) => args.run(context).await,
             Self::Relay(command) => command.run(context).await,
             Self::Demo(args) => args.run(context),
+            Self::Help(command) => command.run(context.json),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use hnode_protocol::{
-    HandoffId, Hash,
+    HandoffId, Hash, Who,
     brief::{self, Brief},
     envelope::{self, EnvelopeError, Header, Opening, Verified},
     limits::{MAX_STRANGER_ENVELOPE, MIB},
@@ -191,7 +191,7 @@ impl Courier {
             },
             Message::Receipt(receipt) => {
                 let (sent, from) =
-                    (HandoffId::of(self.me.address(), receipt.of), header.from.into());
+                    (HandoffId::of(self.me.address(), receipt.of), Who::from(header.from));
                 let ours = db.outgoing(receipt.of)?.is_some_and(|row| row.peer == from)
                     || db.handoff(sent)?.is_some_and(|handoff| handoff.to == from);
                 return Ok(if ours && header.parts.is_empty() { Fate::File } else { Fate::Drop });

@@ -104,6 +104,7 @@ async fn draft(call: &Call) -> Result<Value> {
         cwd: call.cwd.clone(),
         writer,
         attach: attach.clone(),
+        with_code: false,
         redact,
     });
     let drafted = match new {
