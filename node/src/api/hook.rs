@@ -3,6 +3,8 @@
 //! A hook's output reaches the model with the system's authority, so it holds no word that another
 //! node wrote: no title, no name, no text. The agent gets an id, and fetches the rest as data.
 
+use std::path::PathBuf;
+
 use serde::Deserialize;
 
 use super::Node;
@@ -20,6 +22,12 @@ pub(crate) struct Hook {
     pub session_id: String,
     /// Cursor's name for the session.
     pub conversation_id: String,
+    /// Why a session starts: `startup`, `resume`, `compact` and so on.
+    pub source: Option<String>,
+    pub transcript_path: Option<String>,
+    pub cwd: Option<PathBuf>,
+    /// Cursor's name for the project's folders.
+    pub workspace_roots: Option<Vec<PathBuf>>,
 }
 
 impl Hook {
@@ -36,7 +44,10 @@ impl Hook {
 impl Node {
     /// Runs each behaviour, and returns what it has to tell the model. One that fails stops no other.
     pub(crate) async fn hook(&self, hook: Hook) -> Vec<Result<Option<String>>> {
-        vec![self.blocking(move |node| node.arrival_notice(&hook)).await]
+        vec![
+            self.continuity(&hook).await,
+            self.blocking(move |node| node.arrival_notice(&hook)).await,
+        ]
     }
 
     /// Tells each session once of each thing that has arrived. It reads only this machine's database,

@@ -3,10 +3,14 @@
 //! A hook's output reaches the model with the system's authority. So it holds a snapshot's text
 //! only if this node made it from its owner's work, and the database still has its hash.
 
-use std::{path::Path, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use super::{
     Node,
+    hook::Hook,
     snapshots::{Own, Shelf, TRUST},
 };
 use crate::{
@@ -27,7 +31,7 @@ const SEND_PATIENCE: Duration = Duration::from_millis(1500);
 
 /// A moment in a session's life, as a hook reports it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Moment {
+enum Moment {
     Started,
     Resumed,
     Working,
@@ -37,29 +41,27 @@ pub(crate) enum Moment {
 }
 
 impl Moment {
-    /// From a hook's `hook_event_name` and `source`.
-    pub fn of(event: &str, source: &str) -> Option<Self> {
-        Some(match (event, source) {
-            ("SessionStart", "compact") => Self::AfterCompaction,
-            ("SessionStart", "resume" | "fork") => Self::Resumed,
-            ("SessionStart", _) => Self::Started,
-            ("UserPromptSubmit" | "PostToolUse" | "Stop", _) => Self::Working,
-            ("PreCompact", _) => Self::BeforeCompaction,
-            ("SessionEnd", _) => Self::Ended,
+    fn of(hook: &Hook) -> Option<Self> {
+        let event = hook.hook_event_name.to_ascii_lowercase();
+        Some(match (event.as_str(), hook.source.as_deref()) {
+            ("sessionstart", Some("compact")) => Self::AfterCompaction,
+            ("sessionstart", Some("resume" | "fork")) => Self::Resumed,
+            ("sessionstart", _) => Self::Started,
+            ("userpromptsubmit" | "posttooluse", _) => Self::Working,
+            ("precompact", _) => Self::BeforeCompaction,
+            ("sessionend", _) => Self::Ended,
             _ => return None,
         })
     }
 }
 
 impl Node {
-    /// Does what `moment` calls for in `session`, and returns any text for its model.
-    pub(crate) async fn continuity(
-        &self,
-        moment: Moment,
-        session: &str,
-        transcript: &Path,
-        cwd: &Path,
-    ) -> Result<Option<String>> {
+    /// Does what `hook`'s moment calls for, and returns any text for the session's model.
+    pub(super) async fn continuity(&self, hook: &Hook) -> Result<Option<String>> {
+        let Some(moment) = Moment::of(hook) else { return Ok(None) };
+        // Cursor runs a user's hooks in its own folder.
+        let cwd = hook.workspace_roots.iter().flatten().chain(&hook.cwd).next();
+        let (session, cwd) = (hook.session(), cwd.map_or(Path::new("."), PathBuf::as_path));
         let since = |age| clock().saturating_sub(age).as_millis() as u64;
         let work = || self.store().read(|db| db.work(session));
         match moment {
@@ -89,13 +91,14 @@ impl Node {
                 Ok(None)
             }
             Moment::Working | Moment::BeforeCompaction | Moment::Ended => {
+                let transcript = hook.transcript_path.as_deref().unwrap_or(session);
                 self.file_session(transcript, moment == Moment::Ended, cwd).await.map(|()| None)
             }
         }
     }
 
-    async fn file_session(&self, transcript: &Path, ended: bool, cwd: &Path) -> Result<()> {
-        let (transcript, dir) = (transcript.to_string_lossy().into_owned(), cwd.to_owned());
+    async fn file_session(&self, transcript: &str, ended: bool, cwd: &Path) -> Result<()> {
+        let (transcript, dir) = (transcript.to_owned(), cwd.to_owned());
         let filed = self.blocking(move |node| {
             let session = Homes::from_env().named(&transcript, &dir)?;
             if session.subagent {

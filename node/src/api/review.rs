@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hnode_protocol::{HandoffId, Hash};
+use hnode_protocol::{HandoffId, Hash, brief::Brief};
 use serde::Serialize;
 
 use super::{
@@ -118,37 +118,17 @@ impl Node {
     }
 
     /// Searches the session behind a snapshot, a handoff or a session's id. Where the transcript is
-    /// not on this machine it searches the brief, and says so.
+    /// not on this machine it searches the brief, and says so. The default is the current session.
     pub(crate) fn query(
         &self,
-        what: &str,
+        what: Option<&str>,
         question: &str,
         cwd: &Path,
     ) -> Result<(Vec<Hit>, Vec<String>)> {
         let (mut search, homes) = (Search::new(question)?, Homes::from_env());
-        let or_next = |error: Error| {
-            if error.code == "not_found" && !Ref::is_meant(what) { Ok(()) } else { Err(error) }
-        };
-        let (brief, session) = match self.snapshot(what, cwd) {
-            Ok((Snapshot { brief, manifest, .. }, _)) => {
-                let own = manifest.origin.shared_by.is_none();
-                let session =
-                    own.then(|| self.source_session(&brief.provenance.session, cwd)).flatten();
-                (Some(brief), session)
-            }
-            Err(error) => {
-                match or_next(error).and_then(|()| self.store().read(|db| db.find_handoff(what))) {
-                    Ok(handoff) => {
-                        let brief = self.shown(&handoff)?.brief;
-                        let session = handoff
-                            .outbound
-                            .then(|| self.source_session(&brief.provenance.session, cwd))
-                            .flatten();
-                        (Some(brief), session)
-                    }
-                    Err(error) => or_next(error).and_then(|()| self.work_of_agent(what, cwd))?,
-                }
-            }
+        let (brief, session) = match what {
+            Some(what) => self.searchable(what, cwd)?,
+            None => (None, Some(homes.current(cwd)?)),
         };
         let mut warnings = Vec::new();
         match (session, brief) {
@@ -171,6 +151,20 @@ impl Node {
             (None, None) => {}
         }
         Ok((search.finish(), warnings))
+    }
+
+    /// The brief and the local session of a snapshot, a handoff or an agent, as far as there are any.
+    fn searchable(&self, what: &str, cwd: &Path) -> Result<(Option<Brief>, Option<Session>)> {
+        let unknown = |error: &Error| error.code == "not_found" && !Ref::is_meant(what);
+        let (own, brief) = match self.snapshot(what, cwd) {
+            Err(error) if unknown(&error) => match self.store().read(|db| db.find_handoff(what)) {
+                Err(error) if unknown(&error) => return self.work_of_agent(what, cwd),
+                handoff => handoff.and_then(|it| Ok((it.outbound, self.shown(&it)?.brief)))?,
+            },
+            found => found.map(|(it, _)| (it.manifest.origin.shared_by.is_none(), it.brief))?,
+        };
+        let session = own.then(|| self.source_session(&brief.provenance.session, cwd)).flatten();
+        Ok((Some(brief), session))
     }
 
     /// The local session with exactly this id, wherever it was last read from.
@@ -276,7 +270,8 @@ impl Snapshot {
         })
     }
 
-    fn status(&self) -> &'static str {
+    /// `unverified`, `verified` or `superseded`.
+    pub fn status(&self) -> &'static str {
         match (self.successor(), self.is_verified()) {
             (Some(_), _) => "superseded",
             (None, true) => "verified",

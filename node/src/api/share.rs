@@ -53,6 +53,13 @@ impl Node {
             );
             return Err(Error::new("not_a_repository", message).next("hnode share --help"));
         }
+        self.consent(|| {
+            let what = if full { "whole snapshots" } else { "outlines of snapshots" };
+            format!(
+                "send {what} of {} to {address} from now on, with no preview",
+                workspace.root.display()
+            )
+        })?;
         let to = self.store().write(|db| {
             if db.standing(address)? != Standing::Contact {
                 let message = format!(

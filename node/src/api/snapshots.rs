@@ -69,6 +69,7 @@ pub(crate) struct Saved {
 }
 
 /// A brief of the owner's own work, on its way to being filed.
+#[derive(Default)]
 pub(super) struct Own {
     pub brief: Brief,
     pub session: Option<Session>,
@@ -114,17 +115,11 @@ impl Node {
             let own = match material {
                 Material::Session(None) => Own::of(Homes::from_env().current(&dir)?)?,
                 Material::Session(Some(name)) => Own::of(Homes::from_env().named(&name, &dir)?)?,
-                Material::State(given) => {
-                    let limit = node.courier.config.max_string_kib.unwrap_or(DEFAULT_STRING_KIB);
-                    let brief = state::to_brief(given, limit)?;
-                    Own {
-                        brief,
-                        session: None,
-                        checkout: Checkout::at(&dir),
-                        ended: false,
-                        notes: Vec::new(),
-                    }
-                }
+                Material::State(given) => Own {
+                    brief: node.state_brief(given)?,
+                    checkout: Checkout::at(&dir),
+                    ..Own::default()
+                },
             };
             node.file_own(own, Shelf::Saved, request.as_deref(), &workspace)
         });
@@ -333,19 +328,24 @@ impl Node {
             if !content.trim_start().starts_with(['{', '[']) {
                 return Ok(page_problems(&content));
             }
-            state::parse(&content).and_then(|json| match json.get("task") {
-                Some(_) => Ok(Brief::parse(content.as_bytes()).map(drop)?),
-                None => state::to_brief(
-                    json,
-                    self.courier.config.max_string_kib.unwrap_or(DEFAULT_STRING_KIB),
-                )
-                .map(drop),
-            })
+            match state::parse(&content) {
+                Ok(json) if json.get("task").is_none() => return Ok(self.state_problems(json)),
+                json => json.and_then(|_| Ok(Brief::parse(content.as_bytes()).map(drop)?)),
+            }
         };
         match checked {
             Err(error) if ["not_found", "bad_ref", "ambiguous"].contains(&error.code) => Err(error),
             checked => Ok(checked.err().into_iter().map(|error| error.message).collect()),
         }
+    }
+
+    /// Why `save` would refuse this state.
+    pub(crate) fn state_problems(&self, given: Value) -> Vec<String> {
+        self.state_brief(given).err().into_iter().map(|error| error.message).collect()
+    }
+
+    fn state_brief(&self, given: Value) -> Result<Brief> {
+        state::to_brief(given, self.courier.config.max_string_kib.unwrap_or(DEFAULT_STRING_KIB))
     }
 
     pub(super) fn folder(&self, shelf: Shelf) -> Result<Folder> {

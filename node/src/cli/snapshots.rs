@@ -128,7 +128,7 @@ impl Command {
             Self::Confirm { reference, yes } => points(&node.confirm(&reference, yes, &cwd)?),
             Self::Correct { reference, text } => points(&node.correct(&reference, &text, &cwd)?),
             Self::Query { what, text } => {
-                let (hits, warnings) = node.query(&what, &text, &cwd)?;
+                let (hits, warnings) = node.query(Some(&what), &text, &cwd)?;
                 let next = format!("hnode query {} \"<other words>\"", text::quote(&what));
                 Ok(Report::new(
                     json!({ "hits": hits, "trust": TRUST }),

@@ -4,6 +4,7 @@
 //! their definitions together stay under 8 KB, since every request to the model carries them.
 
 mod call;
+mod continuity;
 mod handoffs;
 mod tasks;
 
@@ -59,7 +60,7 @@ enum Effect {
 }
 
 fn tools() -> impl Iterator<Item = Tool> {
-    [handoffs::tools(), tasks::tools()].into_iter().flatten()
+    [handoffs::tools(), tasks::tools(), continuity::tools()].into_iter().flatten()
 }
 
 struct Server {

@@ -1,8 +1,10 @@
 //! Snapshots, hooks, takeover and sharing, in real git repositories with the recorded sessions.
 
 mod filing;
+mod hooks;
 mod takeover;
 mod teammates;
+mod tools;
 
 use std::{
     fs,

@@ -96,6 +96,9 @@ fn sharing_needs_trust_on_both_sides_and_ends_with_it() {
     assert_eq!(b.ok(&["agents"])["total"], 0);
     assert_eq!(holds_words(&b), [""; 0]);
     b.fails("not_permitted", &["share", "a"]);
+    configure(&a, "approval = \"person\"\n");
+    a.fails("needs_person", &["share", "b"]);
+    configure(&a, "");
     inside(&a, "plain").fails("not_a_repository", &["share", "b"]);
 
     // Neither another repository's work, nor its session saved from this one, is covered.

@@ -1,0 +1,153 @@
+//! The tools that file snapshots, take over a session and search one.
+
+use serde_json::{Value, json};
+
+use super::{Call, Effect, Tool, handoffs::CHUNK};
+use crate::{
+    api::{
+        snapshots::{Material, TRUST},
+        takeover::AgentSession,
+    },
+    draft::Source,
+    error::{Error, Result},
+    snapshot::{Ref, Snapshot, query},
+    text,
+};
+
+/// Snapshots or sessions in a listing.
+const LISTED: usize = 20;
+
+pub(super) fn tools() -> Vec<Tool> {
+    let string = json!({ "type": "string" });
+    let state = json!({
+        "type": "object",
+        "description": "goal (a string), and arrays of strings: constraints_preferences, progress.{done,in_progress,pending}, key_decisions, rejected_attempts, verification, critical_context, uncertainties, next_steps",
+    });
+    vec![
+        Tool {
+            name: "semantic_handoff",
+            description: "This project's snapshots. create files state, or else this session, and gives a handoff:// ref; one request_id files once. read and validate take ref. evidence searches the transcript behind ref.",
+            effect: Effect::Sends,
+            properties: json!({
+                "action": { "type": "string", "enum": ["create", "read", "list", "validate", "evidence"] },
+                "state": state, "request_id": string, "ref": string, "query": string, "offset": { "type": "integer" },
+            }),
+            required: &["action"],
+            run: |call| Box::pin(snapshots(call)),
+        },
+        Tool {
+            name: "get_handoff",
+            description: "Take over another agent's work: its brief, and what this checkout lacks. agent: a session id, client or teammate. Without it, list the sessions.",
+            effect: Effect::Sends,
+            properties: json!({ "agent": string }),
+            required: &[],
+            run: |call| Box::pin(take_over(call)),
+        },
+        Tool {
+            name: "query",
+            description: "Search a whole session for a few passages with their turns. ref: a snapshot, handoff or agent; default this session.",
+            effect: Effect::Reads,
+            properties: json!({ "query": string, "ref": string }),
+            required: &["query"],
+            run: |call| Box::pin(search(call)),
+        },
+    ]
+}
+
+async fn snapshots(call: &Call) -> Result<Value> {
+    match call.required::<String>("action")?.as_str() {
+        "create" => create(call).await,
+        "read" => {
+            let name = call.required::<String>("ref")?;
+            let (snapshot, warnings) = call.node.read_snapshot(&name, &call.cwd)?;
+            Ok(page(&snapshot, call.optional("offset")?, warnings))
+        }
+        "list" => list(call),
+        "validate" => {
+            let problems = match call.arguments.get("state") {
+                Some(state) => call.node.state_problems(state.clone()),
+                // Never a path: this server runs outside the agent's sandbox.
+                None => call.node.validate(&call.required::<Ref>("ref")?.to_string(), &call.cwd)?,
+            };
+            Ok(json!({ "valid": problems.is_empty(), "problems": problems }))
+        }
+        "evidence" => search(call).await,
+        _ => Err(Error::new("usage", "action is create, read, list, validate or evidence")),
+    }
+}
+
+async fn create(call: &Call) -> Result<Value> {
+    let material = match call.arguments.get("state") {
+        Some(state) => Material::State(state.clone()),
+        None => Material::Session(caller(call).await),
+    };
+    let saved = call.node.save(material, call.optional("request_id")?, &call.cwd).await?;
+    let reference = saved.snapshot.manifest.reference;
+    Ok(json!({ "ref": reference, "redacted": saved.redacted, "warnings": saved.warnings }))
+}
+
+fn list(call: &Call) -> Result<Value> {
+    let offset = call.optional::<usize>("offset")?;
+    let end = offset.saturating_add(LISTED);
+    let (listing, warnings) = call.node.snapshots(&call.cwd, end)?;
+    // In a shared folder a title may be anybody's.
+    let rows = listing.items.iter().skip(offset).map(|filed| {
+        let task = text::fence("a snapshot", &filed.task);
+        json!({ "ref": filed.reference, "task": task, "date": text::date(filed.time), "automatic": filed.automatic })
+    });
+    Ok(json!({
+        "handoffs": rows.collect::<Value>(), "total": listing.total,
+        "nextOffset": (end < listing.total).then_some(end), "warnings": warnings,
+    }))
+}
+
+async fn take_over(call: &Call) -> Result<Value> {
+    let name = call.optional::<String>("agent")?;
+    if !name.trim().is_empty() {
+        let taken = call.node.take_over(&name, false, &call.cwd).await?;
+        return Ok(page(&taken.snapshot, 0, taken.warnings));
+    }
+    let (listing, warnings) = call.node.agents(&call.cwd, LISTED).await?;
+    let row = |agent: &AgentSession| {
+        let from = agent.from.as_ref().map(|person| person.short_label());
+        json!({
+            "id": agent.id, "client": agent.client, "state": agent.state, "date": text::date(agent.time),
+            "task": text::fence(from.as_deref().unwrap_or("the session"), &agent.task), "from": from,
+        })
+    };
+    let agents: Value = listing.items.iter().map(row).collect();
+    Ok(json!({ "agents": agents, "total": listing.total, "warnings": warnings }))
+}
+
+async fn search(call: &Call) -> Result<Value> {
+    let (words, cwd) = (call.required::<String>("query")?, call.cwd.clone());
+    let what = match call.optional::<Option<String>>("ref")? {
+        None => caller(call).await,
+        named => named,
+    };
+    let (hits, warnings) =
+        call.node.blocking(move |node| node.query(what.as_deref(), &words, &cwd)).await?;
+    Ok(json!({ "passages": query::fenced(&hits), "warnings": warnings }))
+}
+
+/// The calling session, if its client says which that is.
+async fn caller(call: &Call) -> Option<String> {
+    match call.session().await {
+        Source::Session(name) => Some(name),
+        _ => None,
+    }
+}
+
+/// The snapshot's page from `offset` on. The action `read` gives what does not fit.
+fn page(snapshot: &Snapshot, offset: usize, warnings: Vec<String>) -> Value {
+    let whole = snapshot.brief.page(&snapshot.manifest.head());
+    let [start, end] =
+        [offset, offset.saturating_add(CHUNK)].map(|at| whole.floor_char_boundary(at));
+    // They name the other checkout's branch and files.
+    let warnings: Vec<_> = warnings.iter().map(|warning| snapshot.fenced(warning)).collect();
+    json!({
+        "ref": snapshot.manifest.reference, "valid": true, "status": snapshot.status(), "trust": TRUST,
+        "markdown": snapshot.fenced(&whole[start..end]), "nextOffset": (end < whole.len()).then_some(end),
+        "warnings": warnings,
+    })
+}
