@@ -21,21 +21,21 @@ fn sealed_file(from: &Peer, to: &Peer, task: &str) -> Vec<u8> {
 fn the_relay_holds_no_plaintext_and_no_sender() {
     let world = World::new();
     let (near, far) = (world.relay("near", &[]), world.relay("far", &[]));
-    let (a, b) = (world.member("a-distinct-name", &near), world.member("b", &far));
+    let (a, b) = (world.member("a-kumquat-name", &near), world.member("b", &far));
     b.ok(&["trust", "add", &a.address]);
-    let file = a.write("distinct-file.txt", "distinct attachment");
+    let file = a.write("kumquat-file.txt", "kumquat attachment");
     a.ok(&[
         "send",
         &b.reach(),
         "--draft",
-        &a.draft(&b.reach(), "distinct task", &["--attach", &file]),
+        &a.draft(&b.reach(), "kumquat task", &["--attach", &file]),
         "--yes",
     ]);
     let [envelope] = &waiting(&far, &b)[..] else { panic!("not one envelope") };
     assert_eq!(envelope[..7], *b"hnode\x01\x02", "a sender that has seen a card uses its key");
     assert!(holds(&far.machine.dir, &envelope[100..132]), "the search can find what is there");
     let sender = hex::decode(&a.address[2..]).unwrap();
-    for needle in [&b"distinct"[..], b"The tests pass", &sender, &a.address.as_bytes()[2..]] {
+    for needle in [&b"kumquat"[..], b"The tests pass", &sender, &a.address.as_bytes()[2..]] {
         assert!(!holds(&far.machine.dir, needle), "{}", String::from_utf8_lossy(needle));
     }
 }
