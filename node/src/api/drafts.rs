@@ -191,16 +191,22 @@ impl Node {
     pub(crate) fn examine(&self, draft: &Draft) -> Result<Preview> {
         let (saved, brief) = self.read_draft(draft)?;
         let (audit, hash) = (Audit::from_env(), Hash::of(&brief.to_bytes()?));
-        let (mut findings, mut parts, mut unscanned) =
-            (audit.scan_brief(&brief), Vec::new(), Vec::new());
+        let named: Vec<_> =
+            self.store().draft_parts(draft).map(|(name, path)| (name.to_owned(), path)).collect();
+        let parts: Vec<_> =
+            named.iter().map(|(name, path)| Blob::describe(name, path)).collect::<Result<_>>()?;
+        let content = (draft.to.to_string(), Hash::of(saved.as_bytes()), hash, &parts);
+        let approval = Hash::of(&hnode_protocol::encode(&content));
+        let (mut findings, mut unscanned) = (audit.scan_brief(&brief), Vec::new());
+        // Only a clean preview is recorded, and its hash covers every byte of the parts.
+        let audit = if draft.previewed == Some(approval) { audit.again() } else { audit };
         for (name, path) in self.store().draft_parts(draft) {
-            let (part, report) = (Blob::describe(name, &path)?, scan_part(&audit, name, &path)?);
+            let report = scan_part(&audit, name, &path)?;
             findings.extend(report.findings);
             // Code was checked file by file when it was packed, and its listing says what was binary.
             if report.unscanned && !code::PARTS.contains(&name) {
                 unscanned.push(name.to_owned());
             }
-            parts.push(part);
         }
         let (to, has_relay) = self.store().write(|db| {
             let offer = Outgoing {
@@ -222,17 +228,10 @@ impl Node {
             None => Some(Route::Email),
         };
         let text = brief.to_text(&self.draft_head(draft)?);
-        let named: Vec<_> =
-            self.store().draft_parts(draft).map(|(name, path)| (name.to_owned(), path)).collect();
         Ok(Preview {
             draft: draft.id.clone(),
             hash,
-            approval: Hash::of(&hnode_protocol::encode(&(
-                draft.to.to_string(),
-                Hash::of(saved.as_bytes()),
-                hash,
-                &parts,
-            ))),
+            approval,
             path: self.store().draft_text(draft),
             private: audit::private(&text).into_iter().map(|found| found.text).collect(),
             to,

@@ -38,6 +38,7 @@ const LISTED: usize = 10;
 #[derive(Default)]
 pub struct Audit {
     known: Vec<environment::Known>,
+    known_only: bool,
 }
 
 /// Where a secret is. It never holds the secret.
@@ -68,7 +69,12 @@ impl Audit {
 
     fn with(variables: impl IntoIterator<Item = (String, String)>) -> Audit {
         let known = variables.into_iter().filter_map(environment::Known::new).collect();
-        Audit { known }
+        Audit { known, known_only: false }
+    }
+
+    /// The check for bytes that have passed it before, in which only the environment can differ.
+    pub fn again(self) -> Audit {
+        Audit { known_only: true, ..self }
     }
 
     /// The secrets in a text, in order and not overlapping.
@@ -128,8 +134,12 @@ impl Audit {
     }
 
     fn hits_nested(&self, bytes: &[u8], layers: usize) -> Vec<Hit<'_>> {
-        let mut hits = rules::find(bytes);
-        hits.extend(phrase::find(bytes));
+        let mut hits = Vec::new();
+        if !self.known_only {
+            hits.extend(rules::find(bytes).into_iter().chain(phrase::find(bytes)));
+        } else if self.known.is_empty() {
+            return hits;
+        }
         hits.extend(self.known.iter().flat_map(|known| known.find(bytes)));
         if layers > 0
             && let Some(decoded) = escapes::Decoded::of(bytes)

@@ -6,7 +6,10 @@
 //! 3. The caller may prove its address and collect what the server has for it, with the roles
 //!    swapped. That is how answers reach a sender who has no relay and does not serve.
 
-use std::{io::Write, time::Duration};
+use std::{
+    io::{self, Read},
+    time::Duration,
+};
 
 use futures::{
     FutureExt,
@@ -18,7 +21,10 @@ use hnode_protocol::{
 };
 use hnode_relay::net::{self, Binding, Connection, NetError, Wire};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use tokio::{io::AsyncReadExt, time::timeout};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt, DuplexStream},
+    time::timeout,
+};
 
 use super::{
     Courier,
@@ -163,26 +169,39 @@ impl Courier {
         rows: &mut Vec<Outgoing>,
     ) -> Result<()> {
         while let Some(row) = rows.first().cloned() {
-            let sealed = self.spool(&row, card).await?;
             if self.store.write(|db| db.begin(row.message, None))? {
-                let (size, mut body, mut head) =
-                    (sealed.size, sealed.open().await?, Bytes::default());
-                (&mut body).take(HEAD).read_to_end(&mut head.0).await?;
-                wire.send(&Offer::Envelope { size, head }).await?;
-                let mut answer = next(wire).await?;
-                if matches!(answer, Answer::Rest) {
-                    wire.send_body(body, size.saturating_sub(HEAD), &|sent| {
-                        (self.progress)("Sending", HEAD + sent, size)
-                    })
-                    .await?;
-                    answer = next(wire).await?;
-                }
+                let answer = self.push_one(wire, card, &row).await?;
                 self.blocking(move |courier| courier.settle(row, answer)).await?;
             }
-            sealed.discard();
             rows.remove(0);
         }
         Ok(())
+    }
+
+    /// Seals as it sends: unlike a relay, a node does not resume, so the envelope needs no file.
+    async fn push_one(&self, wire: &mut Wire, card: &SignedCard, row: &Outgoing) -> Result<Answer> {
+        let header = self.store.write(|db| self.header(db, row))?;
+        let (size, card, (mut body, out)) = (header.check()?, card.clone(), pipe());
+        let sealing = self.blocking(move |courier| {
+            courier.seal_header(&header, SealTo::Card(&card.sealing), out)
+        });
+        let sending = async move {
+            let mut head = Bytes(vec![0; size.min(HEAD) as usize]);
+            body.read_exact(&mut head.0).await?;
+            wire.send(&Offer::Envelope { size, head }).await?;
+            let answer = next(wire).await?;
+            if !matches!(answer, Answer::Rest) {
+                return Ok(answer);
+            }
+            let progress = |sent| (self.progress)("Sending", HEAD + sent, size);
+            wire.send_body(body, size.saturating_sub(HEAD), &progress).await?;
+            Ok::<_, Error>(next(wire).await?)
+        };
+        match tokio::join!(sending, sealing) {
+            // Each end fails when the other does, and the pipe's own error says the least.
+            (Err(_), Err(error)) if error.code != "io" => Err(error),
+            (outcome, _) => outcome,
+        }
     }
 
     fn settle(&self, row: Outgoing, answer: Answer) -> Result<()> {
@@ -246,15 +265,21 @@ impl Courier {
         if let Some(taken) = self.turn_away(self.open(&head[..])?.header(), size, Route::Direct)? {
             return Ok(taken);
         }
-        let mut file = self.store.scratch()?;
-        file.write_all(&head)?;
         wire.send(&Answer::Rest).await?;
-        let rest = tokio::fs::File::from_std(file.as_file().try_clone()?);
-        wire.recv_body(rest, size - HEAD, &|received| {
-            (self.progress)("Receiving", HEAD + received, size)
-        })
-        .await?;
-        self.blocking(move |courier| courier.take(file.path(), Route::Direct)).await
+        let (body, rest) = pipe();
+        let taking = self.blocking(move |courier| {
+            let mut envelope = Read::chain(&head[..], rest);
+            let taken = courier
+                .open(&mut envelope)
+                .and_then(|opening| courier.take_opening(opening, size, Route::Direct));
+            // The answer follows the whole body, even one that turned out not to be wanted.
+            io::copy(&mut envelope, &mut io::sink())?;
+            taken
+        });
+        let progress = |received| (self.progress)("Receiving", HEAD + received, size);
+        let (received, taken) = tokio::join!(wire.recv_body(body, size - HEAD, &progress), taking);
+        received?;
+        taken
     }
 
     fn seal_receipt(&self, receipt: Option<Outgoing>) -> Result<Vec<u8>> {
@@ -271,4 +296,28 @@ impl Courier {
 
 async fn next<T: DeserializeOwned>(wire: &mut Wire) -> Result<T, NetError> {
     timeout(PATIENCE, wire.recv(MAX_FRAME)).await.unwrap_or(Err(NetError::Timeout))
+}
+
+/// A pipe between the connection and a thread that seals or opens.
+fn pipe() -> (DuplexStream, Blocking) {
+    let (near, far) = tokio::io::duplex(1 << 20);
+    (near, Blocking(far))
+}
+
+struct Blocking(DuplexStream);
+
+impl Read for Blocking {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        futures::executor::block_on(self.0.read(out))
+    }
+}
+
+impl io::Write for Blocking {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        futures::executor::block_on(self.0.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

@@ -89,18 +89,21 @@ impl Courier {
 
     /// Writes a message's envelope to `out`.
     pub fn seal(&self, row: &Outgoing, to: SealTo<'_>, out: impl Write) -> Result<()> {
-        let header = self.store.write(|db| self.header(db, row))?;
+        self.seal_header(&self.store.write(|db| self.header(db, row))?, to, out)
+    }
+
+    pub(super) fn seal_header(&self, header: &Header, to: SealTo<'_>, out: impl Write) -> Result<()> {
         let owner = HandoffId::of(header.from, header.id);
         Ok(envelope::seal(
             &self.me,
             to,
-            &header,
+            header,
             |part| File::open(self.store.blob_path(owner, part)),
             out,
         )?)
     }
 
-    /// The envelope for a network route, where a card's key is always used.
+    /// The envelope for a relay, where a card's key is always used.
     pub(super) async fn spool(&self, row: &Outgoing, card: &SignedCard) -> Result<Sealed> {
         let (row, card) = (row.clone(), card.clone());
         self.blocking(move |courier| {
