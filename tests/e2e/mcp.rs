@@ -1,4 +1,7 @@
-//! The MCP server over real pipes, the hook, and `approval = "person"`.
+//! The MCP server over real pipes.
+
+mod hook;
+mod leaving;
 
 use std::{
     fs,
@@ -101,15 +104,6 @@ fn fenced(answer: &Value, words: &str) -> bool {
     all.contains(words) && !outside.contains(words)
 }
 
-fn hook(peer: &Peer, event: &str, session: &str) -> String {
-    let ran = peer.run_with(
-        &["hook"],
-        json!({ "hook_event_name": event, "session_id": session }).to_string().as_bytes(),
-    );
-    assert_eq!(ran.code, 0, "{ran:?}");
-    ran.stdout
-}
-
 #[test]
 fn the_definitions_are_small_and_honest() {
     let listed = Mcp::new(&World::new().peer("a"), Value::Null).request("tools/list", json!({}));
@@ -117,11 +111,8 @@ fn the_definitions_are_small_and_honest() {
     for tool in listed["tools"].as_array().unwrap() {
         let name = text(&tool["name"]);
         assert!(!["trust", "exec", "invite", "share"].iter().any(|word| name.contains(word)));
-        let only_reads = ["list_todos", "query"].contains(&name.as_str());
-        assert!(
-            only_reads || tool["annotations"]["readOnlyHint"] == false || name == "get_handoff",
-            "{name}"
-        );
+        let only_reads = ["list_todos", "find_person", "get_handoff", "query"].contains(&&*name);
+        assert!(only_reads || tool["annotations"]["readOnlyHint"] == false, "{name}");
     }
 }
 
@@ -207,39 +198,6 @@ fn only_a_yes_to_the_previewed_text_sends() {
 }
 
 #[test]
-fn with_approval_by_person_no_flag_and_no_formless_client_is_enough() {
-    let (_relay, a, b) = World::new().pair();
-    let id = b.send("a", "Theirs");
-    a.write("node/config.toml", "approval = \"person\"\n");
-    a.fails("needs_person", &["send", "b", "--draft", &a.draft("b", "Mine", &[]), "--yes"]);
-    a.fails("needs_person", &["trust", "remove", "b"]);
-    a.fails("needs_person", &["ask", &id, "Why?"]);
-    a.fails("needs_person", &["task", "set", &id, "blocked", "Stuck"]);
-    assert_eq!(a.run_with(&["ask", &id, "Why?"], b"y\n").code, 1);
-    a.ok(&["accept", &id]);
-
-    let mut formless = Mcp::new(&a, Value::Null);
-    let (draft, question) =
-        (formless.draft("Mine"), json!({ "id": id, "action": "ask", "text": "Why?" }));
-    formless.fails("needs_person", "send_handoff", draft.clone());
-    formless.fails("needs_person", "reply_handoff", question.clone());
-    assert_eq!(
-        (b.inbox().len(), b.ok(&["status", &id])["events"].as_array().unwrap().len()),
-        (0, 1)
-    );
-
-    let mut attended = Mcp::new(&a, yes());
-    attended.ok("send_handoff", draft);
-    attended.ok("reply_handoff", question);
-    assert_eq!(attended.forms.len(), 2);
-    assert!(text(&attended.forms[1]["message"]).contains("Why?"));
-    assert_eq!(
-        (b.inbox().len(), b.ok(&["status", &id])["events"].as_array().unwrap().len()),
-        (1, 2)
-    );
-}
-
-#[test]
 fn the_task_tools_act_under_the_clients_name() {
     let peer = World::new().peer("a");
     let mut mcp = Mcp::new(&peer, Value::Null);
@@ -247,6 +205,7 @@ fn the_task_tools_act_under_the_clients_name() {
         .ok("add_task", json!({ "title": "Mine", "assignTo": "me", "details": "d".repeat(9000) }));
     assert_eq!([&own["assignedTo"], &own["assignedBy"]], ["test-client", "test-client"]);
     mcp.fails("not_permitted", "set_task_status", json!({ "id": own["id"], "status": "done" }));
+    mcp.fails("not_permitted", "reply_handoff", json!({ "id": own["id"], "action": "done" }));
     assert!(
         text(&mcp.ok("read_handoff", json!({ "id": own["id"] }))["brief"])
             .contains(&"d".repeat(9000))
@@ -305,42 +264,34 @@ fn a_draft_is_of_the_calling_session_also_after_clear() {
 }
 
 #[test]
-fn each_session_is_told_of_an_arrival_once_and_by_id_only() {
+fn input_gives_a_fenced_answer_and_asks_first_unless_it_is_for_a_contact() {
     let world = World::new();
-    let (relay, a, b) = world.pair();
-    let _session = Mcp::new(&b, Value::Null);
-    world.member("stranger", &relay).send(&b.reach(), "Held zebra");
-    eventually("the stranger's handoff is held", || (b.count("handoffs") == 1).then_some(()));
-    assert_eq!(hook(&b, "UserPromptSubmit", "one"), "");
+    let (a, b) = (world.peer("a"), world.peer("b"));
+    b.ok(&["trust", "add", &a.address]);
+    let server = b.serve(&["--respond-with", "cat"]);
+    a.ok(&["contact", "b", &b.address, "--direct", &server.listen()]);
+    let mut mcp = Mcp::new(&a, json!({ "action": "decline" }));
+    mcp.fails("not_approved", "input", json!({ "to": "b", "text": "zebra" }));
+    a.ok(&["trust", "add", "b"]);
+    assert!(fenced(&mcp.ok("input", json!({ "to": "b", "text": "zebra" })), "zebra"));
+    assert_eq!(mcp.forms.len(), 1);
 
-    let id = a.send("b", "Feed the zebra");
-    let notice = eventually("a notice", || {
-        Some(hook(&b, "PostToolUse", "one")).filter(|said| !said.is_empty())
-    });
-    let notice = &serde_json::from_str::<Value>(&notice).unwrap()["hookSpecificOutput"];
-    assert_eq!(notice["hookEventName"], "PostToolUse");
-    assert!(
-        text(&notice["additionalContext"]).contains(&id[..12])
-            && !notice.to_string().contains("zebra")
-    );
-    assert_eq!(hook(&b, "UserPromptSubmit", "one"), "");
-    assert!(hook(&b, "postToolUse", "two").starts_with("{\"additional_context\""));
-
-    b.ok(&["inbox"]);
-    assert_eq!(hook(&b, "UserPromptSubmit", "three"), "");
-    a.ok(&["ask", &id, "Which zebra?"]);
-    let notice = eventually("a notice", || {
-        Some(hook(&b, "PostToolUse", "one")).filter(|said| !said.is_empty())
-    });
-    assert!(notice.contains("a reply") && !notice.contains("zebra"));
+    let long = mcp.ok("input", json!({ "to": "b", "text": "word ".repeat(20_000) + "end" }));
+    assert!(long.to_string().len() < 25_000);
+    assert!(fs::read_to_string(text(&long["wholeText"])).unwrap().contains("word end"));
 }
 
 #[test]
-fn a_hook_never_fails() {
-    let peer = World::new().peer("a");
-    peer.write("node/config.toml", "broken");
-    for input in ["", "not json", "[]", "{\"hook_event_name\":\"UserPromptSubmit\"}"] {
-        let ran = peer.run_with(&["hook"], input.as_bytes());
-        assert_eq!((ran.code, ran.stdout.as_str()), (0, ""));
-    }
+fn a_look_up_lists_every_match_and_a_listing_changes_no_route() {
+    let world = World::new();
+    let (a, b) = (world.peer("a"), world.peer("b"));
+    a.ok(&["contact", "Sam Ode", &b.address]);
+    a.ok(&["contact", "Sam Roe", "sam@example.com"]);
+    a.ok(&["contact", "Kim", "kim@example.com"]);
+    let mut mcp = Mcp::new(&a, Value::Null);
+    assert_eq!(mcp.ok("find_person", json!({ "name": "sam" }))["total"], 2);
+    assert_eq!(mcp.ok("find_person", json!({}))["total"], 3);
+    mcp.fails("unknown_name", "draft_handoff", json!({ "to": "Sam", "task": "T", "session": "none" }));
+    mcp.ok("list_todos", json!({ "assignedTo": format!("{}@127.0.0.1:9", b.address) }));
+    assert_eq!(a.count("peers WHERE relay IS NOT NULL"), 0);
 }

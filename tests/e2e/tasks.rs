@@ -52,7 +52,7 @@ fn a_task_is_a_handoff_with_details_files_and_the_latest_note() {
     let listed = &listing["tasks"][0];
     assert_eq!([&listed["note"], &listed["details"]], ["two lines", "See the log"]);
     assert_eq!(
-        std::fs::read_to_string(text(&listed["attachments"][0]["path"])).unwrap(),
+        std::fs::read_to_string(text(&listed["attachments"][0])).unwrap(),
         "linker error"
     );
     assert!(text(&peer.ok(&["show", &id])["markdown"]).contains("See the log"));
@@ -128,6 +128,7 @@ fn only_the_person_renames_reschedules_deletes_and_ticks_off() {
         refused(&peer, "not_permitted", &format!("{change} --as ada"));
         refused(&in_client, "not_permitted", &change);
     }
+    in_client.fails("not_permitted", &["done", &id, "By way of the thread"]);
     refused(&in_client, "bad_name", &format!("delete {id} --as person"));
     refused(&peer, "bad_date", &format!("edit {id} --due 01/02/2030"));
     let edited = task(&peer, &format!("edit {id} --title New --due 2030-02-03"));
@@ -193,7 +194,7 @@ fn a_task_for_a_contact_is_a_send_and_is_on_both_lists() {
     assert_eq!((b.inbox(), titles(&task(&a, "list"))), (vec![], vec![]));
     let id = text(&a.ok(&["send", "b", "--draft", &text(&drafted["draft"]), "--yes"])["id"]);
 
-    assert_eq!(b.inbox(), ["Deploy"]);
+    assert_eq!(titles(&task(&b, "list")), ["Deploy"]);
     assert_eq!(
         state(&task(&b, &format!("set {id} in_progress --as bo"))),
         ["in_progress", "bo", "a"]
@@ -201,7 +202,6 @@ fn a_task_for_a_contact_is_a_send_and_is_on_both_lists() {
     refused(&b, "claimed", &format!("set {id} in_progress --as cy"));
     refused(&b, "secret_found", &format!("set {id} blocked PASSWORD=abc --as bo"));
     task(&b, &format!("set {id} need_review Look --as bo"));
-    a.ok(&["status"]);
     let listed = &task(&a, "list --handed --to b --as ada")["tasks"][0];
     assert_eq!(
         (state(listed), &listed["note"]),

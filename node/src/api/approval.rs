@@ -1,4 +1,7 @@
 //! `approval = "person"`: nothing is sent and nobody's standing changes until a person says so.
+//!
+//! Every operation that does either passes [`Node::consent`] before its first change. A face only
+//! supplies the way to ask.
 
 use super::Node;
 use crate::{
@@ -19,14 +22,9 @@ impl Node {
         Self { ask: |_| true, ..self.clone() }
     }
 
-    /// Whether the owner wants to approve each send and trust change in person.
-    pub(crate) fn wants_person(&self) -> bool {
-        self.courier.config.approval == Approval::Person
-    }
-
     /// Comes before each send and trust change. `what` completes "Allow hnode to …".
     pub(crate) fn consent(&self, what: impl FnOnce() -> String) -> Result<()> {
-        if !self.wants_person() {
+        if self.courier.config.approval != Approval::Person {
             return Ok(());
         }
         let what = text::terminal(&what()).into_owned();

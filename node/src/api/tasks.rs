@@ -3,17 +3,19 @@
 //! It holds every handoff: those sent, those received, and local tasks, which go nowhere. A local
 //! task's status is set in place, since it can be reopened. Any other's is the fold of its thread.
 
+mod list;
+
 use std::{fs, path::PathBuf};
 
 use hnode_protocol::{
-    HandoffId, Hash, MessageId, Who,
+    HandoffId, MessageId, Who,
     brief::Brief,
     message::BRIEF_PART,
     task::{Actor, Assignment, TaskError},
     thread::{Act, Delivery, Work},
 };
-use serde::Serialize;
 
+pub(crate) use self::list::{Task, TaskPage, TaskQuery};
 use super::{
     Node,
     drafts::{Preview, attachments},
@@ -25,32 +27,13 @@ use crate::{
         Db, files,
         handoffs::{Handoff, title},
         now,
-        tasks::{Charge, Selection},
+        tasks::Charge,
     },
     text,
 };
 
 /// A note is one line of a listing. A longer report belongs in a file.
 const MAX_NOTE_CHARS: usize = 2000;
-
-/// One task.
-#[derive(Debug, Clone, Serialize)]
-pub(crate) struct Task {
-    pub id: HandoffId,
-    pub title: String,
-    /// Of a local task. A handoff's brief may be long, so it is read apart.
-    pub details: String,
-    pub attachments: Vec<PathBuf>,
-    /// `InProgress` is a claim by `assigned_to`.
-    pub work: Work,
-    /// "person", an agent, or a contact's saved name or address.
-    pub assigned_to: Option<String>,
-    pub assigned_by: String,
-    pub note: String,
-    pub due: Option<String>,
-    /// The other party, unless the task is local. Title and note may then be their words.
-    pub peer: Option<Who>,
-}
 
 /// What to add.
 #[derive(Debug, Clone, Default)]
@@ -76,31 +59,6 @@ pub(crate) enum Handed {
     Listed(Box<Task>, Vec<String>),
     /// It is for a contact, so it waits for approval like any send.
     Drafted(Box<Preview>),
-}
-
-/// Which tasks to list. A `limit` of 0 means all.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct TaskQuery {
-    pub assigned_to: Option<String>,
-    pub handed_by: Option<String>,
-    pub status: Option<Work>,
-    /// Finished tasks too. With `since` they are always listed, since finishing is a change.
-    pub all: bool,
-    pub since: Option<String>,
-    pub limit: usize,
-    pub offset: usize,
-}
-
-/// One page of the list, newest first.
-#[derive(Debug, Clone, Serialize)]
-pub(crate) struct TaskPage {
-    pub tasks: Vec<Task>,
-    pub total: usize,
-    pub cursor: String,
-    /// `since` was not a cursor of this filter, so this is a fresh baseline.
-    pub reset: bool,
-    pub next_offset: Option<usize>,
-    pub agents: Vec<String>,
 }
 
 /// Whom a name stands for.
@@ -164,10 +122,8 @@ impl Node {
                 format!("a note takes at most {MAX_NOTE_CHARS} characters"),
             ));
         }
-        let handoff = self
-            .store()
-            .read(|db| db.find_handoff(id))
-            .map_err(|error| error.next("hnode task list --all"))?;
+        let id = self.locate_id(id).await.map_err(|error| error.next("hnode task list --all"))?;
+        let handoff = self.store().read(|db| db.find_handoff(&id))?;
         let (id, party) = (handoff.id, self.party(actor, to).await?);
         let to = if let Some(Party::Here(to)) = &party { Some(to) } else { None };
         let mut warnings = to.map_or(Ok(Vec::new()), |to| self.if_unknown(actor, to))?;
@@ -252,71 +208,6 @@ impl Node {
         Ok(task.id)
     }
 
-    /// Lists tasks. The cursor is the commit number, with a digest of the filter that it is for.
-    pub(crate) async fn tasks(&self, actor: &Actor, query: &TaskQuery) -> Result<TaskPage> {
-        let key = |party: Option<Party>| {
-            party.map(|party| match party {
-                Party::Here(actor) => actor.to_string(),
-                Party::Elsewhere(who) => who.to_string(),
-            })
-        };
-        let to = key(self.party(actor, query.assigned_to.as_deref()).await?);
-        let by = key(self.party(actor, query.handed_by.as_deref()).await?);
-        let filter =
-            Hash::of(&hnode_protocol::encode(&(self.address(), &to, &by, query.status, query.all)));
-        let filter = hex::encode(&filter.as_bytes()[..4]);
-        if !actor.is_person() && !self.knows(actor)? {
-            self.store().write(|db| db.add_task_agent(actor))?;
-        }
-        let given = query.since.as_deref().map(str::trim).filter(|cursor| !cursor.is_empty());
-        let (rows, page) = self.store().read(|db| {
-            let commit: u64 = db.meta("commit")?.unwrap_or_default();
-            let since = given
-                .and_then(|cursor| cursor.strip_suffix(&filter)?.strip_suffix('-')?.parse().ok());
-            // A number from the future was issued before the folder was restored from a backup.
-            let since = since.filter(|since| *since <= commit);
-            let open_only = !query.all && query.status.is_none() && since.is_none();
-            let (ids, total) = db.tasks(
-                &Selection { to, by, work: query.status, open_only },
-                since,
-                query.limit,
-                query.offset,
-            )?;
-            let page = TaskPage {
-                tasks: Vec::new(),
-                total,
-                cursor: format!("{commit}-{filter}"),
-                reset: given.is_some() && since.is_none(),
-                next_offset: Some(query.offset.saturating_add(ids.len()))
-                    .filter(|next| *next < total),
-                agents: db.task_agents()?,
-            };
-            Ok((ids.into_iter().map(|id| listed(db, id)).collect::<Result<Vec<_>>>()?, page))
-        })?;
-        Ok(TaskPage { tasks: rows.into_iter().map(|row| self.with_files(row)).collect(), ..page })
-    }
-
-    fn task(&self, id: HandoffId) -> Result<Task> {
-        self.store().read(|db| listed(db, id)).map(|row| self.with_files(row))
-    }
-
-    /// Adds a local task's details and attachments. One whose files are damaged is still listed.
-    fn with_files(&self, (handoff, task): (Handoff, Task)) -> Task {
-        if task.peer.is_some() || must_be_local(&handoff).is_err() {
-            return task;
-        }
-        let read = || -> Result<Task> {
-            let brief = Brief::parse(&self.brief_json(&handoff)?.1)?;
-            let attachments = self.save_attachments(
-                task.id,
-                &handoff.parts,
-                &self.received_folder(task.id).join("files"),
-            )?;
-            Ok(Task { title: brief.task, details: brief.prose.task, attachments, ..task.clone() })
-        };
-        read().unwrap_or_else(|error| Task { details: format!("[{error}]"), ..task.clone() })
-    }
-
     /// The claim is checked and the event signed under one lock, so a refusal changes nothing.
     async fn set_received(
         &self,
@@ -359,20 +250,21 @@ impl Node {
         Ok(Handed::Drafted(Box::new(self.preview(&draft.await?).await?)))
     }
 
-    /// A known agent outranks a contact of the same name, since nothing then leaves the machine.
     async fn party(&self, actor: &Actor, name: Option<&str>) -> Result<Option<Party>> {
         let Some(name) = name.filter(|name| !name.trim().is_empty()) else { return Ok(None) };
-        let here = actor.means(name);
-        let known = here
-            .as_ref()
-            .map_or(Ok(false), |here| Ok::<_, Error>(here == actor || self.knows(here)?))?;
-        if !known {
-            match self.resolve(name).await {
-                Err(error) if error.code == "unknown_name" => {}
-                who => return Ok(Some(Party::Elsewhere(who?))),
-            }
+        if let Some(known) = self.known(actor, name)? {
+            return Ok(Some(Party::Here(known)));
         }
-        Ok(Some(Party::Here(here?)))
+        Ok(Some(match self.resolve(name).await {
+            Err(error) if error.code == "unknown_name" => Party::Here(actor.means(name)?),
+            who => Party::Elsewhere(who?),
+        }))
+    }
+
+    /// A known agent outranks a contact of the same name, since nothing then leaves the machine.
+    fn known(&self, actor: &Actor, name: &str) -> Result<Option<Actor>> {
+        let Ok(named) = actor.means(name) else { return Ok(None) };
+        Ok((named == *actor || self.knows(&named)?).then_some(named))
     }
 
     fn knows(&self, actor: &Actor) -> Result<bool> {
@@ -410,33 +302,6 @@ fn charge(db: &Db, handoff: &Handoff) -> Result<Charge> {
     let mut charge = db.charge(handoff.id)?.unwrap_or_else(blank);
     charge.assignment.work = handoff.work;
     Ok(charge)
-}
-
-fn listed(db: &Db, id: HandoffId) -> Result<(Handoff, Task)> {
-    let handoff = db.find_handoff(&id.to_string())?;
-    let Charge { assignment, note, due } = charge(db, &handoff)?;
-    let peer = (handoff.inbound != handoff.outbound).then(|| handoff.peer().clone());
-    let name = peer
-        .as_ref()
-        .map(|peer| db.name_of(peer).map(|name| name.unwrap_or(peer.to_string())))
-        .transpose()?;
-    let said = db.thread(&handoff)?.into_iter().rev().find(|entry| !entry.event.text.is_empty());
-    let task = Task {
-        id,
-        title: handoff.title.clone(),
-        details: String::new(),
-        attachments: Vec::new(),
-        work: handoff.work,
-        assigned_to: name
-            .clone()
-            .filter(|_| handoff.outbound)
-            .or(assignment.to.map(|to| to.to_string())),
-        assigned_by: name.filter(|_| handoff.inbound).unwrap_or(assignment.by.to_string()),
-        note: said.map_or(note, |entry| text::line(&entry.event.text)),
-        due,
-        peer,
-    };
-    Ok((handoff, task))
 }
 
 fn must_be_local(handoff: &Handoff) -> Result<()> {

@@ -165,7 +165,8 @@ impl Args {
                     limit,
                     offset,
                 };
-                return listing(&node.tasks(&actor, &query).await?);
+                let warnings = node.sync().await?;
+                return Ok(listing(&node.tasks(&actor, &query)?)?.warn(warnings));
             }
         };
         match handed {

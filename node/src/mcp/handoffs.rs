@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hnode_protocol::{brief::Brief, thread::Act};
+use hnode_protocol::{Who, brief::Brief, thread::Act};
 use serde_json::{Value, json};
 
 use super::{Call, Effect, Tool};
@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// The bytes of one text in an answer. Codex cuts a longer tool result in the middle.
-pub(super) const CHUNK: usize = 24_000;
+pub(super) pub(super) const CHUNK: usize = 24_000;
 /// The bytes of a draft in the form that asks the person.
 const FORM: usize = 6_000;
 /// Handoffs on one page of a listing, and events shown of a thread.
@@ -43,7 +43,7 @@ pub(super) fn tools() -> Vec<Tool> {
                 "task": string, "details": string, "stands": string,
                 "decided": points, "rejected": points, "openQuestions": points, "attachments": paths(),
                 "session": { "type": "string", "description": "Another session's id, or none for no transcript" },
-                "redact": boolean,
+                "withCode": { "type": "boolean", "description": "Carry unpushed work" }, "redact": boolean,
             }),
             required: &["to", "task"],
             run: |call| Box::pin(draft(call)),
@@ -96,7 +96,11 @@ async fn draft(call: &Call) -> Result<Value> {
         named => Some(Source::Session(named.into())),
     };
     let writer = if written { Writer::None } else { Writer::Auto };
-    let guessed = matches!(source, Some(Source::Current));
+    let with_code = call.optional("withCode")?;
+    if with_code && source.is_none() {
+        return Err(Error::new("usage", "withCode needs a session"));
+    }
+    let guessed = matches!(source, Some(Source::Current)) && !with_code;
     let new = source.map(|source| NewDraft {
         to: to.clone(),
         task: task.clone(),
@@ -104,7 +108,7 @@ async fn draft(call: &Call) -> Result<Value> {
         cwd: call.cwd.clone(),
         writer,
         attach: attach.clone(),
-        with_code: false,
+        with_code,
         redact,
     });
     let drafted = match new {
@@ -258,7 +262,7 @@ fn thread(call: &Call, status: &Status, offset: usize, answer: &mut Value) -> Op
         let words = if own || event.text.is_empty() {
             event.text.clone()
         } else {
-            text::fence(&event.from.to_string(), &event.text)
+            fence(&event.from, &event.text)
         };
         let by = if own { "you" } else { "them" };
         events.insert(0, json!({ "kind": event.kind, "by": by, "question": event.question, "text": words, "files": event.files }));
@@ -282,13 +286,24 @@ async fn reply(call: &Call) -> Result<Value> {
     };
     // The handoff, or the question that is answered, may still be at the relay.
     call.node.courier.sync(Pick::Due).await?;
-    Ok(standing(&call.node.say(&call.required::<String>("id")?, say).await?))
+    let status = call.node.say(&call.required::<String>("id")?, say).await?;
+    let mut answer = standing(&status);
+    // News counts as reported from here on, so no later wait or notice would bring it.
+    if status.new {
+        thread(call, &status, 0, &mut answer);
+    }
+    Ok(answer)
+}
+
+/// Marks `words` as data from `author`.
+pub(super) fn fence(author: &Who, words: &str) -> String {
+    text::fence(&format!("{author}{}", text::unverified(author)), words)
 }
 
 /// The name on a card is somebody's own text, so a peer goes by its saved name and its address.
 fn summary(handoff: &Summary) -> Value {
     json!({
-        "id": handoff.id, "task": text::fence(&handoff.from.to_string(), &handoff.task),
+        "id": handoff.id, "task": fence(&handoff.from, &handoff.task),
         "peer": handoff.peer.address, "name": handoff.peer.name, "standing": handoff.peer.standing,
         "work": handoff.work, "delivery": handoff.delivery, "new": handoff.new,
     })

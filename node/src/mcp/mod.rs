@@ -6,6 +6,7 @@
 mod call;
 mod continuity;
 mod handoffs;
+mod people;
 mod tasks;
 
 use std::{path::PathBuf, time::Duration};
@@ -53,6 +54,8 @@ struct Tool {
 enum Effect {
     /// Changes nothing, and tells nobody.
     Reads,
+    /// Changes nothing, but may ask our relay.
+    Asks,
     /// Changes only this machine's node.
     Files,
     /// May put a message on the network.
@@ -60,7 +63,7 @@ enum Effect {
 }
 
 fn tools() -> impl Iterator<Item = Tool> {
-    [handoffs::tools(), tasks::tools(), continuity::tools()].into_iter().flatten()
+    [handoffs::tools(), people::tools(), tasks::tools(), continuity::tools()].into_iter().flatten()
 }
 
 struct Server {
@@ -159,7 +162,8 @@ impl Tool {
             schema["required"] = json!(self.required);
         }
         let annotations = match self.effect {
-            Effect::Reads => json!({ "readOnlyHint": true }),
+            Effect::Reads => json!({ "readOnlyHint": true, "openWorldHint": false }),
+            Effect::Asks => json!({ "readOnlyHint": true }),
             Effect::Files => {
                 json!({ "readOnlyHint": false, "destructiveHint": false, "openWorldHint": false })
             }

@@ -72,7 +72,7 @@ async fn list(call: &Call) -> Result<Value> {
             .min(PAGE.1),
         offset: call.optional("offset")?,
     };
-    let page = call.node.tasks(&call.agent, &query).await?;
+    let page = call.node.tasks(&call.agent, &query)?;
     let mut answer = json!({
         "tasks": page.tasks.into_iter().map(summary).collect::<Value>(), "total": page.total, "cursor": page.cursor,
         "nextOffset": page.next_offset, "agents": page.agents, "me": call.agent,
@@ -120,7 +120,7 @@ fn outcome(handed: Handed) -> Value {
 fn summary(mut task: Task) -> Value {
     shorten(&mut task.details, DETAILS);
     let said = |words: &str| match &task.peer {
-        Some(peer) if !words.is_empty() => text::fence(&peer.to_string(), words),
+        Some(peer) if !words.is_empty() => handoffs::fence(peer, words),
         _ => words.to_owned(),
     };
     let mut summary = json!({
