@@ -6,7 +6,7 @@ use hnode_keys::{Identity, SealTo};
 use hnode_protocol::{
     Hash, MessageId, encode,
     envelope::{self, Header},
-    live::{Answer, Call, MAX_ANSWER, MAX_TEXT, PROTOCOL, Refusal, Request, Session},
+    live::{Answer, Call, MAX_ANSWER, PROTOCOL, Refusal, Request, Session},
     relay::Deposit,
 };
 use hnode_relay::{
@@ -16,6 +16,7 @@ use hnode_relay::{
 use serde_json::json;
 
 use crate::{
+    forge::identity,
     harness::{Peer, Ran, Running, World, eventually, text},
     input::{HANGS, assert_dies, dialling, started},
 };
@@ -47,17 +48,13 @@ impl Raw {
     }
 }
 
-fn identity(peer: &Peer) -> Identity {
-    Identity::from_seed(&std::fs::read(peer.home.join("keys/identity.key")).unwrap().try_into().unwrap())
-}
-
 /// Puts `mark` on the owner's PATH: each run adds a line to `marker`.
 fn marker(owner: &Peer) -> (String, impl Fn() -> usize + use<>) {
     let path = owner.dir.join("marker");
     (owner.script("mark", "echo \"$@\" >> marker"), move || std::fs::read_to_string(&path).map_or(0, |text| text.lines().count()))
 }
 
-fn grant(owner: &Peer, to: &Peer, argv: &[&str]) -> serde_json::Value {
+pub fn grant(owner: &Peer, to: &Peer, argv: &[&str]) -> serde_json::Value {
     owner.ok(&[&["trust", "exec", &to.address, "--yes", "--"], argv].concat())
 }
 
@@ -175,11 +172,6 @@ fn a_command_gets_no_shell_and_no_environment_and_leaks_no_secret() {
     assert_eq!(ran["status"], 3);
     assert_eq!(ran["stdout"], format!("$(id) *||{}\n", work.display()));
     assert_eq!(ran["stderr"], "[redacted]\n");
-
-    b.write("long", "a line\n".repeat(MAX_TEXT / 6));
-    grant(&b, &a, &["cat", "long"]);
-    let ran = a.ok(&["exec", "b", "--", "cat", "long"]);
-    assert!(ran["truncated"] == true && ran["stdout"] == "a line\n".repeat(MAX_TEXT / 7));
 }
 
 #[test]
@@ -217,4 +209,17 @@ fn a_grant_needs_a_person_and_a_real_program() {
         b.fails("not_found", &["trust", "exec", &a.address, "--yes", "--", missing]);
     }
     assert_eq!(b.ok(&["trust", "list"])["peers"][0]["exec"], json!([]));
+}
+
+#[test]
+fn with_approval_by_a_person_no_script_grants_invites_joins_or_calls() {
+    let (a, b, _server) = dialling(&World::new(), "", &["--respond-with", "cat"]);
+    let code = text(&b.ok(&["invite"])["code"]);
+    for peer in [&a, &b] {
+        peer.write("node/config.toml", "approval = \"person\"");
+    }
+    b.fails("needs_person", &["trust", "exec", &a.address, "--yes", "--", "cat"]);
+    for command in [&["invite"][..], &["join", &code], &["input", "b", "hi"], &["exec", "b", "--", "cat"]] {
+        a.fails("needs_person", command);
+    }
 }

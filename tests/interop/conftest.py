@@ -12,9 +12,18 @@ from harness import CLIENTS, Node, Nodes, Relay
 from scripted_model import Model
 
 
-def pytest_configure() -> None:
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "first: starts something that takes long")
+    config.addinivalue_line("markers", "last: waits for it to end")
     if "HNODE_INTEROP_ISOLATED" not in os.environ:
         raise pytest.UsageError("these tests must not reach a network: use tests/interop/run")
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    def place(item: pytest.Item) -> int:
+        return bool(item.get_closest_marker("last")) - bool(item.get_closest_marker("first"))
+
+    items.sort(key=place)
 
 
 @pytest.fixture

@@ -246,6 +246,13 @@ pub(crate) fn find_program(name: &str) -> Option<PathBuf> {
     folders.map(|folder| folder.join(&file)).find(|path| is_program(path))
 }
 
+/// This program, by its name on PATH if it has one: that outlives an upgrade, unlike its target.
+pub(crate) fn own_program() -> Result<PathBuf> {
+    let running = env::current_exe()?;
+    let same = |path: &PathBuf| path.canonicalize().ok() == running.canonicalize().ok();
+    Ok(find_program("hnode").filter(same).unwrap_or(running))
+}
+
 pub(crate) fn is_program(path: &Path) -> bool {
     #[cfg(unix)]
     if rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_err() {

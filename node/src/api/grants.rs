@@ -9,7 +9,7 @@ use super::{Listing, Node, input::check_length};
 use crate::{
     agents,
     error::{At, Error, Result},
-    store::{Db, trust::LogEntry},
+    store::{Db, trust::{LogEntry, command_line}},
     text,
 };
 
@@ -61,6 +61,7 @@ impl Node {
 
     /// Records a grant that the owner has approved.
     pub(crate) fn grant(&self, to: Address, grant: &Grant) -> Result<()> {
+        self.consent(|| format!("let {to} run {}", command_line(&grant.argv)))?;
         self.store().write(|db| {
             self.must_be_contact(db, to)?;
             db.add_grant(to, grant)

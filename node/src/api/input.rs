@@ -116,6 +116,7 @@ impl Remote {
                 .next("hnode send <who> \"<task>\" --attach FILE")
         })?;
         self.audit.check("the text", text)?;
+        self.node.consent(|| format!("send {} this text:\n{text}", self.address()))?;
         match self.call(request, text).await {
             Ok((Answer::Text(text), route)) => {
                 Ok(Reply { text, id: None, delivery: None, route: Some(route) })
@@ -132,6 +133,7 @@ impl Remote {
         let line = command_line(&argv);
         check_length(&argv)?;
         self.audit.check("the command", &argv.join(" "))?;
+        self.node.consent(|| format!("ask {} to run {line}", self.address()))?;
         match self.call(Request::Exec { argv }, "").await {
             Ok((Answer::Ran(ran), _)) => Ok(ran),
             Ok(_) => Err(NetError::Malformed.into()),
@@ -167,8 +169,9 @@ impl Remote {
     }
 
     async fn mail(&self, text: &str, online: bool) -> Result<Reply> {
-        let mut status =
-            self.node.hand_off(&self.address().to_string(), &Brief::note(text, "")).await?;
+        // This very text has been approved already.
+        let (node, to) = (self.node.approved_by_person(), self.address().to_string());
+        let mut status = node.hand_off(&to, &Brief::note(text, "")).await?;
         let id = status.id;
         if online && status.delivery == Delivery::Stored {
             let confirmed = |db: &crate::store::Db| {

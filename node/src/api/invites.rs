@@ -46,6 +46,7 @@ impl Node {
         seconds: u64,
         direct: Option<Host>,
     ) -> Result<(Invite, Vec<String>)> {
+        self.consent(|| format!("make an invite for {uses}"))?;
         let (secret, expires) = (InviteSecret::random(), now() + seconds);
         let (relay, serving) = self.store().write(|db| {
             db.add_invite(&secret, uses, expires)?;
@@ -92,6 +93,7 @@ impl Node {
         if expires <= now() {
             return Err(bad(&format!("this invite expired at {}", text::date(expires))));
         }
+        self.consent(|| format!("join {inviter}, which becomes your guest"))?;
         let row = Outgoing::new(inviter, &Message::Join(secret), now());
         let before = self.store().write(|db| {
             let peer = db.peer(inviter)?;

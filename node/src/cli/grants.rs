@@ -74,7 +74,7 @@ impl Command {
             {
                 return Err(Error::new("declined", "nothing was granted").next("hnode trust list"));
             }
-            node.grant(address, &grant)?;
+            if yes { node.clone() } else { node.approved_by_person() }.grant(address, &grant)?;
             what
         };
         Report::new(json!({ "address": address, "exec": person()?.exec }), text, "hnode trust log")

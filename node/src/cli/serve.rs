@@ -1,10 +1,12 @@
-//! `serve`.
+//! `serve`, and `setup service`.
+
+use std::env;
 
 use hnode_protocol::Host;
 use serde_json::json;
 
 use super::{Context, Report, stop_signal};
-use crate::{Responder, agents::Agent, error::Result};
+use crate::{Responder, agents::{self, Agent}, error::Result, live::service::Manager};
 
 /// Stay online: take direct deliveries and live calls, fetch mail as it arrives, and retry the outbox
 #[derive(clap::Args)]
@@ -24,7 +26,52 @@ pub(super) struct Args {
     respond_with: Option<String>,
 }
 
+#[derive(clap::Subcommand)]
+pub(super) enum Setup {
+    /// Write a systemd or launchd user unit that keeps `serve` running with these flags
+    #[command(after_help = "Example:\n  hnode setup service --respond claude")]
+    Service {
+        #[command(flatten)]
+        serve: Args,
+        /// Which sort of unit [default: this system's]
+        #[arg(long)]
+        manager: Option<Manager>,
+        /// Delete the unit
+        #[arg(long)]
+        remove: bool,
+    },
+}
+
+impl Setup {
+    pub fn run(self, context: &Context) -> Result<Report> {
+        let Self::Service { serve, manager, remove } = self;
+        let manager = manager.unwrap_or(Manager::NATIVE);
+        if remove {
+            let path = manager.remove()?;
+            let text = path.as_ref().map_or("There is no unit.".into(), |path| format!("Deleted {}", path.display()));
+            return Report::new(json!({ "path": path }), text, manager.stop());
+        }
+        // A flag that cannot work fails here, where someone sees it.
+        let (node, _) = (context.node()?, serve.responder()?);
+        let (program, home) = (agents::own_program()?, node.store().home());
+        let dir = if serve.respond_with.is_some() { env::current_dir()? } else { home.into() };
+        let mut argv = vec![program.display().to_string(), format!("--home={}", home.display()), "serve".into()];
+        argv.extend(serve.listen.map(|host| format!("--listen={host}")));
+        argv.extend(serve.lan.then(|| "--lan".into()));
+        argv.extend(serve.respond.map(|agent| format!("--respond={agent}")));
+        argv.extend(serve.respond_with.map(|line| format!("--respond-with={line}")));
+        let path = manager.install(&argv, &dir, &home.join("serve.log"))?;
+        let text = format!("Wrote {}. It is not started yet.", path.display());
+        Report::new(json!({ "path": path }), text, manager.start(&path))
+    }
+}
+
 impl Args {
+    fn responder(&self) -> Result<Option<Responder>> {
+        let agent = self.respond.map(Responder::agent);
+        agent.or(self.respond_with.as_deref().map(Responder::command)).transpose()
+    }
+
     pub async fn run(self, context: &Context) -> Result<Report> {
         tracing_subscriber::fmt()
             .with_writer(std::io::stderr)
@@ -32,9 +79,7 @@ impl Args {
             .with_target(false)
             .init();
         let (stop, node) = (stop_signal()?, context.node()?);
-        let agent = self.respond.map(Responder::agent);
-        let responder =
-            agent.or(self.respond_with.as_deref().map(Responder::command)).transpose()?;
+        let responder = self.responder()?;
         let mut server = node.listen_with(self.listen.as_ref(), self.lan).await?;
         if let Some(responder) = responder {
             server = server.respond(responder);

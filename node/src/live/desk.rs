@@ -9,16 +9,20 @@ use std::{
 };
 
 use hnode_keys::Address;
+#[cfg(not(test))]
+use hnode_protocol::trust::verdict;
 use hnode_protocol::{
     HandoffId, MessageId,
     brief::Brief,
     live::{Answer, MAX_TEXT, Refusal},
     message::BRIEF_PART,
     thread::{Delivery, Work},
-    trust::{ExecGrant, Request, Standing, Verdict, verdict},
+    trust::{ExecGrant, Request, Standing, Verdict},
 };
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+#[cfg(test)]
+use super::model::verdict;
 use super::{Responder, rate::Rate, run};
 use crate::{
     audit::Audit,
@@ -239,5 +243,24 @@ fn checked(audit: &Audit, reply: String) -> Answer {
             tracing::warn!("a reply was withheld: {error}");
             Answer::Refused(Refusal::Withheld)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Node;
+
+    #[test]
+    fn the_queue_holds_256_calls_or_64_mebibytes_and_a_caller_gets_120_a_minute() {
+        let home = tempfile::tempdir().unwrap();
+        let desk = Desk::new(Node::open(&home).unwrap().courier, None);
+        let anyone = || hnode_keys::Identity::generate().address();
+        for (calls, size) in [(256, 0), (16, MAX_TEXT)] {
+            let _places: Vec<_> = (0..calls).map(|_| desk.enqueue(anyone(), size).unwrap()).collect();
+            assert_eq!(desk.enqueue(anyone(), 0).err(), Some(BUSY));
+        }
+        let (caller, now, mut rate) = (anyone(), Instant::now(), desk.rate.lock().unwrap());
+        assert_eq!((0..121).position(|_| rate.take(caller, now).is_err()), Some(120));
     }
 }

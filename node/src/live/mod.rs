@@ -5,8 +5,11 @@
 
 mod desk;
 mod line;
+#[cfg(test)]
+pub(crate) mod model;
 mod rate;
 mod run;
+pub(crate) mod service;
 mod stream;
 
 use std::num::{NonZeroU16, NonZeroU32};

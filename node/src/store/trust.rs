@@ -166,3 +166,25 @@ fn issued(row: &Row) -> rusqlite::Result<Issued> {
     let (uses, used, expires) = (row.get("uses")?, row.get("used")?, row.get("expires")?);
     Ok(Issued { id: row.text("id")?, uses, used, expires, revoked: row.get("revoked")? })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::Store;
+
+    #[test]
+    fn a_flood_of_refusals_pushes_out_only_older_refusals() {
+        let (home, who) = (tempfile::tempdir().unwrap(), hnode_keys::Identity::generate().address());
+        let checked = Store::open(home.path()).unwrap().write(|db| {
+            db.log(who, Logged::Granted, "kept")?;
+            for number in 0..=MAX_NOISE {
+                db.log_noise(who, Logged::ExecRefused, &number.to_string())?;
+            }
+            let (entries, total) = db.trust_log(0)?;
+            let oldest: Vec<_> = entries.iter().rev().take(2).map(|entry| &*entry.detail).collect();
+            assert_eq!((oldest, total as u64), (vec!["kept", "1"], MAX_NOISE + 1));
+            Ok(())
+        });
+        checked.unwrap();
+    }
+}
