@@ -9,6 +9,7 @@ mod audit;
 #[doc(hidden)]
 pub mod cli;
 mod config;
+mod connectonion;
 mod delivery;
 mod draft;
 mod error;

@@ -9,9 +9,10 @@ use std::{
     time::Duration,
 };
 
+use futures::future::BoxFuture;
 use hnode_keys::Address;
 use hnode_protocol::{Host, live};
-use hnode_relay::net::{self, Incoming, Listener, Nearby, Reservation};
+use hnode_relay::net::{self, Incoming, Listener, Nearby, Reservation, Wire};
 use tokio::{
     sync::{Semaphore, watch},
     task::JoinSet,
@@ -39,6 +40,9 @@ const RESERVING: Duration = Duration::from_secs(5);
 /// How long what the local network said is believed, should this server die.
 const NEARBY_FOR: Duration = Duration::from_secs(120);
 
+/// One more protocol that callers may speak through the relay, and what serves a stream of it.
+pub(crate) type Extension = (&'static str, fn(Arc<Desk>, Wire) -> BoxFuture<'static, ()>);
+
 /// A node that listens. Nothing is answered until it is [run](Server::run).
 ///
 /// ```no_run
@@ -53,6 +57,7 @@ pub struct Server {
     /// Our home relay with its key, and our place for circuits there.
     behind: Option<((Host, Address), Reservation)>,
     lan: bool,
+    extension: Option<Extension>,
     pub(crate) desk: Arc<Desk>,
     _lock: File,
 }
@@ -61,11 +66,11 @@ impl Node {
     /// Starts listening at `at`, or else on all interfaces at the port that this node last had.
     /// With a relay, callers can also come through that.
     pub async fn listen(&self, at: Option<&Host>) -> Result<Server> {
-        self.listen_with(at, false).await
+        self.listen_with(at, false, None).await
     }
 
     /// With `lan`, also finds the nodes on the local network, and lets them find this one.
-    pub(crate) async fn listen_with(&self, at: Option<&Host>, lan: bool) -> Result<Server> {
+    pub(crate) async fn listen_with(&self, at: Option<&Host>, lan: bool, extension: Option<Extension>) -> Result<Server> {
         let busy = || {
             Error::new(
                 "already_serving",
@@ -103,7 +108,7 @@ impl Node {
 
         let desk = Arc::new(Desk::new(self.courier.clone(), None));
         let mut server =
-            Server { node: self.clone(), listener, behind: None, lan, desk, _lock: lock };
+            Server { node: self.clone(), listener, behind: None, lan, extension, desk, _lock: lock };
         server.follow_relay()?;
         if let Some((_, reservation)) = &mut server.behind
             && let Ok(Err(error)) = timeout(RESERVING, reservation.state()).await
@@ -169,6 +174,10 @@ impl Server {
             if streams.len() >= MAX_STREAMS {
                 streams.join_next().await;
             }
+            if let Some((_, serve)) = self.extension.filter(|(name, _)| *name == protocol) {
+                streams.spawn(serve(self.desk.clone(), wire));
+                continue;
+            }
             let (courier, desk, deliveries) =
                 (self.node.courier.clone(), self.desk.clone(), deliveries.clone());
             streams.spawn(async move {
@@ -190,8 +199,10 @@ impl Server {
     fn follow_relay(&mut self) -> Result<()> {
         let home = self.node.store().read(|db| db.home_relay())?.map(|home| (home.host, home.key));
         if home.as_ref() != self.behind.as_ref().map(|(relay, _)| relay) {
+            let mut protocols = vec![live::PROTOCOL];
+            protocols.extend(self.extension.map(|(name, _)| name));
             let reserve = |relay: (Host, Address)| {
-                net::reserve(&self.node.courier.me, &relay.0, relay.1, &[live::PROTOCOL])
+                net::reserve(&self.node.courier.me, &relay.0, relay.1, &protocols)
                     .map(|place| (relay, place))
             };
             self.behind = home.map(reserve).transpose()?;

@@ -1,19 +1,19 @@
 //! `init` and `id`.
 
-use std::io::{self, IsTerminal};
+use std::{io::{self, IsTerminal}, path::PathBuf};
 
 use clap::Subcommand;
 use hnode_keys::Phrase;
 use zeroize::Zeroizing;
 
 use super::{Context, Report, output};
-use crate::{Me, Node, agents, error::Result, store::keys, text};
+use crate::{Me, Node, agents, connectonion::Import, error::Result, store::keys, text};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Make this node's identity, or restore it from its recovery phrase
+    /// Make this node's identity, restore it from its recovery phrase, or import it
     #[command(
-        after_help = "Examples:\n  hnode init --name \"build bot\"\n  hnode init --restore < recovery.txt"
+        after_help = "Examples:\n  hnode init --name \"build bot\"\n  hnode init --restore < recovery.txt\n  hnode init --import ~/.co"
     )]
     Init {
         /// The name that others see beside your address
@@ -22,6 +22,9 @@ pub(super) enum Command {
         /// Read a recovery phrase from standard input
         #[arg(long)]
         restore: bool,
+        /// Keep the address in ConnectOnion's folder, and list its contacts
+        #[arg(long, value_name = "DIR", conflicts_with = "restore")]
+        import: Option<PathBuf>,
     },
     /// Show the address that others send to
     #[command(after_help = "Example:\n  hnode id")]
@@ -30,7 +33,7 @@ pub(super) enum Command {
 
 impl Command {
     pub async fn run(self, context: &Context) -> Result<Report> {
-        let Self::Init { name, restore } = self else { return report(&context.node()?.me()?) };
+        let Self::Init { name, restore, import } = self else { return report(&context.node()?.me()?) };
         let home = context.home()?;
         let new = keys::identity(&home)?.is_none();
         if restore {
@@ -39,12 +42,19 @@ impl Command {
                 .map_err(|error| crate::Error::from(error).next("hnode init --restore"))?;
             Node::adopt(&home, phrase.identity(), Some(&phrase))?;
         }
+        let import = import.as_deref().map(Import::read).transpose()?;
+        if let Some(import) = &import {
+            Node::adopt(&home, import.identity.clone(), import.phrase.as_ref())?;
+        }
         if let Some(name) = &name {
             Node::rename(&home, name)?;
         }
         let node = Node::open(&home)?;
         let warnings = if name.is_some() { node.courier.renew().await? } else { Vec::new() };
         let (report, path) = (report(&node.me()?)?.warn(warnings), keys::phrase_path(&home));
+        if let Some(import) = import {
+            return Ok(imported(report, import));
+        }
         if !new || restore {
             return Ok(report);
         }
@@ -81,6 +91,15 @@ pub(super) fn report(me: &Me) -> Result<Report> {
         ),
         None => Report::new(me, text, "hnode relay use <join string>"),
     }
+}
+
+fn imported(mut report: Report, import: Import) -> Report {
+    if !import.commands.is_empty() {
+        report = report.and("\nNobody is trusted, blocked or saved yet. Run the lines that you want:");
+        report = report.and(&format!("  {}", import.commands.join("\n  ")));
+    }
+    let lone = "no recovery phrase brings this key back; keep a copy of keys/agent.key";
+    report.with("commands", import.commands).warn(import.phrase.is_none().then(|| lone.into()))
 }
 
 fn read_phrase() -> Result<Zeroizing<String>> {

@@ -10,6 +10,7 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 
 use super::{Context, Report, mailbox, relay_admin, stop_signal};
 use crate::{
+    connectonion,
     error::{Error, Result},
     text,
 };
@@ -52,6 +53,9 @@ pub(super) struct Serve {
     /// Where the other relays of a cluster reach this one [default: where it listens]
     #[arg(long, value_name = "HOST:PORT")]
     internal: Option<Host>,
+    /// Also pass the sealed calls of ConnectOnion's Python SDK from here to serving members
+    #[arg(long, value_name = "HOST:PORT")]
+    connectonion: Option<Host>,
 }
 
 /// Which relay is meant.
@@ -95,6 +99,8 @@ impl Serve {
 
         let server = Server::start(&self.folder.data, &settings).await;
         let server = server.map_err(|error| self.folder.explain(error))?;
+        let door = connectonion::Door::open(self.connectonion.as_ref()).await?;
+        let sdk = door.map(|door| door.bridge(server.local(), server.join().key));
         let (relay, join) = (&server.join().host, server.join().encode());
         let ready = json!({
             "relay": relay,
@@ -103,10 +109,11 @@ impl Serve {
             "listen": server.local(),
             "websocket": server.websocket(),
             "metrics": server.metrics(),
+            "connectonion": sdk,
         });
         let text = format!(
             "The relay is running at {relay}. Members join with the line below; keep it among them."
-        );
+        ) + &connectonion::hint(sdk.as_ref());
         let guessed = settings.public.is_none() && server.local() != *relay;
         let guess = format!(
             "{relay} is a guess; if nodes reach this machine by another name, give --public HOST:PORT"

@@ -6,7 +6,7 @@ use hnode_protocol::Host;
 use serde_json::json;
 
 use super::{Context, Report, stop_signal};
-use crate::{Responder, agents::{self, Agent}, error::Result, live::service::Manager};
+use crate::{Responder, agents::{self, Agent}, connectonion, error::Result, live::service::Manager};
 
 /// Stay online: take direct deliveries and live calls, fetch mail as it arrives, and retry the outbox
 #[derive(clap::Args)]
@@ -24,6 +24,9 @@ pub(super) struct Args {
     /// Answer contacts with what this shell command prints; it gets their text on stdin
     #[arg(long, value_name = "COMMAND", conflicts_with = "respond")]
     respond_with: Option<String>,
+    /// Also answer ConnectOnion's Python SDK here, as its relay_url ws://HOST:PORT
+    #[arg(long, value_name = "HOST:PORT")]
+    connectonion: Option<Host>,
 }
 
 #[derive(clap::Subcommand)]
@@ -57,6 +60,7 @@ impl Setup {
         let dir = if serve.respond_with.is_some() { env::current_dir()? } else { home.into() };
         let mut argv = vec![program.display().to_string(), format!("--home={}", home.display()), "serve".into()];
         argv.extend(serve.listen.map(|host| format!("--listen={host}")));
+        argv.extend(serve.connectonion.map(|host| format!("--connectonion={host}")));
         argv.extend(serve.lan.then(|| "--lan".into()));
         argv.extend(serve.respond.map(|agent| format!("--respond={agent}")));
         argv.extend(serve.respond_with.map(|line| format!("--respond-with={line}")));
@@ -80,17 +84,19 @@ impl Args {
             .init();
         let (stop, node) = (stop_signal()?, context.node()?);
         let responder = self.responder()?;
-        let mut server = node.listen_with(self.listen.as_ref(), self.lan).await?;
+        let mut server = node.listen_with(self.listen.as_ref(), self.lan, Some(connectonion::BRIDGED)).await?;
         if let Some(responder) = responder {
             server = server.respond(responder);
         }
+        let door = connectonion::Door::open(self.connectonion.as_ref()).await?;
+        let sdk = door.map(|door| door.answer(server.desk.clone()));
         let (address, listen) = (node.address(), server.local());
         let text = format!(
             "Serving {address} at {listen}.\nOthers deliver directly after: hnode contact <name> {address} --direct {listen}"
         );
         context.emit(Report::new(
-            json!({ "address": address, "listen": listen }),
-            text,
+            json!({ "address": address, "listen": listen, "connectonion": sdk }),
+            text + &connectonion::hint(sdk.as_ref()),
             "hnode inbox --wait",
         )?);
         server.run_until(stop).await.map(|()| Report::silent())

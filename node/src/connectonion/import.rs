@@ -16,8 +16,8 @@ use crate::text;
 /// What `hnode init --import` takes over.
 pub(crate) struct Import {
     pub identity: Identity,
-    /// Whether the folder's recovery phrase yields this key. It does not for a legacy key.
-    pub recoverable: bool,
+    /// The folder's recovery phrase, if it yields this key. It does not for a legacy key.
+    pub phrase: Option<Phrase>,
     /// The commands that would restore its lists. Nobody gains a standing by being imported.
     pub commands: Vec<String>,
 }
@@ -29,12 +29,12 @@ impl Import {
         let keys = [dir.join("keys"), dir.join(".co/keys"), dir.to_owned()].into_iter().find(has_key).ok_or_else(|| {
             Error::new("not_found", format!("{} holds no keys/agent.key", dir.display())).next("hnode init --import ~/.co")
         })?;
-        let phrase = text::read(&keys.join("recovery.txt"), MIB).map(Zeroizing::new).and_then(|words| Ok(words.parse::<Phrase>()?.identity()));
+        let phrase = text::read(&keys.join("recovery.txt"), MIB).map(Zeroizing::new).and_then(|words| Ok(words.parse::<Phrase>()?));
         // A legacy key does not come from the phrase beside it, so the key file decides.
         let key = keys.join("agent.key");
-        let identity = if key.exists() { key_file(&key)? } else { phrase.clone()? };
-        let recoverable = phrase.is_ok_and(|phrase| phrase.address() == identity.address());
-        Ok(Import { identity, recoverable, commands: commands(&keys.join(".."))? })
+        let identity = if key.exists() { key_file(&key)? } else { phrase.as_ref().map_err(Clone::clone)?.identity() };
+        let phrase = phrase.ok().filter(|phrase| phrase.identity().address() == identity.address());
+        Ok(Import { identity, phrase, commands: commands(&keys.join(".."))? })
     }
 }
 
@@ -55,13 +55,19 @@ fn commands(root: &Path) -> Result<Vec<String>> {
     let blocked = addresses(read("blocklist.txt")?);
     let trusted = addresses(read("contacts.txt")? + "\n" + &read("whitelist.txt")?);
     let mut commands: Vec<_> = trusted.difference(&blocked).map(|address| format!("hnode trust add {address}")).collect();
+    let limited = addresses(read("handoffs.txt")?);
+    let limited = limited.iter().filter(|address| !trusted.contains(address) && !blocked.contains(address));
+    commands.extend(limited.map(|address| format!("hnode trust add {address}  # could only send handoffs; an invite would do")));
     commands.extend(blocked.iter().map(|address| format!("hnode trust block {address}")));
 
     let book = read("handoff/contacts.json")?;
     let book: Map<String, Value> = serde_json::from_str(if book.trim().is_empty() { "{}" } else { &book })
         .map_err(|error| Error::new("bad_json", format!("handoff/contacts.json in ConnectOnion's folder is damaged: {error}")))?;
     for (name, entry) in book {
-        let who = [&entry["mail"], &entry["agent"], &entry].into_iter().find_map(|who| who.as_str()?.parse::<Who>().ok());
+        let who = [&entry["mail"], &entry["agent"], &entry].into_iter().find_map(|who| {
+            // A hosted mailbox only stands for the agent's address.
+            who.as_str().filter(|who| !who.ends_with("@mail.openonion.ai") || !entry["agent"].is_string())?.parse::<Who>().ok()
+        });
         commands.extend(who.map(|who| format!("hnode contact {} {}", text::quote(&name), text::quote(who))));
     }
     Ok(commands)

@@ -2,20 +2,22 @@
 //!
 //! The conversation goes in lockstep: one frame from the client, then a [`Turn`] from the host.
 
-use std::io::Cursor;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{io::Cursor, sync::Arc, time::Duration};
 
 use futures::{SinkExt, StreamExt};
 use hnode_protocol::Host;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
-use tokio::time::timeout;
-use tokio_tungstenite::tungstenite::Message;
-use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    net::{TcpListener, TcpStream, tcp::OwnedWriteHalf},
+    sync::Semaphore,
+    time::timeout,
+};
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{self, Message, protocol::WebSocketConfig},
+};
 
 use crate::error::{Error, Result};
 
@@ -25,8 +27,8 @@ pub(super) const MAX_SESSIONS: usize = 64;
 /// Every frame before the caller is admitted.
 pub(super) const MAX_GREETING_BYTES: usize = 16 << 10;
 
-/// The SDK sends a prompt twice, escaped to ASCII and in base64: 4 MiB of Chinese take 22 MiB.
-pub(super) const MAX_FRAME_BYTES: usize = 32 << 20;
+/// The SDK sends a prompt twice, escaped to ASCII and in base64: 4 MiB of Greek take 32 MiB.
+pub(super) const MAX_FRAME_BYTES: usize = 33 << 20;
 
 /// Room for the HTTP request, frame headers and keep-alive pings, beside a frame's own limit.
 const OVERHEAD_BYTES: u64 = 16 << 10;
@@ -50,6 +52,11 @@ impl Turn {
     pub(super) fn refuse(message: &str) -> Turn {
         Turn { frames: vec![json!({"type": "ERROR", "message": message}).to_string()], allowance: 0 }
     }
+
+    /// For a caller who has offered no seal.
+    pub(super) fn unsealed() -> Turn {
+        Turn::refuse("sessions must be sealed and signed: give connect() your keys, or run `co init`")
+    }
 }
 
 /// The host's side of one session.
@@ -61,18 +68,27 @@ pub(super) trait Conversation: Send + 'static {
 pub(crate) struct Door {
     listener: TcpListener,
     /// Where it listens, with the port that was picked.
-    pub(crate) local: String,
+    local: Host,
 }
 
 impl Door {
-    pub(crate) async fn open(at: &Host) -> Result<Door> {
-        let failed = |error: std::io::Error| Error::new("listen_failed", format!("cannot listen on {at} for ConnectOnion's SDK: {error}"));
+    /// Listens at `at`, if that is given.
+    pub(crate) async fn open(at: Option<&Host>) -> Result<Option<Door>> {
+        let Some(at) = at else { return Ok(None) };
+        let failed = |error: std::io::Error| Error::new("cannot_listen", format!("cannot listen on {at} for ConnectOnion's SDK: {error}"));
         let listener = TcpListener::bind(at.to_string()).await.map_err(failed)?;
-        Ok(Door { local: listener.local_addr().map_err(failed)?.to_string(), listener })
+        Ok(Some(Door { local: listener.local_addr().map_err(failed)?.into(), listener }))
     }
 
-    /// Never returns. Callers past the limit wait in the listener's queue.
-    pub(super) async fn run<C: Conversation>(self, start: impl Fn() -> C) {
+    /// Takes callers until the process ends, and returns where.
+    pub(super) fn start<C: Conversation>(self, start: impl Fn() -> C + Send + 'static) -> Host {
+        let local = self.local.clone();
+        tokio::spawn(self.run(start));
+        local
+    }
+
+    /// Callers past the limit wait in the listener's queue.
+    async fn run<C: Conversation>(self, start: impl Fn() -> C) {
         let seats = Arc::new(Semaphore::new(MAX_SESSIONS));
         while let Ok(seat) = Arc::clone(&seats).acquire_owned().await {
             let Ok((stream, _)) = self.listener.accept().await else {
@@ -95,41 +111,51 @@ async fn converse(stream: TcpStream, mut host: impl Conversation) -> Option<()> 
     let (mut reader, mut writer) = stream.into_split();
     let mut start = [0; 7];
     timeout(OPENING, reader.read_exact(&mut start)).await.ok()?.ok()?;
-    let mut reader = Cursor::new(start).chain(reader).take(MAX_GREETING_BYTES as u64 + OVERHEAD_BYTES);
+    let reader = Cursor::new(start).chain(reader).take(MAX_GREETING_BYTES as u64 + OVERHEAD_BYTES);
     if &start != b"GET /ws" {
         // The SDK first asks for a direct address; this answer makes it use the socket here.
         writer.write_all(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\nConnection: close\r\n\r\n").await.ok()?;
-        writer.shutdown().await.ok()?;
-        return timeout(OPENING, tokio::io::copy(&mut reader, &mut tokio::io::sink())).await.ok().map(drop);
+        return part(reader, writer).await;
     }
     let config = WebSocketConfig::default().max_message_size(Some(MAX_FRAME_BYTES)).max_frame_size(Some(MAX_FRAME_BYTES));
     let accept = tokio_tungstenite::accept_async_with_config(tokio::io::join(reader, writer), Some(config));
     let mut socket = timeout(OPENING, accept).await.ok()?.ok()?;
 
-    let mut patience = OPENING;
+    let (mut patience, mut allowance) = (OPENING, MAX_GREETING_BYTES);
     loop {
-        let frame = timeout(patience, text(&mut socket)).await.ok()??;
-        // Reading on answers the client's pings, and notices when it gives up.
-        let turn = tokio::select! {
-            turn = host.turn(frame) => turn,
-            _ = text(&mut socket) => return None,
+        let turn = match timeout(patience, text(&mut socket)).await.ok()? {
+            Ok(frame) if frame.len() > allowance => Turn::refuse("this frame is too long for a caller who is not let in yet"),
+            // Reading on answers the client's pings, and notices when it gives up.
+            Ok(frame) => tokio::select! {
+                turn = host.turn(frame) => turn,
+                _ = text(&mut socket) => return None,
+            },
+            Err(tungstenite::Error::Capacity(_)) => Turn::refuse("the text is over the limit of 4 MiB"),
+            Err(_) => return None,
         };
         for frame in turn.frames {
             timeout(IDLE, socket.send(Message::text(frame))).await.ok()?.ok()?;
         }
         if turn.allowance == 0 {
-            // The client closes first; a close from here could overtake its reading of the answer.
-            return timeout(OPENING, text(&mut socket)).await.ok()?.map(drop);
+            timeout(IDLE, socket.close(None)).await.ok()?.ok()?;
+            let (reader, writer) = socket.into_inner().into_inner();
+            return part(reader.into_inner(), writer).await;
         }
-        socket.get_mut().reader_mut().set_limit(turn.allowance.min(MAX_FRAME_BYTES) as u64 + OVERHEAD_BYTES);
-        patience = IDLE;
+        (patience, allowance) = (IDLE, turn.allowance.min(MAX_FRAME_BYTES));
+        socket.get_mut().reader_mut().set_limit(allowance as u64 + OVERHEAD_BYTES);
     }
 }
 
-async fn text<E>(socket: &mut (impl futures::Stream<Item = Result<Message, E>> + Unpin)) -> Option<String> {
+/// Closing a socket with unread bytes would reset it, and the client would lose our last answer.
+async fn part(mut reader: impl AsyncRead + Unpin, mut writer: OwnedWriteHalf) -> Option<()> {
+    writer.shutdown().await.ok()?;
+    timeout(OPENING, tokio::io::copy(&mut reader, &mut tokio::io::sink())).await.ok().map(drop)
+}
+
+async fn text(socket: &mut WebSocketStream<impl AsyncRead + AsyncWrite + Unpin>) -> tungstenite::Result<String> {
     loop {
-        if let Message::Text(text) = socket.next().await?.ok()? {
-            return Some(text.as_str().to_owned());
+        if let Message::Text(text) = socket.next().await.ok_or(tungstenite::Error::ConnectionClosed)?? {
+            return Ok(text.as_str().to_owned());
         }
     }
 }

@@ -49,7 +49,7 @@ const BUSY: Refusal = Refusal::SlowDown { seconds: 5 };
 
 /// The serving side of live calls.
 pub(crate) struct Desk {
-    pub(super) courier: Courier,
+    pub(crate) courier: Courier,
     responder: Option<Responder>,
     audit: Arc<Audit>,
     time: Duration,

@@ -1,0 +1,186 @@
+"""The email route against a real SMTP server and Dovecot."""
+
+import random
+import sqlite3
+from contextlib import ExitStack, closing
+from email.message import EmailMessage
+from email.utils import make_msgid
+
+import pytest
+
+from harness import HNODE, eventually
+from mail_servers import HOST, PASSWORD, SIZE_LIMIT, Provider
+
+BOB = "bob@example.com"
+TASK = "Finish the 折扣码 <discount> codes, and then the expiry dates that were left over from Friday"
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def provider(nodes, cleanup):
+    return Provider(nodes("provider"), cleanup)
+
+
+@pytest.fixture
+def sender(nodes, provider):
+    node = nodes("alice")
+    node.hnode("init", "--name", 'Alice "艾丽丝", Ltd.')
+    provider.set_up(node, "alice")
+    return node
+
+
+def send(node, *flags, **options):
+    (node.project / "notes.md").write_text("The tests pass.\n.\nFrom here on, 全部通过.\n")
+    draft = node.hnode("send", BOB, TASK, "--from-file", "notes.md", *flags)
+    assert "signed but not encrypted" in draft["preview"]
+    return node.hnode("send", BOB, "--draft", draft["draft"], "--yes", **options)
+
+
+def events(node, handoff):
+    return [(each["kind"], each["text"]) for each in node.hnode("status", handoff)["events"]]
+
+
+def retry(node, handoff, **options):
+    """Lets the pause before the next try pass."""
+    with closing(sqlite3.connect(node.hnode_home / "node.db")) as db, db:
+        db.execute("UPDATE outbox SET due = 0")
+    return node.hnode("status", handoff, **options)
+
+
+def assert_no_defects(mail):
+    for part in mail.walk():
+        assert not part.defects
+        assert not [defect for value in part.values() for defect in value.defects]
+
+
+def test_a_person_reads_replies_and_is_answered(provider, sender):
+    (sender.project / "说明.txt").write_bytes(b"caf\xe9\r\n")
+    sent = send(sender, "--attach", "说明.txt")
+    assert (sent["delivery"], sent["route"]) == ("stored", "email")
+    assert "250 2.0.0 queued as 4711" in sender.run(HNODE, "status", sent["id"]).stdout
+
+    [mail] = provider.mails("bob")
+    assert_no_defects(mail)
+    assert mail["Subject"] == f"[hnode] {TASK}"
+    assert mail["From"].addresses[0].display_name == 'Alice "艾丽丝", Ltd.'
+    for kind in ("plain", "html"):
+        body = mail.get_body([kind]).get_content()
+        marks = ["Handoff: ", "全部通过", "To continue with an AI", "To just reply", "BEGIN HNODE"]
+        places = [body.index(mark) for mark in marks]
+        assert places == sorted(places)
+    files = {part.get_filename(): part.get_content() for part in mail.iter_attachments()}
+    assert files["说明.txt"] == b"caf\xe9\r\n"
+
+    reply = EmailMessage()
+    reply["From"], reply["Subject"] = f"Bob <{BOB}>", "A subject of his own"
+    reply["Message-ID"], reply["In-Reply-To"] = make_msgid(domain="example.com"), mail["Message-ID"]
+    quoted = "".join(f"> {line}\n" for line in mail.get_body(["plain"]).get_content().splitlines())
+    reply.set_content(f"7 天还是 30 天?\n\nOn Friday, Alice wrote:\n{quoted}", charset="gb18030")
+    provider.deliver("alice", bytes(reply))
+    provider.deliver("alice", b"From: shop@example.com\nSubject: Offers\nMessage-ID: <1@x>\n\nBuy")
+    assert sender.hnode("inbox")["handoffs"] == []
+    assert events(sender, sent["id"]) == [("question", "7 天还是 30 天?")]
+
+    sender.hnode("answer", sent["id"], "30 天")
+    answer = provider.mails("bob")[1]
+    assert_no_defects(answer)
+    assert answer["In-Reply-To"] == reply["Message-ID"]
+    assert mail["Message-ID"] in answer["References"]
+    assert answer.get_body(["plain"]).get_content().startswith("30 天")
+    assert events(sender, sent["id"]) == [("question", "7 天还是 30 天?"), ("answer", "30 天")]
+    assert len(provider.mails("alice")) == 2
+
+
+def test_two_nodes_work_by_mail_alone(nodes, provider, sender):
+    bob = nodes("bob")
+    provider.set_up(bob, "bob", starttls=False)
+    handoff = send(sender)["id"]
+    assert (bob.hnode("inbox")["handoffs"], bob.hnode("inbox")["requests"]) == ([], 1)
+    bob.trust(sender)
+    [item] = bob.hnode("inbox")["handoffs"]
+    assert (item["id"], item["from"], item["verified"]) == (handoff, sender.address, True)
+
+    bob.hnode("accept", handoff)
+    bob.hnode("ask", handoff, "7 or 30 days?")
+    status = sender.hnode("status", handoff)
+    assert status["work"] == "offered"
+    assert [claim["from"]["address"] for claim in status["claims"]] == [bob.address]
+    sender.hnode("answer", handoff, "30")
+    assert events(bob, handoff)[-1] == ("answer", "30")
+
+    sender.trust(bob)
+    sender.start("serve", "--listen", "127.0.0.1:0")
+    bob.hnode("done", handoff, "Merged")
+    with closing(sqlite3.connect(sender.hnode_home / "node.db")) as db:
+        eventually(lambda: db.execute("SELECT 1 FROM handoffs WHERE work = 'done'").fetchall())
+    assert [kind for kind, _ in events(sender, handoff)] == ["accept", "question", "answer", "done"]
+    for mail in provider.mails("alice") + provider.mails("bob"):
+        assert_no_defects(mail)
+
+
+def test_a_wrong_password_is_named_and_loses_nothing(provider, sender):
+    wrong = {"HNODE_EMAIL_PASSWORD": "not-the-password"}
+    kept = send(sender, env=wrong, status=75)
+    assert "refused the login (535" in kept["problem"]
+    assert "HNODE_EMAIL_PASSWORD" in kept["problem"] and "not-the-password" not in str(kept)
+    assert "wrong user or password" in str(sender.hnode("inbox", env=wrong)["warnings"])
+    assert provider.mails("bob") == []
+    assert retry(sender, kept["id"], env={"HNODE_EMAIL_PASSWORD": PASSWORD})["delivery"] == "stored"
+    assert len(provider.mails("bob")) == 1
+
+
+def test_a_temporary_refusal_stays_in_the_outbox(provider, sender):
+    provider.refusals.append("451 4.7.1 Greylisted")
+    kept = send(sender, status=75)
+    assert "cannot take the mail now (451 4.7.1 Greylisted)" in kept["problem"]
+    assert (kept["delivery"], provider.mails("bob")) == ("queued", [])
+    assert [retry(sender, kept["id"])["delivery"] for _ in range(2)] == ["stored", "stored"]
+    assert len(provider.mails("bob")) == 1
+
+
+def test_a_final_refusal_keeps_the_handoff(provider, sender):
+    provider.refusals.append("550 5.1.1 No such user")
+    refused = send(sender, status=1)
+    assert refused["error"]["code"] == "mail_refused"
+    assert "550 5.1.1 No such user" in refused["error"]["message"]
+    [kept] = sender.hnode("status")["handoffs"]
+    assert (kept["delivery"], provider.logins) == ("queued", 1)
+    assert sender.hnode(*refused["next"].split()[1:-2])["delivery"] == "stored"
+
+    provider.refusals.append("554 5.7.1 Looks like spam")
+    refused = sender.hnode("ask", kept["id"], "Any news?", status=1)
+    assert "554 5.7.1 Looks like spam" in refused["error"]["message"]
+    assert events(sender, kept["id"]) == [("question", "Any news?")]
+    assert len(provider.mails("bob")) == 1
+
+
+def test_an_oversize_mail_can_go_as_a_file(nodes, provider, sender):
+    content = random.Random(1).randbytes(SIZE_LIMIT)
+    (sender.project / "big.bin").write_bytes(content)
+    refused = send(sender, "--attach", "big.bin", status=1)
+    assert refused["error"]["code"] == "too_large"
+    assert f"too large for {HOST}" in refused["error"]["message"]
+    sender.hnode(*refused["next"].split()[1:])
+    opened = nodes("bob").hnode("open", sender.project / "handoff.eml", "--agent", "none")
+    assert (sender.project / opened["dir"] / "files/big.bin").read_bytes() == content
+    assert (retry(sender, opened["id"])["queued"], provider.mails("bob")) == (False, [])
+
+
+def test_no_password_leaves_without_tls(nodes, cleanup):
+    provider, node = Provider(nodes("provider"), cleanup, tls=False), nodes("alice")
+    provider.set_up(node, "alice")
+    assert "offers no TLS" in send(node, status=75)["problem"]
+    assert "offers no TLS" in str(node.hnode("inbox")["warnings"])
+    assert provider.logins == 0
+
+
+def test_an_unknown_certificate_is_refused(provider, sender):
+    del sender.env["SSL_CERT_FILE"]
+    assert "certificate" in send(sender, status=75)["problem"]
+    assert "certificate" in str(sender.hnode("inbox")["warnings"])
+    assert provider.logins == 0
