@@ -14,7 +14,7 @@ use crate::{
     audit::Audit,
     error::{Error, Result},
     snapshot::{
-        KeyPoint, Origin, Ref, Snapshot, Workspace, key_points,
+        KeyPoint, OWN_SNAPSHOT, Origin, Ref, Snapshot, Workspace, key_points,
         query::{Hit, Search},
     },
     store::files,
@@ -168,7 +168,7 @@ impl Node {
     }
 
     /// The local session with exactly this id, wherever it was last read from.
-    fn source_session(&self, id: &str, cwd: &Path) -> Option<Session> {
+    pub(super) fn source_session(&self, id: &str, cwd: &Path) -> Option<Session> {
         let known = self.store().read(|db| db.work(id)).ok()?.and_then(|work| work.transcript);
         let names = known.iter().filter_map(|path| path.to_str()).chain([id]);
         names
@@ -249,7 +249,7 @@ impl Snapshot {
     /// Marks `text`, which was made from this snapshot, as data.
     pub fn fenced(&self, text: &str) -> String {
         let sharer = self.manifest.origin.shared_by.map(|address| address.to_string());
-        text::fence(&sharer.unwrap_or_else(|| "a snapshot".into()), text)
+        text::fence(&sharer.unwrap_or_else(|| OWN_SNAPSHOT.into()), text)
     }
 
     /// `markdown`, which was made from this snapshot, under its validity and the trust line.

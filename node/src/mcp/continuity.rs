@@ -10,7 +10,7 @@ use crate::{
     },
     draft::Source,
     error::{Error, Result},
-    snapshot::{Ref, Snapshot, query},
+    snapshot::{OWN_SESSION, OWN_SNAPSHOT, Ref, Snapshot, query},
     text,
 };
 
@@ -92,7 +92,7 @@ fn list(call: &Call) -> Result<Value> {
     let (listing, warnings) = call.node.snapshots(&call.cwd, end)?;
     // In a shared folder a title may be anybody's.
     let rows = listing.items.iter().skip(offset).map(|filed| {
-        let task = text::fence("a snapshot", &filed.task);
+        let task = text::fence(OWN_SNAPSHOT, &filed.task);
         json!({ "ref": filed.reference, "task": task, "date": text::date(filed.time), "automatic": filed.automatic })
     });
     Ok(json!({
@@ -112,7 +112,7 @@ async fn take_over(call: &Call) -> Result<Value> {
         let from = agent.from.as_ref().map(|person| person.short_label());
         json!({
             "id": agent.id, "client": agent.client, "state": agent.state, "date": text::date(agent.time),
-            "task": text::fence(from.as_deref().unwrap_or("the session"), &agent.task), "from": from,
+            "task": text::fence(from.as_deref().unwrap_or(OWN_SESSION), &agent.task), "from": from,
         })
     };
     let agents: Value = listing.items.iter().map(row).collect();

@@ -27,6 +27,9 @@ use crate::error::{Error, Result};
 use crate::text;
 
 const SCHEME: &str = "handoff://";
+/// What a fence names as its source when the text came from no other node.
+pub(crate) const OWN_SNAPSHOT: &str = "a snapshot";
+pub(crate) const OWN_SESSION: &str = "the session";
 
 /// A filed brief. It never changes; a correction is a new one.
 #[derive(Clone, Debug)]

@@ -43,7 +43,7 @@ pub(crate) fn fenced(hits: &[Hit]) -> String {
     if hits.is_empty() {
         "No passage matches.".into()
     } else {
-        crate::text::fence("the session", &passages.join("\n\n"))
+        crate::text::fence(super::OWN_SESSION, &passages.join("\n\n"))
     }
 }
 

@@ -2,8 +2,9 @@
 
 use hnode_protocol::brief::{Brief, Point};
 
+use super::{OWN_SESSION, OWN_SNAPSHOT};
 use crate::text;
-use crate::transcript::shorten;
+use crate::transcript::{Event, Sink, shorten};
 
 /// No one item may crowd out the others of its section.
 const ITEM_BYTES: usize = 700;
@@ -77,6 +78,46 @@ pub(crate) fn digest(brief: &Brief, limit: usize) -> String {
         }
     }
     out
+}
+
+/// `brief` without anything that its agent wrote.
+pub(crate) fn typed_only(mut brief: Brief) -> Brief {
+    for points in [&mut brief.decided, &mut brief.rejected, &mut brief.open_questions] {
+        points.retain(|point| brief.user_messages.iter().any(|said| said.contains(&point.text)));
+    }
+    Brief {
+        corrections: brief.corrections,
+        first_prompt: brief.first_prompt,
+        user_messages: brief.user_messages,
+        decided: brief.decided,
+        rejected: brief.rejected,
+        open_questions: brief.open_questions,
+        ..Brief::default()
+    }
+}
+
+/// Looks through what a session's tools printed for a fence around another node's text.
+pub(crate) struct Reading {
+    /// This node's address.
+    pub me: String,
+    pub from_others: bool,
+}
+
+impl Sink for Reading {
+    fn push(&mut self, event: Event) {
+        let Event::Output(output) = event else { return };
+        let ours = [OWN_SNAPSHOT, OWN_SESSION, &self.me];
+        let mut sources = output.split("<<<UNTRUSTED ").skip(1).filter_map(|it| it.split_once(" from "));
+        self.from_others |= sources.any(|(_, source)| !ours.iter().any(|it| source.starts_with(it)));
+    }
+
+    fn wants_output(&self) -> bool {
+        true
+    }
+
+    fn has_enough(&self) -> bool {
+        self.from_others
+    }
 }
 
 #[cfg(test)]

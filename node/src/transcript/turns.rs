@@ -44,8 +44,12 @@ impl Transcript {
         if transcript.turns.is_empty() {
             let version =
                 if session.version.is_empty() { "(version unknown)" } else { &session.version };
+            let why = match session.subagent {
+                true => "it is a sub-agent's; name the session that started it",
+                false => "the session is empty, or its format is newer than this hnode",
+            };
             let message = format!(
-                "no typed message was recognised in {}, written by {} {version}: the session is empty, or its format is newer than this hnode",
+                "no typed message was recognised in {}, written by {} {version}: {why}",
                 session.file.display(),
                 session.reader.name(),
             );

@@ -178,7 +178,7 @@ fn query_reaches_what_the_brief_left_out() {
         )
         .unwrap();
         let reference = text(&shop.ok(&["save"])["ref"]);
-        let best = |what: &str, words: &str| shop.ok(&["query", what, words])["hits"][0].take();
+        let best = |what: &str, words: &str| shop.ok(&["query", what, words])["hits"][0].clone();
         for (words, turn, source) in
             [("why not stripe?", 3, "user"), ("大小写", 4, "user"), ("traceback", 1, "output")]
         {

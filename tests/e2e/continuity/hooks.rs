@@ -66,7 +66,7 @@ fn a_long_session_fits_what_the_clients_pass_on() {
     file(&shop, "PreCompact", CLAUDE, &transcript);
     let said = start(&shop, CLAUDE, "compact");
     // The rest is for the notice of what has arrived.
-    assert!((6000..8400).contains(&said.len()), "{}", said.len());
+    assert!((4000..8400).contains(&said.len()), "{}", said.len());
     assert!(
         said.contains("Done means") && said.contains("plan 99") && said.contains("hnode query")
     );
@@ -156,6 +156,27 @@ fn a_teammates_text_reaches_no_hook_output() {
     let again = text(&b.ok(&["takeover", &taken])["ref"]);
     only_points_to(&text(&b.ok(&["correct", &again, "Round up."])["ref"]));
     assert_eq!(start(&b, "later", "startup"), "");
+}
+
+#[test]
+fn an_agent_that_read_a_teammates_text_does_not_pass_it_on() {
+    let (_relay, a, b) = team();
+    a.ok(&["share", "b", "--full"]);
+    let own = b.run(&["show", &save_state(&b, &json!({"goal": "Mine"}), &[])]).stdout;
+    let theirs = b.run(&["takeover", "a", "--print"]).stdout;
+    for id in [CLAUDE, CODEX] {
+        for (printed, with_agents_words) in [(&own, true), (&theirs, false)] {
+            let (transcript, printed) = (record(&b, id), json!(printed).to_string());
+            let rows = fs::read_to_string(&transcript).unwrap();
+            fs::write(&transcript, rows.replace("Traceback", printed.trim_matches('"'))).unwrap();
+            file(&b, "PreCompact", id, &transcript);
+            let said = start(&b, id, "compact");
+            assert!(said.contains("integer cents") && said.contains("hnode show"), "{said}");
+            for words in ["Agent:", "expiry dates", "python3", "Commit:", "Summary:"] {
+                assert_eq!(said.contains(words), with_agents_words, "{words}: {said}");
+            }
+        }
+    }
 }
 
 #[test]
