@@ -53,7 +53,7 @@ pub struct Client {
 /// A connection that is logged in to one mailbox. It cannot deposit, since that would tell the
 /// relay who sends.
 #[derive(Clone)]
-pub struct Mailbox(Client);
+pub struct Mailbox(pub(crate) Client);
 
 /// What a mailbox's owner tells the relay. Sending it again unchanged writes nothing.
 #[derive(Debug, Clone)]

@@ -1,136 +1,148 @@
 """Measures a relay, beside NATS JetStream and bare SQLite on the same disk.
 
     cargo build --release --workspace --bins --examples
-    HNODE_BIN=target/release/hnode python3 tests/bench/relay.py [deposits] [mailboxes] [connections]
+    python3 tests/bench/relay.py [--quick] [deposits] [mailboxes] [connections]
 
-NATS_SERVER names a nats-server of 2.10 or later; without one, that comparison is left out.
-TMPDIR must be on a real disk. The last part needs Linux, and 10,100 file descriptors.
+NATS_SERVER names a nats-server of 2.10 or later; without it, Debian's is unpacked into
+target/nats. `connections` needs Linux, and 10,100 file descriptors.
 """
 
 import json
 import os
 import resource
-import shutil
-import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-HNODE = Path(os.environ.get("HNODE_BIN", "target/release/hnode")).resolve()
-LOAD = HNODE.parent / "examples/relay_load"
-ROUNDS = 5
-SETTINGS = "[limits]\nsource_connections = 20000\n"
+from measure import EXAMPLES, HERE, Machine, Server, ratios, report, scratch
+
+LOAD = EXAMPLES / "relay_load"
+#: With --quick, every count is divided by this.
+SHRINK = 10 if "--quick" in sys.argv else 1
+ROUNDS = 5 if SHRINK == 1 else 3
+DEPOSITS = 12_800 // SHRINK
+#: Stable Debian's nats-server may be too old for `sync_interval`.
+DEBIAN = "http://deb.debian.org/debian sid main"
+
+
+@dataclass
+class Relay:
+    machine: Machine
+    server: Server
+    members: int
+
+    def load(self, mode: str, *numbers: int) -> str:
+        return self.machine.run(LOAD, mode, self.server.ready["join"], *numbers).printed
+
+    def rate(self, flying: int, count: int) -> float:
+        return float(self.load("deposit", self.members, flying, count))
+
+    def disk(self) -> int:
+        return (self.machine.home / "relay/relay.db").stat().st_size
+
+    def processor_seconds(self) -> float:
+        fields = Path(f"/proc/{self.server.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 @contextmanager
-def running(*argv: object) -> Iterator[subprocess.Popen[str]]:
-    pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
-    command = [str(word) for word in argv]
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=quiet, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+def relay(members: int) -> Iterator[Relay]:
+    with scratch() as folder:
+        (folder / "relay").mkdir()
+        (folder / "relay/relay.toml").write_text("limits.source_connections = 20_000\n")
+        with (machine := Machine(folder)).relay() as server:
+            running = Relay(machine, server, members)
+            running.load("members", members)
+            yield running
 
 
-@contextmanager
-def relay(members: int) -> Iterator[tuple[str, int, Path]]:
-    """A relay with this many members: its join string, process id and data folder."""
-    with tempfile.TemporaryDirectory() as data:
-        Path(data, "relay.toml").write_text(SETTINGS)
-        serve = ["--json", "relay", "serve", "--data", data, "--listen", "127.0.0.1:0"]
-        with running(HNODE, *serve) as process:
-            assert process.stdout
-            join = json.loads(process.stdout.readline())["join"]
-            load("members", join, members)
-            yield join, process.pid, Path(data)
+def nats_server() -> Path:
+    """Downloads the package with an apt state of its own, so that nothing is installed."""
+    if named := os.environ.get("NATS_SERVER"):
+        return Path(named).resolve()
+    folder = HERE.parents[1] / "target/nats"
+    if not (program := folder / "usr/sbin/nats-server").exists():
+        with scratch() as state:
+            keys = "/usr/share/keyrings/debian-archive-keyring.gpg"
+            (state / "sid.list").write_text(f"deb [signed-by={keys}] {DEBIAN}\n")
+            (state / "lists").mkdir()
+            apt = ["apt-get", "-qq", "-oAcquire::Languages=none", "-oAPT::Sandbox::User=root"]
+            apt += [f"-oDir::Etc::SourceParts={state}", "-oDir::Etc::SourceList=/dev/null"]
+            apt += [f"-oDir::State::Lists={state}/lists", f"-oDir::Cache={state}"]
+            subprocess.run([*apt, "update"], check=True)
+            subprocess.run([*apt, "download", "nats-server"], cwd=state, check=True)
+            folder.mkdir(parents=True, exist_ok=True)
+            subprocess.run(["dpkg", "-x", next(state.glob("*.deb")), folder], check=True)
+    return program
 
 
-@contextmanager
-def nats(program: str) -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as data:
-        settings = Path(data, "nats.conf")
-        settings.write_text(f'jetstream {{ store_dir: "{data}", sync_interval: always }}\n')
-        flags = ["-a", "127.0.0.1", "-p", "-1", "--ports_file_dir", data]
-        with running(program, "-c", settings, *flags) as process:
-            while not (ports := [path.read_text() for path in Path(data).glob("*.ports")]):
-                assert process.poll() is None, "nats-server did not start"
-                time.sleep(0.1)
-            yield json.loads(ports[0])["nats"][0].removeprefix("nats://")
-
-
-def load(*arguments: object) -> float:
-    done = subprocess.run([LOAD, *map(str, arguments)], stdout=subprocess.PIPE, check=True)
-    return float(done.stdout or 0)
-
-
-def report(what: str, ours: Sequence[float], theirs: Sequence[float], target: str) -> None:
-    ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
-    middle = statistics.median
-    print(
-        f"{what}: {middle(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f});"
-        f" {middle(ours):,.0f} and {middle(theirs):,.0f} a second; {target}"
-    )
+def jetstream(program: Path, flying: int, count: int) -> float:
+    with scratch() as folder:
+        machine, settings = Machine(folder), folder / "nats.conf"
+        settings.write_text(f'jetstream {{ store_dir: "{folder}", sync_interval: always }}\n')
+        argv = [program, "-c", settings, "-a", "127.0.0.1", "-p", "-1", "--ports_file_dir", folder]
+        with subprocess.Popen(map(str, argv), env=machine.env, stderr=subprocess.DEVNULL) as nats:
+            try:
+                while not (ports := "".join(path.read_text() for path in folder.glob("*.ports"))):
+                    assert nats.poll() is None, f"{program} did not start; is it 2.10 or later?"
+                    time.sleep(0.1)
+                host = json.loads(ports)["nats"][0].removeprefix("nats://")
+                return float(machine.run(LOAD, "nats", host, flying, count).printed)
+            finally:
+                nats.kill()
 
 
 def deposits() -> None:
-    program = shutil.which(os.environ.get("NATS_SERVER", "nats-server"))
-    for flying, count, target in (64, 12_800, "target 4"), (1, 2_000, "target 1"):
-        ours, bare, jetstream = [], [], []
+    program = nats_server()
+    subprocess.run([program, "--version"], check=True)
+    for flying, count, target in (64, DEPOSITS, 4), (1, 2_000 // SHRINK, 1):
+        ours, bare, nats = [], [], []
         for _ in range(ROUNDS):
-            with relay(100) as (join, _, data):
-                ours.append(load("deposit", join, 100, flying, count))
-                bare.append(load("sqlite", data / "bare.db", flying, count))
-            if program:
-                with nats(program) as host:
-                    jetstream.append(load("nats", host, flying, count))
-        report(f"{flying} in flight, relay / bare SQLite", ours, bare, "the ceiling is 1")
-        if program:
-            report(f"{flying} in flight, relay / JetStream", ours, jetstream, target)
+            with relay(100) as it:
+                ours.append(it.rate(flying, count))
+                bare.append(float(it.machine.run(LOAD, "sqlite", "bare", flying, count).printed))
+            nats.append(jetstream(program, flying, count))
+        what = f"4 KiB deposits, {flying} in flight"
+        for who, rates in ("the relay", ours), ("JetStream", nats), ("bare SQLite", bare):
+            report(f"{what}, a second, {who}", rates)
+        report(f"{what}, share of bare SQLite", ratios(ours, bare))
+        report(f"{what}, times JetStream", ratios(ours, nats), at_least=target)
 
 
 def mailboxes() -> None:
-    many = 100_000
-    with relay(100) as (small, _, _), relay(many) as (large, _, data):
-        if (data / "relay.db").exists():
-            print(f"disk for each mailbox: {(data / 'relay.db').stat().st_size / many:,.0f} bytes")
-        rates = [
-            (load("deposit", large, many, 64, 12_800), load("deposit", small, 100, 64, 12_800))
-            for _ in range(ROUNDS)
-        ]
-        ours, theirs = zip(*rates, strict=True)
-        report("100,000 mailboxes / 100", ours, theirs, "target 0.7")
-
-
-def usage(pid: int) -> tuple[int, float]:
-    """Resident KiB, and seconds of processor time."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    seconds = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-    return int(fields[21]) * resource.getpagesize() // 1024, seconds
+    many = 100_000 // SHRINK
+    with relay(100) as small, relay(many) as large:
+        empty, started = large.disk(), large.processor_seconds()
+        rounds = [(large.rate(64, DEPOSITS), small.rate(64, DEPOSITS)) for _ in range(ROUNDS)]
+        made = ROUNDS * DEPOSITS
+        busy = large.processor_seconds() - started
+        report("disk for a mailbox with 21 passes, bytes", [empty / many])
+        report("disk for a 4 KiB envelope, bytes", [(large.disk() - empty) / made])
+        report("processor for a deposit, microseconds", [busy * 1e6 / made])
+    what = f"deposits with {many:,} mailboxes, share of the rate with 100"
+    report(what, [ours / theirs for ours, theirs in rounds], at_least=0.7)
 
 
 def connections() -> None:
-    count, rest = 10_000, 25
+    # Long enough for every node to renew its wait once.
+    count, rest = 10_000 // SHRINK, 25 / SHRINK
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    with relay(1) as (join, pid, _):
-        before, _ = usage(pid)
-        with running(LOAD, "connect", join, count) as nodes:
-            assert nodes.stdout
-            assert nodes.stdout.readline() == f"{count}\n"
-            _, connected = usage(pid)
-            # Long enough for every node to renew its wait once.
+    with relay(1) as it:
+        before = it.server.mebibytes("VmRSS")
+        with it.machine.serving(LOAD, "connect", it.server.ready["join"], count):
+            started = it.processor_seconds()
             time.sleep(rest)
-            after, rested = usage(pid)
-            assert len(list(Path(f"/proc/{pid}/fd").iterdir())) > count
-    print(f"memory for each of {count:,} nodes: {(after - before) / count:.1f} KiB; target 80")
-    print(f"processor while they wait: {(rested - connected) / rest:.1%} of one core")
+            busy, after = it.processor_seconds() - started, it.server.mebibytes("VmRSS")
+            assert len(list(Path(f"/proc/{it.server.pid}/fd").iterdir())) > count
+    report(f"{count:,} waiting nodes, KiB each", [(after - before) * 1024 / count], at_most=80)
+    report(f"{count:,} waiting nodes, share of one core", [busy / rest])
 
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (deposits, mailboxes, connections)}
-    for name in sys.argv[1:] or parts:
+    for name in [word for word in sys.argv[1:] if word != "--quick"] or parts:
         parts[name]()

@@ -84,16 +84,20 @@ def test_a_relay_moves_to_postgres_and_checks_its_certificate(nodes: Nodes) -> N
     relay, database = Relay(operator, listen=listen), Postgres(operator)
     alice, bob = nodes("alice", relay), nodes("bob", relay)
     bob.trust(alice)
-    hand(alice, bob.reach, "Moved along", 200_000)
+    hand(alice, bob.reach, "Moved along", 3_000_000)
+    move = ["relay", "move", "--data", str(relay.data)]
+    assert operator.hnode(*move, database.url, status=1)["error"]["code"] == "already_serving"
     relay.server.stop()
 
-    move = ["relay", "move", "--data", str(relay.data)]
     unverifiable = database.url.split("&sslrootcert")[0].replace("hnode@", "hnode:hunter2@")
     for url in unverifiable, database.url.replace("localhost", "127.0.0.1"):
         message = operator.hnode(*move, url, status=1)["error"]["message"]
         assert "certificate" in message
         assert "hunter2" not in message
     assert operator.hnode(*move, database.url)["mailboxes"] == 2
+    assert "already holds" in operator.hnode(*move, database.url, status=1)["error"]["message"]
     Relay(operator, "--store", database.url, listen=listen)
+    assert operator.hnode("relay", "members", *move[2:], status=1)["error"]["code"] == "no_store"
     assert inbox(bob) == ["Moved along"]
-    assert database.sql("SELECT bool_and(ssl) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'hnode relay'") == "t"
+    sessions = "pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name ~ 'hnode'"
+    assert database.sql(f"SELECT bool_and(ssl) FROM {sessions}") == "t"

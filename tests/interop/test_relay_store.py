@@ -4,19 +4,19 @@ import os
 import re
 from pathlib import Path
 
-from harness import HNODE, Nodes
+from harness import Nodes
 from servers import Postgres
 
 
 def test_postgres_passes_the_conformance_suite_and_the_cluster_tests(nodes: Nodes) -> None:
-    built = Path(HNODE).parent.parent.glob("*/deps/hnode_relay-*")
+    built = Path(__file__).parents[2].glob("target/*/deps/hnode_relay-*")
     suites = [path for path in built if not path.suffix and os.access(path, os.X_OK)]
     assert suites, "run `cargo test --workspace --no-run` first"
     operator = nodes("operator")
     database = Postgres(operator)
     ran = operator.run(
         max(suites, key=lambda path: path.stat().st_mtime),
-        *("--include-ignored", "tests::conformance", "tests::cluster", "tests::operating"),
+        *("tests::conformance", "tests::limits", "tests::cluster", "tests::operating"),
         env={"HNODE_TEST_POSTGRES": database.url},
     )
     assert re.search(r"tests::cluster::\w+ ... ok", ran.stdout)

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod conformance;
+mod limits;
 mod net;
 mod operating;
 mod pressure;
