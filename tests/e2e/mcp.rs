@@ -291,7 +291,11 @@ fn a_look_up_lists_every_match_and_a_listing_changes_no_route() {
     let mut mcp = Mcp::new(&a, Value::Null);
     assert_eq!(mcp.ok("find_person", json!({ "name": "sam" }))["total"], 2);
     assert_eq!(mcp.ok("find_person", json!({}))["total"], 3);
-    mcp.fails("unknown_name", "draft_handoff", json!({ "to": "Sam", "task": "T", "session": "none" }));
+    mcp.fails(
+        "unknown_name",
+        "draft_handoff",
+        json!({ "to": "Sam", "task": "T", "session": "none" }),
+    );
     mcp.ok("list_todos", json!({ "assignedTo": format!("{}@127.0.0.1:9", b.address) }));
     assert_eq!(a.count("peers WHERE relay IS NOT NULL"), 0);
 }

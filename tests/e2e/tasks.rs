@@ -51,10 +51,7 @@ fn a_task_is_a_handoff_with_details_files_and_the_latest_note() {
     assert_eq!(listing["agents"], json!(["ada", "newcomer"]));
     let listed = &listing["tasks"][0];
     assert_eq!([&listed["note"], &listed["details"]], ["two lines", "See the log"]);
-    assert_eq!(
-        std::fs::read_to_string(text(&listed["attachments"][0])).unwrap(),
-        "linker error"
-    );
+    assert_eq!(std::fs::read_to_string(text(&listed["attachments"][0])).unwrap(), "linker error");
     assert!(text(&peer.ok(&["show", &id])["markdown"]).contains("See the log"));
     assert_eq!(peer.inbox(), [""; 0]);
     peer.fails("bad_brief", &["task", "add", " "]);

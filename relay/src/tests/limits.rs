@@ -91,7 +91,10 @@ async fn a_listing_an_acknowledgement_and_a_search_are_bounded() {
     join_all(bodies.iter().map(async |body| put(&client, &bob, 1, body).await.unwrap())).await;
     assert_eq!(list(&mailbox).await.len(), MAX_LISTED);
     let hashes: Vec<_> = bodies.iter().map(|body| Hash::of(body)).collect();
-    assert_eq!(refusal(mailbox.0.call(Request::Ack(hashes.clone())).await), Err(Refusal::Malformed));
+    assert_eq!(
+        refusal(mailbox.0.call(Request::Ack(hashes.clone())).await),
+        Err(Refusal::Malformed)
+    );
     mailbox.0.call(Request::Ack(hashes[1..].to_vec())).await.unwrap();
     assert_eq!(contents(&mailbox).await, bodies[..1]);
 

@@ -4,8 +4,16 @@ use super::*;
 use crate::harness::Relay;
 
 /// Words that only the sample's prompts, replies, to-do list and summary hold.
-const SAID: [&str; 8] =
-    ["Stripe", "Priya", "integer cents", "折扣码", "Done means", "expiry dates", "899.1", "sub-agent"];
+const SAID: [&str; 8] = [
+    "Stripe",
+    "Priya",
+    "integer cents",
+    "折扣码",
+    "Done means",
+    "expiry dates",
+    "899.1",
+    "sub-agent",
+];
 
 /// `a`, with a recorded session, and `b`, with a clone of the repository as it was before.
 pub(super) fn team() -> (Relay, Peer, Peer) {
