@@ -9,7 +9,10 @@ use super::{Listing, Node, input::check_length};
 use crate::{
     agents,
     error::{At, Error, Result},
-    store::{Db, trust::{LogEntry, command_line}},
+    store::{
+        Db,
+        trust::{LogEntry, command_line},
+    },
     text,
 };
 

@@ -16,7 +16,10 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    snapshot::{OWN_SNAPSHOT, Snapshot, Workspace, recall::{Reading, digest, typed_only}},
+    snapshot::{
+        OWN_SNAPSHOT, Snapshot, Workspace,
+        recall::{Reading, digest, typed_only},
+    },
     store::{clock, works::Pointer},
     text,
     transcript::{Homes, Session},
@@ -145,7 +148,8 @@ impl Node {
             return Ok(None);
         }
         let mut brief = snapshot.brief;
-        let review = if brief.review.is_empty() { "" } else { ", with feedback on the pull request," };
+        let review =
+            if brief.review.is_empty() { "" } else { ", with feedback on the pull request," };
         let mut caution = "";
         if self.may_repeat_others(&brief.provenance.session) {
             brief = typed_only(brief);
@@ -164,6 +168,7 @@ impl Node {
         let read = |it: Session| it.reader.read(&Homes::from_env(), &it, &mut reading).ok();
         // A state has no session: it was filed on purpose.
         !session.is_empty()
-            && (self.source_session(session, Path::new(".")).and_then(read).is_none() || reading.from_others)
+            && (self.source_session(session, Path::new(".")).and_then(read).is_none()
+                || reading.from_others)
     }
 }

@@ -70,7 +70,12 @@ impl Node {
     }
 
     /// With `lan`, also finds the nodes on the local network, and lets them find this one.
-    pub(crate) async fn listen_with(&self, at: Option<&Host>, lan: bool, extension: Option<Extension>) -> Result<Server> {
+    pub(crate) async fn listen_with(
+        &self,
+        at: Option<&Host>,
+        lan: bool,
+        extension: Option<Extension>,
+    ) -> Result<Server> {
         let busy = || {
             Error::new(
                 "already_serving",
@@ -107,8 +112,15 @@ impl Node {
         self.store().write(|db| db.set_meta(LISTEN, dialable))?;
 
         let desk = Arc::new(Desk::new(self.courier.clone(), None));
-        let mut server =
-            Server { node: self.clone(), listener, behind: None, lan, extension, desk, _lock: lock };
+        let mut server = Server {
+            node: self.clone(),
+            listener,
+            behind: None,
+            lan,
+            extension,
+            desk,
+            _lock: lock,
+        };
         server.follow_relay()?;
         if let Some((_, reservation)) = &mut server.behind
             && let Ok(Err(error)) = timeout(RESERVING, reservation.state()).await

@@ -1,6 +1,9 @@
 //! `init` and `id`.
 
-use std::{io::{self, IsTerminal}, path::PathBuf};
+use std::{
+    io::{self, IsTerminal},
+    path::PathBuf,
+};
 
 use clap::Subcommand;
 use hnode_keys::Phrase;
@@ -33,7 +36,9 @@ pub(super) enum Command {
 
 impl Command {
     pub async fn run(self, context: &Context) -> Result<Report> {
-        let Self::Init { name, restore, import } = self else { return report(&context.node()?.me()?) };
+        let Self::Init { name, restore, import } = self else {
+            return report(&context.node()?.me()?);
+        };
         let home = context.home()?;
         let new = keys::identity(&home)?.is_none();
         if restore {
@@ -95,7 +100,8 @@ pub(super) fn report(me: &Me) -> Result<Report> {
 
 fn imported(mut report: Report, import: Import) -> Report {
     if !import.commands.is_empty() {
-        report = report.and("\nNobody is trusted, blocked or saved yet. Run the lines that you want:");
+        report =
+            report.and("\nNobody is trusted, blocked or saved yet. Run the lines that you want:");
         report = report.and(&format!("  {}", import.commands.join("\n  ")));
     }
     let lone = "no recovery phrase brings this key back; keep a copy of keys/agent.key";

@@ -6,7 +6,13 @@ use hnode_protocol::Host;
 use serde_json::json;
 
 use super::{Context, Report, stop_signal};
-use crate::{Responder, agents::{self, Agent}, connectonion, error::Result, live::service::Manager};
+use crate::{
+    Responder,
+    agents::{self, Agent},
+    connectonion,
+    error::Result,
+    live::service::Manager,
+};
 
 /// Stay online: take direct deliveries and live calls, fetch mail as it arrives, and retry the outbox
 #[derive(clap::Args)]
@@ -51,14 +57,20 @@ impl Setup {
         let manager = manager.unwrap_or(Manager::NATIVE);
         if remove {
             let path = manager.remove()?;
-            let text = path.as_ref().map_or("There is no unit.".into(), |path| format!("Deleted {}", path.display()));
+            let text = path
+                .as_ref()
+                .map_or("There is no unit.".into(), |path| format!("Deleted {}", path.display()));
             return Report::new(json!({ "path": path }), text, manager.stop());
         }
         // A flag that cannot work fails here, where someone sees it.
         let (node, _) = (context.node()?, serve.responder()?);
         let (program, home) = (agents::own_program()?, node.store().home());
         let dir = if serve.respond_with.is_some() { env::current_dir()? } else { home.into() };
-        let mut argv = vec![program.display().to_string(), format!("--home={}", home.display()), "serve".into()];
+        let mut argv = vec![
+            program.display().to_string(),
+            format!("--home={}", home.display()),
+            "serve".into(),
+        ];
         argv.extend(serve.listen.map(|host| format!("--listen={host}")));
         argv.extend(serve.connectonion.map(|host| format!("--connectonion={host}")));
         argv.extend(serve.lan.then(|| "--lan".into()));
@@ -84,7 +96,8 @@ impl Args {
             .init();
         let (stop, node) = (stop_signal()?, context.node()?);
         let responder = self.responder()?;
-        let mut server = node.listen_with(self.listen.as_ref(), self.lan, Some(connectonion::BRIDGED)).await?;
+        let mut server =
+            node.listen_with(self.listen.as_ref(), self.lan, Some(connectonion::BRIDGED)).await?;
         if let Some(responder) = responder {
             server = server.respond(responder);
         }

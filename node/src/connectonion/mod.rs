@@ -10,8 +10,8 @@ mod seal;
 mod session;
 mod socket;
 
-use hnode_protocol::Host;
 pub(crate) use bridge::BRIDGED;
+use hnode_protocol::Host;
 pub(crate) use import::Import;
 pub(crate) use socket::Door;
 

@@ -99,14 +99,18 @@ impl Channel {
     /// The inner frame, unless the outer one is forged, replayed or not sealed.
     pub(super) fn open(&mut self, frame: &str) -> Option<Inner> {
         let Sealed { n, c, .. } = Sealed::parse(frame).filter(|sealed| sealed.n > self.received)?;
-        let clear = self.cipher.decrypt(&nonce(b"c2h", n), BASE64.decode(c.as_bytes()).ok()?.as_slice()).ok()?;
+        let clear = self
+            .cipher
+            .decrypt(&nonce(b"c2h", n), BASE64.decode(c.as_bytes()).ok()?.as_slice())
+            .ok()?;
         self.received = n;
         serde_json::from_slice(&clear).ok()
     }
 
     pub(super) fn seal(&mut self, frame: &Value) -> Option<String> {
         self.sent += 1;
-        let sealed = self.cipher.encrypt(&nonce(b"h2c", self.sent), frame.to_string().as_bytes()).ok()?;
+        let sealed =
+            self.cipher.encrypt(&nonce(b"h2c", self.sent), frame.to_string().as_bytes()).ok()?;
         Some(json!({"type": "SEALED", "n": self.sent, "c": BASE64.encode(&sealed)}).to_string())
     }
 }
@@ -156,7 +160,10 @@ mod tests {
     #[test]
     fn canonical_json_is_pythons() {
         let value = json!({"b": "说/\u{7f}\u{1}\n😀", "a": {"z": 1, "y": [true, null]}});
-        assert_eq!(canonical(value.as_object().unwrap()), r#"{"a":{"y":[true,null],"z":1},"b":"\u8bf4/\u007f\u0001\n\ud83d\ude00"}"#);
+        assert_eq!(
+            canonical(value.as_object().unwrap()),
+            r#"{"a":{"y":[true,null],"z":1},"b":"\u8bf4/\u007f\u0001\n\ud83d\ude00"}"#
+        );
     }
 
     #[test]
@@ -168,7 +175,11 @@ mod tests {
         });
         seal["signature"] = sign(&caller, seal.as_object().unwrap()).into();
         let accepts = |frame: &[u8], node| {
-            str::from_utf8(frame).ok().and_then(Seal::parse).and_then(|it| it.accept(node)).is_some()
+            str::from_utf8(frame)
+                .ok()
+                .and_then(Seal::parse)
+                .and_then(|it| it.accept(node))
+                .is_some()
         };
         let frame = seal.to_string().into_bytes();
         assert!(accepts(&frame, &node) && !accepts(&frame, &other));
@@ -183,7 +194,9 @@ mod tests {
     fn a_frame_opens_once_and_in_one_direction() {
         let (host, client) = (SecretKey::from([1; 32]), SecretKey::from([2; 32]));
         let mut channel = Channel::new(&host, client.public_key().to_bytes());
-        let sealed = SalsaBox::new(&host.public_key(), &client).encrypt(&nonce(b"c2h", 3), &b"{}"[..]).unwrap();
+        let sealed = SalsaBox::new(&host.public_key(), &client)
+            .encrypt(&nonce(b"c2h", 3), &b"{}"[..])
+            .unwrap();
         let frame = json!({"type": "SEALED", "n": 3, "c": BASE64.encode(&sealed)}).to_string();
         let reflected = channel.seal(&json!({})).unwrap();
         assert_eq!(channel.open(&reflected), None);

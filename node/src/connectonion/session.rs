@@ -113,7 +113,8 @@ impl Call {
                 if has("images") || has("files") {
                     return Err(refusal("this node takes only text; send files with a handoff"));
                 }
-                let prompt = payload["prompt"].as_str().ok_or_else(|| refusal("the prompt is not text"))?;
+                let prompt =
+                    payload["prompt"].as_str().ok_or_else(|| refusal("the prompt is not text"))?;
                 let reply = desk.answer(self.caller, prompt.into()).await?;
                 json!({ "type": "OUTPUT", "result": reply })
             }
@@ -162,9 +163,12 @@ impl Call {
         let courier = &desk.courier;
         let standing = courier.store.write(|db| courier.redeem(db, self.caller, &invite.secret))?;
         if verdict(standing, Request::Input) == Verdict::Refuse {
-            return Err(self.not_let_in("this invite is used up, revoked, expired or another node's"));
+            return Err(
+                self.not_let_in("this invite is used up, revoked, expired or another node's")
+            );
         }
-        let welcome = json!({ "type": "ONBOARD_SUCCESS", "identity": self.caller, "level": standing });
+        let welcome =
+            json!({ "type": "ONBOARD_SUCCESS", "identity": self.caller, "level": standing });
         Ok((vec![welcome, connected()], Stage::Command))
     }
 
@@ -173,7 +177,8 @@ impl Call {
         let tool = text::line(payload["tool"].as_str().unwrap_or_default());
         let detail = format!("by ConnectOnion's SDK: {tool}");
         desk.courier.store.write(|db| db.log_noise(self.caller, Logged::ExecRefused, &detail))?;
-        let error = "this node never runs a command for the SDK; a contact with a grant uses `hnode exec`";
+        let error =
+            "this node never runs a command for the SDK; a contact with a grant uses `hnode exec`";
         Ok(json!({
             "type": "EXEC_RESULT", "exec_id": payload["exec_id"], "status": "error", "error": error,
         }))

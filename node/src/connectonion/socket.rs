@@ -50,12 +50,17 @@ pub(super) struct Turn {
 impl Turn {
     /// Ends a session that has no seal. The SDK raises an exception with the message.
     pub(super) fn refuse(message: &str) -> Turn {
-        Turn { frames: vec![json!({"type": "ERROR", "message": message}).to_string()], allowance: 0 }
+        Turn {
+            frames: vec![json!({"type": "ERROR", "message": message}).to_string()],
+            allowance: 0,
+        }
     }
 
     /// For a caller who has offered no seal.
     pub(super) fn unsealed() -> Turn {
-        Turn::refuse("sessions must be sealed and signed: give connect() your keys, or run `co init`")
+        Turn::refuse(
+            "sessions must be sealed and signed: give connect() your keys, or run `co init`",
+        )
     }
 }
 
@@ -75,7 +80,12 @@ impl Door {
     /// Listens at `at`, if that is given.
     pub(crate) async fn open(at: Option<&Host>) -> Result<Option<Door>> {
         let Some(at) = at else { return Ok(None) };
-        let failed = |error: std::io::Error| Error::new("cannot_listen", format!("cannot listen on {at} for ConnectOnion's SDK: {error}"));
+        let failed = |error: std::io::Error| {
+            Error::new(
+                "cannot_listen",
+                format!("cannot listen on {at} for ConnectOnion's SDK: {error}"),
+            )
+        };
         let listener = TcpListener::bind(at.to_string()).await.map_err(failed)?;
         Ok(Some(Door { local: listener.local_addr().map_err(failed)?.into(), listener }))
     }
@@ -114,23 +124,33 @@ async fn converse(stream: TcpStream, mut host: impl Conversation) -> Option<()> 
     let reader = Cursor::new(start).chain(reader).take(MAX_GREETING_BYTES as u64 + OVERHEAD_BYTES);
     if &start != b"GET /ws" {
         // The SDK first asks for a direct address; this answer makes it use the socket here.
-        writer.write_all(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\nConnection: close\r\n\r\n").await.ok()?;
+        writer
+            .write_all(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+            .await
+            .ok()?;
         return part(reader, writer).await;
     }
-    let config = WebSocketConfig::default().max_message_size(Some(MAX_FRAME_BYTES)).max_frame_size(Some(MAX_FRAME_BYTES));
-    let accept = tokio_tungstenite::accept_async_with_config(tokio::io::join(reader, writer), Some(config));
+    let config = WebSocketConfig::default()
+        .max_message_size(Some(MAX_FRAME_BYTES))
+        .max_frame_size(Some(MAX_FRAME_BYTES));
+    let accept =
+        tokio_tungstenite::accept_async_with_config(tokio::io::join(reader, writer), Some(config));
     let mut socket = timeout(OPENING, accept).await.ok()?.ok()?;
 
     let (mut patience, mut allowance) = (OPENING, MAX_GREETING_BYTES);
     loop {
         let turn = match timeout(patience, text(&mut socket)).await.ok()? {
-            Ok(frame) if frame.len() > allowance => Turn::refuse("this frame is too long for a caller who is not let in yet"),
+            Ok(frame) if frame.len() > allowance => {
+                Turn::refuse("this frame is too long for a caller who is not let in yet")
+            }
             // Reading on answers the client's pings, and notices when it gives up.
             Ok(frame) => tokio::select! {
                 turn = host.turn(frame) => turn,
                 _ = text(&mut socket) => return None,
             },
-            Err(tungstenite::Error::Capacity(_)) => Turn::refuse("the text is over the limit of 4 MiB"),
+            Err(tungstenite::Error::Capacity(_)) => {
+                Turn::refuse("the text is over the limit of 4 MiB")
+            }
             Err(_) => return None,
         };
         for frame in turn.frames {
@@ -152,9 +172,13 @@ async fn part(mut reader: impl AsyncRead + Unpin, mut writer: OwnedWriteHalf) ->
     timeout(OPENING, tokio::io::copy(&mut reader, &mut tokio::io::sink())).await.ok().map(drop)
 }
 
-async fn text(socket: &mut WebSocketStream<impl AsyncRead + AsyncWrite + Unpin>) -> tungstenite::Result<String> {
+async fn text(
+    socket: &mut WebSocketStream<impl AsyncRead + AsyncWrite + Unpin>,
+) -> tungstenite::Result<String> {
     loop {
-        if let Message::Text(text) = socket.next().await.ok_or(tungstenite::Error::ConnectionClosed)?? {
+        if let Message::Text(text) =
+            socket.next().await.ok_or(tungstenite::Error::ConnectionClosed)??
+        {
             return Ok(text.as_str().to_owned());
         }
     }

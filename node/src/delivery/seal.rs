@@ -92,7 +92,12 @@ impl Courier {
         self.seal_header(&self.store.write(|db| self.header(db, row))?, to, out)
     }
 
-    pub(super) fn seal_header(&self, header: &Header, to: SealTo<'_>, out: impl Write) -> Result<()> {
+    pub(super) fn seal_header(
+        &self,
+        header: &Header,
+        to: SealTo<'_>,
+        out: impl Write,
+    ) -> Result<()> {
         let owner = HandoffId::of(header.from, header.id);
         Ok(envelope::seal(
             &self.me,

@@ -257,7 +257,8 @@ mod tests {
         let desk = Desk::new(Node::open(&home).unwrap().courier, None);
         let anyone = || hnode_keys::Identity::generate().address();
         for (calls, size) in [(256, 0), (16, MAX_TEXT)] {
-            let _places: Vec<_> = (0..calls).map(|_| desk.enqueue(anyone(), size).unwrap()).collect();
+            let _places: Vec<_> =
+                (0..calls).map(|_| desk.enqueue(anyone(), size).unwrap()).collect();
             assert_eq!(desk.enqueue(anyone(), 0).err(), Some(BUSY));
         }
         let (caller, now, mut rate) = (anyone(), Instant::now(), desk.rate.lock().unwrap());

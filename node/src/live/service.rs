@@ -73,14 +73,22 @@ impl Manager {
     /// Where the unit goes, unless the user has put a file of their own there.
     fn ours(self) -> Result<PathBuf> {
         let path = match self {
-            Self::Systemd => dirs::config_dir().map(|config| config.join("systemd/user/hnode.service")),
-            Self::Launchd => env::home_dir().map(|home| home.join(format!("Library/LaunchAgents/{LABEL}.plist"))),
+            Self::Systemd => {
+                dirs::config_dir().map(|config| config.join("systemd/user/hnode.service"))
+            }
+            Self::Launchd => {
+                env::home_dir().map(|home| home.join(format!("Library/LaunchAgents/{LABEL}.plist")))
+            }
         };
-        let path = path.ok_or_else(|| Error::new("no_home", "there is no home folder for a unit"))?;
+        let path =
+            path.ok_or_else(|| Error::new("no_home", "there is no home folder for a unit"))?;
         if path.exists() && !text::read(&path, 1 << 20)?.contains(MARK) {
-            let message = format!("{} was not written by hnode, and is left as it is", path.display());
+            let message =
+                format!("{} was not written by hnode, and is left as it is", path.display());
             let quoted = text::quote(path.display());
-            return Err(Error::new("bad_settings", message).next(format!("mv {quoted} {quoted}.old")));
+            return Err(
+                Error::new("bad_settings", message).next(format!("mv {quoted} {quoted}.old"))
+            );
         }
         Ok(path)
     }

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// The bytes of one text in an answer. Codex cuts a longer tool result in the middle.
-pub(super) pub(super) const CHUNK: usize = 24_000;
+pub(super) const CHUNK: usize = 24_000;
 /// The bytes of a draft in the form that asks the person.
 const FORM: usize = 6_000;
 /// Handoffs on one page of a listing, and events shown of a thread.

@@ -55,8 +55,11 @@ async fn find(call: &Call) -> Result<Value> {
     };
     let shown = matches.iter().take(MATCHES).map(|Match { name, address, source }| {
         // Only a saved name is the owner's own word.
-        let name =
-            if *source == Source::Contact { name.clone() } else { fence(address, &text::line(name)) };
+        let name = if *source == Source::Contact {
+            name.clone()
+        } else {
+            fence(address, &text::line(name))
+        };
         json!({ "name": name, "address": address, "source": source })
     });
     Ok(json!({ "matches": shown.collect::<Value>(), "total": matches.len(), "warnings": warnings }))

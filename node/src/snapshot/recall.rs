@@ -107,8 +107,10 @@ impl Sink for Reading {
     fn push(&mut self, event: Event) {
         let Event::Output(output) = event else { return };
         let ours = [OWN_SNAPSHOT, OWN_SESSION, &self.me];
-        let mut sources = output.split("<<<UNTRUSTED ").skip(1).filter_map(|it| it.split_once(" from "));
-        self.from_others |= sources.any(|(_, source)| !ours.iter().any(|it| source.starts_with(it)));
+        let mut sources =
+            output.split("<<<UNTRUSTED ").skip(1).filter_map(|it| it.split_once(" from "));
+        self.from_others |=
+            sources.any(|(_, source)| !ours.iter().any(|it| source.starts_with(it)));
     }
 
     fn wants_output(&self) -> bool {

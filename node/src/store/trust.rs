@@ -174,7 +174,8 @@ mod tests {
 
     #[test]
     fn a_flood_of_refusals_pushes_out_only_older_refusals() {
-        let (home, who) = (tempfile::tempdir().unwrap(), hnode_keys::Identity::generate().address());
+        let (home, who) =
+            (tempfile::tempdir().unwrap(), hnode_keys::Identity::generate().address());
         let checked = Store::open(home.path()).unwrap().write(|db| {
             db.log(who, Logged::Granted, "kept")?;
             for number in 0..=MAX_NOISE {

@@ -162,4 +162,3 @@ fn listed(db: &Db, id: HandoffId) -> Result<(Handoff, Task)> {
     };
     Ok((handoff, task))
 }
-

@@ -142,7 +142,9 @@ fn the_model_catches_each_weakened_cell() {
     ];
     let mut weaknesses = vec![Weakness::AnyArguments];
     for (row, request) in rows {
-        for (&from, &to) in Standing::ALL.iter().flat_map(|a| Standing::ALL.iter().map(move |b| (a, b))) {
+        for (&from, &to) in
+            Standing::ALL.iter().flat_map(|a| Standing::ALL.iter().map(move |b| (a, b)))
+        {
             if from < to && trust::verdict(from, request) != trust::verdict(to, request) {
                 weaknesses.push(Weakness::Raised(row, from, to));
             }

@@ -299,7 +299,10 @@ impl Sequence<'_> {
         self.story += "calls input()";
         let caller = self.call(party, Request::input("hi").unwrap())?.from;
         let reply = self.stage.desk.answer(caller, "hi".into()).await;
-        let outcome = reply.map_or_else(|error| error.code, |text| if text == "hi" { "answered" } else { "filed" });
+        let outcome = reply.map_or_else(
+            |error| error.code,
+            |text| if text == "hi" { "answered" } else { "filed" },
+        );
         let standing = self.parties[party].allowed.standing;
         self.started[1] += u64::from(standing == Standing::Contact);
         let due = match standing {
@@ -328,8 +331,13 @@ impl Sequence<'_> {
         let own = ours.sign(&self.parties[party].me, request.clone());
         let (name, call) = match (self.rng.u8(..4), self.rng.choice(&self.calls).cloned()) {
             (0, Some(old)) => ("replays a call", old),
-            (1, _) => ("takes the other's name", Call { from: self.parties[other].me.address(), ..own }),
-            (2, _) => ("changes a call", Call { request: Request::Exec { argv: argv(1 - command) }, ..own }),
+            (1, _) => {
+                ("takes the other's name", Call { from: self.parties[other].me.address(), ..own })
+            }
+            (2, _) => (
+                "changes a call",
+                Call { request: Request::Exec { argv: argv(1 - command) }, ..own },
+            ),
             _ => ("passes on a call", self.stream(other)[0].sign(&self.parties[other].me, request)),
         };
         self.story += name;
@@ -351,7 +359,8 @@ impl Sequence<'_> {
         if self.rng.u8(..6) == 0 {
             self.story += " after a restart of the node";
             self.parties[1 - party].stream = None;
-            (self.stage.node, self.stage.desk) = open(self.stage.folder.path(), &self.stage.responses);
+            (self.stage.node, self.stage.desk) =
+                open(self.stage.folder.path(), &self.stage.responses);
         }
     }
 }
@@ -372,5 +381,9 @@ fn argv(command: usize) -> Vec<String> {
 }
 
 fn agree<T: PartialEq + Debug>(what: &str, node: T, model: T) -> Checked {
-    if node == model { Ok(()) } else { Err(format!("{what}: {node:?}, but the model says {model:?}")) }
+    if node == model {
+        Ok(())
+    } else {
+        Err(format!("{what}: {node:?}, but the model says {model:?}"))
+    }
 }
