@@ -13,6 +13,10 @@ mod connectonion;
 mod delivery;
 mod draft;
 mod error;
+#[cfg(any(test, feature = "fuzz"))]
+#[doc(hidden)]
+#[path = "../../tests/fuzz/targets.rs"]
+pub mod fuzz;
 mod live;
 mod mcp;
 mod snapshot;

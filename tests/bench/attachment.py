@@ -1,4 +1,4 @@
-"""A 200 MiB attachment: its speed when sent directly, and every process's memory through a relay."""
+"""A 200 MiB attachment: its speed when sent directly, and the memory taken through a relay."""
 
 import filecmp
 import random

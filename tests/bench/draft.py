@@ -5,17 +5,14 @@ from `tests/interop/run install`, and runs in a network namespace that leads now
 """
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
 
-from measure import EXAMPLES, HERE, HNODE, Machine, Run, ratios, report, scratch
+from measure import EXAMPLES, HERE, HNODE, PEER_BIN, Machine, Run, isolate, ratios, report, scratch
 
 QUICK = "--quick" in sys.argv
 ROUNDS = 3 if QUICK else 9
-CACHES = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-PYTHON = Path(os.environ.get("HNODE_INTEROP_CACHE", CACHES / "hnode-interop")) / "venv/bin/python"
 #: The four passes that `co handoff` makes over a transcript. Its start-up is not counted.
 CONNECTONION = """
 import sys, time
@@ -39,8 +36,7 @@ def draft(user: Machine, address: str, transcript: Path) -> Run:
 
 
 def connectonion(user: Machine, transcript: Path) -> float:
-    isolated = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
-    return float(user.run(*isolated, PYTHON, "-c", CONNECTONION, transcript).printed.split()[-1])
+    return float(user.run(PEER_BIN / "python", "-c", CONNECTONION, transcript).printed.split()[-1])
 
 
 def add_image_row(transcript: Path) -> None:
@@ -52,6 +48,7 @@ def add_image_row(transcript: Path) -> None:
 
 
 def main() -> None:
+    isolate()
     with scratch() as folder:
         user, transcript = Machine(folder / "home"), generate(100, folder)
         address = user.hnode("init")["address"]

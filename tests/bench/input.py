@@ -3,20 +3,15 @@
 Needs the `echo` example, and ConnectOnion where `tests/interop/run install` puts it.
 """
 
-import argparse
 import json
-import os
 import socket
 import statistics
-import subprocess
 import sys
 import time
-from pathlib import Path
 
-from measure import EXAMPLES, HERE, Machine, ratios, report, scratch
+from measure import EXAMPLES, HERE, PEER_BIN, Machine, isolate, ratios, report, scratch
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "hnode-interop"
-PEER = [Path(os.environ.get("HNODE_INTEROP_CACHE", CACHE)) / "venv/bin/python", HERE / "input_peer.py"]
+PEER = [PEER_BIN / "python", HERE / "input_peer.py"]
 TEXT = "Is the release ready?"
 
 
@@ -31,14 +26,8 @@ def await_port(port: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    rounds, calls = (2, 10) if parser.parse_args().quick else (7, 50)
-    # ConnectOnion has hosted defaults, so all of this runs where no network leads out.
-    if [name for _, name in socket.if_nameindex()] != ["lo"] or "ISOLATED" not in os.environ:
-        argv = ["unshare", "--map-root-user", "--net", sys.executable, *sys.argv]
-        os.execvpe(argv[0], argv, {**os.environ, "ISOLATED": "1"})
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    rounds, calls = 7, 50
+    isolate()
 
     with scratch() as folder:
         caller, callee, host = (Machine(folder / name) for name in ("caller", "callee", "host"))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import statistics
 import subprocess
 import sys
@@ -16,6 +17,9 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 HNODE = Path(os.environ.get("HNODE_BIN", HERE / "../../target/release/hnode")).resolve()
 EXAMPLES = HNODE.parent / "examples"
+CACHES = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+#: Where `tests/interop/run install` puts ConnectOnion's `co` and its `python`.
+PEER_BIN = Path(os.environ.get("HNODE_INTEROP_CACHE", CACHES / "hnode-interop")) / "venv/bin"
 
 
 @dataclass
@@ -95,6 +99,14 @@ def scratch() -> Iterator[Path]:
     """A folder under TMPDIR, which must be on a real disk for a figure that counts fsyncs."""
     with tempfile.TemporaryDirectory() as folder:
         yield Path(folder).resolve()
+
+
+def isolate() -> None:
+    """Starts this script again where no network leads out: ConnectOnion has hosted defaults."""
+    if [name for _, name in socket.if_nameindex()] != ["lo"] or "ISOLATED" not in os.environ:
+        argv = ["unshare", "--map-root-user", "--net", sys.executable, *sys.argv]
+        os.execvpe(argv[0], argv, {**os.environ, "ISOLATED": "1"})
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
 
 def ratios(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:

@@ -48,7 +48,9 @@ def user_with(home: Path, count: int, ours: int) -> Machine:
     hook(user, "SessionEnd", transcript_path=str(newest))
     first = user.run(HNODE, "--json", "agents")
     assert json.loads(first.printed)["total"] == ours
-    report(f"first `agents`, no cache, {ours} of {count} in the project, ms", [1000 * first.seconds])
+    report(
+        f"first `agents`, no cache, {ours} of {count} in the project, ms", [1000 * first.seconds]
+    )
     return user
 
 

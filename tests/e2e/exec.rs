@@ -30,7 +30,9 @@ pub struct Raw {
 
 impl Raw {
     pub async fn open(callee: &Peer, server: &Running) -> Self {
-        let connection = net::dial(&server.listen().parse().unwrap(), callee.address.parse().ok()).await.unwrap();
+        let connection = net::dial(&server.listen().parse().unwrap(), callee.address.parse().ok())
+            .await
+            .unwrap();
         let (mut wire, ends) = (connection.open(PROTOCOL).await.unwrap(), connection.binding());
         let nonce = wire.recv(32).await.unwrap();
         Self { wire, nonce, session: Session::new(nonce, ends.caller, ends.callee) }
@@ -51,7 +53,9 @@ impl Raw {
 /// Puts `mark` on the owner's PATH: each run adds a line to `marker`.
 fn marker(owner: &Peer) -> (String, impl Fn() -> usize + use<>) {
     let path = owner.dir.join("marker");
-    (owner.script("mark", "echo \"$@\" >> marker"), move || std::fs::read_to_string(&path).map_or(0, |text| text.lines().count()))
+    (owner.script("mark", "echo \"$@\" >> marker"), move || {
+        std::fs::read_to_string(&path).map_or(0, |text| text.lines().count())
+    })
 }
 
 pub fn grant(owner: &Peer, to: &Peer, argv: &[&str]) -> serde_json::Value {
@@ -70,7 +74,8 @@ fn only_a_contact_with_that_exact_grant_starts_the_command() {
     let ((mark, runs), server) = (marker(&b), b.serve(&["--respond-with", "mark"]));
     a.ok(&["contact", "b", &b.address, "--direct", &server.listen()]);
     let refused = |argv: &[&str]| a.fails("not_permitted", &[&["exec", "b", "--"], argv].concat());
-    let cannot_grant = || b.fails("not_permitted", &["trust", "exec", &a.address, "--yes", "--", "mark", "x"]);
+    let cannot_grant =
+        || b.fails("not_permitted", &["trust", "exec", &a.address, "--yes", "--", "mark", "x"]);
 
     refused(&[&mark, "x"]);
     cannot_grant();
@@ -83,7 +88,9 @@ fn only_a_contact_with_that_exact_grant_starts_the_command() {
     refused(&[&mark, "x"]);
 
     assert_eq!(grant(&b, &a, &["mark", "x"])["exec"], json!([[mark, "x"]]));
-    for changed in [&[&mark, "y"][..], &[&mark], &[&mark, "x", ""], &["./bin/mark", "x"], &["mark x"]] {
+    for changed in
+        [&[&mark, "y"][..], &[&mark], &[&mark, "x", ""], &["./bin/mark", "x"], &["mark x"]]
+    {
         refused(changed);
     }
     assert_eq!(runs(), 0);
@@ -96,13 +103,18 @@ fn only_a_contact_with_that_exact_grant_starts_the_command() {
     b.ok(&["trust", "add", &a.address]);
     refused(&[&mark, "x"]);
     grant(&b, &a, &["mark", "x"]);
-    assert_eq!(b.ok(&["trust", "exec", &a.address, "--revoke", "--", "mark", "x"])["exec"], json!([]));
+    assert_eq!(
+        b.ok(&["trust", "exec", &a.address, "--revoke", "--", "mark", "x"])["exec"],
+        json!([])
+    );
     refused(&[&mark, "x"]);
     assert_eq!(runs(), 2);
 
     let events = events(&b);
     let count = |event| events.iter().filter(|logged| *logged == event).count();
-    let counts = ["exec_refused", "exec_allowed", "exec_ended", "invited", "standing", "granted", "revoked"].map(count);
+    let counts =
+        ["exec_refused", "exec_allowed", "exec_ended", "invited", "standing", "granted", "revoked"]
+            .map(count);
     assert_eq!(counts, [11, 2, 2, 1, 4, 2, 2], "{events:?}");
 }
 
@@ -112,7 +124,8 @@ async fn a_replayed_or_passed_on_request_starts_nothing() {
     let (a, b, server) = dialling(&world, "", &[]);
     let ((mark, runs), me) = (marker(&b), identity(&a));
     grant(&b, &a, &[&mark]);
-    let (request, invalid) = (Request::Exec { argv: vec![mark] }, Answer::Refused(Refusal::Invalid));
+    let (request, invalid) =
+        (Request::Exec { argv: vec![mark] }, Answer::Refused(Refusal::Invalid));
 
     let mut own = Raw::open(&b, &server).await;
     let call = own.session.sign(&me, request.clone());
@@ -125,7 +138,8 @@ async fn a_replayed_or_passed_on_request_starts_nothing() {
     // A third node shows `a` the nonce that it got from `b`, and passes on what `a` signs.
     for callee in [Identity::generate().address(), b.address.parse().unwrap()] {
         let mut third = Raw::open(&b, &server).await;
-        let call = Session::new(third.nonce, Identity::generate().address(), callee).sign(&me, request.clone());
+        let call = Session::new(third.nonce, Identity::generate().address(), callee)
+            .sign(&me, request.clone());
         assert_eq!(third.ask(&call, "").await, invalid);
     }
     assert_eq!(runs(), 1);
@@ -142,13 +156,32 @@ async fn a_request_is_never_mailed_and_one_that_comes_by_mail_starts_nothing() {
 
     let client = Client::connect(&relay.host.parse().unwrap(), None).await.unwrap();
     let (from, card) = (me.address(), client.card(me.address()).await.unwrap().unwrap());
-    let body = encode(&Session::new([0; 32], from, to).sign(&me, Request::Exec { argv: vec![mark.clone()] }));
+    let body = encode(
+        &Session::new([0; 32], from, to).sign(&me, Request::Exec { argv: vec![mark.clone()] }),
+    );
     let time = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
     for kind in 0..8 {
         let (id, expires, mut sealed) = (MessageId::random(), time + 3600, Vec::new());
-        let header = Header { from, to: Some(to), id, time, expires, card: card.clone(), kind, body: body.clone(), parts: vec![] };
-        envelope::seal(&me, SealTo::Address(to), &header, |_| Ok(std::io::empty()), &mut sealed).unwrap();
-        let deposit = Deposit { to, pass: me.pass_to(to, client.key()), hash: Hash::of(&sealed), size: sealed.len() as u64, expires };
+        let header = Header {
+            from,
+            to: Some(to),
+            id,
+            time,
+            expires,
+            card: card.clone(),
+            kind,
+            body: body.clone(),
+            parts: vec![],
+        };
+        envelope::seal(&me, SealTo::Address(to), &header, |_| Ok(std::io::empty()), &mut sealed)
+            .unwrap();
+        let deposit = Deposit {
+            to,
+            pass: me.pass_to(to, client.key()),
+            hash: Hash::of(&sealed),
+            size: sealed.len() as u64,
+            expires,
+        };
         client.deposit(deposit, Cursor::new(sealed), &|_| {}).await.unwrap();
     }
     a.ok(&["input", "b", &mark]);
@@ -164,7 +197,8 @@ async fn a_request_is_never_mailed_and_one_that_comes_by_mail_starts_nothing() {
 fn a_command_gets_no_shell_and_no_environment_and_leaks_no_secret() {
     let (a, b, _server) = dialling(&World::new(), "", &[]);
     let token = format!("ghp_{}", "a1B2".repeat(9));
-    let show = b.script("show", &format!("echo \"$1|$HOME$HNODE_HOME|$PWD\"; echo {token} >&2; exit 3"));
+    let show =
+        b.script("show", &format!("echo \"$1|$HOME$HNODE_HOME|$PWD\"; echo {token} >&2; exit 3"));
     let work = b.dir.join("work");
     std::fs::create_dir(&work).unwrap();
     b.ok(&["trust", "exec", &a.address, "--yes", "--cd", "work", "--", &show, "$(id) *"]);
@@ -191,7 +225,8 @@ fn the_time_limit_kills_the_group_and_a_waiting_call_meets_the_latest_grants() {
     assert_dies(child);
     // On a stalled machine the revocation may come too late; the log tells.
     let events = events(&b);
-    let in_time = events.iter().position(|event| event == "revoked") < events.iter().position(|event| event == "exec_ended");
+    let in_time = events.iter().position(|event| event == "revoked")
+        < events.iter().position(|event| event == "exec_ended");
     let waiting = Ran::of(waiting).json();
     assert!(!in_time || (waiting["error"]["code"] == "not_permitted" && runs() == 0), "{waiting}");
 }
@@ -203,7 +238,8 @@ fn a_grant_needs_a_person_and_a_real_program() {
     b.ok(&["trust", "add", &a.address]);
     b.fails("needs_approval", &["trust", "exec", &a.address, "--", "cat"]);
     for client in ["CLAUDECODE", "CODEX_THREAD_ID"] {
-        b.with_env(client, 1).fails("inside_agent", &["trust", "exec", &a.address, "--yes", "--", "cat"]);
+        b.with_env(client, 1)
+            .fails("inside_agent", &["trust", "exec", &a.address, "--yes", "--", "cat"]);
     }
     for missing in ["nonesuch", "cat notes.md", "/", ""] {
         b.fails("not_found", &["trust", "exec", &a.address, "--yes", "--", missing]);
@@ -219,7 +255,9 @@ fn with_approval_by_a_person_no_script_grants_invites_joins_or_calls() {
         peer.write("node/config.toml", "approval = \"person\"");
     }
     b.fails("needs_person", &["trust", "exec", &a.address, "--yes", "--", "cat"]);
-    for command in [&["invite"][..], &["join", &code], &["input", "b", "hi"], &["exec", "b", "--", "cat"]] {
+    for command in
+        [&["invite"][..], &["join", &code], &["input", "b", "hi"], &["exec", "b", "--", "cat"]]
+    {
         a.fails("needs_person", command);
     }
 }

@@ -29,13 +29,16 @@ pub fn started(peer: &Peer) -> Pid {
 
 pub fn assert_dies(pid: Pid) {
     // An orphan that nobody has reaped yet is dead too.
-    let zombie = || std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") Z "));
+    let zombie = || {
+        std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") Z "))
+    };
     eventually("the child dies", || (test_kill_process(pid).is_err() || zombie()).then_some(()));
 }
 
 #[test]
 fn a_responder_gets_the_text_on_stdin_and_never_in_its_command() {
-    let (a, b, _server) = dialling(&World::new(), "", &["--respond-with", "echo $HNODE_CALLER; cat"]);
+    let (a, b, _server) =
+        dialling(&World::new(), "", &["--respond-with", "echo $HNODE_CALLER; cat"]);
     let said = "折扣 $(echo > marker) `echo > marker` \x1b[2J";
     let reply = a.ok(&["input", "b", said]);
     assert_eq!(reply["text"], format!("{}\n{said}", a.address));
@@ -48,7 +51,8 @@ fn a_responder_gets_the_text_on_stdin_and_never_in_its_command() {
 #[test]
 fn four_mebibytes_come_back_and_a_byte_more_is_refused() {
     let (a, _b, _server) = dialling(&World::new(), "", &["--respond-with", "cat"]);
-    let call = |size| a.run_with(&["--json", "input", "b", "-"], &b"ab \n".repeat(size)[..size]).json();
+    let call =
+        |size| a.run_with(&["--json", "input", "b", "-"], &b"ab \n".repeat(size)[..size]).json();
     assert!(call(MAX_TEXT)["text"] == "ab \n".repeat(MAX_TEXT / 4));
     assert_eq!(call(MAX_TEXT + 1)["error"]["code"], "too_large");
 }
@@ -58,7 +62,9 @@ fn a_stranger_is_told_the_line_that_lets_it_in_and_a_blocked_caller_no_more() {
     let (a, b, _server) = dialling(&World::new(), "", &["--respond-with", "cat >> heard"]);
     b.ok(&["trust", "remove", &a.address]);
     let refusal = a.fails("not_permitted", &["input", "b", "hello"]);
-    assert!(text(&refusal["error"]["message"]).ends_with(&format!("hnode trust add {}", a.address)));
+    assert!(
+        text(&refusal["error"]["message"]).ends_with(&format!("hnode trust add {}", a.address))
+    );
     assert_eq!(b.ok(&["trust", "requests"])["requests"][0]["address"], *a.address);
     b.ok(&["trust", "block", &a.address]);
     assert_eq!(a.fails("not_permitted", &["input", "b", "hello"]), refusal);
@@ -75,7 +81,9 @@ fn with_no_responder_the_text_is_a_handoff_and_offline_it_is_mailed() {
 
     let _server = b.serve(&[]);
     let id = text(&a.ok(&["input", "b", "please review"])["id"]);
-    eventually("both arrive", || (b.inbox() == ["please review", "while you were out"]).then_some(()));
+    eventually("both arrive", || {
+        (b.inbox() == ["please review", "while you were out"]).then_some(())
+    });
     b.ok(&["decline", &id]);
     eventually("the caller hears", || (a.ok(&["status", &id])["work"] == "declined").then_some(()));
 }
@@ -87,7 +95,9 @@ fn a_call_goes_through_the_relay_when_no_address_works() {
     a.ok(&["contact", "b", &b.address, "--direct", &relay.host]);
     assert_eq!(a.ok(&["input", "b", "one"])["text"], "one");
     relay.start();
-    eventually("the server is back at its relay", || (a.ok(&["input", "b", "two"])["text"] == "two").then_some(()));
+    eventually("the server is back at its relay", || {
+        (a.ok(&["input", "b", "two"])["text"] == "two").then_some(())
+    });
 }
 
 #[test]
@@ -144,14 +154,19 @@ fn a_slow_responder_and_a_hasty_caller_meet_their_limits() {
 async fn two_hundred_callers_at_once_are_all_answered() {
     let world = World::new();
     let b = world.peer("b");
-    let (node, callers) = (Node::open(&b.home).unwrap(), (0..200).map(|_| hnode_keys::Identity::generate()).collect::<Vec<_>>());
+    let (node, callers) = (
+        Node::open(&b.home).unwrap(),
+        (0..200).map(|_| hnode_keys::Identity::generate()).collect::<Vec<_>>(),
+    );
     for caller in &callers {
         node.trust(&caller.address().to_string(), Standing::Contact).await.unwrap();
     }
     let server = b.serve(&["--respond-with", "cat"]);
     join_all(callers.iter().map(async |caller| {
-        let (said, mut stream) = (caller.address().to_string(), crate::exec::Raw::open(&b, &server).await);
-        let call = stream.session.sign(caller, hnode_protocol::live::Request::input(&said).unwrap());
+        let (said, mut stream) =
+            (caller.address().to_string(), crate::exec::Raw::open(&b, &server).await);
+        let call =
+            stream.session.sign(caller, hnode_protocol::live::Request::input(&said).unwrap());
         assert_eq!(stream.ask(&call, &said).await, hnode_protocol::live::Answer::Text(said));
     }))
     .await;
@@ -197,7 +212,10 @@ async fn the_library_answers_or_slows_down_every_call_of_a_burst_and_outlives_a_
     tokio::spawn(server.respond(echo).run());
     // A call made before the old connection is known to be gone is reported, never repeated.
     let mut reply = remote.input("again").await;
-    while reply.as_ref().map_or_else(|error| error.code == "connection_lost", |reply| reply.id.is_some()) {
+    while reply
+        .as_ref()
+        .map_or_else(|error| error.code == "connection_lost", |reply| reply.id.is_some())
+    {
         reply = remote.input("again").await;
     }
     assert_eq!(reply.unwrap().text, "again");

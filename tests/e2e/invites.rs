@@ -10,7 +10,8 @@ fn invite(inviter: &Peer, flags: &[&str]) -> String {
 
 fn standing(owner: &Peer, of: &Peer) -> String {
     let peers = owner.ok(&["trust", "list"]);
-    let found = peers["peers"].as_array().unwrap().iter().find(|peer| peer["address"] == *of.address);
+    let found =
+        peers["peers"].as_array().unwrap().iter().find(|peer| peer["address"] == *of.address);
     found.map_or("stranger".into(), |peer| text(&peer["standing"]))
 }
 
@@ -20,7 +21,8 @@ fn an_invite_works_while_its_maker_is_offline_and_makes_two_guests() {
     let relay = world.relay("relay", &[]);
     let (host, guest) = (world.member("host", &relay), world.peer("guest"));
     let code = invite(&host, &[]);
-    let joined = guest.run_with(&["--json", "join", "-"], format!("\u{feff}{code}\r\n").as_bytes()).json();
+    let joined =
+        guest.run_with(&["--json", "join", "-"], format!("\u{feff}{code}\r\n").as_bytes()).json();
     assert_eq!((&joined["address"], &joined["delivery"]), (&json!(host.address), &json!("stored")));
     guest.send(&host.address, "from a guest");
 
@@ -35,11 +37,15 @@ fn an_invite_works_while_its_maker_is_offline_and_makes_two_guests() {
 fn twenty_parties_racing_for_one_invite_admit_one() {
     let world = World::new();
     let host = world.peer("host");
-    let (_server, parties) = (host.serve(&[]), (0..20).map(|n| world.machine(&format!("party{n}"))).collect::<Vec<_>>());
+    let (_server, parties) =
+        (host.serve(&[]), (0..20).map(|n| world.machine(&format!("party{n}"))).collect::<Vec<_>>());
     let code = invite(&host, &[]);
-    let racing: Vec<_> = parties.iter().map(|party| party.spawn(&["--json", "join", &code])).collect();
+    let racing: Vec<_> =
+        parties.iter().map(|party| party.spawn(&["--json", "join", &code])).collect();
     let results: Vec<_> = racing.into_iter().map(|party| Ran::of(party).json()).collect();
-    let count = |wanted: &dyn Fn(&serde_json::Value) -> bool| results.iter().filter(|result| wanted(result)).count();
+    let count = |wanted: &dyn Fn(&serde_json::Value) -> bool| {
+        results.iter().filter(|result| wanted(result)).count()
+    };
     assert_eq!(count(&|result| result["delivery"] == "delivered"), 1, "{results:?}");
     assert_eq!(count(&|result| result["error"]["code"] == "bad_invite"), 19, "{results:?}");
     assert_eq!(host.ok(&["trust", "list"])["total"], 1);
@@ -70,7 +76,8 @@ fn a_revoked_expired_or_damaged_code_admits_nobody() {
 #[test]
 fn an_invite_undoes_no_decision_of_the_owner() {
     let world = World::new();
-    let [host, contact, blocked, removed] = ["host", "contact", "blocked", "removed"].map(|name| world.peer(name));
+    let [host, contact, blocked, removed] =
+        ["host", "contact", "blocked", "removed"].map(|name| world.peer(name));
     let _server = host.serve(&[]);
     let code = invite(&host, &["--uses", "5"]);
     host.ok(&["trust", "add", &contact.address]);
@@ -80,7 +87,10 @@ fn an_invite_undoes_no_decision_of_the_owner() {
     }
     host.ok(&["trust", "remove", &removed.address]);
     removed.fails("bad_invite", &["join", &code]);
-    assert_eq!([&contact, &blocked, &removed].map(|party| standing(&host, party)), ["contact", "blocked", "stranger"]);
+    assert_eq!(
+        [&contact, &blocked, &removed].map(|party| standing(&host, party)),
+        ["contact", "blocked", "stranger"]
+    );
     assert_eq!(host.ok(&["invite", "--list"])["invites"][0]["used"], 1);
     contact.ok(&["trust", "block", &host.address]);
     contact.fails("blocked", &["join", &code]);

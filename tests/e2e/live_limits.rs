@@ -27,8 +27,11 @@ async fn serving(world: &World, config: &str, responder: Responder) -> Remote {
     let (a, b) = (Node::open(a.home).unwrap(), Node::open(b.home).unwrap());
     b.trust(&a.address().to_string(), Standing::Contact).await.unwrap();
     let server = b.listen("127.0.0.1:0".parse().ok().as_ref()).await.unwrap().respond(responder);
-    let (door, inner) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), server.local().to_string());
-    a.contact("b", &b.address().to_string(), Some(&door.local_addr().unwrap().into())).await.unwrap();
+    let (door, inner) =
+        (TcpListener::bind("127.0.0.1:0").await.unwrap(), server.local().to_string());
+    a.contact("b", &b.address().to_string(), Some(&door.local_addr().unwrap().into()))
+        .await
+        .unwrap();
     tokio::spawn(server.run());
     tokio::spawn(async move {
         let (mut caller, _) = door.accept().await?;
@@ -53,7 +56,9 @@ async fn one_connection_serves_many_calls_and_no_more_run_at_once_than_is_set() 
         }
     });
     let remote = serving(&world, "[live]\nconcurrency = 3\ncalls_per_minute = 12\n", count).await;
-    let seen = join_all((0..12).map(async |_| remote.input("count").await.unwrap().text.parse::<u8>().unwrap()));
+    let seen = join_all(
+        (0..12).map(async |_| remote.input("count").await.unwrap().text.parse::<u8>().unwrap()),
+    );
     assert_eq!(seen.await.into_iter().max(), Some(3));
 }
 
@@ -70,16 +75,23 @@ async fn a_reply_past_the_limit_a_panic_and_a_timeout_each_cost_one_call() {
     let code = async |remote: &Remote, text: &str| remote.input(text).await.unwrap_err().code;
     assert_eq!(code(&remote, &(MAX_TEXT + 1).to_string()).await, "too_large");
     assert_eq!(code(&remote, "no number").await, "remote_failed");
-    assert_eq!(code(&remote.clone().timeout(std::time::Duration::from_secs(1)), "never").await, "timeout");
+    assert_eq!(
+        code(&remote.clone().timeout(std::time::Duration::from_secs(1)), "never").await,
+        "timeout"
+    );
     assert_eq!(remote.input(MAX_TEXT.to_string()).await.unwrap().text.len(), MAX_TEXT);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_callee_checks_the_size_and_the_hash_of_a_text_itself() {
     let (a, b, server) = dialling(&World::new(), "", &["--respond-with", "cat > heard"]);
-    for (size, text, refusal) in [(MAX_TEXT + 1, "", Refusal::TooLarge), (2, "no", Refusal::Invalid)] {
+    for (size, text, refusal) in
+        [(MAX_TEXT + 1, "", Refusal::TooLarge), (2, "no", Refusal::Invalid)]
+    {
         let mut raw = Raw::open(&b, &server).await;
-        let call = raw.session.sign(&identity(&a), Request::Input { size: size as u32, hash: Hash::of(b"ok") });
+        let call = raw
+            .session
+            .sign(&identity(&a), Request::Input { size: size as u32, hash: Hash::of(b"ok") });
         assert_eq!(raw.ask(&call, text).await, Answer::Refused(refusal));
     }
     assert!(!b.dir.join("heard").exists());

@@ -2,15 +2,24 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod checkout;
+mod code;
 mod continuity;
 mod crashes;
 mod delivery;
 mod drafts;
 mod envelopes;
+mod exec;
 mod forge;
+mod formats;
 mod harness;
 mod identity;
+mod input;
+mod invites;
+mod live_limits;
+mod mail;
 mod mcp;
+mod people;
 mod proxy;
 mod receiving;
 mod relay;

@@ -1,4 +1,4 @@
-"""Network namespaces joined by virtual cables: a switch, routers with NAT, and people behind them."""
+"""Network namespaces joined by virtual cables: a switch, routers with NAT, people behind them."""
 
 from __future__ import annotations
 

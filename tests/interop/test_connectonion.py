@@ -93,7 +93,9 @@ class Session:
         self.frames.append(json.dumps({"type": "SEALED", "n": self.sent, "c": text}))
         self.socket.send(self.frames[-1])
         answer = json.loads(self.socket.recv(PATIENCE))
-        return json.loads(self.box.decrypt(b64decode(answer["c"]), b"h2c" + answer["n"].to_bytes(21)))
+        return json.loads(
+            self.box.decrypt(b64decode(answer["c"]), b"h2c" + answer["n"].to_bytes(21))
+        )
 
 
 def dial(host):
@@ -113,7 +115,9 @@ def test_a_contact_gets_its_reply(host):
 def test_a_stranger_is_told_how_to_be_let_in_and_an_invite_makes_a_guest(host):
     remedy = f"hnode trust add {CALLER}"
     assert remedy in host.call("hi")["error"]
-    assert [each["address"] for each in host.node.hnode("trust", "requests")["requests"]] == [CALLER]
+    assert [each["address"] for each in host.node.hnode("trust", "requests")["requests"]] == [
+        CALLER
+    ]
     code = host.node.hnode("invite")["code"]
     host.node.hnode("invite")
     assert remedy in host.call("hi")["error"]
@@ -138,8 +142,10 @@ def test_exec_runs_nothing_even_for_a_contact_with_a_grant(host):
     host.node.hnode("trust", "exec", CALLER, "--yes", "--", "touch", ran)
     for tool, args in [("bash", {"command": f"touch {ran}"}), ("touch", {"path": str(ran)})]:
         result = host.call(tool=tool, args=args | {"seconds": 1e-7})
-        assert not result["ok"] and "never runs a command" in result["error"]
-    assert not ran.exists() and not host.calls.exists()
+        assert not result["ok"]
+        assert "never runs a command" in result["error"]
+    assert not ran.exists()
+    assert not host.calls.exists()
     assert json.dumps(host.node.hnode("trust", "log")).count("exec_refused") == 2
 
 

@@ -94,7 +94,9 @@ def test_claude_takes_over_from_codex_once_that_is_gone(
     assert "Keep whole cents" in injected(turns(model)[-1], "# Handoff: Add a cart")
 
     page = Path(node.hnode("open", reference, "--agent", "none")["dir"]) / "HANDOFF.md"
-    model.on("You are taking over", {"calls": [{"name": "Read", "input": {"file_path": str(page)}}]})
+    model.on(
+        "You are taking over", {"calls": [{"name": "Read", "input": {"file_path": str(page)}}]}
+    )
     assert node.hnode("open", reference)["resume"]
     assert "Do not use floats" in injected(turns(model)[-1], "# Handoff: Add a cart")
 

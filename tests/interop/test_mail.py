@@ -12,7 +12,9 @@ from harness import HNODE, eventually
 from mail_servers import HOST, PASSWORD, SIZE_LIMIT, Provider
 
 BOB = "bob@example.com"
-TASK = "Finish the 折扣码 <discount> codes, and then the expiry dates that were left over from Friday"
+TASK = (
+    "Finish the 折扣码 <discount> codes, and then the expiry dates that were left over from Friday"
+)
 
 
 @pytest.fixture
@@ -127,7 +129,8 @@ def test_a_wrong_password_is_named_and_loses_nothing(provider, sender):
     wrong = {"HNODE_EMAIL_PASSWORD": "not-the-password"}
     kept = send(sender, env=wrong, status=75)
     assert "refused the login (535" in kept["problem"]
-    assert "HNODE_EMAIL_PASSWORD" in kept["problem"] and "not-the-password" not in str(kept)
+    assert "HNODE_EMAIL_PASSWORD" in kept["problem"]
+    assert "not-the-password" not in str(kept)
     assert "wrong user or password" in str(sender.hnode("inbox", env=wrong)["warnings"])
     assert provider.mails("bob") == []
     assert retry(sender, kept["id"], env={"HNODE_EMAIL_PASSWORD": PASSWORD})["delivery"] == "stored"

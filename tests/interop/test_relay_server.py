@@ -30,7 +30,9 @@ def listening(port: int) -> bool:
 def test_nodes_reach_a_relay_through_nginx_as_the_manual_sets_it_up(nodes: Nodes) -> None:
     operator, port = nodes("operator"), free_port()
     authority, signed, key = certificate(operator)
-    relay = Relay(operator, "--websocket", "127.0.0.1:0", "--public", f"wss://localhost:{port}/hnode")
+    relay = Relay(
+        operator, "--websocket", "127.0.0.1:0", "--public", f"wss://localhost:{port}/hnode"
+    )
     site = (DOCS / "relay-nginx.conf").read_text()
     for theirs, ours in {
         "listen 443": f"listen 127.0.0.1:{port}",
@@ -39,7 +41,9 @@ def test_nodes_reach_a_relay_through_nginx_as_the_manual_sets_it_up(nodes: Nodes
         "127.0.0.1:7401": relay.server.ready["websocket"],
     }.items():
         site = site.replace(theirs, str(ours))
-    folders = "".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    folders = "".join(
+        f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
     (operator.root / "nginx.conf").write_text(
         "daemon off; master_process off; user root; pid nginx.pid; events {}\n"
         f"http {{ access_log off; {folders}\n{site}}}"

@@ -1,32 +1,9 @@
 """What a person sees on a terminal: the question before sending, and progress bars."""
 
-import os
-import pty
 import re
-import subprocess
-import termios
 
 from harness import HNODE
-
-
-def on_terminal(node, *args, typed=""):
-    """Runs hnode with a terminal, types ahead, and returns all that it showed."""
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (40, 100))
-    ends = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
-    env = {**node.env, "TERM": "xterm"}
-    with subprocess.Popen([HNODE, *args], cwd=node.project, env=env, **ends) as process:
-        os.close(theirs)
-        os.write(ours, typed.encode())
-        shown = b""
-        try:
-            while chunk := os.read(ours, 65536):
-                shown += chunk
-        except OSError:
-            pass  # Linux's way to say that the other end has closed.
-    os.close(ours)
-    assert process.returncode == 0, shown
-    return shown.decode()
+from terminal import on_terminal
 
 
 def tasks(node):

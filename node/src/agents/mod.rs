@@ -93,23 +93,12 @@ impl Agent {
     }
 
     /// Starts a session in `dir` with one turn that can write nothing and can read `readable`.
+    /// The agent cannot read `hidden`, even where that is inside `dir`.
     ///
     /// `remember` gets the session's id as soon as it is known. Pass that id as `previous` next
     /// time: if the client has the session, it is reused and no turn runs. The client interprets
     /// `prompt`, so it must hold no one else's words.
     pub async fn open(
-        self,
-        dir: &Path,
-        readable: &Path,
-        prompt: &str,
-        previous: Option<&str>,
-        remember: impl FnMut(&str) -> Result<()>,
-    ) -> Result<Opened> {
-        self.open_hiding(dir, readable, &[], prompt, previous, remember).await
-    }
-
-    /// Like [`Agent::open`], and the agent cannot read `hidden`, even where that is inside `dir`.
-    pub async fn open_hiding(
         self,
         dir: &Path,
         readable: &Path,

@@ -208,9 +208,8 @@ impl Node {
         };
         let (hidden, previous) =
             ([self.store().home().join("keys")], earlier.map(|earlier| earlier.session));
-        let turn = agent
-            .open_hiding(&cwd, &opened.dir, &hidden, prompt, previous.as_deref(), remember)
-            .await?;
+        let turn =
+            agent.open(&cwd, &opened.dir, &hidden, prompt, previous.as_deref(), remember).await?;
         (opened.session, opened.resume, opened.reply) =
             (Some(turn.session), Some(turn.resume), turn.reply);
         Ok(opened)

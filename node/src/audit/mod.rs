@@ -17,11 +17,7 @@ use std::ops::Range;
 
 use hnode_protocol::brief::Brief;
 
-#[allow(unused_imports)]
-pub use {
-    file::FileReport,
-    private::{Private, private},
-};
+pub use {file::FileReport, private::private};
 
 use crate::error::{Error, Result};
 

@@ -6,7 +6,7 @@ use clap::Subcommand;
 use hnode_protocol::task::Actor;
 use serde_json::json;
 
-use super::{Context, Report, output};
+use super::{Context, Report, output, serve, usage_error};
 use crate::{
     agents::{
         self,
@@ -31,10 +31,17 @@ const SANDBOX: &str = "An agent's sandbox keeps commands from the network and th
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Add hnode's MCP server, skill and hooks to an agent client
-    #[command(after_help = "Examples:\n  hnode setup claude\n  hnode setup codex --remove")]
+    #[command(
+        after_help = "Examples:\n  hnode setup claude\n  hnode setup codex --remove",
+        args_conflicts_with_subcommands = true,
+        subcommand_negates_reqs = true
+    )]
     Setup {
+        #[command(subcommand)]
+        service: Option<serve::Setup>,
         /// claude, codex, cursor or vscode
-        client: Client,
+        #[arg(required = true)]
+        client: Option<Client>,
         /// Take them out again
         #[arg(long)]
         remove: bool,
@@ -61,7 +68,10 @@ pub(super) enum Command {
 impl Command {
     pub async fn run(self, context: &Context) -> Result<Report> {
         match self {
-            Self::Setup { client, remove } => setup(context, client, remove),
+            Self::Setup { service: Some(service), .. } => service.run(context),
+            Self::Setup { client, remove, .. } => {
+                setup(context, client.ok_or_else(|| usage_error("setup", "name a client"))?, remove)
+            }
             Self::Mcp { agent } => {
                 let agent = agent.as_deref().map(Actor::agent).transpose()?;
                 mcp::serve(context.home()?, agent).await.map(|()| Report::silent())

@@ -5,6 +5,9 @@
 //! `bridge` carries them, still sealed, to the `session` of the node that they are for.
 
 mod bridge;
+#[cfg(any(test, feature = "fuzz"))]
+#[path = "../../../tests/fuzz/sdk.rs"]
+pub(crate) mod fuzz;
 mod import;
 mod seal;
 mod session;

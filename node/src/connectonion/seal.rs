@@ -115,7 +115,7 @@ impl Channel {
     }
 }
 
-fn nonce(direction: &[u8; 3], n: u64) -> Nonce {
+pub(super) fn nonce(direction: &[u8; 3], n: u64) -> Nonce {
     let mut nonce = Nonce::default();
     nonce[..3].copy_from_slice(direction);
     nonce[16..].copy_from_slice(&n.to_be_bytes());
@@ -124,7 +124,7 @@ fn nonce(direction: &[u8; 3], n: u64) -> Nonce {
 
 /// The SDK's signatures have no label. These are over a JSON object, and so start with `{`, as no
 /// label of ours does.
-fn sign(me: &Identity, fields: &Map<String, Value>) -> String {
+pub(super) fn sign(me: &Identity, fields: &Map<String, Value>) -> String {
     let key = SigningKey::from_bytes(&me.transport_seed());
     hex::encode(key.sign(canonical(fields).as_bytes()).to_bytes())
 }

@@ -7,7 +7,6 @@ use super::{Call, Effect, Tool, handoffs};
 use crate::{
     api::tasks::{Handed, NewTask, Task, TaskQuery},
     error::{Error, Result},
-    text,
     transcript::shorten,
 };
 

@@ -21,7 +21,6 @@ pub(crate) struct Peer {
     pub relay: Option<Host>,
     pub direct: Option<Host>,
     pub asked: Option<u64>,
-    pub thread_until: u64,
 }
 
 impl Db<'_> {
@@ -33,7 +32,6 @@ impl Db<'_> {
             relay: None,
             direct: None,
             asked: None,
-            thread_until: 0,
         };
         Ok(self
             .one("SELECT * FROM peers WHERE address = ?", [Text(address)], peer)?
@@ -182,6 +180,5 @@ fn peer(row: &Row) -> rusqlite::Result<Peer> {
         relay: row.optional("relay")?,
         direct: row.optional("direct")?,
         asked: row.get("asked")?,
-        thread_until: row.get("thread_until")?,
     })
 }

@@ -55,7 +55,7 @@ async fn an_arrival_at_one_relay_wakes_those_who_wait_at_another() {
 async fn a_live_call_reaches_a_node_at_another_relay() {
     let (mut relays, _keys) = cluster(2, Limits::default()).await;
     let (peer, host) =
-        (echo_behind(&relays.last().unwrap()).await.address(), relays[0].server.local());
+        (echo_behind(relays.last().unwrap()).await.address(), relays[0].server.local());
     assert_echoes(&dial_through(&host, None, peer).await.unwrap().relayed(), 900_000).await;
     relays.pop().unwrap().server.stop().await;
     assert!(dial_through(&host, None, peer).await.is_err());

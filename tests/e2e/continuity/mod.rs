@@ -14,40 +14,11 @@ use std::{
 
 use serde_json::{Value, json};
 
+use crate::checkout::{git, inside, project};
 use crate::harness::{Peer, World, files_under, holds, repository, text};
 
 const CLAUDE: &str = "59fcd9e4-c232-4c9a-bca8-2e047beffa7a";
 const CODEX: &str = "01a2acbe-cf1a-78b3-9b46-f677325a2189";
-
-/// `peer`, working in the folder `name` of its home.
-fn inside(peer: &Peer, name: &str) -> Peer {
-    let mut moved = peer.clone();
-    moved.dir = peer.home.with_file_name(name);
-    fs::create_dir_all(&moved.dir).unwrap();
-    moved.with_env("HOME", peer.home.parent().unwrap().display())
-}
-
-#[track_caller]
-fn git(peer: &Peer, arguments: &[&str]) -> String {
-    let mut command = peer.program("git");
-    let output = command
-        .args(["-c", "user.name=t", "-c", "user.email=t@example.com"])
-        .args(arguments)
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{arguments:?}: {output:?}");
-    String::from_utf8(output.stdout).unwrap().trim().into()
-}
-
-/// `peer`, in a new repository on the samples' branch.
-fn project(peer: &Peer, name: &str) -> Peer {
-    let peer = inside(peer, name);
-    git(&peer, &["init", "-q", "-b", "feat/discounts"]);
-    peer.write(".gitignore", "/bin\n/script.txt\n");
-    git(&peer, &["add", ".gitignore"]);
-    git(&peer, &["commit", "-q", "-m", "Start"]);
-    peer
-}
 
 /// Puts a client's sample session where that client would have, had it run in `peer`'s folder.
 fn record(peer: &Peer, id: &str) -> PathBuf {

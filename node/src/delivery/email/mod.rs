@@ -8,6 +8,9 @@ mod account;
 mod armor;
 mod co_handoff;
 mod compose;
+#[cfg(any(test, feature = "fuzz"))]
+#[path = "../../../../tests/fuzz/mail.rs"]
+pub(crate) mod fuzz;
 mod imap;
 mod incoming;
 mod outgoing;

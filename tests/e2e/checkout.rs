@@ -1,0 +1,35 @@
+//! Real git repositories in a peer's home.
+
+use std::fs;
+
+use crate::harness::Peer;
+
+/// `peer`, working in the folder `name` of its home.
+pub fn inside(peer: &Peer, name: &str) -> Peer {
+    let mut moved = peer.clone();
+    moved.dir = peer.home.with_file_name(name);
+    fs::create_dir_all(&moved.dir).unwrap();
+    moved.with_env("HOME", peer.home.parent().unwrap().display())
+}
+
+#[track_caller]
+pub fn git(peer: &Peer, arguments: &[&str]) -> String {
+    let mut command = peer.program("git");
+    let output = command
+        .args(["-c", "user.name=t", "-c", "user.email=t@example.com"])
+        .args(arguments)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{arguments:?}: {output:?}");
+    String::from_utf8(output.stdout).unwrap().trim().into()
+}
+
+/// `peer`, in a new repository on the samples' branch.
+pub fn project(peer: &Peer, name: &str) -> Peer {
+    let peer = inside(peer, name);
+    git(&peer, &["init", "-q", "-b", "feat/discounts"]);
+    peer.write(".gitignore", "/bin\n/script.txt\n");
+    git(&peer, &["add", ".gitignore"]);
+    git(&peer, &["commit", "-q", "-m", "Start"]);
+    peer
+}

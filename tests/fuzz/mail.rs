@@ -1,0 +1,33 @@
+//! The fuzz target for mails, their armor and ConnectOnion's bundles.
+
+#![allow(clippy::unwrap_used)]
+
+use super::{Mail, armor};
+
+pub fn run(bytes: &[u8]) {
+    if let Ok(mail) = Mail::parse(bytes) {
+        assert!(mail.fresh_text().len() <= mail.text.len());
+        mail.bundle().ok();
+        mail.co_handoff().ok();
+    }
+    let block = armor::wrap(bytes).unwrap().replace('\n', "\r\n> ");
+    let quoted = format!("{}\n{block}", String::from_utf8_lossy(bytes));
+    assert_eq!(armor::unwrap(&quoted, 1 << 20).unwrap().as_deref(), Some(bytes));
+}
+
+pub fn seeds() -> Vec<Vec<u8>> {
+    let block = armor::wrap(b"bundle").unwrap();
+    let head =
+        "From: A <a@example.com>\r\nSubject: =?utf-8?q?=E8=AF=B4?=\r\nReferences: <hnode.1@x>\r\n";
+    let html = format!("Content-Type: text/html; charset=gb18030\r\n\r\n<p>&amp;<br>{block}");
+    let forward = format!("Content-Type: message/rfc822\r\n\r\n{head}{html}");
+    let mixed = "Content-Type: multipart/mixed; boundary=b\r\n\r\n--b\r\n";
+    let seeds = [
+        format!("{head}\r\nYes.\n\nOn Friday, A wrote:\n> {block}"),
+        format!("{head}{mixed}{html}\r\n--b\r\n{forward}\r\n--b--\r\n"),
+        r#"{"format":"co-handoff/3","from":"a@example.com","n":[1.5,null],"content_hash":""}"#
+            .into(),
+        block,
+    ];
+    seeds.map(String::into_bytes).into()
+}
