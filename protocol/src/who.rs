@@ -83,6 +83,7 @@ impl FromStr for Host {
         };
         let (name, port) = match authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']'))
         {
+            Some((_, port)) if port.starts_with('+') => return Err(WhoError::Host),
             Some((name, port)) => (name, port.parse().map_err(|_| WhoError::Host)?),
             None if secure => (authority, 443),
             None => return Err(WhoError::Host),
@@ -249,6 +250,7 @@ mod tests {
             "relay",
             ":1",
             "a:65536",
+            "a:+80",
             "a b:1",
             "$(x):1",
             "-x:1",

@@ -105,6 +105,10 @@ fn a_bad_envelope_is_set_aside_and_the_rest_are_listed() {
     }
     assert_eq!((files_under(&b.home.join("aside")).len(), waiting(&relay, &b).len()), (3, 0));
     assert_eq!(b.ok(&["inbox"])["warnings"], serde_json::json!([]));
+
+    let stranger = hnode_keys::Identity::generate();
+    let file = b.write("newer", envelope(&stranger, &b, &[], &Message::Unknown(900), &[]));
+    assert!(b.fails("bad_envelope", &["open", &file]).to_string().contains("newer release"));
 }
 
 #[test]

@@ -84,8 +84,10 @@ fn a_mail_or_a_text_with_no_bundle_opens_as_unverified() {
     let world = World::new();
     let (a, b) = (world.peer("a"), world.peer("b"));
     b.ok(&["trust", "add", &a.address]);
-    let mail =
-        format!("From: {}@example.com\nSubject: Mend it\n\nThe cache leaks.\n", &a.address[2..]);
+    let mail = format!(
+        "From: {}@example.com\nSubject: Mend it\nMessage-ID: <1@x>\n\nThe cache leaks.\n",
+        &a.address[2..]
+    );
     for saved in [mail.as_str(), &format!("# Mend it\nFrom: {}\n\nThe cache leaks.\n", a.address)] {
         let shown = open(&b, saved);
         assert_eq!(json!([shown["verified"], shown["brief"]["task"]]), json!([false, "Mend it"]));

@@ -73,6 +73,7 @@ impl Node {
 
     /// Ends the grant of `argv`, or every grant if that is empty.
     pub(crate) fn revoke_grant(&self, from: Address, argv: &[String]) -> Result<()> {
+        self.consent(|| format!("end a grant of {from}"))?;
         match self
             .store()
             .write(|db| db.revoke(from, |grant| argv.is_empty() || grant.covers(argv)))?

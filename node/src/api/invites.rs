@@ -68,6 +68,7 @@ impl Node {
 
     /// Revokes an invite, given its code or the start of its id. Its guests stay guests.
     pub(crate) async fn revoke_invite(&self, which: &str) -> Result<(Issued, Vec<String>)> {
+        self.consent(|| "revoke an invite".into())?;
         let id = which
             .parse::<Invite>()
             .map_or_else(|_| which.to_owned(), |invite| invite.secret.id().to_string());

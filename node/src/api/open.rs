@@ -109,7 +109,7 @@ impl Node {
         if fate == Fate::Drop {
             return Err(Error::new(
                 "blocked",
-                "this file is from an address that you have blocked",
+                "this file is from an address that you have blocked, or that may not send you this kind of message",
             )
             .next("hnode trust list"));
         }

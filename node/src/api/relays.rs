@@ -20,6 +20,7 @@ impl Node {
         } else {
             (relay.parse::<Host>()?, None)
         };
+        self.consent(|| format!("keep your mail at the relay {host}"))?;
         let known = self.store().read(|db| db.relay(&host))?;
         let (pinned, promised) = (
             known.as_ref().map(|known| known.key).filter(|_| !repin),
@@ -48,6 +49,7 @@ impl Node {
 
     /// Accepts the key that the relay at `host` has now, without making it ours.
     pub(crate) async fn repin(&self, host: &Host) -> Result<hnode_keys::Address> {
+        self.consent(|| format!("accept a new key for the relay {host}"))?;
         let key =
             Client::connect(host, None).await.map_err(|error| relay_error(host, error))?.key();
         self.store().write(|db| db.pin(host, key))?;

@@ -57,7 +57,11 @@ impl Node {
     /// Commits an event to the thread and to the outbox.
     pub(crate) fn record(&self, id: &str, say: &Say) -> Result<HandoffId> {
         let handoff = self.store().read(|db| db.find_handoff(id))?;
-        if say.text.len() > MAX_EVENT_TEXT {
+        if !handoff.inbound && !handoff.outbound {
+            // Its status must pass the task list's rules.
+            return Err(Error::new("not_permitted", "this is a local task, which has no thread")
+                .next(format!("hnode task set {} <status> \"<note>\"", handoff.id.short())));
+        } else if say.text.len() > MAX_EVENT_TEXT {
             return Err(Error::new(
                 "too_large",
                 "a message in a thread takes at most 32 KiB; attach a longer text as a file",
@@ -75,8 +79,8 @@ impl Node {
         if !findings.is_empty() {
             return Err(audit::refusal(&findings));
         }
-        // A bare accept or withdrawal carries nothing of the owner's.
-        if !say.text.is_empty() || !blobs.is_empty() {
+        // A bare accept is what opening a handoff sends, and carries nothing of the owner's.
+        if say.act != Act::Accept || !say.text.is_empty() || !blobs.is_empty() {
             self.consent(|| {
                 let files = say.attach.iter().map(|path| format!("\nWith: {}", path.display()));
                 format!(

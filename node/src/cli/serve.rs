@@ -96,6 +96,9 @@ impl Args {
             .init();
         let (stop, node) = (stop_signal()?, context.node()?);
         let responder = self.responder()?;
+        if responder.is_some() {
+            node.consent(|| "answer your contacts' calls with no preview".into())?;
+        }
         let mut server =
             node.listen_with(self.listen.as_ref(), self.lan, Some(connectonion::BRIDGED)).await?;
         if let Some(responder) = responder {

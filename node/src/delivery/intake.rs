@@ -13,11 +13,11 @@ use hnode_protocol::{
     limits::{MAX_STRANGER_ENVELOPE, MIB},
     message::{BRIEF_PART, Message, Receipt},
     thread::{Act, Delivery, Work},
-    trust::{Request, Standing, Verdict, verdict},
+    trust::{Request, Standing, Verdict},
 };
 use tempfile::NamedTempFile;
 
-use super::Courier;
+use super::{Courier, verdict};
 use crate::{
     error::{At, Error, Result},
     store::{
@@ -196,7 +196,9 @@ impl Courier {
                     || db.handoff(sent)?.is_some_and(|handoff| handoff.to == from);
                 return Ok(if ours && header.parts.is_empty() { Fate::File } else { Fate::Drop });
             }
-            Message::Unknown(_) if standing == Standing::Stranger => Fate::Drop,
+            Message::Unknown(_) if standing == Standing::Stranger && route != Route::File => {
+                Fate::Drop
+            }
             Message::Unknown(kind) => {
                 let why = format!(
                     "{} sent a message of kind {kind}, which needs a newer release of hnode",

@@ -20,12 +20,16 @@ use std::sync::Arc;
 
 pub(crate) use direct::PROTOCOL as DIRECT;
 use hnode_keys::Identity;
+#[cfg(not(test))]
+pub(crate) use hnode_protocol::trust::verdict;
 use hnode_protocol::{Host, relay::Refusal};
 use hnode_relay::{Client, ClientError, net::NetError};
 pub(crate) use intake::Fate;
 pub(crate) use outbox::Located;
 pub(crate) use seal::PROOFS;
 
+#[cfg(test)]
+pub(crate) use crate::live::model::verdict;
 use crate::{
     config::Config,
     error::{Error, Result},

@@ -9,8 +9,6 @@ use std::{
 };
 
 use hnode_keys::Address;
-#[cfg(not(test))]
-use hnode_protocol::trust::verdict;
 use hnode_protocol::{
     HandoffId, MessageId,
     brief::Brief,
@@ -21,12 +19,10 @@ use hnode_protocol::{
 };
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-#[cfg(test)]
-use super::model::verdict;
 use super::{Responder, rate::Rate, run};
 use crate::{
     audit::Audit,
-    delivery::Courier,
+    delivery::{Courier, verdict},
     error::{Error, Result},
     store::{
         Db,

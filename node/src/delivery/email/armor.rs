@@ -64,7 +64,9 @@ pub(super) fn before(text: &str) -> &str {
 }
 
 fn markers(word: &str, label: &str, text: &str) -> Vec<Range<usize>> {
-    let words = format!("{word} {label}").replace(' ', &format!("{FILLER}+"));
+    // A narrow window may break a line inside a word.
+    let letters = word.chars().chain(label.chars()).filter(|&letter| letter != ' ');
+    let words = letters.map(String::from).collect::<Vec<_>>().join(&format!("{FILLER}*"));
     // Editors turn runs of hyphens into dashes.
     let pattern = Regex::new(&format!("[-–—]{{2,}}{FILLER}*(?i:{words}){FILLER}*[-–—]{{2,}}"));
     pattern
