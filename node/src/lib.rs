@@ -23,6 +23,7 @@ mod snapshot;
 mod store;
 mod text;
 mod transcript;
+mod web;
 
 pub use api::{
     Listing, Me, Node,

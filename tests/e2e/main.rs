@@ -19,6 +19,7 @@ mod invites;
 mod live_limits;
 mod mail;
 mod mcp;
+mod page;
 mod people;
 mod proxy;
 mod receiving;

@@ -1,6 +1,7 @@
 //! [`Node`]: every operation that users have. The faces call these and hold no rules of their own.
 
 pub(crate) mod approval;
+pub(crate) mod browse;
 mod code;
 pub(crate) mod doctor;
 pub(crate) mod drafts;
@@ -15,6 +16,7 @@ mod proofs;
 pub(crate) mod recall;
 pub(crate) mod relays;
 pub(crate) mod review;
+pub(crate) mod revise;
 pub(crate) mod send;
 pub(crate) mod serve;
 pub(crate) mod share;

@@ -121,9 +121,16 @@ impl Node {
 
     /// The handoff whose id starts with `id`, as this node knows it now.
     pub fn status(&self, id: &str) -> Result<Status> {
+        self.look_at(id, true)
+    }
+
+    /// [`Node::status`]. Its news counts as reported only if `report` is set.
+    pub(super) fn look_at(&self, id: &str, report: bool) -> Result<Status> {
         let (summary, thread, steps, rows) = self.store().write(|db| {
             let handoff = db.find_handoff(id)?;
-            db.report(handoff.id)?;
+            if report {
+                db.report(handoff.id)?;
+            }
             let (pick, mut rows) = (Pick::Thread(handoff.id), Vec::new());
             for peer in db.awaited(pick, now())? {
                 rows.extend(db.picked(&peer, pick, now())?);
@@ -237,22 +244,32 @@ impl Node {
         offset: usize,
     ) -> Result<Listing<Summary>> {
         self.store().write(|db| {
-            let (handoffs, total) = db.handoffs(side, limit, offset)?;
-            db.report_side(side)?;
-            let mut people = std::collections::HashMap::new();
-            let mut items = Vec::new();
-            for handoff in handoffs {
-                // Reading a peer checks its card's signature, so each is read once.
-                let peer = match people.entry(handoff.peer().to_string()) {
-                    std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
-                    std::collections::hash_map::Entry::Vacant(new) => {
-                        new.insert(self.person(db, handoff.peer())?)
-                    }
-                };
-                items.push(Summary::of(handoff, peer.clone()));
-            }
-            Ok(Listing { items, total })
+            let listing = self.summaries(db, side, limit, offset)?;
+            db.report_side(side).map(|()| listing)
         })
+    }
+
+    pub(super) fn summaries(
+        &self,
+        db: &Db,
+        side: Side,
+        limit: usize,
+        offset: usize,
+    ) -> Result<Listing<Summary>> {
+        let (handoffs, total) = db.handoffs(side, limit, offset)?;
+        let mut people = std::collections::HashMap::new();
+        let mut items = Vec::new();
+        for handoff in handoffs {
+            // Reading a peer checks its card's signature, so each is read once.
+            let peer = match people.entry(handoff.peer().to_string()) {
+                std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
+                std::collections::hash_map::Entry::Vacant(new) => {
+                    new.insert(self.person(db, handoff.peer())?)
+                }
+            };
+            items.push(Summary::of(handoff, peer.clone()));
+        }
+        Ok(Listing { items, total })
     }
 
     pub(crate) fn summary(&self, db: &Db, handoff: &Handoff) -> Result<Summary> {

@@ -76,17 +76,19 @@ impl Node {
         limit: usize,
     ) -> Result<(Listing<AgentSession>, Vec<String>)> {
         let (warnings, cwd) = (self.courier.sync(Pick::Eager).await?, cwd.to_owned());
-        let listing = self.blocking(move |node| {
-            let mut listing = node.sessions(&Workspace::at(&cwd), limit)?;
-            let (homes, audit) = (Homes::from_env(), Audit::from_env());
-            for agent in &mut listing.items {
-                if let Place::Here(session) = &agent.place {
-                    agent.task = text::line(&audit.redact(&session.title(&homes)));
-                }
+        Ok((self.blocking(move |node| node.known_agents(&cwd, limit)).await?, warnings))
+    }
+
+    /// [`Node::agents`], without fetching anything.
+    pub(crate) fn known_agents(&self, cwd: &Path, limit: usize) -> Result<Listing<AgentSession>> {
+        let mut listing = self.sessions(&Workspace::at(cwd), limit)?;
+        let (homes, audit) = (Homes::from_env(), Audit::from_env());
+        for agent in &mut listing.items {
+            if let Place::Here(session) = &agent.place {
+                agent.task = text::line(&audit.redact(&session.title(&homes)));
             }
-            Ok(listing)
-        });
-        Ok((listing.await?, warnings))
+        }
+        Ok(listing)
     }
 
     /// Files a snapshot of `agent`: a session's id, a client's or a teammate's name, or a

@@ -20,6 +20,7 @@ mod snapshots;
 mod takeover;
 mod tasks;
 mod thread;
+mod ui;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -67,6 +68,7 @@ enum Command {
     #[command(flatten)]
     People(people::Command),
     Task(tasks::Args),
+    Ui(ui::Args),
     #[command(flatten)]
     Clients(clients::Command),
     #[command(flatten)]
@@ -126,6 +128,7 @@ impl Command {
             Self::Identity(command) => command.run(context).await,
             Self::People(command) => command.run(context).await,
             Self::Task(args) => args.run(context).await,
+            Self::Ui(args) => args.run(context).await,
             Self::Clients(command) => command.run(context).await,
             Self::Invites(command) => command.run(context).await,
             Self::Live(command) => command.run(context).await,

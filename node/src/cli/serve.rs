@@ -89,11 +89,7 @@ impl Args {
     }
 
     pub async fn run(self, context: &Context) -> Result<Report> {
-        tracing_subscriber::fmt()
-            .with_writer(std::io::stderr)
-            .with_max_level(tracing::Level::WARN)
-            .with_target(false)
-            .init();
+        log_warnings();
         let (stop, node) = (stop_signal()?, context.node()?);
         let responder = self.responder()?;
         if responder.is_some() {
@@ -117,4 +113,13 @@ impl Args {
         )?);
         server.run_until(stop).await.map(|()| Report::silent())
     }
+}
+
+/// Prints what goes wrong in the background.
+pub(super) fn log_warnings() {
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_max_level(tracing::Level::WARN)
+        .with_target(false)
+        .init();
 }

@@ -9,6 +9,7 @@ pub(crate) mod keys;
 pub(crate) mod mail;
 mod nearby;
 pub(crate) mod outbox;
+pub(crate) mod overview;
 pub(crate) mod peers;
 pub(crate) mod relays;
 pub(crate) mod shares;

@@ -1,0 +1,49 @@
+//! `ui`.
+
+use std::process::{Command, Stdio};
+
+use serde_json::json;
+
+use super::{Context, Report, serve::log_warnings, stop_signal};
+use crate::{Node, agents, error::Result, web::Site};
+
+/// Read, approve and follow handoffs on a page in your browser
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hnode ui --port 7402 --no-open")]
+pub(super) struct Args {
+    /// The port on 127.0.0.1 [default: a free one]
+    #[arg(long, default_value_t = 0, hide_default_value = true)]
+    port: u16,
+    /// Print the link, and start no browser
+    #[arg(long)]
+    no_open: bool,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<Report> {
+        log_warnings();
+        let (stop, node, by_agent) = (stop_signal()?, context.node()?, agents::inside_client());
+        // An agent that has read the link could press the buttons itself.
+        let node =
+            if by_agent { Node { ask: |_| false, ..node } } else { node.approved_by_person() };
+        let site = Site::bind(node, self.port).await?;
+        let url = site.link();
+        let text = format!("The page is at {url}\nThe link works once. Ctrl-C closes the page.");
+        context.emit(Report::new(json!({ "url": url }), text, format!("{OPENER} '{url}'"))?);
+        if context.interactive() && !self.no_open {
+            // With no browser here, the printed link is still good.
+            std::thread::spawn(move || {
+                let mut opener = Command::new(OPENER);
+                opener.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+                opener.status()
+            });
+        }
+        tokio::select! {
+            () = stop => Ok(Report::silent()),
+            ended = site.run() => ended.map(|()| Report::silent()),
+        }
+    }
+}
+
+/// The program that hands a link to the person's browser.
+const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };

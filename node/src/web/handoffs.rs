@@ -1,0 +1,206 @@
+//! The inbox, what was sent, and one handoff with its thread.
+
+use askama::Template;
+use axum::{extract::State, http::StatusCode, response::Redirect};
+use hnode_protocol::thread::{Act, Delivery, Work};
+use serde::Deserialize;
+
+use super::{
+    frame::{Answer, Fields, Moment, View, Wording, page},
+    markdown,
+    pager::{Asked, Cuts, Pager},
+};
+use crate::{
+    Address, Node, Say, Status, Summary, ThreadEvent, api::browse::Reading, store::handoffs::Side,
+    text,
+};
+
+const TURNS: usize = 50;
+/// Lines of the brief itself on a page. Only an unusual brief has more.
+const LINES: usize = 2000;
+
+#[derive(Template)]
+#[template(path = "handoffs.html")]
+struct List {
+    inbox: bool,
+    handoffs: Vec<Summary>,
+    pager: Pager,
+    /// What others send to.
+    reach: String,
+}
+
+#[derive(Template)]
+#[template(path = "handoff.html")]
+struct Handoff {
+    reading: Reading,
+    me: Address,
+    brief: String,
+    parts: Pager,
+    turns: Vec<Turn>,
+    pager: Pager,
+}
+
+struct Turn {
+    number: usize,
+    user: String,
+    /// As HTML.
+    agent: String,
+}
+
+/// One entry of the timeline: a step of the delivery, or else an event.
+struct Entry<'a> {
+    time: u64,
+    what: String,
+    event: Option<&'a ThreadEvent>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Which {
+    id: String,
+    /// Of the excerpt.
+    page: Option<usize>,
+    /// Of the brief.
+    part: Option<usize>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Said {
+    id: String,
+    act: Act,
+    #[serde(default)]
+    text: String,
+    question: Option<usize>,
+}
+
+pub(super) async fn inbox(State(node): State<Node>, Fields(asked): Fields<Asked>) -> Answer {
+    list(node, Side::Inbox, "inbox?page=", asked).await
+}
+
+pub(super) async fn sent(State(node): State<Node>, Fields(asked): Fields<Asked>) -> Answer {
+    list(node, Side::Sent, "sent?page=", asked).await
+}
+
+async fn list(node: Node, side: Side, link: &'static str, asked: Asked) -> Answer {
+    page(node, move |node| {
+        let (handoffs, pager) =
+            Pager::rows(link, asked.page, |limit, offset| node.browse(side, limit, offset))?;
+        let reach = node.me()?.reach.unwrap_or(node.address().into()).to_string();
+        Ok(List { inbox: side == Side::Inbox, handoffs, pager, reach })
+    })
+    .await
+}
+
+pub(super) async fn show(State(node): State<Node>, Fields(which): Fields<Which>) -> Answer {
+    page(node, move |node| Ok(Handoff::of(node.reading(&which.id)?, node.address(), &which))).await
+}
+
+/// The script posts this once the handoff is on the screen.
+pub(super) async fn read(
+    State(node): State<Node>,
+    Fields(which): Fields<Which>,
+) -> Answer<StatusCode> {
+    node.mark_read(&which.id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+pub(super) async fn say(State(node): State<Node>, Fields(said): Fields<Said>) -> Answer<Redirect> {
+    let say =
+        Say { question: said.question, ..Say::new(said.act, &said.text.replace("\r\n", "\n")) };
+    Ok(Redirect::to(&format!("handoff?id={}", node.say(&said.id, say).await?.id)))
+}
+
+impl View for List {
+    const TAB: &'static str = "Inbox";
+
+    fn tab(&self) -> &'static str {
+        if self.inbox { Self::TAB } else { "Sent" }
+    }
+}
+
+impl View for Handoff {
+    const TAB: &'static str = "Inbox";
+
+    fn tab(&self) -> &'static str {
+        match (self.reading.inbound, self.reading.outbound) {
+            (true, _) => Self::TAB,
+            (_, true) => "Sent",
+            _ => "Tasks",
+        }
+    }
+}
+
+impl Handoff {
+    fn of(reading: Reading, me: Address, which: &Which) -> Self {
+        let (brief, here) = (&reading.shown.brief, format!("handoff?id={}", reading.status.id));
+        let turn = |index: usize| {
+            [&brief.user_messages, &brief.replies]
+                .map(|side| side.get(index).map_or("", String::as_str))
+        };
+        let cuts = Cuts::new(
+            (0..brief.turns()).map(|index| turn(index).map(str::len).iter().sum()),
+            TURNS,
+        );
+        let mut pager = cuts.pager(format!("{here}&page="), "Turns", which.page);
+        pager.fragment = "#excerpt";
+        let link = |turn: usize| {
+            let page = cuts.page_of(turn.checked_sub(1).filter(|index| *index < brief.turns())?);
+            let elsewhere =
+                if page == pager.page { String::new() } else { format!("{here}&page={page}") };
+            Some(format!("{elsewhere}#turn-{turn}"))
+        };
+        let text = brief.page(&reading.shown.head);
+        // The title and the line under it are in the page's own header.
+        let lines: Vec<_> = text.split_inclusive('\n').skip(2).collect();
+        let parts = Cuts::new(lines.iter().map(|line| line.len()), LINES);
+        let parts = parts.pager(format!("{here}&part="), "Lines", which.part);
+        let turns = pager.range.clone().map(|index| {
+            let [user, agent] = turn(index);
+            Turn { number: index + 1, user: user.into(), agent: markdown::render(agent, &|_| None) }
+        });
+        let (turns, brief) =
+            (turns.collect(), markdown::render(&lines[parts.range.clone()].concat(), &link));
+        Self { reading, me, brief, parts, turns, pager }
+    }
+
+    fn status(&self) -> &Status {
+        &self.reading.status
+    }
+
+    fn title(&self) -> &str {
+        self.reading.shown.brief.task.lines().next().unwrap_or_default()
+    }
+
+    fn can(&self, act: Act) -> bool {
+        self.reading.acts.contains(&act)
+    }
+
+    /// Events keep their signed order, which no clock decides. Steps go between them by time.
+    fn timeline(&self) -> Vec<Entry<'_>> {
+        let status = self.status();
+        let mut steps = status.steps.iter().map(|(step, time)| self.step(*step, *time)).peekable();
+        let mut entries = Vec::new();
+        for event in &status.events {
+            entries.extend(std::iter::from_fn(|| steps.next_if(|step| step.time <= event.time)));
+            let author = match &event.from {
+                from if *from == self.me => "You".into(),
+                from if *from == status.peer.address => status.peer.wording(),
+                from => from.to_string(),
+            };
+            let number =
+                event.question.map(|number| format!(" question {number}")).unwrap_or_default();
+            let what = format!(
+                "{author}{} {}{number}",
+                text::unverified(&event.from),
+                event.kind.wording()
+            );
+            entries.push(Entry { time: event.time, what, event: Some(event) });
+        }
+        entries.into_iter().chain(steps).collect()
+    }
+
+    fn step(&self, step: Delivery, time: u64) -> Entry<'_> {
+        let route = self.status().route.filter(|_| step == Delivery::Delivered);
+        let by = route.map(|route| format!(" ({route})")).unwrap_or_default();
+        Entry { time, what: step.wording() + &by, event: None }
+    }
+}
