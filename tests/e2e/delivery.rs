@@ -100,10 +100,10 @@ fn with_both_routes_up_the_relay_carries_no_payload() {
     let send =
         |task| a.ok(&["send", "b", "--draft", &a.draft("b", task, &["--attach", &file]), "--yes"]);
     assert_eq!(send("first")["route"], "direct");
-    assert!(proxy.bytes() < 100_000, "{}", proxy.bytes());
+    assert!(proxy.bytes().len() < 100_000, "{}", proxy.bytes().len());
     drop(serving);
     assert_eq!(send("second")["route"], "relay");
-    assert!(proxy.bytes() > 960_000);
+    assert!(proxy.bytes().len() > 960_000);
 }
 
 #[test]
@@ -175,6 +175,36 @@ fn what_is_withdrawn_before_it_left_never_leaves() {
     relay.start();
     a.ok(&["status", &id]);
     assert_eq!(b.inbox(), [""; 0]);
+}
+
+#[test]
+fn a_withdrawal_stops_what_was_refused_and_follows_what_left_in_a_file() {
+    let world = World::new();
+    let mut relay = world.relay("relay", &[]);
+    let (a, b) = (world.member("a", &relay), world.member("b", &relay));
+    a.befriend("b", &b);
+    let large = a.draft(
+        "b",
+        "Too large for a stranger",
+        &["--attach", &a.write("zeros", vec![0; 4 << 20])],
+    );
+    a.exits(75, &["send", "b", "--draft", &large, "--yes"]);
+    a.ok(&["withdraw", &large]);
+    a.fails("ended", &["send", "b", "--draft", &large, "--yes", "--out", "sealed"]);
+    b.befriend("a", &a);
+
+    let filed = a.draft("b", "In a file", &[]);
+    relay.stop();
+    a.exits(75, &["send", "b", "--draft", &filed, "--yes"]);
+    a.ok(&["send", "b", "--draft", &filed, "--yes", "--out", "sealed"]);
+    relay.start();
+    a.ok(&["withdraw", &filed]);
+    a.ok(&["status"]);
+    assert_eq!(b.inbox(), ["In a file"]);
+    assert_eq!(b.ok(&["status", &filed])["work"], "withdrawn");
+
+    a.ok(&["trust", "block", "b"]);
+    a.fails("blocked", &["ask", &filed, "Still there?"]);
 }
 
 fn wipe(relay: &mut Relay) {

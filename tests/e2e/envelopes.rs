@@ -8,13 +8,29 @@ use std::{
 use hnode_keys::{Decryptor, Encryptor, Opener, SealTo};
 use hnode_protocol::message::Message;
 
-use crate::{forge::*, harness::*};
+use crate::{forge::*, harness::*, proxy::Proxy};
 
 fn sealed_file(from: &Peer, to: &Peer, task: &str) -> Vec<u8> {
     let draft = from.draft(&to.address, task, &[]);
     let sent = from.ok(&["send", &to.address, "--draft", &draft, "--yes", "--out", "sealed.hnode"]);
     assert_eq!([&sent["route"], &sent["delivery"]], ["file", "stored"]);
     fs::read(from.dir.join("sealed.hnode")).unwrap()
+}
+
+#[test]
+fn the_network_sees_no_text_and_no_address() {
+    let (world, proxy) = (World::new(), Proxy::new());
+    let relay = world.relay("relay", &["--open"]);
+    proxy.point_at(&relay.host);
+    let (a, b) = (world.peer("a-kumquat"), world.peer("b-kumquat"));
+    b.ok(&["relay", "use", &proxy.host]);
+    b.ok(&["trust", "add", &a.address]);
+    a.send(&b.reach(), "kumquat task");
+    assert_eq!(b.inbox(), ["kumquat task"]);
+    let (seen, keys) = (proxy.bytes(), [a, b].map(|peer| hex::decode(&peer.address[2..]).unwrap()));
+    let shows = |needle| memchr::memmem::find(&seen, needle).is_some();
+    assert!(shows(b"/noise"), "the search can find what is there");
+    assert_eq!([&b"kumquat"[..], b"hnode", &keys[0], &keys[1]].map(shows), [false; 4]);
 }
 
 #[test]
@@ -109,6 +125,25 @@ fn a_bad_envelope_is_set_aside_and_the_rest_are_listed() {
     let stranger = hnode_keys::Identity::generate();
     let file = b.write("newer", envelope(&stranger, &b, &[], &Message::Unknown(900), &[]));
     assert!(b.fails("bad_envelope", &["open", &file]).to_string().contains("newer release"));
+}
+
+/// Any other error would leave it at the relay, to be fetched again and again.
+#[test]
+fn every_bad_vector_is_the_envelopes_fault_and_a_file_does_not_expire() {
+    for path in files_under(&repository("docs/vectors")) {
+        let (name, bytes) = (path.file_stem().unwrap().to_str().unwrap(), fs::read(&path).unwrap());
+        if bytes.starts_with(b"hnode\x01\x01") {
+            let fresh = World::new().machine("b");
+            fresh.write("node/keys/identity.key", [2; 32]);
+            let opened = fresh.run(&["--json", "open", path.to_str().unwrap(), "--agent", "none"]);
+            let good = ["suite_1", "two_chunks", "expired", "key_id_in_suite_1"].contains(&name);
+            assert_eq!(
+                opened.json()["error"]["code"].as_str(),
+                (!good).then_some("bad_envelope"),
+                "{name}"
+            );
+        }
+    }
 }
 
 #[test]

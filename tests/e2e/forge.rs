@@ -32,6 +32,18 @@ pub fn envelope(
     message: &Message,
     parts: &[(&str, Vec<u8>)],
 ) -> Vec<u8> {
+    envelope_with(from, to, relays, message, parts, |_| ())
+}
+
+/// The same, with a change to its header.
+pub fn envelope_with(
+    from: &Identity,
+    to: &Peer,
+    relays: &[&str],
+    message: &Message,
+    parts: &[(&str, Vec<u8>)],
+    change: impl FnOnce(&mut Header),
+) -> Vec<u8> {
     let (to, (kind, body), time) = (to.address.parse().unwrap(), message.encode(), now());
     let (relays, sealing) = (
         relays.iter().map(|host| host.parse().unwrap()).collect(),
@@ -51,7 +63,7 @@ pub fn envelope(
         hash: Hash::of(bytes),
     });
     let (card, id) = (card.sign(from).unwrap(), MessageId::random());
-    let header = Header {
+    let mut header = Header {
         from: from.address(),
         to: Some(to),
         id,
@@ -62,6 +74,7 @@ pub fn envelope(
         body,
         parts: described.collect(),
     };
+    change(&mut header);
     let (mut sealed, mut parts) = (Vec::new(), parts.iter());
     envelope::seal(
         from,

@@ -1,4 +1,4 @@
-//! A TCP proxy that counts what passes, and can freeze an exchange at any step.
+//! A TCP proxy that records what passes, and can freeze an exchange at any step.
 
 use std::{
     io::{Read, Write},
@@ -21,7 +21,7 @@ pub struct Proxy {
 struct State {
     target: String,
     steps: usize,
-    bytes: usize,
+    bytes: Vec<u8>,
     freeze_at: Option<usize>,
     open: Vec<TcpStream>,
 }
@@ -57,7 +57,7 @@ impl Proxy {
         for stream in state.open.drain(..) {
             let _ = stream.shutdown(Shutdown::Both);
         }
-        (state.steps, state.bytes, state.freeze_at) = (0, 0, freeze_at);
+        (state.steps, state.bytes, state.freeze_at) = (0, Vec::new(), freeze_at);
     }
 
     pub fn frozen(&self) -> bool {
@@ -68,8 +68,8 @@ impl Proxy {
         self.state.lock().unwrap().steps
     }
 
-    pub fn bytes(&self) -> usize {
-        self.state.lock().unwrap().bytes
+    pub fn bytes(&self) -> Vec<u8> {
+        self.state.lock().unwrap().bytes.clone()
     }
 }
 
@@ -86,7 +86,7 @@ fn forward(mut from: TcpStream, mut to: TcpStream, state: &Mutex<State>) {
         let Ok(count @ 1..) = from.read(&mut buffer) else { break };
         let mut state = state.lock().unwrap();
         state.steps += usize::from(packet >= HANDSHAKE);
-        state.bytes += count;
+        state.bytes.extend(&buffer[..count]);
         let frozen = state.frozen();
         drop(state);
         if !frozen && to.write_all(&buffer[..count]).is_err() {

@@ -77,17 +77,39 @@ fn a_stranger_cannot_make_a_node_call_a_host_of_its_choosing() {
     let (relay, _a, b) = World::new().pair();
     let (stranger, bait) = (Identity::generate(), Proxy::new());
     bait.point_at(&relay.host);
-    deposit(
-        &relay,
-        &stranger,
-        &b,
-        &envelope(&stranger, &b, &[&bait.host], &Message::Offer, &[brief("Call me")]),
-    );
+    let id = hnode_protocol::MessageId::random();
+    let handoff = hnode_protocol::HandoffId::of(stranger.address(), id);
+    let event = Event { handoff, counter: 1, act: Act::Question, text: "?".into(), answers: None };
+    // The second passes for a duplicate of the first.
+    for message in [Message::Offer, Message::Event(event)] {
+        let parts = [brief("Call me")];
+        let sealed = envelope_with(&stranger, &b, &[&bait.host], &message, &parts, |it| it.id = id);
+        deposit(&relay, &stranger, &b, &sealed);
+    }
     assert_eq!(b.ok(&["trust", "requests"])["total"], 1);
     b.inbox();
-    assert_eq!(bait.bytes(), 0);
+    assert!(bait.bytes().is_empty());
     b.ok(&["trust", "add", &stranger.address().to_string()]);
-    assert!(bait.bytes() > 0);
+    assert!(!bait.bytes().is_empty());
+}
+
+#[test]
+fn a_strangers_event_whose_handoff_never_comes_goes_after_thirty_days() {
+    let (relay, _a, b) = World::new().pair();
+    let (stranger, handoff) = (Identity::generate(), "0".repeat(32).parse().unwrap());
+    for days in [29, 31] {
+        let event =
+            Event { handoff, counter: 1, act: Act::Question, text: "?".into(), answers: None };
+        let age = |header: &mut hnode_protocol::envelope::Header| header.time -= days * 86_400;
+        deposit(
+            &relay,
+            &stranger,
+            &b,
+            &envelope_with(&stranger, &b, &[], &Message::Event(event), &[], age),
+        );
+    }
+    b.inbox();
+    assert_eq!(b.count("events"), 1);
 }
 
 #[test]

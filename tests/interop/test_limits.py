@@ -14,7 +14,7 @@ KIB, MIB = 1 << 10, 1 << 20
 def capped(alice, bob):
     """`alice`, with the name `bob` saved. Both get 1 GiB and 60 s of processor for a command."""
     for node in (alice, bob):
-        node.prefix = ["prlimit", f"--data={1024 * MIB}", "--cpu=60"]
+        node.prefix = ["prlimit", f"--data={1024 * MIB}", "--cpu=60", "--nofile=256:"]
     alice.hnode("contact", "bob", bob.reach)
     (alice.project / "notes.md").write_text("Notes.\n")
     return alice

@@ -1,4 +1,4 @@
-"""The README's commands, as they are written."""
+"""The README's commands, as they are written, and what the manual points at."""
 
 import re
 import shlex
@@ -48,3 +48,17 @@ def test_two_people_go_from_nothing_to_a_delivered_handoff(nodes, model, tmp_pat
     blanks["<id>"] = re.search(r"(\w+)\* offered.*Finish the discount", run(recipient, inbox))[1]
     assert "--resume" in run(recipient, open_it)
     assert "in_progress" in run(sender, "hnode status <id>")
+
+
+def test_every_link_leads_somewhere_and_every_test_that_is_named_exists():
+    sources = [*ROOT.glob("[!t]*/**/*.rs"), *ROOT.glob("tests/**/*.rs"), *ROOT.glob("tests/*/*.py")]
+    defined = set(re.findall(r"(?:fn|def) (\w+)", "".join(map(Path.read_text, sources))))
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        text = page.read_text()
+        assert set(re.findall(r"`((?:[a-z0-9]+_){4,}[a-z0-9]+)`", text)) <= defined, page
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            if anchor:
+                titles = re.findall(r"(?m)^#+ (.*)", target.read_text())
+                assert anchor in [title.lower().replace(" ", "-") for title in titles], page

@@ -1,24 +1,18 @@
 //! Drafts and their previews. A draft is a text file; what is sent is read back from that text.
 
-use std::{
-    collections::BTreeSet,
-    fmt::Write,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, fmt::Write, fs, path::PathBuf};
 
 use hnode_protocol::{
     HandoffId, Hash, MessageId, Who,
     brief::{self, Brief, Head},
     envelope::Part,
-    limits::{MAX_ENVELOPE, MAX_PART_NAME, MAX_PARTS},
     message::{ATTACHMENT, Message},
     trust::Standing,
     words,
 };
 use serde::Serialize;
 
-use super::{Node, people::Person};
+use super::{Node, attachments::scan_part, people::Person};
 use crate::{
     agents::Agent,
     audit::{self, Audit, Finding},
@@ -90,7 +84,7 @@ pub(crate) struct Preview {
 impl Node {
     /// Drafts a handoff, and returns its id with what the person should know.
     pub(crate) async fn draft(&self, new: NewDraft) -> Result<(String, Vec<String>)> {
-        let mut parts = attachments(&new.attach)?;
+        let mut parts = self.attachments(&new.attach)?;
         let to = self.resolve(&new.to).await?;
         let cwd = new.with_code.then(|| new.cwd.clone());
         let code = self
@@ -334,49 +328,4 @@ impl Preview {
         Err(Error { message, ..refusal }
             .next(format!("hnode send {} --draft {} --redact", self.to.address, self.draft)))
     }
-}
-
-/// The secrets in a part and in its name.
-pub(super) fn scan_part(audit: &Audit, name: &str, path: &Path) -> Result<audit::FileReport> {
-    let shown = text::line(&audit.redact(name.strip_prefix(ATTACHMENT).unwrap_or(name)));
-    let mut report = audit.scan_file(&format!("the attachment {shown}"), path)?;
-    report.findings.extend(audit.scan("an attachment's name", name));
-    Ok(report)
-}
-
-/// Each file's part name and path. What no envelope could hold is refused before it is read.
-pub(crate) fn attachments(paths: &[PathBuf]) -> Result<Vec<(String, PathBuf)>> {
-    let too_large = |why: String| Err(Error::new("too_large", why));
-    if paths.len() >= MAX_PARTS {
-        return too_large(format!(
-            "a message takes at most {} attachments; pack them in an archive",
-            MAX_PARTS - 1
-        ));
-    }
-    let (mut total, mut parts) = (0u64, Vec::new());
-    for path in paths {
-        let about = fs::metadata(path).at(path)?;
-        let name =
-            format!("{ATTACHMENT}{}", path.file_name().unwrap_or_default().to_string_lossy());
-        total = total.saturating_add(about.len());
-        if !about.is_file() {
-            return Err(Error::new(
-                "bad_attachment",
-                format!("{} is not a file; pack a folder in an archive", path.display()),
-            ));
-        } else if total > MAX_ENVELOPE {
-            return too_large(format!(
-                "the attachments come to {}; a message takes at most 256 MiB",
-                text::size(total)
-            ));
-        } else if name.len() > MAX_PART_NAME {
-            return too_large(format!(
-                "{}: an attachment's name takes at most {} bytes",
-                path.display(),
-                MAX_PART_NAME - ATTACHMENT.len()
-            ));
-        }
-        parts.push((name, path.clone()));
-    }
-    Ok(parts)
 }

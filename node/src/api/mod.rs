@@ -1,6 +1,7 @@
 //! [`Node`]: every operation that users have. The faces call these and hold no rules of their own.
 
 pub(crate) mod approval;
+mod attachments;
 pub(crate) mod browse;
 mod code;
 pub(crate) mod doctor;

@@ -192,6 +192,11 @@ impl Node {
         out: &Path,
     ) -> Result<()> {
         let handoff = self.store().read(|db| db.find_handoff(&id.to_string()))?;
+        if handoff.work == Work::Withdrawn {
+            return Err(Error::new("ended", "this handoff is withdrawn")
+                .next(format!("hnode status {}", id.short())));
+        }
+        self.store().write(|db| db.begin(handoff.message, None))?;
         let Some(to) = handoff.to.address() else {
             return self.courier.mail_to_file(&outgoing(&handoff), out);
         };

@@ -16,11 +16,7 @@ use hnode_protocol::{
 };
 
 pub(crate) use self::list::{Task, TaskPage, TaskQuery};
-use super::{
-    Node,
-    drafts::{Preview, attachments},
-    thread::Say,
-};
+use super::{Node, drafts::Preview, thread::Say};
 use crate::{
     error::{Error, Result},
     store::{
@@ -70,7 +66,8 @@ enum Party {
 impl Node {
     /// Adds a task, or drafts it if it is for a contact.
     pub(crate) async fn add_task(&self, actor: &Actor, new: NewTask) -> Result<Handed> {
-        let (brief, parts) = (Brief::note(&new.title, &new.details), attachments(&new.attach)?);
+        let (brief, parts) =
+            (Brief::note(&new.title, &new.details), self.attachments(&new.attach)?);
         let due = new.due.as_deref().map(date).transpose()?.flatten();
         let (to, warnings) = match self.party(actor, new.to.as_deref()).await? {
             Some(Party::Elsewhere(who)) => {
@@ -154,7 +151,8 @@ impl Node {
             Some(Party::Elsewhere(who)) if !returned => {
                 let mut brief = Brief::note(&task.title, &task.details);
                 brief.prose.stands = task.note;
-                self.draft_task(actor, who, brief, attachments(&task.attachments)?, task.due).await
+                self.draft_task(actor, who, brief, self.attachments(&task.attachments)?, task.due)
+                    .await
             }
             party => {
                 let overruled = returned && party.is_some();

@@ -7,13 +7,10 @@ use hnode_protocol::{
     limits::MAX_EVENT_TEXT,
     message::Message,
     thread::{Act, Delivery, Event},
+    trust::Standing,
 };
 
-use super::{
-    Node,
-    drafts::{attachments, scan_part},
-    status::Status,
-};
+use super::{Node, attachments::scan_part, status::Status};
 use crate::{
     audit::{self, Audit},
     error::{Error, Result},
@@ -71,7 +68,7 @@ impl Node {
         }
         let audit = Audit::from_env();
         let (mut findings, mut blobs) = (audit.scan("the text", &say.text), Vec::new());
-        for (name, path) in attachments(&say.attach)? {
+        for (name, path) in self.attachments(&say.attach)? {
             let blob = self.store().blob_from(&name, &path)?;
             findings.extend(scan_part(&audit, &name, blob.file.path())?.findings);
             blobs.push(blob);
@@ -136,6 +133,15 @@ impl Node {
                 "not_permitted",
                 format!("only a handoff's {party} can send \"{}\"", say.act),
             );
+        }
+        if let Some(peer) = handoff.peer().address()
+            && db.standing(peer)? == Standing::Blocked
+        {
+            return Err(Error::new(
+                "blocked",
+                format!("you have blocked {peer}, and nothing is sent there"),
+            )
+            .next(format!("hnode trust remove {peer}")));
         }
         match say.act.leads_to() {
             Some(work) if work == handoff.work && say.text.is_empty() && say.attach.is_empty() => {

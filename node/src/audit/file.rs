@@ -39,14 +39,24 @@ enum Encoding {
 impl Audit {
     /// The secrets in a file, which findings call `place`.
     pub fn scan_file(&self, place: &str, path: &Path) -> Result<FileReport> {
-        let mut findings = Vec::new();
-        let keep = |finding, _| {
+        let (place, mut findings, mut clean) = (self.redact(place), Vec::new(), true);
+        let mut keep = |finding, _| {
             if findings.len() < MAX_FINDINGS {
                 findings.push(finding);
             }
             Ok(())
         };
-        let unscanned = self.stream(&self.redact(place), path, keep).at(path)?;
+        let open = || File::open(path).at(path);
+        let (encoding, unscanned) = self
+            .stream(&place, open()?, None, |finding, encoding| {
+                clean = false;
+                keep(finding, encoding)
+            })
+            .at(path)?;
+        // A file may mix encodings, as after PowerShell's `>>`. Without its zeros, UTF-16 is ASCII.
+        if clean && (unscanned || encoding != Encoding::Bytes) {
+            self.stream(&place, NoZeros(open()?), Some(Encoding::Bytes), keep).at(path)?;
+        }
         Ok(FileReport { findings, unscanned })
     }
 
@@ -69,7 +79,7 @@ impl Audit {
             copied = range.end;
             Ok(())
         };
-        if self.stream("", from, replace).at(from)? && count > 0 {
+        if self.stream("", File::open(from).at(from)?, None, replace).at(from)?.1 && count > 0 {
             let name = self.redact(&from.display().to_string());
             let why = format!(
                 "{name} holds a secret and is not text, so it cannot be redacted; leave it out"
@@ -82,21 +92,21 @@ impl Audit {
         Ok(count)
     }
 
-    /// Reports each secret, in order of its end, and returns whether the file is binary.
+    /// Reports each secret, in order of its end, and returns the encoding and whether it is binary.
     fn stream(
         &self,
         place: &str,
-        path: &Path,
+        mut file: impl Read,
+        encoding: Option<Encoding>,
         mut report: impl FnMut(Finding, Encoding) -> io::Result<()>,
-    ) -> io::Result<bool> {
-        let mut file = File::open(path)?;
+    ) -> io::Result<(Encoding, bool)> {
         let mut raw = Vec::new();
         let mut read = |raw: &mut Vec<u8>| {
             raw.clear();
             (&mut file).take(WINDOW as u64).read_to_end(raw)
         };
         read(&mut raw)?;
-        let encoding = Encoding::of(&raw);
+        let encoding = encoding.unwrap_or_else(|| Encoding::of(&raw));
         let width = if encoding == Encoding::Bytes { 1 } else { 2 };
         let mut binary = raw.starts_with(b"%PDF-");
         let (mut window, mut lines) = (Vec::new(), Lines::default());
@@ -116,7 +126,7 @@ impl Audit {
                 }
             }
             if last {
-                return Ok(binary);
+                return Ok((encoding, binary));
             }
             let passed = settled - BEHIND;
             lines.advance(&window, settled);
@@ -124,6 +134,23 @@ impl Audit {
             window.drain(..passed);
             origin += passed;
             read(&mut raw)?;
+        }
+    }
+}
+
+struct NoZeros(File);
+
+impl Read for NoZeros {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let (count, mut kept) = (self.0.read(out)?, 0);
+            for at in 0..count {
+                out[kept] = out[at];
+                kept += usize::from(out[kept] != 0);
+            }
+            if kept > 0 || count == 0 {
+                return Ok(kept);
+            }
         }
     }
 }

@@ -234,6 +234,16 @@ fn files_are_checked_and_redacted_in_their_own_encoding() {
 }
 
 #[test]
+fn a_secret_appended_in_another_encoding_is_found() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for (first, second) in ENCODINGS.iter().flat_map(|a| ENCODINGS.iter().map(move |b| (a, b))) {
+        fs::write(&file, [first(&"A line.\n".repeat(999)), second("\nPASSWORD=abc\n")].concat())
+            .unwrap();
+        assert_eq!(Audit::default().scan_file("log", file.path()).unwrap().findings.len(), 1);
+    }
+}
+
+#[test]
 fn a_secret_on_the_edge_of_a_window_is_found_once() {
     let dir = tempfile::tempdir().unwrap();
     let (from, to) = (dir.path().join("in"), dir.path().join("out"));

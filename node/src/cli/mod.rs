@@ -107,6 +107,8 @@ pub fn main() -> ExitCode {
     };
     // Two providers are linked, and rustls will not choose. This fails only if one is installed.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    // A message may have 256 parts open at once, which is all that macOS allows by default.
+    raise_descriptors(1024);
     let context = Context { home: cli.home, json: cli.json };
     let outcome = tokio::runtime::Runtime::new().map_err(Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(cli.command.run(&context));
@@ -180,6 +182,22 @@ fn stop_signal() -> Result<impl Future<Output = ()>> {
     }
     #[cfg(not(unix))]
     Ok(async { tokio::signal::ctrl_c().await.unwrap_or_default() })
+}
+
+/// Raises the limit on open files towards `wanted`, and returns what it then is.
+fn raise_descriptors(wanted: u64) -> u64 {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let limit = getrlimit(Resource::Nofile);
+        let (had, most) =
+            (limit.current.unwrap_or(u64::MAX), limit.maximum.unwrap_or(u64::MAX).min(wanted));
+        let raised = had < most
+            && setrlimit(Resource::Nofile, Rlimit { current: Some(most), ..limit }).is_ok();
+        if raised { most } else { had }
+    }
+    #[cfg(not(unix))]
+    wanted
 }
 
 /// A mistake in the arguments that clap cannot see.

@@ -131,25 +131,16 @@ impl Serve {
 /// Takes all the file descriptors that the system allows, and promises no more connections than
 /// they can carry: a relay that has run out of them cannot open its store, nor say why.
 fn fit_descriptors(settings: &mut Settings) {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-        /// For the store, and for the connections that are being refused.
-        const SPARE: u64 = 320;
-        let (wanted, limit) =
-            (settings.limits.connections.saturating_add(SPARE), getrlimit(Resource::Nofile));
-        let most = limit.maximum.unwrap_or(u64::MAX).min(wanted.saturating_mul(2));
-        let had = limit.current.unwrap_or(u64::MAX);
-        let raised = had < most
-            && setrlimit(Resource::Nofile, Rlimit { current: Some(most), ..limit }).is_ok();
-        let available = if raised { most } else { had };
-        if available < wanted {
-            settings.limits.connections = available.saturating_sub(SPARE).max(available / 2);
-            tracing::warn!(
-                connections = settings.limits.connections,
-                "too few file descriptors; raise `ulimit -n`"
-            );
-        }
+    /// For the store, and for the connections that are being refused.
+    const SPARE: u64 = 320;
+    let wanted = settings.limits.connections.saturating_add(SPARE);
+    let available = super::raise_descriptors(wanted.saturating_mul(2));
+    if available < wanted {
+        settings.limits.connections = available.saturating_sub(SPARE).max(available / 2);
+        tracing::warn!(
+            connections = settings.limits.connections,
+            "too few file descriptors; raise `ulimit -n`"
+        );
     }
 }
 

@@ -286,7 +286,9 @@ fn mail(status: &Status) -> String {
 fn delivery(status: &Status) -> String {
     let route = status.route.map_or(String::new(), |route| format!(" ({route})"));
     let meaning = match status.delivery {
-        Delivery::Queued if status.work == Work::Withdrawn => "; it never left this machine".into(),
+        Delivery::Queued if status.work == Work::Withdrawn && !status.queued => {
+            "; it never left this machine".into()
+        }
         Delivery::Queued => {
             "; kept in the outbox, and tried again by `inbox`, `status` and `serve`".into()
         }

@@ -221,6 +221,7 @@ impl Courier {
                 let problem =
                     Some(format!("the recipient's node refused it: {}", text::line(&why)));
                 self.store.write(|db| {
+                    db.unbegin(row.message)?;
                     self.postpone(
                         db,
                         Outgoing { problem, delivery: row.delivery.min(Delivery::Stored), ..row },

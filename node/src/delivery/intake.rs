@@ -61,7 +61,9 @@ impl Courier {
     pub fn take(&self, path: &Path, route: Route) -> Result<Taken> {
         let file = File::open(path).at(path)?;
         let size = file.metadata().at(path)?.len();
-        self.take_opening(self.open(file)?, size, route)
+        // A person may open a file of any age.
+        let opening = self.open_at(file, if route == Route::File { 0 } else { now() })?;
+        self.take_opening(opening, size, route)
     }
 
     /// Takes in an envelope of `size` bytes whose header is verified.
@@ -111,14 +113,21 @@ impl Courier {
 
     /// Decrypts and verifies an envelope's header.
     pub(super) fn open<R: Read>(&self, from: R) -> Result<Opening<R>> {
+        self.open_at(from, now())
+    }
+
+    fn open_at<R: Read>(&self, from: R, time: u64) -> Result<Opening<R>> {
         let mut unreadable = None;
         let key = |id| {
             self.store.sealing_key(id).map_err(|error| unreadable = Some(error)).ok().flatten()
         };
-        let opening = envelope::open(from, &self.me, key, now());
+        let opening = envelope::open(from, &self.me, key, time);
         // A key file that we cannot read is our fault, and must not cost the envelope.
         unreadable.map_or(Ok(()), Err)?;
-        Ok(opening?)
+        opening.map_err(|error| match error {
+            EnvelopeError::TooLarge { .. } => Error::new("bad_envelope", error),
+            _ => error.into(),
+        })
     }
 
     /// Deals with an envelope whose parts are not wanted, and so need not be read.
@@ -300,10 +309,12 @@ impl Courier {
             (Fate::Drop, _) | (_, Message::Receipt(_)) => None,
             (Fate::Refuse(_), _) => db.note_request(header.from, now()).map(|()| None)?,
             (_, Message::Join(_)) if self.standing(db, header.from)? == Standing::Stranger => {
-                Some(Delivery::Held)
+                db.note_request(header.from, now()).map(|()| Some(Delivery::Held))?
             }
+            // Each is looked up as its own kind, since a sender can use one id for two kinds.
             (_, Message::Offer) => db.handoff(id)?.map(|handoff| handoff.delivery),
-            _ => Some(if db.is_held_event(id)? { Delivery::Held } else { Delivery::Delivered }),
+            (_, Message::Event(_)) => db.event_delivery(id)?,
+            _ => Some(Delivery::Delivered),
         };
         let receipt = state.map(|state| {
             Outgoing::new(header.from, &Message::Receipt(Receipt { of: header.id, state }), now())

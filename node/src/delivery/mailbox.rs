@@ -203,9 +203,9 @@ impl Courier {
     /// Takes in one listing, waiting up to `wait` for it. Returns how long it was.
     async fn drain(&self, mailbox: &Mailbox, host: &Host, wait: Duration) -> Result<usize> {
         let waiting = mailbox.list(wait).await.map_err(|error| relay_error(host, error))?;
+        let mut outcome = Ok(waiting.len());
         for batch in waiting.chunks(BATCH) {
             let mut taken = Vec::new();
-            let mut outcome = Ok(());
             for envelope in batch {
                 match self.receive(mailbox, host, envelope).await {
                     Ok(()) => taken.push(envelope.hash),
@@ -219,9 +219,8 @@ impl Courier {
             // Receipts go first, so a sender who finds its envelope gone also finds the receipt.
             self.flush(Pick::Receipts).await?;
             mailbox.ack(&taken).await.map_err(|error| relay_error(host, error))?;
-            outcome?;
         }
-        Ok(waiting.len())
+        outcome
     }
 
     /// When this succeeds, the relay may delete the envelope.

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use futures::{StreamExt, TryStreamExt, stream};
 use hnode_keys::{Address, Pass};
 use hnode_protocol::{
-    HandoffId, Host, SignedCard, Who, message::Message, relay::Deposit, thread::Delivery,
+    HandoffId, Host, SignedCard, Who, limits::RETENTION, message::Message, relay::Deposit,
+    thread::Delivery,
 };
 use hnode_relay::{Client, ClientError};
 
@@ -47,6 +48,9 @@ impl Courier {
                     None,
                     now(),
                 )?;
+            }
+            for (id, parts) in db.drop_parked(now().saturating_sub(RETENTION))? {
+                self.store.drop_blobs(id, &parts);
             }
             db.awaited(pick, now())
         })?;
@@ -228,7 +232,11 @@ impl Courier {
                 expires: row.expires,
             };
             let progress = |sent| (self.progress)("Sending", sent, sealed.size);
-            client.deposit(deposit, sealed.open().await?, &progress).await.map_err(failed)?;
+            let deposited = client.deposit(deposit, sealed.open().await?, &progress).await;
+            if matches!(deposited, Err(ClientError::Refused(_))) {
+                self.store.write(|db| db.unbegin(row.message))?;
+            }
+            deposited.map_err(failed)?;
             sealed.discard();
         }
         self.store.write(|db| self.left(db, row, Route::Relay))

@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use crate::{
     Node,
     draft::Source,
-    error::{At, Error, Result},
+    error::{Error, Result},
     text,
     transcript::Homes,
 };
@@ -87,17 +87,9 @@ impl Call {
         T::deserialize(value).map_err(|error| Error::new("usage", format!("{name}: {error}")))
     }
 
-    /// The files named by the argument `name`. This server runs outside the agent's sandbox, so it
-    /// must not be the way that the node's keys get out.
+    /// The files named by the argument `name`.
     pub fn files(&self, name: &str) -> Result<Vec<PathBuf>> {
-        let keys = self.node.store().home().join("keys");
-        let keys = keys.canonicalize().at(&keys)?;
-        let paths: Vec<_> =
-            self.optional::<Vec<PathBuf>>(name)?.iter().map(|path| self.cwd.join(path)).collect();
-        if paths.iter().any(|path| path.canonicalize().is_ok_and(|real| real.starts_with(&keys))) {
-            return Err(Error::new("not_permitted", "the node's keys cannot be attached"));
-        }
-        Ok(paths)
+        Ok(self.optional::<Vec<PathBuf>>(name)?.iter().map(|path| self.cwd.join(path)).collect())
     }
 
     /// The session that made this call. Our environment cannot say: Codex clears it, and Claude

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Call, Effect, Tool};
 use crate::{
     Say, Status, Summary,
-    api::drafts::{NewDraft, Preview, Writer, attachments},
+    api::drafts::{NewDraft, Preview, Writer},
     draft::{self, Source},
     error::{Error, Result},
     store::{handoffs::Side, outbox::Pick},
@@ -124,7 +124,7 @@ async fn draft(call: &Call) -> Result<Value> {
             let id = node.save_draft(
                 node.resolve(&to).await?,
                 &Brief::note(&task, ""),
-                &attachments(&attach)?,
+                &node.attachments(&attach)?,
             )?;
             (id, vec!["no transcript goes with it, only the sections".into()])
         }

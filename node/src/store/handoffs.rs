@@ -301,8 +301,16 @@ impl Db<'_> {
         self.refold(event.handoff, news)
     }
 
-    pub fn is_held_event(&self, id: HandoffId) -> Result<bool> {
-        self.value("SELECT EXISTS (SELECT 1 FROM events WHERE id = ? AND held)", [Text(id)])
+    pub fn event_delivery(&self, id: HandoffId) -> Result<Option<Delivery>> {
+        let sql = "SELECT iif(held, 'held', 'delivered') AS delivery FROM events WHERE id = ?";
+        self.one(sql, [Text(id)], |row| row.text("delivery"))
+    }
+
+    /// Forgets strangers' events from before `time` whose handoff never came, and returns their parts.
+    pub fn drop_parked(&self, time: u64) -> Result<Vec<(HandoffId, Vec<Part>)>> {
+        let sql = "DELETE FROM events WHERE held AND time < ? AND handoff NOT IN (SELECT id FROM handoffs)
+                   RETURNING id, parts";
+        self.all(sql, [time], |row| Ok((row.text("id")?, row.json("parts")?)))
     }
 
     /// A handoff's events in thread order, without any that their author had no right to.

@@ -62,11 +62,6 @@ impl Db<'_> {
         self.tick().map(drop)
     }
 
-    /// Notes that a mail is surely still here, so that withdrawing it sends nothing.
-    pub fn unbegin(&self, message: MessageId) -> Result<()> {
-        self.run("UPDATE outbox SET began = 0 WHERE message = ?", [Text(message)]).map(drop)
-    }
-
     /// Who has spoken as the recipient of a mail of ours, and what they did, oldest first.
     pub fn claims(&self, id: HandoffId) -> Result<Vec<(Address, Act)>> {
         let sql = "SELECT author, event FROM events WHERE handoff = ? AND held ORDER BY rowid";

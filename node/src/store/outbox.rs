@@ -17,6 +17,8 @@ use crate::error::Result;
 const CHECKED_EARLY: usize = 20;
 /// Envelopes that are kept aside. Anyone can send us a bad one.
 const MAX_ASIDE: usize = 20;
+/// Receipts that wait for strangers, who can make any number. One that is dropped is asked for again.
+const MAX_STRANGER_RECEIPTS: usize = 200;
 
 /// A message that we keep until its recipient confirms it or it expires.
 #[derive(Debug, Clone)]
@@ -92,6 +94,12 @@ impl Db<'_> {
                 (Text(peer), kind, body),
             )?;
         }
+        if new.receipt() == Some(Delivery::Held) {
+            let oldest = "DELETE FROM outbox WHERE seq IN (SELECT seq FROM outbox WHERE kind = ?
+                            AND peer NOT IN (SELECT address FROM peers WHERE standing != 'stranger')
+                            ORDER BY seq DESC LIMIT -1 OFFSET ?)";
+            self.run(oldest, (kind, MAX_STRANGER_RECEIPTS - 1))?;
+        }
         let sql = "INSERT INTO outbox (message, peer, handoff, kind, body, parts, time, expires) VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
         self.run(
             sql,
@@ -123,9 +131,13 @@ impl Db<'_> {
 
     /// Notes that a message is about to leave. False if it was confirmed or cancelled meanwhile.
     pub fn begin(&self, message: MessageId, deposit: Option<Hash>) -> Result<bool> {
-        let sql =
-            "UPDATE outbox SET began = 1, deposited = coalesce(?, deposited) WHERE message = ?";
+        let sql = "UPDATE outbox SET began = began + 1, deposited = coalesce(?, deposited) WHERE message = ?";
         Ok(self.run(sql, (deposit.map(Text), Text(message)))? > 0)
+    }
+
+    /// Takes one [`Db::begin`] back after a clear refusal, so that a withdrawal may still stop it.
+    pub fn unbegin(&self, message: MessageId) -> Result<()> {
+        self.run("UPDATE outbox SET began = began - 1 WHERE message = ?", [Text(message)]).map(drop)
     }
 
     /// Records how far a message has come, and when to try it again.
@@ -225,4 +237,25 @@ fn outgoing(row: &Row) -> rusqlite::Result<Outgoing> {
         tries: row.get("tries")?,
         problem: row.get("problem")?,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use hnode_keys::Identity;
+    use hnode_protocol::message::Receipt;
+
+    use super::*;
+
+    #[test]
+    fn strangers_cannot_grow_the_outbox() {
+        let home = tempfile::tempdir().unwrap();
+        let receipt = Message::Receipt(Receipt { of: MessageId::random(), state: Delivery::Held });
+        let waiting = crate::store::Store::open(home.path()).unwrap().write(|db| {
+            for _ in 0..=MAX_STRANGER_RECEIPTS {
+                db.enqueue(&Outgoing::new(Identity::generate().address(), &receipt, 0))?;
+            }
+            db.awaited(Pick::All, 0)
+        });
+        assert_eq!(waiting.unwrap().len(), MAX_STRANGER_RECEIPTS);
+    }
 }

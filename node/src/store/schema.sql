@@ -106,7 +106,7 @@ CREATE TABLE outbox (
   time INTEGER NOT NULL,
   expires INTEGER NOT NULL,
   delivery TEXT NOT NULL DEFAULT 'queued',
-  began INTEGER NOT NULL DEFAULT 0, -- some of it may have left
+  began INTEGER NOT NULL DEFAULT 0, -- the tries in which some of it may have left
   deposited TEXT, -- the hash of the envelope last given to a relay
   tries INTEGER NOT NULL DEFAULT 0,
   due INTEGER NOT NULL DEFAULT 0,

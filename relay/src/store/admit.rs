@@ -13,6 +13,8 @@ use crate::server::Limits;
 const STRANGERS: Lane = [0; 8];
 /// A pass may always use this much, so that full lanes beside it cannot block a small handoff.
 const LANE_FLOOR: u64 = 4 * CHUNK;
+/// How many of those a full mailbox has room for.
+const FLOORS: u64 = 64;
 /// Mailboxes whose usage is remembered between transactions. Each takes at most 32 KiB.
 const REMEMBERED: usize = 512;
 
@@ -195,7 +197,9 @@ impl Account {
         let after = used.bytes + new.size;
         let passes = self.lanes.iter().filter(|(lane, _)| **lane != STRANGERS);
         let passes: u64 = passes.map(|(_, usage)| usage.bytes).sum();
-        let crowded = lane != STRANGERS && after > LANE_FLOOR && passes + new.size > mailbox;
+        // The floors are bounded together, since an owner can register ever new passes.
+        let floors = if after > LANE_FLOOR { 0 } else { FLOORS * LANE_FLOOR };
+        let crowded = lane != STRANGERS && passes + new.size > mailbox.saturating_add(floors);
         if crowded || after > bytes || used.envelopes >= envelopes {
             return Err(Refusal::LaneFull { retry_after: 60 });
         }

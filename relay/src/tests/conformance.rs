@@ -149,6 +149,21 @@ async fn each_lane_has_its_own_limits() {
 }
 
 #[tokio::test]
+async fn ever_new_passes_do_not_lift_a_mailboxs_limit() {
+    let relay = Relay::with(|limits| limits.mailbox_bytes = 4 * CHUNK).await;
+    let ((bob, mailbox), client) = (relay.member().await, relay.client().await);
+    for lane in 0..=65 {
+        let (card, passes) = (card(&bob, "", 2), vec![pass(lane).hash()]);
+        mailbox
+            .register(Registration { card, passes, plan: Plan::Reply, listed: false })
+            .await
+            .unwrap();
+        let outcome = put(&client, &bob, lane, &body(lane.into(), 4 * CHUNK)).await;
+        assert_eq!(outcome, if lane < 65 { Ok(()) } else { LANE_FULL });
+    }
+}
+
+#[tokio::test]
 async fn members_passes_reply_mailboxes_and_disk_are_bounded() {
     let relay = Relay::with(|limits| {
         (limits.members, limits.reply_mailboxes, limits.passes) = (1, 1, 3);

@@ -116,6 +116,9 @@ fn no_command_lets_a_secret_leave() {
         let refusal = a.fails("secret_found", command);
         assert!(!refusal.to_string().contains(secret), "{refusal}");
     }
+    for own in ["node/keys/identity.key", "node/../node/node.db"] {
+        a.fails("not_permitted", &["ask", &id, "This?", "--attach", own]);
+    }
     assert_eq!(traces(&a), before);
     assert!(b.inbox().is_empty() && !holds(&b.home, secret.as_bytes()));
 }
