@@ -31,7 +31,6 @@ def long_draft(machine: Machine) -> list[str]:
 
 
 def load(page: Page, url: str) -> float:
-    page.goto("about:blank")
     start = time.perf_counter()
     response = page.goto(url)
     page.evaluate("new Promise(drawn => requestAnimationFrame(() => setTimeout(drawn)))")

@@ -234,6 +234,38 @@ fn a_secret_is_marked_in_place_and_never_sent() {
 }
 
 #[test]
+fn a_draft_shows_what_goes_with_it_and_can_be_discarded() {
+    let a = World::new().peer("a");
+    let draft = a.draft(
+        &a.address,
+        "Go on",
+        &["--attach", &a.write("shot.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x01\xff\xfe")],
+    );
+    let page = Page::open(&a);
+    groups::<0>(r"shot\.png \(21 B\).*unscanned", &page.view(&format!("draft?id={draft}")));
+    page.post(303, "discard", &format!("id={draft}"));
+    assert!(page.view("drafts").contains("No draft waits for you"));
+    assert_eq!(page.get(&format!("draft?id={draft}")).status, 404);
+}
+
+#[test]
+fn a_long_thread_opens_at_its_end() {
+    let a = World::new().peer("a");
+    let (id, page) = (a.send(&a.address, "Go on"), Page::open(&a));
+    for number in 1..=9 {
+        page.post(
+            303,
+            "say",
+            &format!("id={id}&act=question&text=Q{number}:{}", "why+".repeat(8000)),
+        );
+    }
+    let [last, first] =
+        ["", "&thread=1"].map(|which| page.view(&format!("handoff?id={id}{which}")));
+    assert!(last.contains("Q9:") && !last.contains("Q8:") && first.contains("Q1:"));
+    assert!(last.contains("Answer question 1"));
+}
+
+#[test]
 fn the_page_is_a_persons_approval_unless_an_agent_started_it() {
     let a = World::new().peer("a");
     a.write("node/config.toml", "approval = \"person\"");
@@ -323,13 +355,13 @@ fn a_brief_of_4000_turns_is_paged() {
         &format!("## Decided\n\n- Stop (turns 2, 3999)\n{turns}> See /home/dev/late\n"),
     );
     let (page, step) = (Page::open(&a), Regex::new(r"Step (\d+)\.").unwrap());
-    for (view, pages) in [("draft", 17), ("handoff", 80)] {
+    for (view, pages) in [("draft", 33), ("handoff", 80)] {
         let path = format!("{view}?id={draft}");
         let (first, last) = (page.view(&path), page.view(&format!("{path}&page={pages}")));
         assert!(first.contains("Step 1.") && last.contains("Step 4000."));
-        assert!([&first, &last].iter().all(|html| step.find_iter(html).count() <= 250));
+        assert!([&first, &last].iter().all(|html| step.find_iter(html).count() <= 125));
         if view == "draft" {
-            let [line] = groups(r"page=17#(L\d+)", &first);
+            let [line] = groups(r"page=33#(L\d+)", &first);
             groups::<0>(&format!("id=\"{line}\".*/home/dev/late"), &last);
             page.post(303, "approve", &page.seen(&draft));
         } else {

@@ -1,7 +1,9 @@
 """`hnode ui` in headless Chromium. What plain HTTP can show is in tests/e2e/page.rs."""
 
 import json
+import os
 import shutil
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -9,7 +11,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from harness import PATIENCE
+from harness import HNODE, PATIENCE, eventually
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 SESSION = next(SAMPLES.glob("codex/.codex/sessions/*/*/*/*01a2acbe*.jsonl"))
@@ -77,7 +79,7 @@ def follow(page, name):
 
 def copied(page, command):
     page.get_by_role("button", name=command).click()
-    expect(page.locator("#toast")).to_have_text("Copied")
+    eventually(lambda: page.evaluate("navigator.clipboard.readText()").startswith(command))
     return page.evaluate("navigator.clipboard.readText()")
 
 
@@ -85,6 +87,15 @@ def notes(node, text):
     path = node.project / "notes.md"
     path.write_text(text)
     return ["--from-file", path]
+
+
+def record(node):
+    """Gives the node's project one Codex session."""
+    session = node.home / ".codex/sessions/2026/12/25" / SESSION.name
+    session.parent.mkdir(parents=True)
+    rows = SESSION.read_text()
+    recorded = json.loads(rows.splitlines()[0])["payload"]["cwd"]
+    session.write_text(rows.replace(recorded, str(node.project)))
 
 
 def test_a_draft_is_edited_approved_accepted_and_answered(ui, alice, bob):
@@ -102,7 +113,7 @@ def test_a_draft_is_edited_approved_accepted_and_answered(ui, alice, bob):
     sender.get_by_label("The line's text").fill("# Handoff: 完成折扣码 & <b>tests</b>")
     press(sender, "Save")
     expect(sender.locator("h1")).to_have_text("完成折扣码 & <b>tests</b>")
-    press(sender, "Strike turn 2")
+    sender.get_by_role("button", name="Strike turn 2").first.dblclick(delay=300)
     expect(sender.get_by_text("### Turn 2: user")).to_have_count(0)
     lines = sender.locator(".lines .text").all_text_contents()
     press(sender, "Approve and send")
@@ -124,12 +135,14 @@ def test_a_draft_is_edited_approved_accepted_and_answered(ui, alice, bob):
     assert copied(recipient, "hnode open") == f"hnode open {draft['draft']}"
 
     # The second line names the two sides as each of them knows them, and does not travel.
+    folder = Path(bob.hnode("open", draft["draft"], "--agent", "none")["dir"])
+    page, excerpt = (
+        (folder / name).read_text().split("\n")[1:-2] for name in ("HANDOFF.md", "excerpt.md")
+    )
+    assert [page[0], *page[2:], "", *excerpt] == [lines[0], *lines[2:]]
     shown = bob.hnode("show", draft["draft"])
-    received = shown["markdown"].splitlines()
-    start = received.index(lines[0])
-    assert received[start + 2 : start + len(lines)] == lines[2:]
-    assert len(received) <= len(lines) + 2, "only the fence may stand around it"
     assert shown["hash"] == alice.hnode("show", draft["draft"])["hash"] != draft["hash"]
+    assert shown["brief"]["user_messages"][2:] == draft["brief"]["user_messages"][2:]
     assert struck not in json.dumps(shown["brief"], ensure_ascii=False)
 
 
@@ -189,10 +202,7 @@ def test_another_local_site_gets_no_cookie_and_no_data(ui, site, nodes):
 
 def test_it_works_by_keyboard_in_a_narrow_dark_window(ui, nodes):
     node = nodes("alice")
-    session = node.home / ".codex/sessions/2026/12/25" / SESSION.name
-    session.parent.mkdir(parents=True)
-    recorded = json.loads(SESSION.read_text().splitlines()[0])["payload"]["cwd"]
-    session.write_text(SESSION.read_text().replace(recorded, str(node.project)))
+    record(node)
     node.hnode("task", "add", "修复不稳定的测试" * 9, "--to", "codex")
     text = "## Decided\n\n- 用 SQLite (turn 1)\n\n### Turn 1: user\n\n> " + "x" * 300
     node.hnode("send", node.address, "完成折扣码", *notes(node, text))
@@ -216,10 +226,7 @@ def test_it_works_by_keyboard_in_a_narrow_dark_window(ui, nodes):
     go("4")
     expect(page.get_by_role("region", name="Offered").locator(".holder")).to_have_text("codex")
     go("5")
-    assert (
-        copied(page, "hnode takeover")
-        == f"hnode takeover {node.hnode('agents')['agents'][0]['id']}"
-    )
+    expect(page.locator(".row")).to_contain_text("Add discount codes")
     go("6")
     go("2")
     go("j", "Enter")
@@ -254,3 +261,37 @@ def test_a_stranger_is_admitted_and_declined_and_a_refusal_keeps_the_text(ui, no
     press(dialog, "Decline")
     expect(page.locator("#head .state")).to_have_text("Declined")
     assert stranger.hnode("status", sent["id"])["work"] == "declined"
+
+
+def test_a_teammates_agent_appears_with_its_takeover_command(ui, alice, bob):
+    bob.run("git", "fetch", "-q", alice.project, "main")
+    bob.run("git", "reset", "-q", "--hard", "FETCH_HEAD")
+    bob.hnode("contact", "teammate", alice.reach)
+    page = ui(bob)
+    follow(page, "Agents")
+    expect(page.get_by_text("No agent has worked here")).to_be_visible()
+    record(alice)
+    alice.hnode("share", bob.reach)
+    expect(page.locator(".row .who")).to_have_text("teammate")
+    taken = bob.hnode(*copied(page, "hnode takeover").split()[1:], "--print")
+    assert taken["brief"]["files"]
+
+
+def test_on_a_terminal_the_link_goes_to_the_browser(browser, nodes):
+    node = nodes("alice")
+    opener, link = node.root / "xdg-open", node.root / "link"
+    opener.write_text(f'#!/bin/sh\nprintf %s "$1" > {link}\n')
+    opener.chmod(0o755)
+    env = {**node.env, "PATH": f"{node.root}:{node.env['PATH']}"}
+    ours, theirs = os.openpty()
+    with subprocess.Popen([HNODE, "ui"], env=env, stdin=theirs, stdout=theirs) as server:
+        try:
+            page = browser.new_page()
+            page.goto(eventually(lambda: link.exists() and link.read_text()), wait_until="commit")
+            expect(page.get_by_text("Nothing has arrived yet")).to_be_visible()
+            page.close()
+        finally:
+            server.terminate()
+    os.close(ours)
+    os.close(theirs)
+    assert server.returncode == 0

@@ -99,6 +99,10 @@ impl View for Agents {
 }
 
 impl Board {
+    fn shows_only(&self, work: &Work) -> bool {
+        matches!(&self.columns[..], [only] if only.work == *work)
+    }
+
     fn is_blank(&self) -> bool {
         self.pager.is_none() && self.columns.iter().all(|column| column.total == 0)
     }
@@ -108,6 +112,12 @@ impl Wording for Task {
     /// Who holds it.
     fn wording(&self) -> String {
         match self.assigned_to.as_deref() {
+            // A handoff that was answered here, and given to no agent.
+            None if self.peer.is_some()
+                && !matches!(self.work, Work::Offered | Work::Withdrawn) =>
+            {
+                "You".into()
+            }
             None => "Unclaimed".into(),
             Some(holder) if holder == Actor::person().as_str() => "You".into(),
             Some(holder) => holder.into(),

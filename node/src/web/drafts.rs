@@ -22,7 +22,7 @@ use crate::{
     text,
 };
 
-const LINES: usize = 1000;
+const LINES: usize = 500;
 /// How many findings, and how many marked lines, are listed beside the text.
 const LISTED: usize = 12;
 

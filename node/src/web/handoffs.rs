@@ -16,6 +16,7 @@ use crate::{
 };
 
 const TURNS: usize = 50;
+const ENTRIES: usize = 100;
 /// Lines of the brief itself on a page. Only an unusual brief has more.
 const LINES: usize = 2000;
 
@@ -33,7 +34,8 @@ struct List {
 #[template(path = "handoff.html")]
 struct Handoff {
     reading: Reading,
-    me: Address,
+    timeline: Vec<Entry>,
+    thread: Pager,
     brief: String,
     parts: Pager,
     turns: Vec<Turn>,
@@ -48,10 +50,10 @@ struct Turn {
 }
 
 /// One entry of the timeline: a step of the delivery, or else an event.
-struct Entry<'a> {
+struct Entry {
     time: u64,
     what: String,
-    event: Option<&'a ThreadEvent>,
+    event: Option<ThreadEvent>,
 }
 
 #[derive(Deserialize)]
@@ -61,6 +63,8 @@ pub(super) struct Which {
     page: Option<usize>,
     /// Of the brief.
     part: Option<usize>,
+    /// Of the timeline. The default is its last.
+    thread: Option<usize>,
 }
 
 #[derive(Deserialize)]
@@ -159,7 +163,16 @@ impl Handoff {
         });
         let (turns, brief) =
             (turns.collect(), markdown::render(&lines[parts.range.clone()].concat(), &link));
-        Self { reading, me, brief, parts, turns, pager }
+        let mut timeline = timeline(&reading.status, me);
+        let sizes =
+            timeline.iter().map(|entry| entry.event.as_ref().map_or(0, |event| event.text.len()));
+        let thread = Cuts::new(sizes, ENTRIES).pager(
+            format!("{here}&thread="),
+            "",
+            which.thread.or(Some(usize::MAX)),
+        );
+        let timeline = timeline.drain(thread.range.clone()).collect();
+        Self { reading, timeline, thread, brief, parts, turns, pager }
     }
 
     fn status(&self) -> &Status {
@@ -173,34 +186,27 @@ impl Handoff {
     fn can(&self, act: Act) -> bool {
         self.reading.acts.contains(&act)
     }
+}
 
-    /// Events keep their signed order, which no clock decides. Steps go between them by time.
-    fn timeline(&self) -> Vec<Entry<'_>> {
-        let status = self.status();
-        let mut steps = status.steps.iter().map(|(step, time)| self.step(*step, *time)).peekable();
-        let mut entries = Vec::new();
-        for event in &status.events {
-            entries.extend(std::iter::from_fn(|| steps.next_if(|step| step.time <= event.time)));
-            let author = match &event.from {
-                from if *from == self.me => "You".into(),
-                from if *from == status.peer.address => status.peer.wording(),
-                from => from.to_string(),
-            };
-            let number =
-                event.question.map(|number| format!(" question {number}")).unwrap_or_default();
-            let what = format!(
-                "{author}{} {}{number}",
-                text::unverified(&event.from),
-                event.kind.wording()
-            );
-            entries.push(Entry { time: event.time, what, event: Some(event) });
-        }
-        entries.into_iter().chain(steps).collect()
-    }
-
-    fn step(&self, step: Delivery, time: u64) -> Entry<'_> {
-        let route = self.status().route.filter(|_| step == Delivery::Delivered);
+/// Events keep their signed order, which no clock decides. Steps go between them by time.
+fn timeline(status: &Status, me: Address) -> Vec<Entry> {
+    let steps = status.steps.iter().map(|&(step, time)| {
+        let route = status.route.filter(|_| step == Delivery::Delivered);
         let by = route.map(|route| format!(" ({route})")).unwrap_or_default();
         Entry { time, what: step.wording() + &by, event: None }
+    });
+    let (mut steps, mut entries) = (steps.peekable(), Vec::new());
+    for event in &status.events {
+        entries.extend(std::iter::from_fn(|| steps.next_if(|step| step.time <= event.time)));
+        let author = match &event.from {
+            from if *from == me => "You".into(),
+            from if *from == status.peer.address => status.peer.wording(),
+            from => from.to_string(),
+        };
+        let number = event.question.map(|number| format!(" question {number}")).unwrap_or_default();
+        let what =
+            format!("{author}{} {}{number}", text::unverified(&event.from), event.kind.wording());
+        entries.push(Entry { time: event.time, what, event: Some(event.clone()) });
     }
+    entries.into_iter().chain(steps).collect()
 }

@@ -28,6 +28,7 @@ use crate::{
     error::{Error, Result},
 };
 
+const ICON: &str = include_str!("assets/icon.svg");
 const SCRIPT: &str = include_str!("assets/page.js");
 const STYLE: &str = concat!(
     include_str!("assets/base.css"),
@@ -67,6 +68,7 @@ impl Site {
         let script = async || ([(CONTENT_TYPE, "text/javascript; charset=utf-8")], SCRIPT);
         let pages = Router::new()
             .route("/page.js", get(script))
+            .route("/icon.svg", get(async || ([(CONTENT_TYPE, "image/svg+xml")], ICON)))
             .route("/pulse", get(pulse))
             .route("/drafts", get(drafts::list))
             .route("/draft", get(drafts::show))

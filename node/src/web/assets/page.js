@@ -1,7 +1,7 @@
-// Keeps the page current, sends its forms in place, and adds the keyboard. The server makes all HTML.
+// Keeps the page current, sends its forms in place, and adds keys. The server makes all HTML.
 
 const POLL_MS = 1000;
-/** Agents' states, invites and "5 minutes ago" change with no commit, so every so many polls look anyway. */
+/** Agents' states and "5 min. ago" change with no commit, so some polls look anyway. */
 const POLLS_A_LOOK = 10;
 const CLOSED = "hnode ui has stopped. Run it again for a new link.";
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
@@ -11,10 +11,12 @@ const UNITS = [
   ["minute", 60],
 ];
 
-/** Counts forms sent and answered, so that a look which one of them overtook is thrown away. */
+/** Counts the forms sent, so that a look which one of them overtook is thrown away. */
 let posts = 0;
 let posting = false;
 let toastTimer = 0;
+/** @type {Element | undefined} Where the last click, or a double click's first half, landed. */
+let clicked;
 
 /**
  * @param {string} selector
@@ -64,7 +66,8 @@ function update(page) {
   for (const fresh of all("[data-live]", page)) {
     const stale = document.getElementById(fresh.id);
     if (!stale || stale.isEqualNode(fresh)) continue;
-    if (stale.querySelector(":popover-open")) {
+    // Not under a dialog, nor between the two halves of a click.
+    if (stale.querySelector(":popover-open, :active")) {
       whole = false;
       continue;
     }
@@ -87,9 +90,11 @@ async function look(anyway) {
   }
   const pulse = await fetch("pulse");
   if (!pulse.ok) throw new Error(CLOSED);
-  if ((await pulse.text()) === document.body.dataset.commit && !anyway && !unread) return;
+  // Of a draft's page only the tabs are live, and its list has those for far less work.
+  const live = document.querySelector("main [data-live]");
+  if ((await pulse.text()) === document.body.dataset.commit && !(live && anyway) && !unread) return;
   const before = posts;
-  const response = await fetch(location.href);
+  const response = await fetch(live ? location.href : "drafts");
   const page = await parse(response);
   if (response.ok && posts === before) update(page);
 }
@@ -182,8 +187,12 @@ document.addEventListener("reset", ({ target }) => {
   lockDraft(false);
 });
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
+  const { target } = event;
   if (!(target instanceof Element)) return;
+  // A double click's second half could land on a button that the first has moved there.
+  if (event.detail > 1 && target.closest("button")) return event.preventDefault();
+  if (event.detail === 1) clicked = target;
   const text = target.closest("[data-copy]")?.getAttribute("data-copy");
   if (text) {
     navigator.clipboard.writeText(text).then(
@@ -194,8 +203,8 @@ document.addEventListener("click", ({ target }) => {
   if (target.matches(".number") && target.parentElement) edit(target.parentElement);
 });
 
-document.addEventListener("dblclick", ({ target }) => {
-  const line = target instanceof Element && target.closest(".text")?.parentElement;
+document.addEventListener("dblclick", () => {
+  const line = clicked?.closest(".text")?.parentElement;
   if (line) edit(line);
 });
 
