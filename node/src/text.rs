@@ -50,6 +50,8 @@ pub(crate) fn encoding(head: &[u8]) -> (&'static Encoding, usize) {
         let zeros =
             |from| head.iter().take(4096).skip(from).step_by(2).filter(|&&byte| byte == 0).count();
         match (zeros(0), zeros(1)) {
+            // A stray zero does not make UTF-16, which would garble the text past the secret check.
+            (even, odd) if 8 * (even + odd) < head.len().min(4096) => (UTF_8, 0),
             (even, odd) if odd > 2 * even => (UTF_16LE, 0),
             (even, odd) if even > 2 * odd => (UTF_16BE, 0),
             _ => (UTF_8, 0),
@@ -139,7 +141,9 @@ mod tests {
         ] {
             assert_eq!(decode(&saved).unwrap(), clean);
         }
-        assert_eq!(decode(b"caf\xe9").unwrap_err().code, "bad_encoding");
+        for bad in [&b"caf\xe9"[..], b"PASSWORD=hunter2\nend\0\n"] {
+            assert_eq!(decode(bad).unwrap_err().code, "bad_encoding");
+        }
         assert_eq!(read_from(&b"1234"[..], 4).unwrap(), "1234");
         assert_eq!(read_from(&b"12345"[..], 4).unwrap_err().code, "too_large");
     }

@@ -37,7 +37,7 @@ pub struct InviteSecret(pub [u8; 16]);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum InviteError {
     /// The prefix is missing.
-    #[error("an invite code starts with {PREFIX}")]
+    #[error("an invite code starts with {PREFIX}; a join string is for `hnode relay use`")]
     Prefix,
     /// The checksum is wrong.
     #[error("this invite code was cut short or mistyped")]

@@ -16,6 +16,8 @@ pub const ATTACHMENT: &str = "file/";
 
 /// The kind of a [`Receipt`].
 pub const RECEIPT: u32 = 2;
+/// The kind of [`Message::Join`].
+pub const JOIN: u32 = 5;
 
 /// The meaning of one envelope. New things are new kinds, since postcard cannot skip a field.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -54,7 +56,7 @@ impl Message {
             3 => decode(body)
                 .filter(|event: &Event| event.text.len() <= MAX_EVENT_TEXT)
                 .map(Self::Event),
-            5 => decode(body).map(Self::Join),
+            JOIN => decode(body).map(Self::Join),
             4 => Some(Self::Snapshot),
             kind => Some(Self::Unknown(kind)),
         }
@@ -66,7 +68,7 @@ impl Message {
             Self::Offer => (1, Vec::new()),
             Self::Receipt(receipt) => (RECEIPT, encode(receipt)),
             Self::Event(event) => (3, encode(event)),
-            Self::Join(secret) => (5, encode(secret)),
+            Self::Join(secret) => (JOIN, encode(secret)),
             Self::Snapshot => (4, Vec::new()),
             Self::Unknown(kind) => (*kind, Vec::new()),
         }

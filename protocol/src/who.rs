@@ -50,6 +50,11 @@ pub enum WhoError {
     /// Empty, long, or not plain text.
     #[error("a name is 1 to 64 characters of plain text")]
     Name,
+    /// An invite code or a join string.
+    #[error(
+        "this is no address: an invite code is for `hnode join`, and a join string for `hnode relay use`"
+    )]
+    Code,
 }
 
 impl Host {
@@ -180,7 +185,8 @@ impl FromStr for Who {
     type Err = WhoError;
 
     fn from_str(text: &str) -> Result<Self, WhoError> {
-        let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        let text = text.replace(['\u{feff}', '\u{200b}'], "");
+        let text = pasted(&text).unwrap_or(text.trim());
         let joined: String = text.split_whitespace().collect();
         let (local, domain) = joined
             .split_once('@')
@@ -200,7 +206,7 @@ impl FromStr for Who {
             Some(_) if local.parse::<Address>().is_ok() => Err(WhoError::Host),
             Some(domain) => {
                 let part = |text: &str| {
-                    !text.is_empty()
+                    !text.split('.').any(str::is_empty)
                         && text.chars().all(|c| c.is_alphanumeric() || "._%+-='".contains(c))
                 };
                 let valid = joined == text
@@ -210,6 +216,9 @@ impl FromStr for Who {
                     && !text.starts_with('-');
                 valid.then(|| Self::Email(text.to_lowercase())).ok_or(WhoError::Email)
             }
+            None if local.contains("hnode-invite-") || local.contains("hnode-join-") => {
+                Err(WhoError::Code)
+            }
             None if (1..=64).contains(&text.chars().count())
                 && !text.contains(char::is_control) =>
             {
@@ -218,6 +227,17 @@ impl FromStr for Who {
             None => Err(WhoError::Name),
         }
     }
+}
+
+/// The address in a pasted line, without the label, name, quotes or full stop around it.
+fn pasted(line: &str) -> Option<&str> {
+    let is_label = |label: &str| {
+        ["reach", "address", "mailbox", "mailto"].contains(&&*label.trim().to_ascii_lowercase())
+    };
+    let line = line.split_once(':').filter(|(label, _)| is_label(label)).map_or(line, |it| it.1);
+    let line = line.split_once('<').filter(|(name, _)| !name.contains('@')).map_or(line, |it| it.1);
+    let bare = line.trim_matches(|c: char| c.is_whitespace() || "\"'`“”‘’‹›<>().,;".contains(c));
+    (bare.contains('@') || bare.starts_with("0x") || bare.starts_with("0X")).then_some(bare)
 }
 
 impl fmt::Display for Who {
@@ -283,6 +303,19 @@ mod tests {
         assert_eq!(parse(format!("{name}")), Err(WhoError::BareMailbox));
         assert_eq!(parse(format!("{address}@relay.example")), Err(WhoError::Host));
         assert_eq!(parse("a@b\nbcc: c@d".into()), Err(WhoError::Email));
+        for (before, after) in
+            [("\"", "\""), ("`", "`."), ("Reach:   ", "\u{200b}"), ("Lin Wei <", ">,")]
+        {
+            for who in [
+                address.to_string(),
+                format!("{address}@relay.example:7400"),
+                "lin@example.com".into(),
+            ] {
+                assert_eq!(parse(format!("{before}{who}{after}")), Ok(who.parse().unwrap()));
+            }
+        }
+        assert_eq!(parse("lin@example..com".into()), Err(WhoError::Email));
+        assert_eq!(parse("hnode-invite-aaaa".into()), Err(WhoError::Code));
         assert_eq!(parse(String::new()), Err(WhoError::Name));
     }
 }

@@ -85,7 +85,9 @@ def jetstream(program: Path, flying: int, count: int) -> float:
         machine, settings = Machine(folder), folder / "nats.conf"
         settings.write_text(f'jetstream {{ store_dir: "{folder}", sync_interval: always }}\n')
         argv = [program, "-c", settings, "-a", "127.0.0.1", "-p", "-1", "--ports_file_dir", folder]
-        with subprocess.Popen([*map(str, argv)], env=machine.env, stderr=subprocess.DEVNULL) as nats:
+        with subprocess.Popen(
+            [*map(str, argv)], env=machine.env, stderr=subprocess.DEVNULL
+        ) as nats:
             try:
                 while not (ports := "".join(path.read_text() for path in folder.glob("*.ports"))):
                     assert nats.poll() is None, f"{program} did not start; is it 2.10 or later?"

@@ -136,7 +136,7 @@ fn every_bad_vector_is_the_envelopes_fault_and_a_file_does_not_expire() {
             let fresh = World::new().machine("b");
             fresh.write("node/keys/identity.key", [2; 32]);
             let opened = fresh.run(&["--json", "open", path.to_str().unwrap(), "--agent", "none"]);
-            let good = ["suite_1", "two_chunks", "expired", "key_id_in_suite_1"].contains(&name);
+            let good = ["suite_1", "two_chunks", "expired"].contains(&name);
             assert_eq!(
                 opened.json()["error"]["code"].as_str(),
                 (!good).then_some("bad_envelope"),

@@ -95,3 +95,21 @@ fn an_invite_undoes_no_decision_of_the_owner() {
     contact.ok(&["trust", "block", &host.address]);
     contact.fails("blocked", &["join", &code]);
 }
+
+#[test]
+fn a_code_works_despite_a_stale_route_and_a_late_refusal_is_reported_once() {
+    let world = World::new();
+    let relay = world.relay("relay", &[]);
+    let (host, first, second) =
+        (world.member("host", &relay), world.peer("first"), world.peer("second"));
+    let code = text(&host.ok(&["invite"])["code"]);
+    first.ok(&["contact", "host", &format!("{}@127.0.0.1:1", host.address)]);
+    for guest in [&first, &second] {
+        assert_eq!(guest.ok(&["join", &code])["delivery"], "stored");
+    }
+    host.inbox();
+    let told = |guest: &Peer| {
+        guest.ok(&["inbox"])["warnings"].to_string().contains("turned your invite code down")
+    };
+    assert_eq!([&first, &second, &second].map(told), [false, true, false]);
+}

@@ -93,6 +93,10 @@ fn a_mail_or_a_text_with_no_bundle_opens_as_unverified() {
         assert_eq!(json!([shown["verified"], shown["brief"]["task"]]), json!([false, "Mend it"]));
         assert!(b.run(&["show", &text(&shown["id"])]).stdout.contains("unverified"));
     }
+    let opened = b.ok(&["open", &b.write("mail.eml", mail), "--agent", "none"]);
+    let again = open(&b, fs::read(text(&opened["dir"]) + "/bundle.json").unwrap());
+    assert_eq!(json!([again["verified"], again["brief"]["task"]]), json!([false, "Mend it"]));
+    b.fails("empty", &["open", &b.write("empty.txt", "\n")]);
 }
 
 #[test]

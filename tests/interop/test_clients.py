@@ -135,7 +135,7 @@ def test_the_writer_writes_the_sections_and_never_sees_a_secret(alice, bob, mode
 
 def test_a_writer_that_fails_costs_no_draft(alice, bob, model, client):
     alice.ask(client, "We decided to keep prices in cents.")
-    model.on("notable_sentences", *[{"status": 400, "text": "no credit left"}] * 9, toolless=True)
+    model.on("notable_sentences", *[{"status": 400, "text": "no credit left"}] * 99, toolless=True)
     draft = alice.hnode("send", bob.reach, "Finish the cart")
     assert "no credit left" in "\n".join(strings(draft["warnings"]))
     assert draft["brief"]["decided"][0]["turns"] == [1]

@@ -113,7 +113,7 @@ def test_the_sdk_lists_and_calls_every_tool(alice, bob, mode):
         return types.ElicitResult(action="accept", content={"approve": True})
 
     async def use(client):
-        async def call(name, **arguments):
+        async def call(name, /, **arguments):
             called.add(name)
             result = await client.call_tool(name, arguments)
             assert not result.is_error, result.content

@@ -112,6 +112,8 @@ impl Node {
             )?;
             Ok(peer.standing)
         })?;
+        // The inviter's own card may add one, though.
+        self.courier.locate(inviter, &mut relay.into_iter()).await;
         self.check_route(inviter).await?;
         let standing = self.store().write(|db| {
             if db.standing(inviter)? == Standing::Stranger {

@@ -127,7 +127,7 @@ impl Node {
         let handoff = self.store().read(|db| db.find_handoff(id))?;
         let id = handoff.id;
         if !handoff.inbound {
-            return Err(Error::new("not_permitted", "this is a handoff that you sent")
+            return Err(Error::new("not_permitted", "this is a task or a handoff of your own")
                 .next(format!("hnode show {}", id.short())));
         }
         if let Some(cwd) = cwd.filter(|cwd| !cwd.is_dir()) {

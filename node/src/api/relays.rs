@@ -1,6 +1,6 @@
 //! Choosing and leaving a relay.
 
-use hnode_protocol::{Host, relay::Join};
+use hnode_protocol::{Host, invite::Invite, relay::Join};
 use hnode_relay::{Client, ClientError, net::NetError};
 
 use super::{Me, Node};
@@ -17,6 +17,12 @@ impl Node {
         let (host, join) = if relay.to_lowercase().contains(Join::PREFIX) {
             let join: Join = relay.parse().map_err(|error| Error::new("bad_join", error))?;
             (join.host.clone(), Some(join))
+        } else if relay.parse::<Invite>().is_ok() {
+            return Err(Error::new(
+                "bad_join",
+                "this is an invite code, not a relay's join string",
+            )
+            .next("hnode join <invite code>"));
         } else {
             (relay.parse::<Host>()?, None)
         };

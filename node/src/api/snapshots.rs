@@ -257,6 +257,18 @@ impl Node {
         Ok((snapshot, warnings))
     }
 
+    /// Whether `name` is a reference, or else the start of a snapshot's id and of no handoff's.
+    pub(crate) fn means_snapshot(&self, name: &str, cwd: &Path) -> bool {
+        let unknown = || {
+            self.store()
+                .read(|db| db.find_handoff(name))
+                .is_err_and(|error| error.code == "not_found")
+        };
+        let is_id = name.trim().bytes().all(|byte| byte.is_ascii_hexdigit());
+        Ref::is_meant(name)
+            || (is_id && unknown() && self.filing(name, &Workspace::at(cwd)).is_ok())
+    }
+
     /// The folder of the snapshot with this reference, or with this id in `workspace`.
     pub(super) fn filing(&self, name: &str, workspace: &Workspace) -> Result<PathBuf> {
         let id = name.trim().to_lowercase();

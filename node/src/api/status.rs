@@ -106,7 +106,12 @@ impl Node {
     /// Drains the mailboxes and flushes the outbox. Returns what went wrong on the way, such as
     /// a relay that is out of reach.
     pub async fn sync(&self) -> Result<Vec<String>> {
-        self.courier.sync(Pick::Eager).await
+        let mut problems = self.courier.sync(Pick::Eager).await?;
+        let refused = self.store().write(|db| db.report_refused_joins())?;
+        problems.extend(refused.iter().map(|inviter| format!(
+            "{inviter} turned your invite code down: it was used up, revoked or expired. Ask for a new one"
+        )));
+        Ok(problems)
     }
 
     /// Received handoffs, newest first. A `limit` of 0 means all.

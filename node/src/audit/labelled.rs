@@ -161,7 +161,7 @@ fn joint(bytes: &[u8], from: usize) -> Option<(Joint, usize)> {
 }
 
 /// The bytes of the value at `start`, and whether it is in quotes.
-fn extent(bytes: &[u8], start: usize) -> (Range<usize>, bool) {
+pub(super) fn extent(bytes: &[u8], start: usize) -> (Range<usize>, bool) {
     if let Some(&quote @ (b'"' | b'\'' | b'`')) = bytes.get(start) {
         let mut end = start + 1;
         while let Some(&byte) = bytes.get(end).filter(|byte| **byte >= b' ') {

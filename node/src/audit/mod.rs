@@ -3,6 +3,7 @@
 //! The rules are plain byte matchers started from one multi-pattern search, so there is nothing to
 //! compile and a short command pays almost nothing for them.
 
+mod commands;
 mod environment;
 mod escapes;
 mod file;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem;
 
-use super::{Hit, labelled, run_end};
+use super::{Hit, commands, labelled, run_end};
 
 /// A private key block is at most this long; a 16,384-bit RSA key takes 13 KiB.
 const MAX_KEY_BLOCK: usize = 32 << 10;
@@ -46,6 +46,7 @@ enum Rule {
     KeyBlock,
     Url,
     Label,
+    Command,
 }
 
 static SEARCH: LazyLock<(AhoCorasick, Vec<Rule>)> = LazyLock::new(|| {
@@ -55,6 +56,7 @@ static SEARCH: LazyLock<(AhoCorasick, Vec<Rule>)> = LazyLock::new(|| {
     let (patterns, rules): (Vec<_>, Vec<_>) = tokens
         .chain([("eyJ", Rule::Jwt), ("BEGIN ", Rule::KeyBlock), ("://", Rule::Url)])
         .chain(labelled::WORDS.map(|word| (word, Rule::Label)))
+        .chain(commands::FLAGS.map(|(program, _)| (program, Rule::Command)))
         .unzip();
     let mut builder = AhoCorasick::builder();
     builder.ascii_case_insensitive(true).match_kind(MatchKind::LeftmostLongest);
@@ -81,9 +83,14 @@ pub(super) fn find(bytes: &[u8]) -> Vec<Hit<'static>> {
             Rule::KeyBlock => named("a private key block", key_block(bytes, at)),
             Rule::Url => named("a password in a URL", url_password(bytes, at)),
             Rule::Label => labelled::value(bytes, found.range()),
+            Rule::Command => named("a password in a command", commands::password(bytes, at)),
         };
         if let Some(hit) = hit {
-            claimed = if matches!(rule, Rule::Label) { hit.range.start } else { hit.range.end };
+            claimed = match rule {
+                Rule::Command => at,
+                Rule::Label => hit.range.start,
+                _ => hit.range.end,
+            };
             hits.push(hit);
         }
     }

@@ -93,6 +93,8 @@ fn secrets_are_found_by_label() {
         ("-H 'Authorization: Bearer ", &long, "'"), ("Authorization: Basic ", &long, ""),
         ("postgres://app:", "pw", "@db/x"), ("redis://:", "p@ss", "@db:6379"),
         ("https://me:", "a/b+c", "@example.com/"), ("amqp://user:", "p%40ss", "@host"),
+        ("curl -s -u admin:", "hunter2", " https://example.com"), ("mysqldump -uroot -p", "hunter2", " db"),
+        ("sshpass -p '", "two words", "' ssh host"), ("docker login -u me -p ", "hunter2", ""),
     ];
     for (before, secret, after) in cases {
         found(&Audit::default(), before, secret, after);
@@ -132,6 +134,7 @@ fn technical_text_is_untouched() {
     let hex = hex::encode(random(32));
     let ordinary = format!(
         r#"the task-management-dashboard-v2 and risk-assessment-framework-2024, sk-learn-compatible-estimators
+        mysql -u root -p shop; curl -u me:$PASS x; curl x | sort -u a:b; docker run --name mysql -p3306:3306
         max_tokens=4096 max_tokens: 100000000 MAX_TOKENS=200000 tokenizer=cl100k_base token_count = 12345678
         PASSWORD=$VAR PASSWORD="${{DB_PASSWORD}}" TOKEN=$(gh auth token) PASSWORD=%PW% PASSWORD= next
         PASSWORD=<yours> PASSWORD=*** PASSWORD=… API_KEY=your_key_here PASSWORD_FILE=/run/secrets/db

@@ -81,10 +81,20 @@ impl Command {
         let contacts = || Ok::<_, crate::Error>(Listing::first(node.contacts()?, limit));
         match (name, who) {
             (Some(name), Some(who)) => {
+                let typed = name.parse().ok();
+                let before = typed
+                    .map(|name| node.store().read(|db| db.named(&name)))
+                    .transpose()?
+                    .flatten();
                 let saved = node.contact(&name, &who, direct.as_ref()).await?;
                 let next = format!("hnode send {} \"<task>\"", text::quote(name.trim()));
                 Ok(Report::new(&saved, format!("Saved {}.", describe(&saved)), next)?
-                    .with("contacts", json!(contacts()?.items)))
+                    .with("contacts", json!(contacts()?.items))
+                    .warn(
+                        before
+                            .filter(|old| *old != saved.address)
+                            .map(|old| format!("this name stood for {old} until now")),
+                    ))
             }
             (Some(name), None) if remove => {
                 node.forget(&name)?;

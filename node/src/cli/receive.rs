@@ -15,7 +15,6 @@ use crate::{
     agents::Agent,
     api::open::{OpenIn, Opened},
     error::{Error, Result},
-    snapshot::Ref,
     store::handoffs::Side,
     text,
 };
@@ -72,7 +71,7 @@ impl Command {
         let node = context.node()?;
         match self {
             Self::Inbox { wait, limit } => inbox(&node, wait, limit.limit).await,
-            Self::Show { id, decisions, evidence } if Ref::is_meant(&id) => {
+            Self::Show { id, decisions, evidence } if node.means_snapshot(&id, Path::new(".")) => {
                 let (snapshot, warnings) = node.read_snapshot(&id, Path::new("."))?;
                 let markdown =
                     markdown(&snapshot.brief, &snapshot.manifest.head(), decisions, evidence);
@@ -176,7 +175,7 @@ async fn open(
     agent: OpenIn,
     apply: bool,
 ) -> Result<Report> {
-    if Ref::is_meant(what) {
+    if node.means_snapshot(what, Path::new(".")) {
         if apply {
             return Err(super::usage_error("open", "a snapshot carries no code to --apply"));
         }

@@ -126,6 +126,9 @@ impl Command {
             _ if act == Act::Accept && !status.verified => {
                 format!("Handoff {id} is {}.", status.work)
             }
+            _ if matches!(status.peer.address, hnode_protocol::Who::Name(_)) => {
+                format!("Handoff {id} is {}. It names no sender, so nobody is told.", status.work)
+            }
             _ => format!("Sent \"{act}\". Handoff {id} is {}.", status.work),
         };
         let next = match act {

@@ -64,7 +64,7 @@ impl Courier {
 
     /// The header of a message's envelope, with our present card.
     pub fn header(&self, db: &Db, row: &Outgoing) -> Result<Header> {
-        super::email::check_size(row)?;
+        super::email::check_mailable(row)?;
         Ok(Header {
             from: self.me.address(),
             to: row.peer.address(),

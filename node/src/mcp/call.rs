@@ -32,7 +32,7 @@ const TAIL: u64 = 2 << 20;
 /// How many of the most recently written transcripts are searched for it.
 const RECENT: usize = 16;
 /// Claude Code may write that row a moment after it makes the call.
-const FLUSH: (u32, Duration) = (20, Duration::from_millis(100));
+const FLUSH: (u32, Duration) = (50, Duration::from_millis(100));
 
 pub(super) struct Call {
     pub node: Node,
@@ -168,7 +168,8 @@ fn transcript_with(claude: &Path, id: &str) -> Option<PathBuf> {
         file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL))).ok()?;
         let mut tail = Vec::new();
         file.read_to_end(&mut tail).ok()?;
-        memchr::memmem::find(&tail, format!("\"{id}\"").as_bytes())
+        // The call's own block: a `call-started` row names the id before the turn is written.
+        memchr::memmem::find(&tail, format!("\"id\":\"{id}\"").as_bytes())
     };
     let mut files: Vec<_> = entries(claude.join("projects")).flat_map(entries).collect();
     files.retain(|file| file.extension().is_some_and(|extension| extension == "jsonl"));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use hnode_keys::Address;
 use hnode_protocol::{
-    HandoffId, MessageId, Who,
+    HandoffId, Who,
     thread::{Act, Delivery, Event},
 };
 

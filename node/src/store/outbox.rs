@@ -5,7 +5,7 @@ use hnode_protocol::{
     HandoffId, Hash, MessageId, Who,
     envelope::Part,
     limits::RETENTION,
-    message::{Message, RECEIPT},
+    message::{JOIN, Message, RECEIPT},
     thread::Delivery,
 };
 use rusqlite::Row;
@@ -188,6 +188,12 @@ impl Db<'_> {
         self.run("INSERT OR IGNORE INTO aside (hash, reason) VALUES (?, ?)", (Text(hash), reason))?;
         let sql = "DELETE FROM aside WHERE rowid IN (SELECT rowid FROM aside ORDER BY rowid DESC LIMIT -1 OFFSET ?) RETURNING hash";
         self.all(sql, [MAX_ASIDE], |row| row.text("hash"))
+    }
+
+    /// The inviters who have turned down a code of ours since this was last asked.
+    pub fn report_refused_joins(&self) -> Result<Vec<Who>> {
+        let sql = "UPDATE outbox SET due = expires WHERE kind = ? AND delivery = 'held' AND due < expires RETURNING peer";
+        self.all(sql, [JOIN], |row| row.text("peer"))
     }
 
     /// Why each envelope that nobody was told about was set aside.

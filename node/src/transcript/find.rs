@@ -56,7 +56,7 @@ impl Homes {
         // A client started inside another inherits its variables; the inner one wrote last.
         announced.max_by_key(|session| session.modified).or_else(|| self.newest(cwd)).ok_or_else(|| {
             let message = format!(
-                "no agent session was found for {}; name one with --session ID|PATH, or use notes with --from-file FILE",
+                "no agent session was found for {}; name one with --session ID|PATH, or give notes to `send --from-file` or a state to `save --state`",
                 project_root(cwd).display()
             );
             Error::new("no_session", message)

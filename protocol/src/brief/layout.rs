@@ -113,6 +113,15 @@ pub(super) fn heading(line: &str) -> Option<(usize, &str)> {
     (level > 0 && (text.is_empty() || text.starts_with([' ', '\t']))).then(|| (level, text.trim()))
 }
 
+/// Whether a line of somebody's notes is set off as people write headings: `**Done**`, `Done:`, `##Done`.
+pub(super) fn is_caption(line: &str) -> bool {
+    line.starts_with(['#', '*', '_']) || line.ends_with([':', '：'])
+}
+
+pub(super) fn is_underline(line: &str) -> bool {
+    line.trim_end().len() >= 3 && line.trim_end().bytes().all(|byte| b"-=".contains(&byte))
+}
+
 /// The text after a list mark.
 pub(super) fn bullet(line: &str) -> Option<&str> {
     let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());

@@ -63,7 +63,9 @@ impl Reading {
         let mut reading = Reading::default();
         let (mut label, mut level, mut block) = (Label::Task, 0, Vec::new());
         let (mut fenced, mut head_seen) = (false, false);
-        for text in text.lines() {
+        let mut lines = text.lines().peekable();
+        while let Some(text) = lines.next() {
+            let text = if ours || fenced { text } else { text.trim_end() };
             let fence = !ours && layout::is_fence(text);
             let line = Line { text, fenced: fenced || fence };
             fenced ^= fence;
@@ -73,6 +75,11 @@ impl Reading {
             }
             let heading = layout::heading(text);
             let known = heading.and_then(|(depth, name)| Some((Label::named(name)?, depth)));
+            let known = known.or_else(|| {
+                let label = Label::named(text).filter(|_| !ours && line.bullet().is_none())?;
+                let underlined = lines.next_if(|below| layout::is_underline(below)).is_some();
+                (underlined || layout::is_caption(text)).then_some((label, 2))
+            });
             let at_top = level == 0;
             if let Some(next) = known {
                 reading.block(label, &std::mem::take(&mut block));

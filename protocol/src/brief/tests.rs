@@ -174,6 +174,19 @@ fn striking_a_turn_takes_its_copies_too() {
 }
 
 #[test]
+fn notes_have_headings_however_people_write_them() {
+    let notes =
+        |heading| Brief::from_notes("Go on", &format!("{heading}\n- Stripe, since it must  \n"));
+    for heading in
+        ["Rejected:", "**Rejected**", "Rejected\n--------", "##Rejected", "##\u{a0}Rejected "]
+    {
+        assert_eq!(notes(heading).unwrap(), notes("## Rejected").unwrap(), "{heading}");
+    }
+    assert_eq!(notes("## Rejected").unwrap().rejected[0].text, "Stripe, since it must");
+    assert!(notes("Rejected.").unwrap().rejected.is_empty());
+}
+
+#[test]
 fn plain_notes_are_a_brief() {
     let notes = "Fix the login bug\n\n- it fails on Safari\n\\\\server\\share &amp; more\n";
     let brief = Brief::from_text(notes).unwrap();

@@ -132,7 +132,7 @@ pub(crate) fn root_cause(mut error: &dyn std::error::Error) -> String {
     while let Some(source) = error.source() {
         error = source;
     }
-    error.to_string()
+    error.to_string().trim_end_matches('.').to_owned()
 }
 
 /// Accepts streams under an address key. Dropping it closes the port and its connections.

@@ -65,6 +65,10 @@ impl Circuits {
         (lock(&self.reservations).len() as u64, self.by_callee.total())
     }
 
+    pub fn has_reserved(&self, member: Address) -> bool {
+        lock(&self.reservations).contains_key(&member)
+    }
+
     /// Forgets reservations that have run out or lost their connection.
     pub fn prune(&self, now: u64) {
         lock(&self.reservations).retain(|_, it| it.expires > now && !it.connection.is_closed());

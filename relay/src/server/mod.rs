@@ -251,13 +251,28 @@ async fn accept(
                 }
             }
             Some(_) = streams.join_next() => {}
-            event = swarm.select_next_some() => {
-                if let SwarmEvent::Behaviour(BehaviourEvent::Ping(event)) = event
-                    && matches!(event.result, Err(ping::Failure::Timeout))
+            event = swarm.select_next_some() => match event {
+                SwarmEvent::Behaviour(BehaviourEvent::Streams(connection)) => {
+                    streams.spawn(keep_while_reserved(service.clone(), connection));
+                }
+                SwarmEvent::Behaviour(BehaviourEvent::Ping(event))
+                    if matches!(event.result, Err(ping::Failure::Timeout)) =>
                 {
                     swarm.close_connection(event.connection);
                 }
+                _ => {}
             }
+        }
+    }
+}
+
+/// A serving node has a second, silent link, by which it keeps its NAT's mapping for hole punching.
+/// It takes the end of either link for the relay's, so neither may count as idle.
+async fn keep_while_reserved(service: Arc<Service>, connection: crate::net::Connection) {
+    loop {
+        tokio::time::sleep(IDLE / 2).await;
+        if connection.is_closed() || !service.circuits.has_reserved(connection.remote()) {
+            return;
         }
     }
 }

@@ -57,6 +57,8 @@ impl Store {
     /// Counts afresh, which takes in deletions and the work of other relays.
     pub async fn recount(&self) -> Result<()> {
         let before = self.totals();
+        // A total rises before its commit, which the count must not overtake.
+        self.change(Vec::new(), |_| Ok(())).await?;
         let sql = "SELECT (SELECT count(*) FROM mailboxes), (SELECT count(*) FROM mailboxes WHERE member = 0),
                    (SELECT CAST(sum(size + $1) AS BIGINT) FROM envelopes
                     WHERE mailbox IN (SELECT id FROM mailboxes WHERE member = 0)),
@@ -73,7 +75,8 @@ impl Store {
             (&mut totals.envelopes, before.envelopes, row.count(3)),
             (&mut totals.bytes, before.bytes, row.count(4)),
         ] {
-            *total = counted + total.saturating_sub(before);
+            // What was added meanwhile may or may not be in the count.
+            *total = (*total).clamp(counted, counted + total.saturating_sub(before));
         }
         Ok(())
     }

@@ -62,10 +62,12 @@ struct Exchange {
 impl Mail {
     /// The brief of a ConnectOnion handoff, and the mail address that it claims to be from.
     pub(crate) fn co_handoff(&self) -> Result<Option<(Brief, String)>> {
-        let saved = self.text.trim_start().starts_with('{') && self.text.contains("\"co-handoff/");
+        // A pasted bundle may stand in a code fence.
+        let pasted = self.text.trim().trim_matches('`').trim_start_matches("json").trim();
+        let saved = pasted.starts_with('{') && pasted.contains("\"co-handoff/");
         let json = match self.find(|part| armor::decode(LABEL, part))? {
             Some(json) => json,
-            None if saved => self.text.clone().into_bytes(),
+            None if saved => pasted.into(),
             None if self.text.contains(LINK) && self.text.contains("with ConnectOnion") => {
                 return Err(Error::new(
                     "link_only",

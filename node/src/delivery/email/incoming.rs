@@ -53,7 +53,15 @@ impl Courier {
         if let Some(id) = self.take_mail(&mail, Route::File)? {
             return Ok(Some(id));
         }
+        let saved = serde_json::from_str::<serde_json::Value>(&mail.text).unwrap_or_default();
         let (brief, from) = match (mail.co_handoff()?, &mail.subject) {
+            (None, None) if mail.text.trim().is_empty() => {
+                return Err(Error::new("empty", "the file is empty"));
+            }
+            // The bundle.json that `open` saves carries no signature.
+            (None, _) if saved["brief"].is_object() => {
+                (Brief::parse(saved["brief"].to_string().as_bytes())?, None)
+            }
             (Some((brief, from)), _) => (brief, Some(from)),
             (None, Some(subject)) if !subject.is_empty() && !mail.text.starts_with("# ") => {
                 (Brief::from_notes(subject, &mail.text)?, mail.from.clone())

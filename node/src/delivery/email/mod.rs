@@ -19,7 +19,7 @@ mod submit;
 
 pub(crate) use account::Account;
 use hnode_protocol::{HandoffId, Who, limits::MIB};
-pub(crate) use outgoing::check_size;
+pub(crate) use outgoing::check_mailable;
 use read::Mail;
 
 /// A brief with its attachments. A mail is held in memory, and few servers take a larger one.

@@ -46,10 +46,13 @@ struct Composed {
     thread: MailThread,
 }
 
-/// Fails if `row` goes by mail and is too large for that.
-pub(crate) fn check_size(row: &Outgoing) -> Result<()> {
+/// Fails if `row` goes by mail, and no mail could carry it.
+pub(crate) fn check_mailable(row: &Outgoing) -> Result<()> {
+    if row.peer.address().is_some() {
+        return Ok(());
+    }
     let size: u64 = row.parts.iter().map(|part| part.size).sum();
-    if row.peer.address().is_none() && size > MAX_CONTENT_BYTES {
+    if size > MAX_CONTENT_BYTES {
         return Err(Error::new(
             "too_large",
             format!(
@@ -59,7 +62,12 @@ pub(crate) fn check_size(row: &Outgoing) -> Result<()> {
             ),
         ));
     }
-    Ok(())
+    recipient(row).map(drop)
+}
+
+fn recipient(row: &Outgoing) -> Result<Mailbox> {
+    let bad = |_| Error::new("bad_address", format!("{} is not a mail address", row.peer));
+    Ok(Mailbox::new(None, row.peer.to_string().parse().map_err(bad)?))
 }
 
 impl Courier {
@@ -217,10 +225,7 @@ impl Courier {
             "`from` in config.toml",
             &format!("{} {}", from.name.as_deref().unwrap_or_default(), from.email),
         )?;
-        let to = row.peer.to_string().parse().map_err(|_| {
-            Error::new("bad_address", format!("{} is not a mail address", row.peer))
-        })?;
-        let to = Mailbox::new(None, to);
+        let to = recipient(row)?;
         let owner = HandoffId::of(self.me.address(), row.message);
         let handoff = row.handoff.unwrap_or(owner);
         let (mut header, thread) =
