@@ -76,6 +76,13 @@ pub(crate) struct Opened {
     pub warnings: Vec<String>,
 }
 
+impl Opened {
+    /// Its files are saved, and no agent has run yet.
+    pub(super) fn saved(id: HandoffId, dir: PathBuf, warnings: Vec<String>) -> Self {
+        Self { id, dir, agent: None, session: None, resume: None, reply: String::new(), warnings }
+    }
+}
+
 impl Node {
     /// The brief of the handoff whose id starts with `id`. Its sender learns that it was read.
     pub async fn show(&self, id: &str) -> Result<Shown> {
@@ -153,15 +160,7 @@ impl Node {
             _ => {}
         }
         let prompt = prompt(&handoff, &dir);
-        let opened = Opened {
-            id,
-            dir,
-            agent: None,
-            session: None,
-            resume: None,
-            reply: String::new(),
-            warnings,
-        };
+        let opened = Opened::saved(id, dir, warnings);
         self.first_turn(opened, &brief, &prompt, cwd, agent).await
     }
 

@@ -207,15 +207,7 @@ impl Node {
              do first. Change nothing.",
             dir.display()
         );
-        let opened = Opened {
-            id,
-            dir,
-            agent: None,
-            session: None,
-            resume: None,
-            reply: String::new(),
-            warnings,
-        };
+        let opened = Opened::saved(id, dir, warnings);
         Ok((reference, self.first_turn(opened, brief, &prompt, cwd, agent).await?))
     }
 }

@@ -55,7 +55,13 @@ impl Audit {
             .at(path)?;
         // A file may mix encodings, as after PowerShell's `>>`. Without its zeros, UTF-16 is ASCII.
         if clean && (unscanned || encoding != Encoding::Bytes) {
-            self.stream(&place, NoZeros(open()?), Some(Encoding::Bytes), keep).at(path)?;
+            self.stream(
+                &place,
+                Narrowed { file: open()?, only_wide: encoding == Encoding::Bytes },
+                Some(Encoding::Bytes),
+                keep,
+            )
+            .at(path)?;
         }
         Ok(FileReport { findings, unscanned })
     }
@@ -138,15 +144,22 @@ impl Audit {
     }
 }
 
-struct NoZeros(File);
+/// A file without its zeros.
+struct Narrowed {
+    file: File,
+    /// Also without the bytes that stand beside no zero, which is nearly all of a binary file.
+    only_wide: bool,
+}
 
-impl Read for NoZeros {
+impl Read for Narrowed {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         loop {
-            let (count, mut kept) = (self.0.read(out)?, 0);
+            let (count, mut kept, mut before) = (self.file.read(out)?, 0, 0);
             for at in 0..count {
-                out[kept] = out[at];
-                kept += usize::from(out[kept] != 0);
+                let (byte, after) = (out[at], out[..count].get(at + 1).copied().unwrap_or(0));
+                out[kept] = byte;
+                kept += usize::from((byte != 0) & (!self.only_wide | (before == 0) | (after == 0)));
+                before = byte;
             }
             if kept > 0 || count == 0 {
                 return Ok(kept);

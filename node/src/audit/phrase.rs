@@ -71,7 +71,7 @@ fn is_phrase(words: &[String]) -> bool {
     };
     match words.iter().collect::<HashSet<_>>().len() {
         1 => false,
-        8.. => true,
+        11.. => true,
         _ => {
             words.len() <= LONGEST + 4
                 && [SHORTEST, LONGEST].iter().any(|n| words.windows(*n).any(valid))

@@ -12,7 +12,7 @@ use hnode_protocol::{
     envelope::{self, EnvelopeError, Header, Opening, Verified},
     limits::{MAX_STRANGER_ENVELOPE, MIB},
     message::{BRIEF_PART, Message, Receipt},
-    thread::{Act, Delivery, Work},
+    thread::{Act, Delivery},
     trust::{Request, Standing, Verdict},
 };
 use tempfile::NamedTempFile;
@@ -76,14 +76,15 @@ impl Courier {
         if let Some(taken) = self.turn_away(opening.header(), size, route)? {
             return Ok(taken);
         }
-        let (header, files) =
-            opening.finish(|_| self.store.scratch().map_err(std::io::Error::other))?;
+        let (header, files) = opening.finish(|_| {
+            self.store.scratch().map(files::Eager::new).map_err(std::io::Error::other)
+        })?;
         let blobs: Vec<_> = header
             .parts
             .iter()
             .cloned()
             .zip(files)
-            .map(|(part, file)| Blob { part, file })
+            .map(|(part, eager)| Blob { part, file: eager.file })
             .collect();
         let (id, message) = (HandoffId::of(header.from, header.id), message(&header)?);
         let title =
@@ -251,21 +252,15 @@ impl Courier {
                 true,
             )?,
             Message::Offer => {
+                let (parties, route) = (
+                    [header.from.into(), self.me.address().into()],
+                    if header.to.is_none() { Route::Email } else { route },
+                );
                 let handoff = Handoff {
-                    id,
-                    message: header.id,
-                    from: header.from.into(),
-                    to: self.me.address().into(),
-                    title,
-                    parts,
                     time,
-                    route: Some(if header.to.is_none() { Route::Email } else { route }),
                     delivery: if held { Delivery::Held } else { Delivery::Delivered },
-                    work: Work::Offered,
-                    inbound: true,
-                    outbound: false,
                     hidden: held,
-                    fresh: true,
+                    ..Handoff::received(id, header.id, parties, title, parts, route)
                 };
                 db.add_handoff(&handoff, now)?;
                 if held {

@@ -14,7 +14,6 @@ use hnode_protocol::{
     brief::Brief,
     live::{Answer, MAX_TEXT, Refusal},
     message::BRIEF_PART,
-    thread::{Delivery, Work},
     trust::{ExecGrant, Request, Standing, Verdict},
 };
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -212,22 +211,9 @@ impl Desk {
 fn file(courier: &Courier, caller: Address, text: &str) -> Result<HandoffId> {
     let (message, brief) = (MessageId::random(), Brief::note(text, ""));
     let (id, store) = (HandoffId::of(caller, message), &courier.store);
-    let handoff = Handoff {
-        id,
-        message,
-        from: caller.into(),
-        to: courier.me.address().into(),
-        title: title(&brief),
-        parts: store.keep_blobs(id, vec![store.blob(BRIEF_PART, &brief.to_bytes()?)?])?,
-        time: now(),
-        route: Some(Route::Direct),
-        delivery: Delivery::Delivered,
-        work: Work::Offered,
-        inbound: true,
-        outbound: false,
-        hidden: false,
-        fresh: true,
-    };
+    let parts = store.keep_blobs(id, vec![store.blob(BRIEF_PART, &brief.to_bytes()?)?])?;
+    let parties = [caller.into(), courier.me.address().into()];
+    let handoff = Handoff::received(id, message, parties, title(&brief), parts, Route::Direct);
     store.write(|db| db.add_handoff(&handoff, now())).map(|()| id)
 }
 

@@ -79,6 +79,33 @@ pub(crate) fn title(brief: &Brief) -> String {
 }
 
 impl Handoff {
+    /// One that has just come into the inbox.
+    pub fn received(
+        id: HandoffId,
+        message: MessageId,
+        [from, to]: [Who; 2],
+        title: String,
+        parts: Vec<Part>,
+        route: Route,
+    ) -> Self {
+        Self {
+            id,
+            message,
+            from,
+            to,
+            title,
+            parts,
+            time: super::now(),
+            route: Some(route),
+            delivery: Delivery::Delivered,
+            work: Work::Offered,
+            inbound: true,
+            outbound: false,
+            hidden: false,
+            fresh: true,
+        }
+    }
+
     /// Both sides. Where the other has no key, this node stands in for it.
     pub fn parties(&self) -> Option<Parties> {
         let (sender, recipient) = (self.from.address(), self.to.address());

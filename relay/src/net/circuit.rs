@@ -7,17 +7,14 @@
 //!
 //! The circuit works by itself, so a failed punch costs only a short wait.
 
-use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::pin::Pin;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures::StreamExt;
 use hnode_keys::{Address, Identity};
 use hnode_protocol::Host;
 use libp2p::connection_limits::{self, ConnectionLimits};
-use libp2p::core::transport::{self as core, ListenerId, TransportError, TransportEvent};
+use libp2p::core::transport::ListenerId;
 use libp2p::identity::Keypair;
 use libp2p::multiaddr::Protocol;
 use libp2p::swarm::behaviour::NewExternalAddrCandidate;
@@ -29,7 +26,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::streams::Streams;
-use super::transport::{self, Capacity, Secured};
+use super::transport::{self, Capacity, OnlyTo};
 use super::{Connection, Incoming, NetError, dial_reason, root_cause};
 
 /// How long to go on waiting for QUIC once TCP has reached the relay. Many networks drop UDP.
@@ -385,45 +382,5 @@ impl Side {
 
     fn unreachable(&self, reason: String) -> NetError {
         NetError::Unreachable { host: self.relay.to_string(), reason }
-    }
-}
-
-/// Dials one address only. Whoever calls through a circuit names addresses to punch at, and must
-/// not be able to make us open TCP connections inside our own network.
-struct OnlyTo {
-    inner: Secured,
-    address: Multiaddr,
-}
-
-impl Transport for OnlyTo {
-    type Output = <Secured as Transport>::Output;
-    type Error = io::Error;
-    type ListenerUpgrade = <Secured as Transport>::ListenerUpgrade;
-    type Dial = <Secured as Transport>::Dial;
-
-    fn listen_on(&mut self, _: ListenerId, at: Multiaddr) -> Result<(), TransportError<io::Error>> {
-        Err(TransportError::MultiaddrNotSupported(at))
-    }
-
-    fn remove_listener(&mut self, _: ListenerId) -> bool {
-        false
-    }
-
-    fn dial(
-        &mut self,
-        to: Multiaddr,
-        options: core::DialOpts,
-    ) -> Result<Self::Dial, TransportError<io::Error>> {
-        if !to.starts_with(&self.address) {
-            return Err(TransportError::MultiaddrNotSupported(to));
-        }
-        self.inner.dial(to, options)
-    }
-
-    fn poll(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<TransportEvent<Self::ListenerUpgrade, io::Error>> {
-        Pin::new(&mut self.inner).poll(cx)
     }
 }

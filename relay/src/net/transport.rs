@@ -254,3 +254,43 @@ impl Transport for Tcp {
         Pin::new(&mut *crate::lock(&self.0)).poll(cx)
     }
 }
+
+/// Dials one address only. Whoever calls through a circuit names addresses to punch at, and must
+/// not be able to make us open TCP connections inside our own network.
+pub(super) struct OnlyTo {
+    pub inner: Secured,
+    pub address: Multiaddr,
+}
+
+impl Transport for OnlyTo {
+    type Output = <Secured as Transport>::Output;
+    type Error = io::Error;
+    type ListenerUpgrade = <Secured as Transport>::ListenerUpgrade;
+    type Dial = <Secured as Transport>::Dial;
+
+    fn listen_on(&mut self, _: ListenerId, at: Multiaddr) -> Result<(), TransportError<io::Error>> {
+        Err(TransportError::MultiaddrNotSupported(at))
+    }
+
+    fn remove_listener(&mut self, _: ListenerId) -> bool {
+        false
+    }
+
+    fn dial(
+        &mut self,
+        to: Multiaddr,
+        options: DialOpts,
+    ) -> Result<Self::Dial, TransportError<io::Error>> {
+        if !to.starts_with(&self.address) {
+            return Err(TransportError::MultiaddrNotSupported(to));
+        }
+        self.inner.dial(to, options)
+    }
+
+    fn poll(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<TransportEvent<Self::ListenerUpgrade, io::Error>> {
+        Pin::new(&mut self.inner).poll(cx)
+    }
+}

@@ -110,6 +110,9 @@ impl Engine for Sqlite {
     }
 
     fn each(&mut self, sql: &str, runs: &[Vec<Value>]) -> Result<Vec<Vec<Row>>> {
+        if runs.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut statement = self.db.prepare_cached(&sql.replace('$', "?"))?;
         let columns = statement.column_count();
         let read = |row: &rusqlite::Row| {

@@ -8,7 +8,7 @@ use hnode_protocol::{
     envelope::{self, MAGIC},
     limits::MAX_EVENT_TEXT,
     message::{BRIEF_PART, Message},
-    thread::{Act, Delivery, Event, Work},
+    thread::{Act, Event},
     trust::Standing,
 };
 
@@ -255,22 +255,11 @@ impl Courier {
     fn take_unsigned(&self, mail: &Mail, brief: &Brief, from: Option<Who>) -> Result<HandoffId> {
         let blob = self.store.blob(BRIEF_PART, &brief.to_bytes()?)?;
         let (id, message) = self.unsigned_id(&(blob.part.hash, from.as_ref().map(Who::to_string)));
-        let handoff = Handoff {
-            id,
-            message,
-            from: from.clone().unwrap_or(Who::Name("unknown sender".into())),
-            to: self.me.address().into(),
-            title: title(brief),
-            parts: self.store.keep_blobs(id, vec![blob])?,
-            time: now(),
-            route: Some(if mail.from.is_some() { Route::Email } else { Route::File }),
-            delivery: Delivery::Delivered,
-            work: Work::Offered,
-            inbound: true,
-            outbound: false,
-            hidden: false,
-            fresh: true,
-        };
+        let parties =
+            [from.clone().unwrap_or(Who::Name("unknown sender".into())), self.me.address().into()];
+        let route = if mail.from.is_some() { Route::Email } else { Route::File };
+        let parts = self.store.keep_blobs(id, vec![blob])?;
+        let handoff = Handoff::received(id, message, parties, title(brief), parts, route);
         self.store.write(|db| {
             if db.handoff(id)?.is_none() {
                 db.add_handoff(&handoff, now())?;
