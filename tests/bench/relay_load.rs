@@ -142,10 +142,13 @@ fn nats(host: &str, flying: usize, count: usize) -> Result {
     socket.set_nodelay(true)?;
     let mut from = BufReader::new(socket.try_clone()?);
     let mut to = BufWriter::with_capacity(64 << 10, &socket);
-    let answer = |from: &mut BufReader<TcpStream>| -> Result {
+    let answer = |from: &mut BufReader<TcpStream>, to: &mut BufWriter<&TcpStream>| -> Result {
         let mut line = String::new();
         while !line.starts_with("MSG ") {
             line.clear();
+            if from.buffer().is_empty() {
+                to.flush()?;
+            }
             from.by_ref()
                 .take(64 << 10)
                 .read_line(&mut line)
@@ -159,17 +162,13 @@ fn nats(host: &str, flying: usize, count: usize) -> Result {
     let stream = r#"{"name":"load","subjects":["load"],"storage":"file"}"#;
     write!(to, "CONNECT {{\"verbose\":false}}\r\nSUB inbox 1\r\n")?;
     write!(to, "PUB $JS.API.STREAM.CREATE.load inbox {}\r\n{stream}\r\n", stream.len())?;
-    to.flush()?;
-    answer(&mut from)?;
+    answer(&mut from, &mut to)?;
 
     let publish = format!("PUB load inbox {SIZE}\r\n{}\r\n", "Z".repeat(SIZE));
     let started = Instant::now();
     for step in 0..count + flying {
         if step >= flying {
-            if from.buffer().is_empty() {
-                to.flush()?;
-            }
-            answer(&mut from)?;
+            answer(&mut from, &mut to)?;
         }
         if step < count {
             to.write_all(publish.as_bytes())?;

@@ -16,7 +16,7 @@ YES = {"hookEventName": "Elicitation", "action": "accept", "content": {"approve"
 #: What a person would allow once in Codex's own interface. The sandbox stays.
 CODEX = [
     *("codex", "exec", "-s", "workspace-write", "--dangerously-bypass-hook-trust"),
-    *("-c", 'mcp_servers.hnode.default_tools_approval_mode="approve"', "-"),
+    *("-c", 'mcp_servers.hnode.default_tools_approval_mode="approve"'),
 ]
 
 
@@ -33,9 +33,12 @@ def test_claude_hands_work_to_a_sandboxed_codex_which_asks_and_finishes(alice, b
     bob.hnode("setup", "codex")
     alice.hnode("contact", "bob", bob.reach)
 
+    resume = []
+
     def claude(prompt, *replies):
-        model.on(prompt, *replies)
-        alice.ask("claude", prompt, "--allowedTools", "mcp__hnode")
+        # Codex will read these prompts in the brief.
+        model.on(prompt, *replies, unless=["See what has come"])
+        resume[:] = "--resume", alice.ask("claude", prompt, *resume, "--allowedTools", "mcp__hnode")
 
     point = {"text": "Prices are in cents.", "turns": [1]}
     drafting = claude_tool("draft_handoff", to="bob", task="Finish the cart", decided=[point])
@@ -52,23 +55,25 @@ def test_claude_hands_work_to_a_sandboxed_codex_which_asks_and_finishes(alice, b
     path.write_text(json.dumps(settings))
     claude("Send it once I agree", claude_tool("send_handoff", draft=draft))
 
-    model.on(
+    def codex(prompt, *replies, then=()):
+        model.on(prompt, *replies)
+        bob.run(*CODEX, *then, "-", stdin=prompt)
+
+    codex(
         "See what has come",
         shell_call("codex", f"{HNODE} inbox"),
         codex_tool("read_handoff", id=draft),
         codex_tool("reply_handoff", id=draft, action="ask", text="Round up or down?"),
-        codex_tool("read_handoff", id=draft, part="thread", wait=100),
-        shell_call("codex", "echo 'rounds down' > cart.txt"),
-        codex_tool(
-            "reply_handoff", id=draft, action="done", text="Ready", attachments=["cart.txt"]
-        ),
     )
-    with ThreadPoolExecutor() as pool:
-        codex = pool.submit(bob.run, *CODEX, stdin="See what has come")
-        eventually(lambda: codex.done() or alice.hnode("status", draft)["events"])
-        reply = claude_tool("reply_handoff", id=draft, action="answer", text="Down, always")
-        claude("Answer bob", claude_tool("read_handoff", id=draft, part="thread"), reply)
-        codex.result()
+    reply = claude_tool("reply_handoff", id=draft, action="answer", text="Down, always")
+    claude("Answer bob", claude_tool("read_handoff", id=draft, part="thread"), reply)
+    codex(
+        "Finish it now",
+        codex_tool("read_handoff", id=draft, part="thread"),
+        shell_call("codex", "echo 'rounds down' > cart.txt"),
+        codex_tool("reply_handoff", id=draft, action="done", text="Done", attachments=["cart.txt"]),
+        then=["resume", "--last"],
+    )
 
     by_codex = json.dumps([request for request in model.requests if "input" in request])
     by_claude = json.dumps([request for request in model.requests if "messages" in request])

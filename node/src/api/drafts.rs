@@ -6,7 +6,7 @@ use hnode_protocol::{
     HandoffId, Hash, MessageId, Who,
     brief::{self, Brief, Head},
     envelope::Part,
-    message::{ATTACHMENT, Message},
+    message::{ATTACHMENT, BRIEF_PART, Message},
     trust::Standing,
     words,
 };
@@ -184,7 +184,8 @@ impl Node {
     /// Reads and checks a draft as it is now, secrets and all.
     pub(crate) fn examine(&self, draft: &Draft) -> Result<Preview> {
         let (saved, brief) = self.read_draft(draft)?;
-        let (audit, hash) = (Audit::from_env(), Hash::of(&brief.to_bytes()?));
+        let json = brief.to_bytes()?;
+        let (audit, hash) = (Audit::from_env(), Hash::of(&json));
         let named: Vec<_> =
             self.store().draft_parts(draft).map(|(name, path)| (name.to_owned(), path)).collect();
         let parts: Vec<_> =
@@ -203,8 +204,9 @@ impl Node {
             }
         }
         let (to, has_relay) = self.store().write(|db| {
+            let first = Part { name: BRIEF_PART.into(), size: json.len() as u64, hash };
             let offer = Outgoing {
-                parts: parts.clone(),
+                parts: [&[first], &parts[..]].concat(),
                 ..Outgoing::new(draft.to.clone(), &Message::Offer, now())
             };
             self.courier.header(db, &offer)?.check()?;

@@ -16,7 +16,7 @@ use tokio::{
 };
 use tokio_tungstenite::{
     WebSocketStream,
-    tungstenite::{self, Message, protocol::WebSocketConfig},
+    tungstenite::{self, Message, error::CapacityError, protocol::WebSocketConfig},
 };
 
 use crate::error::{Error, Result};
@@ -148,7 +148,12 @@ async fn converse(stream: TcpStream, mut host: impl Conversation) -> Option<()> 
                 turn = host.turn(frame) => turn,
                 _ = text(&mut socket) => return None,
             },
-            Err(tungstenite::Error::Capacity(_)) => {
+            Err(tungstenite::Error::Capacity(CapacityError::MessageTooLong { size, .. })) => {
+                // The SDK crashes if we hang up while it is still writing. The start of the frame
+                // is in our buffer already, and its end fits the socket's.
+                let rest = socket.get_mut().reader_mut();
+                rest.set_limit(size.saturating_sub(config.read_buffer_size) as u64);
+                timeout(OPENING, tokio::io::copy(rest, &mut tokio::io::sink())).await.ok()?.ok()?;
                 Turn::refuse("the text is over the limit of 4 MiB")
             }
             Err(_) => return None,

@@ -76,15 +76,14 @@ impl Courier {
         if let Some(taken) = self.turn_away(opening.header(), size, route)? {
             return Ok(taken);
         }
-        let (header, files) = opening.finish(|_| {
-            self.store.scratch().map(files::Eager::new).map_err(std::io::Error::other)
-        })?;
+        let (header, files) =
+            opening.finish(|_| self.store.scratch().map_err(std::io::Error::other))?;
         let blobs: Vec<_> = header
             .parts
             .iter()
             .cloned()
             .zip(files)
-            .map(|(part, eager)| Blob { part, file: eager.file })
+            .map(|(part, file)| Blob { part, file })
             .collect();
         let (id, message) = (HandoffId::of(header.from, header.id), message(&header)?);
         let title =

@@ -4,7 +4,6 @@ use std::{
     fs::{self, File, TryLockError},
     io::{self, Write},
     path::{Path, PathBuf},
-    thread,
 };
 
 use tempfile::NamedTempFile;
@@ -34,38 +33,6 @@ pub(crate) fn keep(file: NamedTempFile, path: &Path) -> Result<()> {
     file.as_file().sync_all().at(path)?;
     file.persist(path).map_err(io::Error::from).at(path)?;
     sync_parent(path)
-}
-
-/// A file that starts for the disk while it is still being written, so that [`keep`] waits less.
-pub(crate) struct Eager {
-    pub file: NamedTempFile,
-    unsynced: usize,
-    syncing: Option<thread::JoinHandle<io::Result<()>>>,
-}
-
-impl Eager {
-    const STEP: usize = 8 << 20;
-
-    pub fn new(file: NamedTempFile) -> Self {
-        Self { file, unsynced: 0, syncing: None }
-    }
-}
-
-impl Write for Eager {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.unsynced += bytes.len();
-        if self.unsynced >= Self::STEP && self.syncing.as_ref().is_none_or(|it| it.is_finished()) {
-            // Opened anew, since each opening is told of a failed write once, and `keep` must be.
-            let file = self.file.reopen()?;
-            self.syncing = Some(thread::Builder::new().spawn(move || file.sync_data())?);
-            self.unsynced = 0;
-        }
-        self.file.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
 }
 
 /// Writes a private file atomically and durably.
