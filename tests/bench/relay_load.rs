@@ -8,6 +8,7 @@
 //! relay_load sqlite FILE BATCH COUNT                  4 KiB rows, synced at each commit
 //! relay_load witness JOIN                             deposit to member 0 until killed, and
 //!                                                     print each acknowledged hash
+//! relay_load burst JOIN                               the same with 4 MiB, as fast as it goes
 //! relay_load held JOIN                                print those hashes on stdin that it holds
 //! ```
 
@@ -42,6 +43,7 @@ async fn main() -> Result {
         ("nats", &[flying, count]) => nats(target, flying, count),
         ("sqlite", &[batch, count]) => sqlite(target, batch, count),
         ("witness", []) => witness(&target.parse()?).await,
+        ("burst", []) => burst(&target.parse()?).await,
         ("held", []) => held(&target.parse()?).await,
         _ => Err("see the source".into()),
     }
@@ -200,10 +202,7 @@ async fn witness(join: &Join) -> Result {
             let client = client(join).await?;
             let work = (0..8).map(async |_| -> Result {
                 loop {
-                    let (deposit, body) = envelope(me.address(), &pass, 64)?;
-                    let hash = deposit.hash;
-                    client.deposit(deposit, body, &|_| {}).await?;
-                    writeln!(io::stdout(), "{hash}")?;
+                    testify(&client, envelope(me.address(), &pass, 64)?).await?;
                     tokio::time::sleep(Duration::from_millis(u64::from(random::<1>()[0] % 64)))
                         .await;
                 }
@@ -213,6 +212,23 @@ async fn witness(join: &Join) -> Result {
         let _ = attempt.await;
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
+}
+
+async fn burst(join: &Join) -> Result {
+    let (client, to, pass) = (client(join).await?, member(0).address(), pass(join));
+    let work = (0..64).map(async |_| -> Result {
+        for _ in 0..16 {
+            testify(&client, envelope(to, &pass, SIZE)?).await?;
+        }
+        Ok(())
+    });
+    try_join_all(work).await.map(drop)
+}
+
+async fn testify(client: &Client, (deposit, body): (Deposit, Cursor<Vec<u8>>)) -> Result {
+    let hash = deposit.hash;
+    client.deposit(deposit, body, &|_| {}).await?;
+    Ok(writeln!(io::stdout(), "{hash}")?)
 }
 
 async fn held(join: &Join) -> Result {

@@ -184,6 +184,10 @@ class Run:
 
     def fill_disk(self) -> None:
         def refused() -> bool:
+            # This uses up the store's free pages, and puts witnessed deposits in the commit that
+            # fails, where an early acknowledgement shows.
+            burst = self.operator.run(EXAMPLES / "relay_load", "burst", self.join, status=None)
+            self.acknowledged.extend(burst.stdout.split())
             name = 'refusals_total{reason="disk_full"}'
             with suppress(OSError):
                 return any(metric(host, name) for host in self.monitors)
