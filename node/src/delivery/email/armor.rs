@@ -67,8 +67,8 @@ fn markers(word: &str, label: &str, text: &str) -> Vec<Range<usize>> {
     // A narrow window may break a line inside a word.
     let letters = word.chars().chain(label.chars()).filter(|&letter| letter != ' ');
     let words = letters.map(String::from).collect::<Vec<_>>().join(&format!("{FILLER}*"));
-    // Editors turn runs of hyphens into dashes.
-    let pattern = Regex::new(&format!("[-–—]{{2,}}{FILLER}*(?i:{words}){FILLER}*[-–—]{{2,}}"));
+    // Editors turn runs of hyphens into dashes. The closing ones are left, as they may open the next.
+    let pattern = Regex::new(&format!("[-–—]{{2,}}{FILLER}*(?i:{words})"));
     pattern
         .map(|marker| marker.find_iter(text).map(|found| found.range()).collect())
         .unwrap_or_default()
