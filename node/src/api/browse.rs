@@ -71,7 +71,7 @@ impl Node {
             Act::Decline => status.work == Work::Offered,
             _ => !status.work.is_final() && act.leads_to() != Some(status.work),
         };
-        let allowed = |act: &Act| (inbound || outbound) && handoff.allows(&me.into(), *act);
+        let allowed = |act: &Act| !handoff.is_local() && handoff.allows(&me.into(), *act);
         let of_kind = |kind| status.events.iter().filter(move |event| event.kind == kind);
         let open_question = of_kind(Act::Question)
             .filter(|asked| asked.from != me || (inbound && outbound))

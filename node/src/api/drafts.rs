@@ -195,11 +195,11 @@ impl Node {
         let (mut findings, mut unscanned) = (audit.scan_brief(&brief), Vec::new());
         // Only a clean preview is recorded, and its hash covers every byte of the parts.
         let audit = if draft.previewed == Some(approval) { audit.again() } else { audit };
-        for (name, path) in self.store().draft_parts(draft) {
-            let report = scan_part(&audit, name, &path)?;
+        for (name, path) in &named {
+            let report = scan_part(&audit, name, path)?;
             findings.extend(report.findings);
             // Code was checked file by file when it was packed, and its listing says what was binary.
-            if report.unscanned && !code::PARTS.contains(&name) {
+            if report.unscanned && !code::PARTS.contains(&name.as_str()) {
                 unscanned.push(name.to_owned());
             }
         }
@@ -283,8 +283,8 @@ impl Node {
 }
 
 impl Preview {
-    /// All that stands above the text: recipient, route, parts and cautions.
-    pub fn cover(&self, route: Option<Route>) -> String {
+    /// The route, in words.
+    pub fn way(&self, route: Option<Route>) -> String {
         let relay = self
             .to
             .relay
@@ -292,7 +292,7 @@ impl Preview {
             .map_or("your own relay".into(), |host| format!("the relay {host}"));
         let route =
             if self.to.address.address().is_none() { route.and(Some(Route::Email)) } else { route };
-        let way = match (route, &self.to.direct) {
+        match (route, &self.to.direct) {
             (Some(Route::Email), _) => "email; signed but not encrypted, so mail servers and anyone who is sent a copy can read it".into(),
             (Some(Route::Direct), Some(host)) if self.to.relay.is_some() => {
                 format!("direct to {host}, or else {relay}; encrypted")
@@ -302,7 +302,12 @@ impl Preview {
             (Some(Route::Relay), _) => format!("through {relay}; encrypted"),
             (Some(Route::File), _) => "a sealed file that only the recipient can open".into(),
             (None, _) => "none is known, so sending will fail".into(),
-        };
+        }
+    }
+
+    /// All that stands above the text: recipient, route, parts and cautions.
+    pub fn cover(&self, route: Option<Route>) -> String {
+        let way = self.way(route);
         let mut cover = format!("Draft {}\nTo:    {}\nRoute: {way}\n", self.draft, self.to.label());
         for part in &self.parts {
             let note = if self.unscanned.contains(&part.name) { ", binary: unscanned" } else { "" };

@@ -303,7 +303,7 @@ fn charge(db: &Db, handoff: &Handoff) -> Result<Charge> {
 }
 
 fn must_be_local(handoff: &Handoff) -> Result<()> {
-    if !handoff.inbound && !handoff.outbound {
+    if handoff.is_local() {
         return Ok(());
     }
     let (way, verb) = if handoff.inbound { ("received", "decline") } else { ("sent", "withdraw") };

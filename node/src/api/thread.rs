@@ -54,7 +54,7 @@ impl Node {
     /// Commits an event to the thread and to the outbox.
     pub(crate) fn record(&self, id: &str, say: &Say) -> Result<HandoffId> {
         let handoff = self.store().read(|db| db.find_handoff(id))?;
-        if !handoff.inbound && !handoff.outbound {
+        if handoff.is_local() {
             // Its status must pass the task list's rules.
             return Err(Error::new("not_permitted", "this is a local task, which has no thread")
                 .next(format!("hnode task set {} <status> \"<note>\"", handoff.id.short())));

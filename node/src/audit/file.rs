@@ -39,29 +39,15 @@ enum Encoding {
 impl Audit {
     /// The secrets in a file, which findings call `place`.
     pub fn scan_file(&self, place: &str, path: &Path) -> Result<FileReport> {
-        let (place, mut findings, mut clean) = (self.redact(place), Vec::new(), true);
-        let mut keep = |finding, _| {
-            if findings.len() < MAX_FINDINGS {
-                findings.push(finding);
-            }
-            Ok(())
-        };
+        let (place, mut findings) = (self.redact(place), Vec::new());
         let open = || File::open(path).at(path);
-        let (encoding, unscanned) = self
-            .stream(&place, open()?, None, |finding, encoding| {
-                clean = false;
-                keep(finding, encoding)
-            })
-            .at(path)?;
+        let (encoding, unscanned) =
+            self.stream(&place, open()?, None, keep_in(&mut findings)).at(path)?;
         // A file may mix encodings, as after PowerShell's `>>`. Without its zeros, UTF-16 is ASCII.
-        if clean && (unscanned || encoding != Encoding::Bytes) {
-            self.stream(
-                &place,
-                Narrowed { file: open()?, only_wide: encoding == Encoding::Bytes },
-                Some(Encoding::Bytes),
-                keep,
-            )
-            .at(path)?;
+        if findings.is_empty() && (unscanned || encoding != Encoding::Bytes) {
+            let narrowed = Narrowed { file: open()?, only_wide: encoding == Encoding::Bytes };
+            self.stream(&place, narrowed, Some(Encoding::Bytes), keep_in(&mut findings))
+                .at(path)?;
         }
         Ok(FileReport { findings, unscanned })
     }
@@ -141,6 +127,15 @@ impl Audit {
             origin += passed;
             read(&mut raw)?;
         }
+    }
+}
+
+fn keep_in(findings: &mut Vec<Finding>) -> impl FnMut(Finding, Encoding) -> io::Result<()> {
+    |finding, _| {
+        if findings.len() < MAX_FINDINGS {
+            findings.push(finding);
+        }
+        Ok(())
     }
 }
 

@@ -106,6 +106,11 @@ impl Handoff {
         }
     }
 
+    /// Whether it is a local task, which goes nowhere.
+    pub fn is_local(&self) -> bool {
+        !self.inbound && !self.outbound
+    }
+
     /// Both sides. Where the other has no key, this node stands in for it.
     pub fn parties(&self) -> Option<Parties> {
         let (sender, recipient) = (self.from.address(), self.to.address());

@@ -178,8 +178,7 @@ impl Sheet {
 
     /// The words that the other faces have for the route.
     fn route(&self) -> String {
-        let cover = self.preview.cover(self.preview.route);
-        cover.lines().find_map(|line| line.strip_prefix("Route: ")).unwrap_or_default().into()
+        self.preview.way(self.preview.route)
     }
 }
 

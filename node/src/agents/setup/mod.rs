@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::json::Document;
-use super::{Agent, find_program};
+use super::{Agent, own_program};
 use crate::error::{At, Error, Result};
 use crate::text;
 
@@ -75,17 +75,12 @@ pub(crate) struct Setup {
 
 impl Setup {
     pub fn new(client: Client, home: &Path) -> Result<Setup> {
-        let running = env::current_exe()?;
-        // The name on PATH outlives an upgrade; the file that it links to may not.
-        let on_path = find_program(NAME)
-            .filter(|path| path.canonicalize().ok() == running.canonicalize().ok());
         let unicode = |path: PathBuf| {
             let bad =
                 || Error::new("bad_path", format!("{} is not a Unicode path", path.display()));
             path.to_str().map(str::to_owned).ok_or_else(bad)
         };
-        let (program, home) =
-            (unicode(on_path.unwrap_or(running))?, unicode(std::path::absolute(home)?)?);
+        let (program, home) = (unicode(own_program()?)?, unicode(std::path::absolute(home)?)?);
         let mut setup = Setup { client, program, home, found: Found::new() };
         let recorded = read(&setup.record())?.and_then(|json| serde_json::from_str(&json).ok());
         setup.found = recorded.unwrap_or_default();

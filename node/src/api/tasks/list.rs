@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use hnode_protocol::{HandoffId, Hash, Who, brief::Brief, task::Actor, thread::Work};
 use serde::Serialize;
 
-use super::{charge, must_be_local};
+use super::charge;
 use crate::{
     Node,
     error::Result,
@@ -106,7 +106,7 @@ impl Node {
 
     /// Adds a local task's details and attachments. One whose files are damaged is still listed.
     fn with_files(&self, (handoff, task): (Handoff, Task)) -> Task {
-        if task.peer.is_some() || must_be_local(&handoff).is_err() {
+        if !handoff.is_local() {
             return task;
         }
         let read = || -> Result<Task> {
