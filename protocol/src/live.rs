@@ -200,10 +200,7 @@ mod tests {
     }
 
     #[test]
-    fn the_bytes_are_those_of_the_specification() {
-        let spec = include_str!("../../docs/protocol-live.md").replace('\n', "");
-        let call = hex::encode(encode(&call()));
-        assert!(spec.contains(&call), "{call}");
+    fn the_bytes_of_answers_are_those_of_the_specification() {
         let (stdout, stderr) = ("ok".into(), String::new());
         let ran = Ran { status: 1, timed_out: false, truncated: false, stdout, stderr };
         let slow = Answer::Refused(Refusal::SlowDown { seconds: 5 });

@@ -3,10 +3,11 @@
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     sync::{
-        Arc,
+        Arc, LazyLock,
         atomic::{AtomicU8, Ordering},
     },
     time::{Duration, Instant},
@@ -60,10 +61,21 @@ pub struct Relay {
     flags: Vec<String>,
 }
 
-/// The binary under test.
-pub fn binary() -> PathBuf {
-    std::env::var_os("HNODE_BIN").map_or(env!("CARGO_BIN_EXE_hnode").into(), PathBuf::from)
-}
+/// The binary under test: `HNODE_BIN`, or else the one that Cargo has built for this run.
+static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
+    if let Some(chosen) = std::env::var_os("HNODE_BIN") {
+        return chosen.into();
+    }
+    // The program goes by its file's name, in its help and in the hooks that it installs.
+    let built = Path::new(env!("CARGO_BIN_EXE_hnode-under-test"));
+    let named = Path::new(env!("CARGO_TARGET_TMPDIR")).join("hnode");
+    let inode = |path: &Path| fs::metadata(path).map(|file| file.ino()).ok();
+    if inode(&named) != inode(built) {
+        let _ = fs::remove_file(&named);
+        fs::hard_link(built, &named).unwrap();
+    }
+    named
+});
 
 /// A file of this repository.
 pub fn repository(path: &str) -> PathBuf {
@@ -192,7 +204,7 @@ impl Peer {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.program(binary());
+        let mut command = self.program(&*BINARY);
         command.args(arguments);
         command
     }

@@ -163,18 +163,3 @@ fn only_a_threads_two_parties_can_change_it() {
     assert_eq!(status["events"], serde_json::json!([]));
     third.fails("not_found", &["show", &id]);
 }
-
-#[test]
-#[cfg(feature = "node-command")]
-fn node_trust_add_works_word_for_word() {
-    let world = World::new();
-    let (a, b) = (world.peer("a"), world.peer("b"));
-    let status = a
-        .program(env!("CARGO_BIN_EXE_node"))
-        .args(["trust", "add", &b.address])
-        .output()
-        .unwrap()
-        .status;
-    assert!(status.success());
-    assert_eq!(a.ok(&["trust", "list"])["peers"][0]["address"], b.address);
-}

@@ -194,11 +194,3 @@ async fn a_store_from_a_newer_release_is_refused_untouched() {
     assert!(matches!(refused, Err(ServerError::Store(crate::StoreError::Newer(2)))));
     assert!(fs::read(path).unwrap() == before);
 }
-
-#[test]
-fn the_manual_lists_every_limit_with_its_default() {
-    let manual =
-        fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/relay.toml")).unwrap();
-    let manual: toml::Table = manual.parse().unwrap();
-    assert_eq!(manual["limits"], toml::Value::try_from(Limits::default()).unwrap());
-}

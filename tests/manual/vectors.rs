@@ -2,8 +2,6 @@
 //! not by `envelope::seal`, and checked both fresh and as stored. `HNODE_WRITE_VECTORS=1` stores
 //! them anew, which only a new case should need.
 
-#![allow(clippy::unwrap_used, clippy::panic)]
-
 use std::{fs, io::Write, path::Path};
 
 use hnode_keys::{CHUNK, Encryptor, Identity, Purpose, SealTo, SealingKey};
