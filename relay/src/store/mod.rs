@@ -9,6 +9,7 @@ pub(crate) mod engine;
 mod envelopes;
 mod mailboxes;
 mod members;
+mod migrations;
 mod postgres;
 mod scrub;
 mod sqlite;
@@ -29,14 +30,12 @@ pub use engine::StoreError;
 use engine::{Engine, Key, Result};
 pub(crate) use mailboxes::Enrolment;
 pub use members::Usage;
+pub(crate) use migrations::{MIGRATIONS, Migration};
 pub(crate) use postgres::Target;
 pub(crate) use upkeep::Totals;
 pub(crate) use writer::Arrivals;
 use writer::{Change, Job, Writer};
 
-/// The format that this release reads and writes.
-const FORMAT: i64 = 1;
-const SCHEMA: &str = include_str!("schema.sql");
 /// Connections for reading. One more writes.
 const READERS: usize = 4;
 
@@ -48,14 +47,22 @@ pub(crate) enum Location {
 }
 
 impl Location {
-    /// Connects, making the tables first if need be.
+    /// Connects, and brings the store to this release's format. An empty one gets its tables.
     fn create(&self) -> Result<Box<dyn Engine>> {
-        match self {
-            Location::Sqlite(path) => Ok(Box::new(sqlite::Sqlite::create(path)?)),
-            Location::Postgres(_) => self.open(),
-        }
+        self.migrate(MIGRATIONS)
     }
 
+    /// Connects, and runs those of `migrations` that the store has not had: all of them or none.
+    pub fn migrate(&self, migrations: &[Migration]) -> Result<Box<dyn Engine>> {
+        Ok(match self {
+            Location::Sqlite(path) => Box::new(sqlite::Sqlite::migrate(path, migrations)?),
+            Location::Postgres(target) => {
+                Box::new(postgres::Postgres::migrate(target.clone(), migrations)?)
+            }
+        })
+    }
+
+    /// One more connection to a store that has this release's format.
     fn open(&self) -> Result<Box<dyn Engine>> {
         match self {
             Location::Sqlite(path) => Ok(Box::new(sqlite::Sqlite::open(path)?)),

@@ -18,7 +18,8 @@ use tokio_postgres::{AsyncMessage, Client, Config, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::engine::{Engine, Key, Result, Row, StoreError, Value};
-use super::{Arrivals, FORMAT, SCHEMA, unavailable};
+use super::migrations::{MIGRATIONS, Migration, pending};
+use super::{Arrivals, unavailable};
 
 /// For one round trip, and for noticing that a server has vanished.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -140,13 +141,26 @@ struct Link {
 }
 
 impl Postgres {
-    /// Connects, making the tables first if need be.
+    /// Connects, and runs the migrations that the database lacks. These, or another relay's, may
+    /// take any time.
+    pub fn migrate(target: Arc<Target>, migrations: &[Migration]) -> Result<Postgres> {
+        Postgres::new(target, async |target| Link::open(target, migrations).await)
+    }
+
+    /// Connects, within the time of a round trip.
     pub fn open(target: Arc<Target>) -> Result<Postgres> {
+        Postgres::new(target, async |target| patiently(Link::open(target, MIGRATIONS)).await)
+    }
+
+    fn new(target: Arc<Target>, link: impl AsyncFn(&Target) -> Result<Link>) -> Result<Postgres> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = Some(runtime.map_err(unavailable)?);
+        let runtime = runtime.map_err(unavailable)?;
+        let link = runtime.block_on(link(&target));
+        let runtime = Some(runtime);
         let mut db =
             Postgres { target, link: None, in_transaction: false, arrivals: Vec::new(), runtime };
-        db.with(async |_| Ok(())).map(|()| db)
+        db.link = Some(link?);
+        Ok(db)
     }
 
     fn with<T>(&mut self, work: impl AsyncFn(&mut Link) -> Result<T>) -> Result<T> {
@@ -162,12 +176,11 @@ impl Postgres {
             if self.in_transaction {
                 return Err(unavailable("the transaction's connection was lost"));
             }
-            let mut link = Link::open(&self.target).await?;
+            let mut link = Link::open(&self.target, MIGRATIONS).await?;
             work(&mut link).await.map(|value| (value, link))
         };
-        let outcome = runtime.block_on(async { tokio::time::timeout(PATIENCE, attempt).await });
+        let outcome = runtime.block_on(patiently(attempt));
         // The connection's task runs only inside the runtime; let it see that it was dropped.
-        let outcome = outcome.map_err(unavailable).flatten();
         let (value, link) = outcome.inspect_err(|_| runtime.block_on(tokio::task::yield_now()))?;
         self.link = Some(link);
         Ok(value)
@@ -179,25 +192,33 @@ impl Postgres {
 }
 
 impl Link {
-    async fn open(target: &Target) -> Result<Link> {
-        let (client, _) = target.connect().await?;
-        client.batch_execute(SESSION).await?;
-        // Of several relays that start at once, one makes the tables while the others wait.
+    async fn open(target: &Target, migrations: &[Migration]) -> Result<Link> {
+        let session = async {
+            let (client, _) = target.connect().await?;
+            client.batch_execute(SESSION).await?;
+            Ok(client)
+        };
+        let client = patiently(session).await?;
+        // Of several relays that start at once, one migrates while the others wait. A failure
+        // drops the connection, which rolls back.
         client.batch_execute("BEGIN; SELECT pg_advisory_xact_lock(-1)").await?;
         let sql =
             "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'relay'";
-        if client.query(sql, &[]).await?.is_empty() {
-            let id = " BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,";
-            client.batch_execute(&SCHEMA.replace(" ID,", id).replace("BYTES", "BYTEA")).await?;
-            // Ciphertext does not compress.
-            client.batch_execute("ALTER TABLE chunks ALTER data SET STORAGE EXTERNAL").await?;
+        let format = match client.query_opt(sql, &[]).await? {
+            Some(_) => client.query_one("SELECT format FROM relay", &[]).await?.try_get(0)?,
+            None => 0,
+        };
+        if let Some(steps) = pending(migrations, format, Migration::for_postgres)? {
+            client.batch_execute(&steps).await?;
         }
         client.batch_execute("COMMIT").await?;
-        match client.query_one("SELECT format FROM relay", &[]).await?.try_get(0)? {
-            FORMAT => Ok(Link { client, statements: HashMap::new() }),
-            other => Err(StoreError::Newer(other)),
-        }
+        Ok(Link { client, statements: HashMap::new() })
     }
+}
+
+/// Gives `work` the time of one round trip.
+async fn patiently<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(PATIENCE, work).await.map_err(unavailable).flatten()
 }
 
 impl Engine for Postgres {

@@ -10,7 +10,8 @@ use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
 use super::engine::{Engine, Key, Result, Row, StoreError, Value};
-use super::{FORMAT, SCHEMA};
+use super::migrations::{Migration, pending};
+use super::unavailable;
 
 /// Disk that is set aside while there is some, and given up when it runs out. Deleting needs
 /// room too: first for the log's checkpoint, then in the log.
@@ -31,22 +32,43 @@ pub(super) struct Sqlite {
 }
 
 impl Sqlite {
-    /// Opens a database that [`Sqlite::create`] has made.
+    /// Opens a database that [`Sqlite::migrate`] has made.
     pub fn open(path: &Path) -> Result<Sqlite> {
         Self::connect(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)
     }
 
-    /// Opens the database, making it first if need be.
-    pub fn create(path: &Path) -> Result<Sqlite> {
+    /// Opens the database, making it first if need be, and runs the migrations that it lacks.
+    pub fn migrate(path: &Path, migrations: &[Migration]) -> Result<Sqlite> {
         let store = Self::connect(path, OpenFlags::default())?;
-        if store.number("SELECT count(*) FROM sqlite_schema")? == 0 {
-            let schema = SCHEMA.replace(" ID,", " INTEGER PRIMARY KEY,").replace("BYTES", "BLOB");
-            let settings = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;";
-            store.db.execute_batch(&format!("{settings} BEGIN; {schema} COMMIT;"))?;
+        let pending = |format| pending(migrations, format, Migration::for_sqlite);
+        // A store that needs nothing is only read, so it opens beside a busy writer.
+        let format = store.format()?;
+        if pending(format)?.is_none() {
+            return Ok(store);
         }
-        match store.number("SELECT format FROM relay")? {
-            FORMAT => Ok(store),
-            other => Err(StoreError::Newer(other)),
+        if format == 0 {
+            store
+                .db
+                .execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
+        }
+        // SQLite alters a table by copying it, and dropping the old one must not cascade. A
+        // failure drops the connection, which rolls back.
+        store.db.execute_batch("PRAGMA foreign_keys = OFF; BEGIN IMMEDIATE")?;
+        // Another process may have got the lock first.
+        if let Some(steps) = pending(store.format()?)? {
+            store.db.execute_batch(&steps)?;
+            if store.number("SELECT count(*) FROM pragma_foreign_key_check")? > 0 {
+                return Err(unavailable("migrating it would leave rows that belong to nothing"));
+            }
+        }
+        store.db.execute_batch("COMMIT; PRAGMA foreign_keys = ON")?;
+        Ok(store)
+    }
+
+    fn format(&self) -> rusqlite::Result<i64> {
+        match self.number("SELECT count(*) FROM sqlite_schema")? {
+            0 => Ok(0),
+            _ => self.number("SELECT format FROM relay"),
         }
     }
 

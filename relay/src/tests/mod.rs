@@ -3,6 +3,7 @@
 mod cluster;
 mod conformance;
 mod limits;
+mod migrations;
 mod net;
 mod operating;
 mod pressure;
