@@ -130,20 +130,22 @@ fn a_bad_envelope_is_set_aside_and_the_rest_are_listed() {
 /// Any other error would leave it at the relay, to be fetched again and again.
 #[test]
 fn every_bad_vector_is_the_envelopes_fault_and_a_file_does_not_expire() {
-    for path in files_under(&repository("docs/vectors")) {
-        let (name, bytes) = (path.file_stem().unwrap().to_str().unwrap(), fs::read(&path).unwrap());
-        if bytes.starts_with(b"hnode\x01\x01") {
-            let fresh = World::new().machine("b");
-            fresh.write("node/keys/identity.key", [2; 32]);
-            let opened = fresh.run(&["--json", "open", path.to_str().unwrap(), "--agent", "none"]);
-            let good = ["suite_1", "two_chunks", "expired"].contains(&name);
-            assert_eq!(
-                opened.json()["error"]["code"].as_str(),
-                (!good).then_some("bad_envelope"),
-                "{name}"
-            );
+    let mut vectors = files_under(&repository("docs/vectors"));
+    vectors.retain(|path| fs::read(path).unwrap().starts_with(b"hnode\x01\x01"));
+    let mut good = Vec::new();
+    for path in &vectors {
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        let fresh = World::new().machine("b");
+        fresh.write("node/keys/identity.key", [2; 32]);
+        let opened = fresh.run(&["--json", "open", path.to_str().unwrap(), "--agent", "none"]);
+        match opened.json()["error"]["code"].as_str() {
+            Some(code) => assert_eq!(code, "bad_envelope", "{name}"),
+            None => good.push(name),
         }
     }
+    good.sort_unstable();
+    assert_eq!(good, ["expired", "suite_1", "two_chunks"]);
+    assert!(vectors.len() > good.len());
 }
 
 #[test]

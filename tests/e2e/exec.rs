@@ -13,6 +13,7 @@ use hnode_relay::{
     Client,
     net::{self, Wire},
 };
+use rustix::process::{Signal, kill_process};
 use serde_json::json;
 
 use crate::{
@@ -209,26 +210,38 @@ fn a_command_gets_no_shell_and_no_environment_and_leaks_no_secret() {
 }
 
 #[test]
-fn the_time_limit_kills_the_group_and_a_waiting_call_meets_the_latest_grants() {
-    let (a, b, _server) = dialling(&World::new(), "[live]\nconcurrency = 1\nseconds = 5\n", &[]);
+fn the_time_limit_kills_the_group() {
+    let (a, b, _server) = dialling(&World::new(), "[live]\nseconds = 5\n", &[]);
+    let hang = b.script("hang", HANGS);
+    grant(&b, &a, &[&hang]);
+    assert_eq!(a.fails("timeout", &["exec", "b", "--", &hang])["status"], 124);
+    assert_dies(started(&b));
+}
+
+#[test]
+fn a_waiting_call_meets_the_latest_grants() {
+    let config = "[live]\nconcurrency = 1\ncalls_per_minute = 2\n";
+    let (a, b, _server) = dialling(&World::new(), config, &[]);
     let ((mark, runs), hang) = (marker(&b), b.script("hang", HANGS));
     grant(&b, &a, &[&hang]);
     grant(&b, &a, &[&mark]);
-    let first = a.spawn(&["--json", "exec", "b", "--", &hang]);
-    let child = started(&b);
-    let waiting = a.spawn(&["--json", "exec", "b", "--", &mark]);
-    std::thread::sleep(std::time::Duration::from_millis(500));
-    b.ok(&["trust", "exec", &a.address, "--revoke"]);
+    let call = |program: &str| a.spawn(&["--json", "exec", "b", "--", program]);
+    let (first, holder) = (call(&hang), started(&b));
 
-    let first = Ran::of(first).json();
-    assert_eq!((&first["error"]["code"], &first["status"]), (&json!("timeout"), &json!(124)));
-    assert_dies(child);
-    // On a stalled machine the revocation may come too late; the log tells.
-    let events = events(&b);
-    let in_time = events.iter().position(|event| event == "revoked")
-        < events.iter().position(|event| event == "exec_ended");
-    let waiting = Ran::of(waiting).json();
-    assert!(!in_time || (waiting["error"]["code"] == "not_permitted" && runs() == 0), "{waiting}");
+    // A call counts against the rate once it has been judged and queued. So when one of these is
+    // told to slow down, another is waiting for its turn.
+    let mut calls: Vec<_> = (0..5).map(|_| call(&mark)).collect();
+    let ended = eventually("a call is turned away", || {
+        calls.iter_mut().position(|call| call.try_wait().unwrap().is_some())
+    });
+    let code = |call| Ran::of(call).json()["error"]["code"].take();
+    assert_eq!(code(calls.remove(ended)), "slow_down");
+    b.ok(&["trust", "exec", &a.address, "--revoke"]);
+    kill_process(holder, Signal::KILL).unwrap();
+
+    assert_eq!(Ran::of(first).json()["timed_out"], false);
+    let codes: Vec<_> = calls.into_iter().map(code).collect();
+    assert!(codes.contains(&json!("not_permitted")) && runs() == 0, "{codes:?}");
 }
 
 #[test]

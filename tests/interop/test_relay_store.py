@@ -17,9 +17,11 @@ def test_postgres_passes_the_conformance_suite_and_the_cluster_tests(nodes: Node
     ran = operator.run(
         max(suites, key=lambda path: path.stat().st_mtime),
         *("tests::conformance", "tests::limits", "tests::cluster", "tests::operating"),
+        *("tests::migrations", "--include-ignored"),
         env={"HNODE_TEST_POSTGRES": database.url},
     )
-    assert re.search(r"tests::cluster::\w+ ... ok", ran.stdout)
+    for module in "cluster", "migrations":
+        assert re.search(rf"tests::{module}::\w+ ... ok", ran.stdout)
     conformance = len(re.findall(r"tests::conformance::\w+ ... ok", ran.stdout))
     stores = int(database.sql("SELECT count(*) FROM pg_tables WHERE tablename = 'envelopes'"))
     assert stores > conformance > 10

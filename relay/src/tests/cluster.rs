@@ -1,5 +1,5 @@
-//! Several relays on one PostgreSQL, which `tests/interop` starts. On SQLite, one relay plays
-//! every part.
+//! Several relays on one PostgreSQL. `tests/interop/run test_relay_store.py` starts one, and runs
+//! these.
 
 use futures::future::join_all;
 use hnode_protocol::relay::CHUNK;
@@ -11,8 +11,8 @@ use crate::net::dial_through;
 /// Relays that start at the same moment, on an empty database and with no key yet.
 async fn cluster(size: usize, limits: Limits) -> (Vec<Relay>, TempDir) {
     let keys = tempfile::tempdir().unwrap();
-    let (store, key) = (postgres().await, Some(keys.path().join("key")));
-    let size = if store.is_some() { size } else { 1 };
+    let store = Some(postgres().await.expect("HNODE_TEST_POSTGRES names no database"));
+    let key = Some(keys.path().join("key"));
     let settings = Settings { store, key, limits, ..loopback() };
     (
         join_all((0..size).map(|_| Relay::on(tempfile::tempdir().unwrap(), settings.clone())))
@@ -22,6 +22,7 @@ async fn cluster(size: usize, limits: Limits) -> (Vec<Relay>, TempDir) {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn relays_that_start_at_once_share_one_quota_and_one_join_string() {
     let (relays, _keys) = cluster(3, Limits { lane_envelopes: 100, ..Limits::default() }).await;
     let last = relays.last().unwrap();
@@ -41,17 +42,24 @@ async fn relays_that_start_at_once_share_one_quota_and_one_join_string() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn an_arrival_at_one_relay_wakes_those_who_wait_at_another() {
     let (relays, _keys) = cluster(2, Limits::default()).await;
     let ((bob, _), client) = (relays[0].member().await, relays.last().unwrap().client().await);
-    for (seed, size) in [(1, 10), (2, 10), (3, 2 * CHUNK)] {
-        let mut woken = relays[0].server.store().arrivals().watch(*bob.address().as_bytes());
-        put(&client, &bob, 1, &body(seed, size)).await.unwrap();
-        let _ = tokio::time::timeout(PATIENCE, woken.changed()).await.unwrap();
+    for size in [10, 2 * CHUNK] {
+        // A relay that has just begun to listen closes every watch, which proves nothing.
+        let mut seeds = 0..;
+        eventually(async || {
+            let mut woken = relays[0].server.store().arrivals().watch(*bob.address().as_bytes());
+            put(&client, &bob, 1, &body(seeds.next().unwrap(), size)).await.unwrap();
+            woken.changed().await.is_ok()
+        })
+        .await;
     }
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_live_call_reaches_a_node_at_another_relay() {
     let (mut relays, _keys) = cluster(2, Limits::default()).await;
     let (peer, host) =

@@ -68,16 +68,14 @@ fn validate_finds_a_changed_byte_and_a_missing_section() {
     let shop = project(&World::new().peer("me"), "shop");
     let reference = save_state(&shop, &state(), &[]);
     assert_eq!(shop.ok(&["validate", &reference])["valid"], true);
-    for file in files_under(&shop.home.join("snapshots")) {
+    let files = files_under(&shop.home.join("snapshots"));
+    let page = files.iter().find(|file| file.ends_with("HANDOFF.md")).unwrap();
+    let page = fs::read_to_string(page).unwrap();
+    assert_eq!(shop.ok(&["validate", &shop.write("copy.md", &page)])["valid"], true);
+    let cut = shop.write("copy.md", page.replace("## Rejected", ""));
+    assert!(text(&shop.fails("invalid", &["validate", &cut])["problems"][0]).contains("Rejected"));
+    for file in files {
         let before = fs::read_to_string(&file).unwrap();
-        if file.ends_with("HANDOFF.md") {
-            assert_eq!(shop.ok(&["validate", &shop.write("copy.md", &before)])["valid"], true);
-            let cut = shop.fails(
-                "invalid",
-                &["validate", &shop.write("copy.md", before.replace("## Rejected", ""))],
-            );
-            assert!(text(&cut["problems"][0]).contains("Rejected"));
-        }
         fs::write(&file, before.replace("Redis", "Radis").replace("\"brief\"", "\"grief\""))
             .unwrap();
         assert_eq!(shop.fails("invalid", &["validate", &reference])["valid"], false);
