@@ -83,6 +83,8 @@ class Node:
         self.project = self.home / "project"
         #: Goes before every command: `nsenter …` puts this person on another network.
         self.prefix: Sequence[str] = ()
+        #: The hnode that this person has installed.
+        self.binary = HNODE
         self._cleanup = cleanup
         self._servers = 0
         # Codex makes no helper binaries if its home is inside TMPDIR.
@@ -139,7 +141,7 @@ class Node:
 
     def hnode(self, *args: Arg, **options: Any) -> Json:
         """Runs `hnode --json ARGS` with the options of `run`, and returns what it printed."""
-        printed: Json = json.loads(self.run(HNODE, "--json", *args, **options).stdout)
+        printed: Json = json.loads(self.run(self.binary, "--json", *args, **options).stdout)
         return printed
 
     def spawn(self, *argv: Arg) -> Server:
@@ -164,7 +166,7 @@ class Node:
 
     def start(self, *args: Arg) -> Server:
         """Starts `hnode --json ARGS` and waits until it is ready."""
-        server = self.spawn(HNODE, "--json", *args)
+        server = self.spawn(self.binary, "--json", *args)
         assert server.ready
         return server
 
@@ -218,9 +220,14 @@ class Nodes:
     def __init__(self, root: Path, model: Model, cleanup: ExitStack) -> None:
         self._root, self._model, self._cleanup = root, model, cleanup
 
-    def __call__(self, name: str, relay: Relay | None = None) -> Node:
+    def __call__(self, name: str, relay: Relay | None = None, binary: str = HNODE) -> Node:
         node = Node(self._root / name, self._model, self._cleanup)
+        node.binary = binary
         if relay:
             node.hnode("init", "--name", name)
             node.hnode("relay", "use", relay.join)
         return node
+
+    def under(self, folder: str) -> Nodes:
+        """Makes people of their own, who may have the same names."""
+        return Nodes(self._root / folder, self._model, self._cleanup)

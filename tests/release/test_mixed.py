@@ -1,0 +1,110 @@
+"""An old node and a new one work together, whichever begins and whichever release relays."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import Relay, eventually
+from releases import NEW, OLD
+
+RELEASES = {"old": OLD, "new": NEW}
+ATTACHMENT = os.urandom(300_000)
+
+
+@pytest.fixture(params=RELEASES, ids="{} relay".format)
+def relay(request, nodes):
+    return Relay(nodes("operator", binary=RELEASES[request.param]))
+
+
+@pytest.fixture(params=[(OLD, NEW), (NEW, OLD)], ids=["old to new", "new to old"])
+def binaries(request):
+    return request.param
+
+
+def pair(nodes, binaries, relay=None):
+    """Contacts, of whom the first knows the second as `bob`."""
+    alice, bob = nodes("alice", relay, binaries[0]), nodes("bob", relay, binaries[1])
+    alice.trust(bob)
+    bob.trust(alice)
+    alice.hnode("contact", "bob", bob.reach if relay else bob.address)
+    (alice.project / "notes.md").write_text("价格 is in cents.\n")
+    (alice.project / "data.bin").write_bytes(ATTACHMENT)
+    return alice, bob
+
+
+def draft(alice):
+    flags = ["--from-file", "notes.md", "--attach", "data.bin"]
+    return alice.hnode("send", "bob", "Finish the codes", *flags)
+
+
+def assert_opens(bob, what, drafted):
+    opened = bob.hnode("open", what, "--agent", "none")
+    assert (Path(opened["dir"]) / "files/data.bin").read_bytes() == ATTACHMENT
+    shown = bob.hnode("show", opened["id"])
+    assert (shown["verified"], shown["hash"]) == (True, drafted["hash"])
+    assert "价格 is in cents." in shown["markdown"]
+
+
+def assert_converses(alice, bob, handoff):
+    def said(node):
+        return [event["text"] for event in node.hnode("status", handoff)["events"] if event["text"]]
+
+    bob.hnode("ask", handoff, "Which branch?", status=None)
+    eventually(lambda: said(alice) == ["Which branch?"])
+    alice.hnode("answer", handoff, "The main one", "--question", "1")
+    eventually(lambda: said(bob) == ["Which branch?", "The main one"])
+    bob.hnode("done", handoff, "Merged", status=None)
+    eventually(lambda: said(alice) == ["Which branch?", "The main one", "Merged"])
+    status = alice.hnode("status", handoff)
+    assert (status["delivery"], status["work"]) == ("read", "done")
+
+
+def test_a_handoff_and_its_thread_go_through_a_relay(nodes, binaries, relay):
+    alice, bob = pair(nodes, binaries, relay)
+    drafted = draft(alice)
+    sent = alice.hnode("send", "bob", "--draft", drafted["draft"], "--yes")
+    assert (sent["route"], sent["delivery"]) == ("relay", "stored")
+    assert [handoff["id"] for handoff in bob.hnode("inbox")["handoffs"]] == [sent["id"]]
+    assert_opens(bob, sent["id"], drafted)
+    assert_converses(alice, bob, sent["id"])
+
+
+def test_a_handoff_and_its_thread_go_directly(nodes, binaries):
+    alice, bob = pair(nodes, binaries)
+    listen = bob.start("serve", "--listen", "127.0.0.1:0").ready["listen"]
+    alice.hnode("contact", "bob", bob.address, "--direct", listen)
+    drafted = draft(alice)
+    sent = alice.hnode("send", "bob", "--draft", drafted["draft"], "--yes")
+    assert (sent["route"], sent["delivery"]) == ("direct", "delivered")
+    assert_opens(bob, sent["id"], drafted)
+    assert_converses(alice, bob, sent["id"])
+
+
+def test_a_sealed_file_opens(nodes, binaries, tmp_path):
+    alice, bob = pair(nodes, binaries)
+    drafted, file = draft(alice), tmp_path / "sealed.hnode"
+    alice.hnode("send", "bob", "--draft", drafted["draft"], "--yes", "--out", file)
+    assert_opens(bob, file, drafted)
+
+
+def test_calls_are_answered_through_a_relay_and_directly(nodes, binaries, relay):
+    alice, bob = pair(nodes, binaries, relay)
+    bob.hnode("trust", "exec", alice.address, "--yes", "--", "echo", "granted")
+    server = bob.start("serve", "--listen", "127.0.0.1:0", "--respond-with", "tr a-z A-Z")
+    # A call that comes before the node has its place at the relay is mailed.
+    eventually(lambda: alice.hnode("input", "bob", "by relay")["text"] == "BY RELAY")
+    alice.hnode("contact", "bob", bob.address, "--direct", server.ready["listen"])
+    reply = alice.hnode("input", "bob", "directly")
+    assert (reply["text"], reply["route"]) == ("DIRECTLY", "direct")
+    assert alice.hnode("exec", "bob", "--", "echo", "granted")["stdout"] == "granted\n"
+    assert alice.hnode("exec", "bob", "--", "id", status=1)["error"]["code"] == "not_permitted"
+
+
+def test_an_invite_makes_guests(nodes, binaries, relay):
+    host, guest = nodes("host", relay, binaries[0]), nodes("guest", relay, binaries[1])
+    guest.hnode("join", host.hnode("invite")["code"])
+    host.hnode("inbox")
+    for node, other in (host, guest), (guest, host):
+        [peer] = node.hnode("trust", "list")["peers"]
+        assert (peer["address"], peer["standing"]) == (other.address, "guest")
