@@ -9,11 +9,12 @@ use serde_json::Value;
 
 #[test]
 fn trust_add_works_word_for_word() {
-    for program in [
+    let programs = [
         env!("CARGO_BIN_EXE_hnode"),
         #[cfg(feature = "node-command")]
         env!("CARGO_BIN_EXE_node"),
-    ] {
+    ];
+    for program in programs {
         let home = tempfile::tempdir().unwrap();
         let run = |program, arguments: &[&str]| {
             let mut command = Command::new(program);
