@@ -24,6 +24,10 @@ impl Error {
         Self { code, message: message.to_string(), next: None }
     }
 
+    fn at(error: io::Error, path: &Path) -> Self {
+        Self { message: format!("{}: {error}", path.display()), ..error.into() }
+    }
+
     /// Adds the command that helps.
     #[must_use]
     pub fn next(self, command: impl Into<String>) -> Self {
@@ -38,10 +42,7 @@ pub(crate) trait At<T> {
 
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: impl AsRef<Path>) -> Result<T> {
-        self.map_err(|error| Error {
-            message: format!("{}: {error}", path.as_ref().display()),
-            ..error.into()
-        })
+        self.map_err(|error| Error::at(error, path.as_ref()))
     }
 }
 
@@ -89,4 +90,17 @@ impl From<hnode_protocol::envelope::EnvelopeError> for Error {
             _ => Self::new("bad_envelope", error),
         }
     }
+}
+
+impl From<hnode_secrets::Error> for Error {
+    fn from(error: hnode_secrets::Error) -> Self {
+        match error {
+            hnode_secrets::Error::File(path, error) => Self::at(error, &path),
+            _ => Self::new("secret_found", error),
+        }
+    }
+}
+
+pub(crate) fn refusal(findings: &[hnode_secrets::Finding]) -> Error {
+    Error::new("secret_found", hnode_secrets::summary(findings))
 }

@@ -5,7 +5,7 @@
 
 mod agents;
 mod api;
-mod audit;
+
 #[doc(hidden)]
 pub mod cli;
 mod config;
@@ -24,6 +24,8 @@ mod store;
 mod text;
 mod transcript;
 mod web;
+
+use hnode_secrets as audit;
 
 pub use api::{
     Listing, Me, Node,

@@ -27,7 +27,7 @@ use hnode_protocol::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{audit::Audit, connectonion, delivery::email, draft, transcript::Homes};
+use crate::{audit::Scanner, connectonion, delivery::email, draft, transcript::Homes};
 
 pub struct Target {
     pub name: &'static str,
@@ -205,7 +205,7 @@ fn brief(bytes: &[u8]) {
     for brief in [Brief::parse(bytes), Brief::from_text(&text), Ok(said)].iter().flatten() {
         reads_back(brief);
     }
-    let audit = Audit::default();
+    let audit = Scanner::default();
     assert_eq!(audit.scan("", &text).is_empty(), audit.redact(&text) == text);
 }
 

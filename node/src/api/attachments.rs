@@ -12,7 +12,7 @@ use hnode_protocol::{
 
 use super::Node;
 use crate::{
-    audit::{self, Audit},
+    audit::{self, Scanner},
     error::{At, Error, Result},
     text,
 };
@@ -70,7 +70,7 @@ impl Node {
 }
 
 /// The secrets in a part and in its name.
-pub(super) fn scan_part(audit: &Audit, name: &str, path: &Path) -> Result<audit::FileReport> {
+pub(super) fn scan_part(audit: &Scanner, name: &str, path: &Path) -> Result<audit::FileReport> {
     let shown = text::line(&audit.redact(name.strip_prefix(ATTACHMENT).unwrap_or(name)));
     let mut report = audit.scan_file(&format!("the attachment {shown}"), path)?;
     report.findings.extend(audit.scan("an attachment's name", name));

@@ -9,7 +9,7 @@ use super::{
     open::{OpenIn, Opened},
 };
 use crate::{
-    audit::Audit,
+    audit::Scanner,
     draft::code,
     error::{At, Result},
     store::{files, handoffs::Handoff},
@@ -31,7 +31,7 @@ impl Node {
         let scratch = self.store().scratch_folder()?;
         let folder = tempfile::tempdir_in(&scratch).at(&scratch)?;
         Ok(Packed {
-            parts: code::pack(cwd, folder.path(), &Audit::from_env(), redact)?,
+            parts: code::pack(cwd, folder.path(), &Scanner::from_env(), redact)?,
             _folder: folder,
         })
     }

@@ -15,7 +15,7 @@ use serde::Serialize;
 use super::{Node, attachments::scan_part, people::Person};
 use crate::{
     agents::Agent,
-    audit::{self, Audit, Finding},
+    audit::{self, Finding, Scanner},
     draft::{self, Source, code},
     error::{At, Error, Result},
     store::{Blob, drafts::Draft, files, handoffs::Route, now, outbox::Outgoing},
@@ -94,7 +94,7 @@ impl Node {
         let (task, source, cwd) = (new.task, new.source, new.cwd);
         let draft::Drafted { mut brief, agent, mut notes } =
             self.blocking(move |node| node.build(&task, &source, &cwd)).await?;
-        let audit = Audit::from_env();
+        let audit = Scanner::from_env();
         if new.redact {
             audit.redact_brief(&mut brief);
         }
@@ -143,7 +143,7 @@ impl Node {
 
     /// Replaces the secrets in a draft and in its copies of the attachments.
     pub(crate) fn redact_draft(&self, id: &str) -> Result<()> {
-        let (draft, audit) = (self.unsent(id)?, Audit::from_env());
+        let (draft, audit) = (self.unsent(id)?, Scanner::from_env());
         let (_, mut brief) = self.read_draft(&draft)?;
         if audit.redact_brief(&mut brief) > 0 {
             self.write_draft(&draft, &brief)?;
@@ -185,7 +185,7 @@ impl Node {
     pub(crate) fn examine(&self, draft: &Draft) -> Result<Preview> {
         let (saved, brief) = self.read_draft(draft)?;
         let json = brief.to_bytes()?;
-        let (audit, hash) = (Audit::from_env(), Hash::of(&json));
+        let (audit, hash) = (Scanner::from_env(), Hash::of(&json));
         let named: Vec<_> =
             self.store().draft_parts(draft).map(|(name, path)| (name.to_owned(), path)).collect();
         let parts: Vec<_> =
@@ -329,7 +329,7 @@ impl Preview {
         if self.findings.is_empty() {
             return Ok(());
         }
-        let refusal = audit::refusal(&self.findings);
+        let refusal = crate::error::refusal(&self.findings);
         let message =
             format!("{}\nDraft {} is kept at {}", refusal.message, self.draft, self.path.display());
         Err(Error { message, ..refusal }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Node;
 use crate::{
-    audit::Audit,
+    audit::Scanner,
     delivery::relay_error,
     error::{Error, Result},
 };
@@ -36,7 +36,7 @@ impl Node {
     /// Searches the saved names, the authors of the repository at `cwd`, and our relay's listed
     /// members. Also returns what could not be searched.
     pub(crate) async fn find(&self, text: &str, cwd: &Path) -> Result<(Vec<Match>, Vec<String>)> {
-        Audit::from_env().check("the text", text)?;
+        Scanner::from_env().check("the text", text)?;
         let text = text.trim().to_lowercase();
         if text.is_empty() {
             return Err(

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use super::Node;
 use crate::{
-    audit::Audit,
+    audit::Scanner,
     error::{Error, Result},
     live::Line,
     store::{handoffs::Route, trust::command_line},
@@ -32,7 +32,7 @@ const RECEIPT: Duration = Duration::from_secs(10);
 pub struct Remote {
     node: Node,
     line: Arc<Line>,
-    audit: Arc<Audit>,
+    audit: Arc<Scanner>,
     timeout: Duration,
 }
 
@@ -79,7 +79,7 @@ impl Node {
         Ok(Remote {
             node: self.clone(),
             line,
-            audit: Arc::new(Audit::from_env()),
+            audit: Arc::new(Scanner::from_env()),
             timeout: TIMEOUT,
         })
     }

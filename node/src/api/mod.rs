@@ -37,7 +37,7 @@ use hnode_protocol::{MailboxName, Who};
 use serde::Serialize;
 
 use crate::{
-    audit::Audit,
+    audit::Scanner,
     config::Config,
     delivery::Courier,
     error::{At, Error, Result},
@@ -128,7 +128,7 @@ impl Node {
             return Err(Error::new("bad_name", "a name is one line of at most 64 characters")
                 .next("hnode init --name NAME"));
         }
-        Audit::from_env().check("the name", name)?;
+        Scanner::from_env().check("the name", name)?;
         Config::set(&files::folder(home)?, "name", name)
     }
 

@@ -11,7 +11,7 @@ use super::{
     snapshots::{Shelf, TRUST},
 };
 use crate::{
-    audit::Audit,
+    audit::Scanner,
     error::{Error, Result},
     snapshot::{
         KeyPoint, OWN_SNAPSHOT, Origin, Ref, Snapshot, Workspace, key_points,
@@ -94,7 +94,7 @@ impl Node {
         let words = if self.courier.config.redact == Some(false) {
             words.into()
         } else {
-            Audit::from_env().redact(words)
+            Scanner::from_env().redact(words)
         };
         let mut brief = old.brief.clone();
         let work = self.carry_corrections(&mut brief, &workspace)?;

@@ -7,7 +7,7 @@ use hnode_protocol::{Hash, brief::Brief};
 
 use super::{Listing, Node, drafts::Preview, people::Person};
 use crate::{
-    audit::{self, Audit},
+    audit::{self, Scanner},
     error::{Error, Result},
     store::files,
     text,
@@ -35,7 +35,7 @@ pub(crate) enum Revision {
 impl Node {
     /// One page of the unsent drafts, newest first.
     pub(crate) fn waiting(&self, limit: usize, offset: usize) -> Result<Listing<Waiting>> {
-        let (drafts, audit) = (self.store().read(|db| db.drafts())?, Audit::from_env());
+        let (drafts, audit) = (self.store().read(|db| db.drafts())?, Scanner::from_env());
         let items = drafts.iter().skip(offset).take(limit).map(|draft| {
             let task =
                 self.read_draft(draft).map_or_else(|error| error.message, |read| read.1.task);
@@ -88,7 +88,7 @@ impl Preview {
         }
         // The check reads the fields. The text puts marks before their lines, so a secret of
         // several lines is looked for a line at a time.
-        let (audit, mut pieces) = (Audit::from_env(), BTreeSet::new());
+        let (audit, mut pieces) = (Scanner::from_env(), BTreeSet::new());
         for (place, field) in self.brief.texts() {
             let secrets =
                 audit.scan(&place, field).into_iter().filter_map(|it| field.get(it.range));

@@ -14,7 +14,7 @@ use hnode_protocol::{
 
 use super::{Node, status::Status};
 use crate::{
-    audit::{self, Audit},
+    audit::Scanner,
     error::{At, Error, Result},
     store::{
         Blob, Db,
@@ -30,9 +30,9 @@ impl Node {
     /// Hands `brief` to `to` with no preview: the caller vouches that its user approved this text.
     /// It still passes the secret check. Once this returns, the handoff is in the outbox at least.
     pub async fn hand_off(&self, to: &str, brief: &Brief) -> Result<Status> {
-        let findings = Audit::from_env().scan_brief(brief);
+        let findings = Scanner::from_env().scan_brief(brief);
         if !findings.is_empty() {
-            return Err(audit::refusal(&findings));
+            return Err(crate::error::refusal(&findings));
         }
         let to = self.resolve(to).await?;
         self.check_sendable(&to).await?;

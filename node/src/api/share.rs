@@ -16,7 +16,7 @@ use super::{
     takeover::{has_ended, last_active},
 };
 use crate::{
-    audit::{self, Audit},
+    audit::Scanner,
     error::{Error, Result},
     snapshot::{
         Snapshot, Workspace,
@@ -122,7 +122,7 @@ impl Node {
         if shares.is_empty() || !covered {
             return Ok(());
         }
-        let audit = Audit::from_env();
+        let audit = Scanner::from_env();
         let mut checkout = snapshot.manifest.origin.checkout.clone();
         checkout.uncommitted.retain(|path, _| audit.scan("", path).is_empty());
         let about = serde_json::to_string(&About {
@@ -144,7 +144,7 @@ impl Node {
             audit.redact_brief(&mut brief);
             let findings = audit.scan_brief(&brief);
             if !findings.is_empty() {
-                return Err(audit::refusal(&findings));
+                return Err(crate::error::refusal(&findings));
             }
             let blobs = vec![
                 self.store().blob(BRIEF_PART, &brief.to_bytes()?)?,

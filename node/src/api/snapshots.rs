@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::{Listing, Node};
 use crate::{
-    audit::Audit,
+    audit::Scanner,
     draft::{self, Drafted, Source},
     error::{Error, Result},
     snapshot::{
@@ -183,7 +183,7 @@ impl Node {
         if self.courier.config.redact == Some(false) {
             0
         } else {
-            Audit::from_env().redact_brief(brief)
+            Scanner::from_env().redact_brief(brief)
         }
     }
 

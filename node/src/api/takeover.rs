@@ -11,7 +11,7 @@ use super::{
     snapshots::{Own, Shelf},
 };
 use crate::{
-    audit::Audit,
+    audit::Scanner,
     error::{Error, Result},
     snapshot::{Origin, Ref, Snapshot, Workspace, review},
     store::{Db, now, outbox::Pick, shares::SharedSession},
@@ -82,7 +82,7 @@ impl Node {
     /// [`Node::agents`], without fetching anything.
     pub(crate) fn known_agents(&self, cwd: &Path, limit: usize) -> Result<Listing<AgentSession>> {
         let mut listing = self.sessions(&Workspace::at(cwd), limit)?;
-        let (homes, audit) = (Homes::from_env(), Audit::from_env());
+        let (homes, audit) = (Homes::from_env(), Scanner::from_env());
         for agent in &mut listing.items {
             if let Place::Here(session) = &agent.place {
                 agent.task = text::line(&audit.redact(&session.title(&homes)));

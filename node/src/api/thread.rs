@@ -12,7 +12,7 @@ use hnode_protocol::{
 
 use super::{Node, attachments::scan_part, status::Status};
 use crate::{
-    audit::{self, Audit},
+    audit::Scanner,
     error::{Error, Result},
     store::{
         Db,
@@ -66,7 +66,7 @@ impl Node {
         } else if say.text.is_empty() && matches!(say.act, Act::Question | Act::Answer) {
             return Err(Error::new("empty", format!("the {} has no text", say.act)));
         }
-        let audit = Audit::from_env();
+        let audit = Scanner::from_env();
         let (mut findings, mut blobs) = (audit.scan("the text", &say.text), Vec::new());
         for (name, path) in self.attachments(&say.attach)? {
             let blob = self.store().blob_from(&name, &path)?;
@@ -74,7 +74,7 @@ impl Node {
             blobs.push(blob);
         }
         if !findings.is_empty() {
-            return Err(audit::refusal(&findings));
+            return Err(crate::error::refusal(&findings));
         }
         // A bare accept is what opening a handoff sends, and carries nothing of the owner's.
         if say.act != Act::Accept || !say.text.is_empty() || !blobs.is_empty() {

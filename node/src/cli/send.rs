@@ -103,7 +103,7 @@ impl Command {
             let task = node
                 .read_draft(&draft)
                 .map_or_else(|error| error.message, |(_, brief)| brief.title());
-            json!({ "draft": draft.id, "to": draft.to, "task": crate::audit::Audit::from_env().redact(&task) })
+            json!({ "draft": draft.id, "to": draft.to, "task": crate::audit::Scanner::from_env().redact(&task) })
         };
         let row = |item: &serde_json::Value| {
             ["draft", "to", "task"]

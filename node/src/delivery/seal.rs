@@ -14,7 +14,7 @@ use hnode_protocol::{
 
 use super::Courier;
 use crate::{
-    audit::Audit,
+    audit::Scanner,
     error::{At, Result},
     store::{Blob, Db, clock, now, outbox::Outgoing},
 };
@@ -54,7 +54,7 @@ impl Courier {
         if let Some(unchanged) = last.filter(|last| **last == card) {
             return Ok(unchanged);
         }
-        Audit::from_env().check("the name in config.toml", &card.name)?;
+        Scanner::from_env().check("the name in config.toml", &card.name)?;
         // In milliseconds, so that a restored node's first card outranks its predecessor's last.
         card.sequence = (clock().as_millis() as u64).max(card.sequence.saturating_add(1));
         let card = card.sign(&self.me)?;

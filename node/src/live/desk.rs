@@ -20,7 +20,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::{Responder, rate::Rate, run};
 use crate::{
-    audit::Audit,
+    audit::Scanner,
     delivery::{Courier, verdict},
     error::{Error, Result},
     store::{
@@ -46,7 +46,7 @@ const BUSY: Refusal = Refusal::SlowDown { seconds: 5 };
 pub(crate) struct Desk {
     pub(crate) courier: Courier,
     responder: Option<Responder>,
-    audit: Arc<Audit>,
+    audit: Arc<Scanner>,
     time: Duration,
     rate: Mutex<Rate>,
     queue: Semaphore,
@@ -65,7 +65,7 @@ impl Desk {
         Self {
             courier,
             responder,
-            audit: Arc::new(Audit::from_env()),
+            audit: Arc::new(Scanner::from_env()),
             time: Duration::from_secs(settings.seconds.get().into()),
             rate: Mutex::new(Rate::per_minute(settings.calls_per_minute)),
             queue: Semaphore::new(QUEUE_BYTES),
@@ -218,7 +218,7 @@ fn file(courier: &Courier, caller: Address, text: &str) -> Result<HandoffId> {
 }
 
 /// A reply with a secret is withheld whole: whatever talked a responder into one may have got more.
-fn checked(audit: &Audit, reply: String) -> Answer {
+fn checked(audit: &Scanner, reply: String) -> Answer {
     match audit.check("the responder's reply", &reply.replace('\0', "")) {
         Ok(()) => Answer::Text(reply),
         Err(error) => {

@@ -16,7 +16,7 @@ use crate::{
         self, Agent,
         process::{self, Captured, Limits},
     },
-    audit::Audit,
+    audit::Scanner,
     error::{Error, Result},
     text,
 };
@@ -122,7 +122,7 @@ impl fmt::Debug for Responder {
 }
 
 /// Runs a granted command with no shell, no input and an empty environment.
-pub(super) async fn exec(grant: ExecGrant, time: Duration, audit: Arc<Audit>) -> Result<Ran> {
+pub(super) async fn exec(grant: ExecGrant, time: Duration, audit: Arc<Scanner>) -> Result<Ran> {
     let [program, arguments @ ..] = grant.argv() else {
         return Err(Error::new("cannot_run", "the grant is empty"));
     };
@@ -148,7 +148,7 @@ pub(super) async fn exec(grant: ExecGrant, time: Duration, audit: Arc<Audit>) ->
 }
 
 /// Output with its secrets replaced. The command has run, so its caller still needs the rest.
-fn clean(output: &Captured, audit: &Audit) -> String {
+fn clean(output: &Captured, audit: &Scanner) -> String {
     // With its zeros, UTF-16 would pass the check unread.
     let mut text = output.text().replace('\0', "");
     if output.cut {

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::find::{Match, Source},
-    audit::Audit,
+    audit::Scanner,
     error::Result,
     store::files,
     text,
@@ -72,7 +72,7 @@ async fn input(call: &Call) -> Result<Value> {
     let person = node.store().read(|db| node.person(db, &who))?;
     // The owner chose their contacts. Any other address may come from text that the agent has read.
     if person.standing != Standing::Contact && call.can_ask() {
-        Audit::from_env().check("the text", &words)?;
+        Scanner::from_env().check("the text", &words)?;
         node = call.approve(&format!("Send this to {}?\n\n{words}", person.label())).await?;
     }
     let reply = node.connect(&to).await?.timeout(Duration::from_secs(seconds)).input(words).await?;

@@ -6,7 +6,7 @@ use aho_corasick::AhoCorasick;
 use hnode_protocol::brief::Brief;
 use serde::Serialize;
 
-use crate::audit::Audit;
+use crate::audit::Scanner;
 use crate::draft::terms;
 use crate::error::{Error, Result};
 use crate::transcript::{Event, Sink};
@@ -56,7 +56,7 @@ pub(crate) struct Search {
     /// For each pattern, the number of the term that it spells.
     terms: Vec<usize>,
     phrase: String,
-    audit: Audit,
+    audit: Scanner,
     turn: usize,
     /// Best first, each with its score and its source's place in [`SOURCES`].
     best: Vec<((u32, usize), Hit)>,
@@ -89,7 +89,7 @@ impl Search {
         let (patterns, terms): (Vec<_>, Vec<_>) = spellings.unzip();
         let finder = AhoCorasick::builder().ascii_case_insensitive(true).build(patterns);
         let finder = finder.map_err(|error| Error::new("bad_query", error))?;
-        Ok(Self { finder, terms, phrase, audit: Audit::from_env(), turn: 0, best: Vec::new() })
+        Ok(Self { finder, terms, phrase, audit: Scanner::from_env(), turn: 0, best: Vec::new() })
     }
 
     /// Searches a brief, for when its session is not on this machine.

@@ -16,7 +16,7 @@ use lettre::message::Mailbox;
 
 use super::{ID_PREFIX, MAX_CONTENT_BYTES, compose::Letter, submit::Unsent};
 use crate::{
-    audit::Audit,
+    audit::Scanner,
     delivery::Courier,
     error::{At, Error, Result},
     store::{
@@ -221,7 +221,7 @@ impl Courier {
     fn compose(&self, row: &Outgoing) -> Result<Composed> {
         let account = &self.config.email;
         let from = account.sender(&self.config.name)?;
-        Audit::from_env().check(
+        Scanner::from_env().check(
             "`from` in config.toml",
             &format!("{} {}", from.name.as_deref().unwrap_or_default(), from.email),
         )?;

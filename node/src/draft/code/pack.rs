@@ -10,7 +10,7 @@ use hnode_protocol::limits::MAX_ENVELOPE;
 
 use super::git::{self, Git};
 use super::{BUNDLE, Change, Commit, FILES, Kind, MANIFEST, Manifest, Name, short};
-use crate::audit::{self, Audit, Finding};
+use crate::audit::{Finding, Scanner};
 use crate::error::{At as _, Error, Result};
 
 /// Commits are unpacked to be audited. This bounds the time that takes.
@@ -23,7 +23,7 @@ const MAX_UNPACKED_BYTES: u64 = 4 * MAX_ENVELOPE;
 pub(crate) fn pack(
     cwd: &Path,
     out: &Path,
-    audit: &Audit,
+    audit: &Scanner,
     redact: bool,
 ) -> Result<Vec<(String, PathBuf)>> {
     let git = Git::around(cwd)?.ok_or_else(|| {
@@ -48,7 +48,7 @@ pub(crate) fn pack(
 
 struct Packer<'a> {
     git: Git,
-    audit: &'a Audit,
+    audit: &'a Scanner,
     /// Each file is copied here first, so the bytes that are audited are the bytes that are sent.
     copy: PathBuf,
     manifest: Manifest,
@@ -177,7 +177,7 @@ impl Packer<'_> {
         let message = format!(
             "{}\n--redact cannot change a commit. Send without --with-code, or turn the unpushed \
              commits into uncommitted changes (your files stay as they are) and use --redact.",
-            audit::refusal(&self.found)
+            crate::error::refusal(&self.found)
         );
         Error::new("secret_found", message).next(undo)
     }
@@ -224,7 +224,8 @@ impl Packer<'_> {
         if self.found.is_empty() {
             return Ok(());
         }
-        Err(audit::refusal(&self.found).next("hnode send <who> \"<task>\" --with-code --redact"))
+        Err(crate::error::refusal(&self.found)
+            .next("hnode send <who> \"<task>\" --with-code --redact"))
     }
 
     /// Copies a file, or a link's target, and returns how many secrets were replaced.
@@ -235,7 +236,7 @@ impl Packer<'_> {
             return Ok(0);
         }
         if redact {
-            return self.audit.redact_file(path, &self.copy);
+            return Ok(self.audit.redact_file(path, &self.copy)?);
         }
         let mut copy = File::create(&self.copy).at(&self.copy)?;
         io::copy(&mut File::open(path).at(path)?, &mut copy).at(path)?;

@@ -52,12 +52,12 @@ fn shaped_secrets() -> Vec<String> {
 
 /// Asserts that exactly `secret` is found between `before` and `after`, and redacted whole.
 #[track_caller]
-fn found(audit: &Audit, before: &str, secret: &str, after: &str) {
+fn found(scanner: &Scanner, before: &str, secret: &str, after: &str) {
     let text = [before, secret, after].concat();
-    let clean = audit.redact(&text);
+    let clean = scanner.redact(&text);
     assert_eq!(clean, [before, REDACTED, after].concat(), "in {text}");
-    assert_eq!(audit.scan("x", &clean), [], "{clean}");
-    let refusal = audit.check("turn 3", &text).unwrap_err().to_string();
+    assert_eq!(scanner.scan("x", &clean), [], "{clean}");
+    let refusal = scanner.check("turn 3", &text).unwrap_err().to_string();
     assert!(refusal.contains("turn 3") && !refusal.contains(secret), "{refusal}");
 }
 
@@ -70,7 +70,7 @@ fn secrets_are_found_by_shape_wherever_they_stand() {
     ];
     for secret in shaped_secrets() {
         for (before, after) in settings {
-            found(&Audit::default(), before, &secret, after);
+            found(&Scanner::default(), before, &secret, after);
         }
     }
 }
@@ -97,20 +97,20 @@ fn secrets_are_found_by_label() {
         ("sshpass -p '", "two words", "' ssh host"), ("docker login -u me -p ", "hunter2", ""),
     ];
     for (before, secret, after) in cases {
-        found(&Audit::default(), before, secret, after);
+        found(&Scanner::default(), before, secret, after);
     }
 }
 
 #[test]
 fn json_inside_json_is_decoded() {
-    let audit = Audit::with([("MY_TOKEN".to_owned(), "quo\"te/é-77".to_owned())]);
+    let scanner = Scanner::with([("MY_TOKEN".to_owned(), "quo\"te/é-77".to_owned())]);
     let inner = serde_json::json!({
         "password": "zebra", "pem": key_block(), "words": phrase().replace(' ', "\n"), "x": "quo\"te/é-77",
     });
     let mut text = inner.to_string().replace('é', "\\u00e9").replace('/', "\\/");
     for layers in 0..3 {
-        assert_eq!(audit.scan("x", &text).len(), 4, "{text}");
-        let mut clean = audit.redact(&text);
+        assert_eq!(scanner.scan("x", &text).len(), 4, "{text}");
+        let mut clean = scanner.redact(&text);
         for _ in 0..layers {
             clean = serde_json::from_str(&clean).unwrap();
         }
@@ -124,9 +124,9 @@ fn json_inside_json_is_decoded() {
 #[test]
 fn a_numbered_phrase_and_a_cut_off_key_are_found() {
     let numbered: Vec<_> = phrase().split(' ').zip(1..).map(|(w, n)| format!("{n}. {w}")).collect();
-    found(&Audit::default(), "1. ", &numbered.join("\n")[3..], "\n");
+    found(&Scanner::default(), "1. ", &numbered.join("\n")[3..], "\n");
     let block = key_block();
-    found(&Audit::default(), "", block.rsplit_once('\n').unwrap().0, "\nand so on");
+    found(&Scanner::default(), "", block.rsplit_once('\n').unwrap().0, "\nand so on");
 }
 
 #[test]
@@ -154,7 +154,7 @@ fn technical_text_is_untouched() {
         "word ".repeat(40),
     );
     for line in ordinary.lines() {
-        assert_eq!(Audit::default().redact(line), line);
+        assert_eq!(Scanner::default().redact(line), line);
     }
 }
 
@@ -162,9 +162,9 @@ fn technical_text_is_untouched() {
 fn values_from_the_environment_are_found_and_plain_ones_are_not() {
     let secrets = ["MY_KEY", "GH_TOKEN", "app_secret", "PGPASSWORD", "CO_INVITE_CODE", "API_KEYS"];
     for name in secrets {
-        let audit = Audit::with([(name.to_owned(), "plum-tree\n".to_owned())]);
-        found(&audit, "a", "plum-tree", "s");
-        assert_eq!(audit.scan("x", "plum-tree")[0].rule, format!("the value of ${name}"));
+        let scanner = Scanner::with([(name.to_owned(), "plum-tree\n".to_owned())]);
+        found(&scanner, "a", "plum-tree", "s");
+        assert_eq!(scanner.scan("x", "plum-tree")[0].rule, format!("the value of ${name}"));
     }
     #[rustfmt::skip]
     let plain = [
@@ -174,7 +174,7 @@ fn values_from_the_environment_are_found_and_plain_ones_are_not() {
     ];
     for (name, value) in plain {
         assert_eq!(
-            Audit::with([(name.to_owned(), value.to_owned())]).scan("x", value),
+            Scanner::with([(name.to_owned(), value.to_owned())]).scan("x", value),
             [],
             "{name}"
         );
@@ -187,10 +187,10 @@ fn every_field_of_a_brief_is_checked() {
     let mut brief = Brief::note("t", "");
     brief.user_messages = vec!["clean".into(), format!("one\nTOKEN={secret}")];
     brief.branch = secret.clone();
-    let audit = Audit::default();
-    let listed: Vec<_> = audit.scan_brief(&brief).iter().map(Finding::to_string).collect();
+    let scanner = Scanner::default();
+    let listed: Vec<_> = scanner.scan_brief(&brief).iter().map(Finding::to_string).collect();
     assert_eq!(listed, ["a GitHub token in the branch", "a GitHub token in turn 2, line 2"]);
-    assert_eq!(audit.redact_brief(&mut brief), 2);
+    assert_eq!(scanner.redact_brief(&mut brief), 2);
     assert!(!String::from_utf8(brief.to_bytes().unwrap()).unwrap().contains(&secret));
 }
 
@@ -201,12 +201,12 @@ fn any_text_is_scanned_without_a_panic() {
         "password", "PASSWORD", "key", "密码", "=", ":", " ", "\"", "\\", "\\u00e9", "\\u4e2d", "%2", "é", "中",
         "\n", "sk-", "eyJ", ".", "a://", "@", "/", "-----", "BEGIN ", "PRIVATE KEY", "---END ", "a1b2c3d4",
     ];
-    let audit = Audit::with([("A_KEY".to_owned(), "é中é中a1".to_owned())]);
+    let scanner = Scanner::with([("A_KEY".to_owned(), "é中é中a1".to_owned())]);
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..20_000 {
         let text: String =
             (0..rng.usize(..12)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
-        assert_eq!(audit.redact(&text) == text, audit.scan("x", &text).is_empty(), "{text}");
+        assert_eq!(scanner.redact(&text) == text, scanner.scan("x", &text).is_empty(), "{text}");
         assert!(private(&text).is_empty());
     }
 }
@@ -225,13 +225,13 @@ const ENCODINGS: [Encode; 5] = [
 fn files_are_checked_and_redacted_in_their_own_encoding() {
     let dir = tempfile::tempdir().unwrap();
     let (from, to) = (dir.path().join("in"), dir.path().join("out"));
-    let audit = Audit::with([("A_SECRET".to_owned(), "crème-brûlée".to_owned())]);
+    let scanner = Scanner::with([("A_SECRET".to_owned(), "crème-brûlée".to_owned())]);
     for encode in ENCODINGS {
         fs::write(&from, encode("café\r\nPASSWORD=abc\r\ncrème-brûlée")).unwrap();
-        let report = audit.scan_file("notes", &from).unwrap();
+        let report = scanner.scan_file("notes", &from).unwrap();
         assert_eq!(report.findings.iter().map(|f| f.line).collect::<Vec<_>>(), [2, 3]);
         assert!(!report.unscanned);
-        assert_eq!(audit.redact_file(&from, &to).unwrap(), 2);
+        assert_eq!(scanner.redact_file(&from, &to).unwrap(), 2);
         assert_eq!(fs::read(&to).unwrap(), encode("café\r\nPASSWORD=[redacted]\r\n[redacted]"));
     }
 }
@@ -242,7 +242,7 @@ fn a_secret_appended_in_another_encoding_is_found() {
     for (first, second) in ENCODINGS.iter().flat_map(|a| ENCODINGS.iter().map(move |b| (a, b))) {
         fs::write(&file, [first(&"A line.\n".repeat(999)), second("\nPASSWORD=abc\n")].concat())
             .unwrap();
-        assert_eq!(Audit::default().scan_file("log", file.path()).unwrap().findings.len(), 1);
+        assert_eq!(Scanner::default().scan_file("log", file.path()).unwrap().findings.len(), 1);
     }
 }
 
@@ -257,9 +257,9 @@ fn a_secret_on_the_edge_of_a_window_is_found_once() {
                 format!("{}PASSWORD={a}\n{b}\n{}", filler(edge - back), filler(99))
             };
             fs::write(&from, text("abc", &key_block())).unwrap();
-            let report = Audit::default().scan_file("big", &from).unwrap();
+            let report = Scanner::default().scan_file("big", &from).unwrap();
             assert_eq!(report.findings.iter().map(|f| f.line).collect::<Vec<_>>(), [2, 3]);
-            Audit::default().redact_file(&from, &to).unwrap();
+            Scanner::default().redact_file(&from, &to).unwrap();
             assert!(fs::read_to_string(&to).unwrap() == text(REDACTED, REDACTED));
         }
     }
@@ -272,14 +272,14 @@ fn a_binary_is_reported_as_unscanned_and_still_searched() {
     let mut noise = vec![0; 200_000];
     fastrand::Rng::with_seed(2).fill(&mut noise);
     fs::write(&from, &noise).unwrap();
-    let report = Audit::default().scan_file("image", &from).unwrap();
+    let report = Scanner::default().scan_file("image", &from).unwrap();
     assert!(report.unscanned && report.findings.is_empty());
-    assert_eq!(Audit::default().redact_file(&from, &to).unwrap(), 0);
+    assert_eq!(Scanner::default().redact_file(&from, &to).unwrap(), 0);
     assert_eq!(fs::read(&to).unwrap(), noise);
 
     fs::write(&from, [&noise, format!("\0ghp_{}\0", random(36)).as_bytes()].concat()).unwrap();
-    assert_eq!(Audit::default().scan_file("image", &from).unwrap().findings.len(), 1);
-    assert!(Audit::default().redact_file(&from, &to).is_err());
+    assert_eq!(Scanner::default().scan_file("image", &from).unwrap().findings.len(), 1);
+    assert!(Scanner::default().redact_file(&from, &to).is_err());
 }
 
 #[test]

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
-use super::{Audit, Finding, Lines, REDACTED};
-use crate::error::{At, Error, Result};
+use super::{Finding, Lines, REDACTED, Scanner};
+use crate::error::{Error, at};
 
 /// How many characters are scanned at a time.
 pub(super) const WINDOW: usize = 1 << 20;
@@ -36,29 +36,29 @@ enum Encoding {
     Utf16Be,
 }
 
-impl Audit {
+impl Scanner {
     /// The secrets in a file, which findings call `place`.
-    pub fn scan_file(&self, place: &str, path: &Path) -> Result<FileReport> {
+    pub fn scan_file(&self, place: &str, path: &Path) -> Result<FileReport, Error> {
         let (place, mut findings) = (self.redact(place), Vec::new());
-        let open = || File::open(path).at(path);
+        let open = || File::open(path).map_err(at(path));
         let (encoding, unscanned) =
-            self.stream(&place, open()?, None, keep_in(&mut findings)).at(path)?;
+            self.stream(&place, open()?, None, keep_in(&mut findings)).map_err(at(path))?;
         // A file may mix encodings, as after PowerShell's `>>`. Without its zeros, UTF-16 is ASCII.
         if findings.is_empty() && (unscanned || encoding != Encoding::Bytes) {
             let narrowed = Narrowed { file: open()?, only_wide: encoding == Encoding::Bytes };
             self.stream(&place, narrowed, Some(Encoding::Bytes), keep_in(&mut findings))
-                .at(path)?;
+                .map_err(at(path))?;
         }
         Ok(FileReport { findings, unscanned })
     }
 
     /// Copies a file with its secrets replaced and every other byte kept, and counts them.
     /// A binary file with a secret is refused, because a replacement would corrupt it.
-    pub fn redact_file(&self, from: &Path, to: &Path) -> Result<usize> {
+    pub fn redact_file(&self, from: &Path, to: &Path) -> Result<usize, Error> {
         let folder =
             to.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        let mut copy = BufWriter::new(tempfile::NamedTempFile::new_in(folder).at(to)?);
-        let mut source = BufReader::new(File::open(from).at(from)?);
+        let mut copy = BufWriter::new(tempfile::NamedTempFile::new_in(folder).map_err(at(to))?);
+        let mut source = BufReader::new(File::open(from).map_err(at(from))?);
         let (mut count, mut copied) = (0, 0);
         let replace = |Finding { range, .. }, encoding: Encoding| {
             // A secret that crosses two windows is reported by both.
@@ -71,16 +71,14 @@ impl Audit {
             copied = range.end;
             Ok(())
         };
-        if self.stream("", File::open(from).at(from)?, None, replace).at(from)?.1 && count > 0 {
-            let name = self.redact(&from.display().to_string());
-            let why = format!(
-                "{name} holds a secret and is not text, so it cannot be redacted; leave it out"
-            );
-            return Err(Error::new("secret_found", why));
+        if self.stream("", File::open(from).map_err(at(from))?, None, replace).map_err(at(from))?.1
+            && count > 0
+        {
+            return Err(Error::Binary(self.redact(&from.display().to_string())));
         }
-        io::copy(&mut source, &mut copy).at(to)?;
-        let copy = copy.into_inner().map_err(io::IntoInnerError::into_error).at(to)?;
-        copy.persist(to).map_err(|failure| failure.error).at(to)?;
+        io::copy(&mut source, &mut copy).map_err(at(to))?;
+        let copy = copy.into_inner().map_err(io::IntoInnerError::into_error).map_err(at(to))?;
+        copy.persist(to).map_err(|failure| failure.error).map_err(at(to))?;
         Ok(count)
     }
 

@@ -3,8 +3,11 @@
 //! The rules are plain byte matchers started from one multi-pattern search, so there is nothing to
 //! compile and a short command pays almost nothing for them.
 
+#![forbid(unsafe_code)]
+
 mod commands;
 mod environment;
+mod error;
 mod escapes;
 mod file;
 mod labelled;
@@ -18,9 +21,11 @@ use std::ops::Range;
 
 use hnode_protocol::brief::Brief;
 
-pub use {file::FileReport, private::private};
-
-use crate::error::{Error, Result};
+pub use self::{
+    error::{Error, refuse, summary},
+    file::FileReport,
+    private::{Private, private},
+};
 
 /// What takes a secret's place.
 const REDACTED: &str = "[redacted]";
@@ -28,12 +33,9 @@ const REDACTED: &str = "[redacted]";
 /// How many layers of JSON inside JSON are decoded.
 const MAX_NESTING: usize = 4;
 
-/// How many findings a refusal spells out.
-const LISTED: usize = 10;
-
 /// Finds secrets: by their shape, by their label, and by their being in the environment.
 #[derive(Default)]
-pub struct Audit {
+pub struct Scanner {
     known: Vec<environment::Known>,
     known_only: bool,
 }
@@ -57,21 +59,21 @@ struct Hit<'a> {
     range: Range<usize>,
 }
 
-impl Audit {
+impl Scanner {
     /// A check that also knows the secrets in this process's environment.
-    pub fn from_env() -> Audit {
+    pub fn from_env() -> Scanner {
         let text = |os: std::ffi::OsString| os.into_string().ok();
-        Audit::with(std::env::vars_os().filter_map(|(name, value)| text(name).zip(text(value))))
+        Scanner::with(std::env::vars_os().filter_map(|(name, value)| text(name).zip(text(value))))
     }
 
-    fn with(variables: impl IntoIterator<Item = (String, String)>) -> Audit {
+    fn with(variables: impl IntoIterator<Item = (String, String)>) -> Scanner {
         let known = variables.into_iter().filter_map(environment::Known::new).collect();
-        Audit { known, known_only: false }
+        Scanner { known, known_only: false }
     }
 
     /// The check for bytes that have passed it before, in which only the environment can differ.
-    pub fn again(self) -> Audit {
-        Audit { known_only: true, ..self }
+    pub fn again(self) -> Scanner {
+        Scanner { known_only: true, ..self }
     }
 
     /// The secrets in a text, in order and not overlapping.
@@ -82,9 +84,8 @@ impl Audit {
     }
 
     /// Refuses a text that holds a secret.
-    pub fn check(&self, place: &str, text: &str) -> Result<()> {
-        let findings = self.scan(place, text);
-        if findings.is_empty() { Ok(()) } else { Err(refusal(&findings)) }
+    pub fn check(&self, place: &str, text: &str) -> Result<(), Error> {
+        refuse(self.scan(place, text))
     }
 
     /// The text with each secret replaced.
@@ -117,7 +118,7 @@ impl Audit {
         hits.len()
     }
 
-    /// [`Audit::hits`], widened to whole characters.
+    /// [`Scanner::hits`], widened to whole characters.
     fn hits_in(&self, text: &str) -> Vec<Hit<'_>> {
         let mut hits = self.hits(text.as_bytes());
         for Hit { range, .. } in &mut hits {
@@ -146,16 +147,6 @@ impl Audit {
         }
         hits
     }
-}
-
-/// The error for text that holds secrets. It names rules and places, never a value.
-pub fn refusal(findings: &[Finding]) -> Error {
-    let mut listed: Vec<_> = findings.iter().take(LISTED).map(Finding::to_string).collect();
-    if findings.len() > LISTED {
-        listed.push("and more".to_owned());
-    }
-    let what = if findings.len() == 1 { "a secret" } else { "secrets" };
-    Error::new("secret_found", format!("the secret check found {what}: {}", listed.join("; ")))
 }
 
 impl std::fmt::Display for Finding {
