@@ -1,9 +1,7 @@
 //! The one error that every face reports: a stable code, the cause, and what to do next.
 
-use std::{io, path::Path};
-
 /// A refusal or a failure.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, Eq, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]
 pub struct Error {
@@ -13,19 +11,36 @@ pub struct Error {
     pub message: String,
     /// A command that helps.
     pub next: Option<String>,
+    pub(crate) kind: Kind,
 }
 
 /// The result of an operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// The errors that a face treats in a way of their own, as by an exit status or an HTTP status.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// A mistake in the arguments.
+    Usage,
+    /// What was named does not exist.
+    Missing,
+    /// The draft is no longer what was shown.
+    DraftChanged,
+    AlreadySent,
+    /// The message is the question that a person has to answer.
+    NeedsPerson,
+    /// A sandbox would cause this, and the next.
+    NotWritable,
+    NoNetwork,
+    /// This machine's own fault.
+    Internal,
+    Other,
+}
+
 impl Error {
     /// An error with no next step yet.
     pub fn new(code: &'static str, message: impl ToString) -> Self {
-        Self { code, message: message.to_string(), next: None }
-    }
-
-    fn at(error: io::Error, path: &Path) -> Self {
-        Self { message: format!("{}: {error}", path.display()), ..error.into() }
+        Self { code, message: message.to_string(), next: None, kind: Kind::Other }
     }
 
     /// Adds the command that helps.
@@ -33,74 +48,27 @@ impl Error {
     pub fn next(self, command: impl Into<String>) -> Self {
         Self { next: Some(command.into()), ..self }
     }
-}
 
-/// Names the file in an I/O error.
-pub(crate) trait At<T> {
-    fn at(self, path: impl AsRef<Path>) -> Result<T>;
-}
+    pub(crate) fn usage(message: impl ToString) -> Self {
+        Self::new("usage", message).of(Kind::Usage)
+    }
 
-impl<T> At<T> for io::Result<T> {
-    fn at(self, path: impl AsRef<Path>) -> Result<T> {
-        self.map_err(|error| Error::at(error, path.as_ref()))
+    pub(crate) fn missing(message: impl ToString) -> Self {
+        Self::new("not_found", message).of(Kind::Missing)
+    }
+
+    pub(crate) fn of(self, kind: Kind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// Goes on with the message.
+    pub(crate) fn and(self, more: impl AsRef<str>) -> Self {
+        Self { message: self.message + more.as_ref(), ..self }
     }
 }
 
-impl From<io::Error> for Error {
-    fn from(error: io::Error) -> Self {
-        let code = match error.kind() {
-            io::ErrorKind::NotFound => "not_found",
-            io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => "not_writable",
-            io::ErrorKind::StorageFull => "disk_full",
-            _ => "io",
-        };
-        Self::new(code, error)
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        (self.code, &self.message, &self.next) == (other.code, &other.message, &other.next)
     }
-}
-
-macro_rules! codes {
-    ($($source:ty => $code:literal,)+) => {$(
-        impl From<$source> for Error {
-            fn from(error: $source) -> Self {
-                Self::new($code, error)
-            }
-        }
-    )+};
-}
-
-codes! {
-    rusqlite::Error => "database",
-    serde_json::Error => "bad_json",
-    tokio::task::JoinError => "internal",
-    hnode_keys::AddressError => "bad_address",
-    hnode_keys::PhraseError => "bad_phrase",
-    hnode_keys::ProofError => "bad_proof",
-    hnode_keys::SealError => "bad_key",
-    hnode_protocol::brief::BriefError => "bad_brief",
-    hnode_protocol::CardError => "bad_card",
-    hnode_protocol::WhoError => "bad_address",
-}
-
-impl From<hnode_protocol::envelope::EnvelopeError> for Error {
-    fn from(error: hnode_protocol::envelope::EnvelopeError) -> Self {
-        use hnode_protocol::envelope::EnvelopeError::{Io, TooLarge};
-        match error {
-            Io(error) => error.into(),
-            TooLarge { .. } => Self::new("too_large", error),
-            _ => Self::new("bad_envelope", error),
-        }
-    }
-}
-
-impl From<hnode_secrets::Error> for Error {
-    fn from(error: hnode_secrets::Error) -> Self {
-        match error {
-            hnode_secrets::Error::File(path, error) => Self::at(error, &path),
-            _ => Self::new("secret_found", error),
-        }
-    }
-}
-
-pub(crate) fn refusal(findings: &[hnode_secrets::Finding]) -> Error {
-    Error::new("secret_found", hnode_secrets::summary(findings))
 }

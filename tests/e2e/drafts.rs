@@ -12,7 +12,7 @@ fn token() -> String {
 }
 
 fn sample() -> String {
-    repository("node/assets/sample-session.jsonl").to_str().unwrap().into()
+    repository("node/sessions/samples/claude/session.jsonl").to_str().unwrap().into()
 }
 
 fn edit(preview: &Value, change: impl Fn(String) -> String) {

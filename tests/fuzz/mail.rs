@@ -1,8 +1,6 @@
 //! The fuzz target for mails, their armor and ConnectOnion's bundles.
 
-#![allow(clippy::unwrap_used)]
-
-use super::{Mail, armor};
+use hnode_core::delivery::{Mail, armor};
 
 pub fn run(bytes: &[u8]) {
     if let Ok(mail) = Mail::parse(bytes) {

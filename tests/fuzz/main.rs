@@ -3,13 +3,15 @@
 #![no_main]
 #![allow(clippy::unwrap_used, missing_docs)]
 
+mod targets;
+
 use std::{env, fs, sync::LazyLock};
 
-use hnode::fuzz::{TARGETS, Target};
+use targets::{TARGETS, Target};
 
-static TARGET: LazyLock<Target> = LazyLock::new(|| {
+static TARGET: LazyLock<&Target> = LazyLock::new(|| {
     let name = env::var("FUZZ_TARGET").unwrap();
-    TARGETS.into_iter().find(|target| target.name == name).unwrap()
+    TARGETS.iter().find(|target| target.name == name).unwrap()
 });
 
 libfuzzer_sys::fuzz_target!(

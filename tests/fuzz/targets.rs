@@ -1,9 +1,12 @@
-//! What the fuzzer runs. It is compiled into the library, whose parsers are private.
+//! What the fuzzer runs. The target for ConnectOnion's SDK is beside that face, which is private.
 //!
 //! A fuzzer cannot forge a signature or a checksum, so each target also supplies a right one and
 //! lets the input reach what lies behind it.
 
 #![allow(clippy::unwrap_used, clippy::panic, missing_docs)]
+
+#[path = "mail.rs"]
+mod mail;
 
 use std::{
     fmt::{Debug, Display},
@@ -25,9 +28,9 @@ use hnode_protocol::{
     message::Message,
     relay::{Bytes, Deposit, Join, JoinSecret, Plan, Refusal, Reply, Request},
 };
+use hnode_secrets::Scanner;
+use hnode_sessions::{Homes, from_session};
 use serde::{Serialize, de::DeserializeOwned};
-
-use crate::{audit::Scanner, connectonion, delivery::email, draft, transcript::Homes};
 
 pub struct Target {
     pub name: &'static str,
@@ -35,14 +38,15 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 8] = [
+pub const TARGETS: &[Target] = &[
     Target { name: "envelope", run: envelope, seeds: envelopes },
     Target { name: "frames", run: frame, seeds: frames },
     Target { name: "invite", run: invite, seeds: invites },
     Target { name: "address", run: address, seeds: addresses },
     Target { name: "transcript", run: transcript, seeds: transcripts },
-    Target { name: "mail", run: email::fuzz::run, seeds: email::fuzz::seeds },
-    Target { name: "sdk", run: connectonion::fuzz::run, seeds: connectonion::fuzz::seeds },
+    Target { name: "mail", run: mail::run, seeds: mail::seeds },
+    #[cfg(feature = "fuzz")]
+    Target { name: "sdk", run: hnode::fuzz::run, seeds: hnode::fuzz::seeds },
     Target { name: "brief", run: brief, seeds: briefs },
 ];
 
@@ -180,7 +184,7 @@ fn transcript(bytes: &[u8]) {
     if let Ok(mut session) = homes.named("session.jsonl", home.path()) {
         // The input must not choose a folder of this machine to look into.
         session.cwd = "/srv/acme/shop".into();
-        if let Ok(drafted) = draft::from_session("Go on", &homes, &session) {
+        if let Ok(drafted) = from_session("Go on", &homes, &session) {
             reads_back(&drafted.brief);
         }
     }
@@ -194,8 +198,7 @@ fn transcripts() -> Vec<Vec<u8>> {
         let rows: Vec<_> = rows.collect();
         rows[1..].chunks(8).map(|run| [rows[0], &run.concat()].concat()).collect::<Vec<_>>()
     };
-    let samples = [files("tests/samples", "jsonl"), files("node/assets", "jsonl")].concat();
-    samples.iter().flat_map(cut).collect()
+    files("node/sessions/samples", "jsonl").iter().flat_map(cut).collect()
 }
 
 fn brief(bytes: &[u8]) {
@@ -205,8 +208,8 @@ fn brief(bytes: &[u8]) {
     for brief in [Brief::parse(bytes), Brief::from_text(&text), Ok(said)].iter().flatten() {
         reads_back(brief);
     }
-    let audit = Scanner::default();
-    assert_eq!(audit.scan("", &text).is_empty(), audit.redact(&text) == text);
+    let scanner = Scanner::default();
+    assert_eq!(scanner.scan("", &text).is_empty(), scanner.redact(&text) == text);
 }
 
 /// A draft is sent as it is read back from its text, so showing it again must change nothing.

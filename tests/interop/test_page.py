@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from harness import HNODE, PATIENCE, eventually
 
-SAMPLES = Path(__file__).parent.parent / "samples"
+SAMPLES = Path(__file__).parents[2] / "node/sessions/samples"
 SESSION = next(SAMPLES.glob("codex/.codex/sessions/*/*/*/*01a2acbe*.jsonl"))
 expect.set_options(timeout=PATIENCE * 1000)
 

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod layers;
 mod vectors;
 
 use hnode_keys::Identity;

@@ -1,27 +1,14 @@
 //! `setup`, `mcp`, `hook` and `doctor`: the commands that join hnode to agent clients.
 
-use std::{env, io, time::Duration};
+use std::env;
 
 use clap::Subcommand;
+use hnode_core::clients::{ClientApp, Setup, inside_client};
 use hnode_protocol::task::Actor;
 use serde_json::json;
 
-use super::{Context, Report, output, serve, usage_error};
-use crate::{
-    agents::{
-        self,
-        setup::{Client, Setup},
-    },
-    api::{
-        doctor::{self, Check, Health},
-        hook::Hook,
-    },
-    error::{Error, Result},
-    mcp,
-};
-
-/// A hook gives up before the client's own limit would show the user an error.
-const HOOK_PATIENCE: (Duration, Duration) = (Duration::from_secs(8), Duration::from_secs(55));
+use super::{Context, Report, Wait, output, serve, usage_error};
+use crate::{Error, Result, error::Kind, mcp};
 
 /// Codex sets this for the commands that it sandboxes.
 const NO_NETWORK: &str = "CODEX_SANDBOX_NETWORK_DISABLED";
@@ -41,7 +28,7 @@ pub(super) enum Command {
         service: Option<serve::Setup>,
         /// claude, codex, cursor or vscode
         #[arg(required = true)]
-        client: Option<Client>,
+        client: Option<ClientApp>,
         /// Take them out again
         #[arg(long)]
         remove: bool,
@@ -66,7 +53,7 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub async fn run(self, context: &Context) -> Result<Report> {
+    pub fn run(self, context: &Context) -> Result<Report> {
         match self {
             Self::Setup { service: Some(service), .. } => service.run(context),
             Self::Setup { client, remove, .. } => {
@@ -74,20 +61,20 @@ impl Command {
             }
             Self::Mcp { agent } => {
                 let agent = agent.as_deref().map(Actor::agent).transpose()?;
-                mcp::serve(context.home()?, agent).await.map(|()| Report::silent())
+                mcp::serve(context.home()?, agent).wait().map(|()| Report::silent())
             }
             Self::Hook => {
-                if let Err(error) = hook(context).await {
+                if let Err(error) = super::hook::run(context) {
                     output::notice(&format!("hnode hook: {error}"));
                 }
                 Ok(Report::silent())
             }
-            Self::Doctor => checkup(&doctor::examine(&context.home()?).await),
+            Self::Doctor => super::doctor::run(context),
         }
     }
 }
 
-fn setup(context: &Context, client: Client, remove: bool) -> Result<Report> {
+fn setup(context: &Context, client: ClientApp, remove: bool) -> Result<Report> {
     if !remove {
         // The identity is made here, where a person sees the notice.
         context.node()?;
@@ -104,74 +91,32 @@ fn setup(context: &Context, client: Client, remove: bool) -> Result<Report> {
     );
     if !remove && !changed.is_empty() {
         text += "\nStart a new session, and say \"hand this to …\".";
-        if client == Client::Codex {
+        if client == ClientApp::Codex {
             text += " Codex will ask you to trust the hooks; it skips them until you do.";
         }
     }
     Report::new(json!({ "client": client, "changed": changed }), text, "hnode doctor")
 }
 
-async fn hook(context: &Context) -> Result<()> {
-    // It may hold a tool's whole output, which is skipped without being kept.
-    let hook: Hook = serde_json::from_reader(io::stdin().lock())?;
-    let (node, event) = (context.node()?, hook.hook_event_name.clone());
-    let patience = if hook.is("PreCompact") { HOOK_PATIENCE.1 } else { HOOK_PATIENCE.0 };
-    let outcomes = tokio::time::timeout(patience, node.hook(hook)).await;
-    let outcomes = outcomes.map_err(|_| Error::new("timeout", "it took too long"))?;
-    let said: Vec<_> = outcomes.iter().flatten().flatten().map(String::as_str).collect();
-    if !said.is_empty() {
-        let said = said.join("\n\n");
-        let from_cursor = event.starts_with(char::is_lowercase);
-        let answer = match from_cursor {
-            true => json!({ "additional_context": said }),
-            false => {
-                json!({ "hookSpecificOutput": { "hookEventName": event, "additionalContext": said } })
-            }
-        };
-        output::print(&answer.to_string());
-    }
-    outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))
-}
-
-fn checkup(checks: &[Check]) -> Result<Report> {
-    let row = |check: &Check| {
-        let row =
-            format!("{:6} {:11} {}", check.state, check.name, check.detail.replace('\n', " "));
-        let label = if check.state == Health::Fault { "Fix" } else { "Try" };
-        check.fix.iter().fold(row, |row, fix| format!("{row}\n{:18} {label}: {fix}", ""))
-    };
-    let faults: Vec<_> = checks.iter().filter(|check| check.state == Health::Fault).collect();
-    let next = faults.first().and_then(|fault| fault.fix.as_deref()).unwrap_or("hnode inbox");
-    let rows: Vec<_> = checks.iter().map(row).collect();
-    let report =
-        Report::new(json!({ "ok": faults.is_empty(), "checks": checks }), rows.join("\n"), next)?;
-    let names: Vec<_> = faults.iter().map(|fault| fault.name).collect();
-    Ok(if names.is_empty() {
-        report
-    } else {
-        report.refused(Error::new("unhealthy", format!("at fault: {}", names.join(", "))))
-    })
-}
-
 /// Asks the person at the terminal. An agent's shell may have a terminal, but no person at it.
 pub(super) fn ask_person(what: &str) -> bool {
     let question = format!("Allow hnode to {what}\n[y]es, [N]o:");
-    !agents::inside_client()
+    !inside_client()
         && output::ask(&question).is_ok_and(|answer| matches!(answer.as_str(), "y" | "yes"))
 }
 
 /// Says so if an agent client's sandbox is the likely cause of a failure, and names the way out.
 pub(super) fn in_sandbox(error: Error) -> Error {
     let codex = [NO_NETWORK, "CODEX_SANDBOX", "CODEX_THREAD_ID"].into_iter().any(is_set);
-    let blocked = match error.code {
-        "not_writable" => codex || agents::inside_client(),
-        "unreachable" | "cannot_listen" => is_set(NO_NETWORK),
+    let blocked = match error.kind {
+        Kind::NotWritable => codex || inside_client(),
+        Kind::NoNetwork => is_set(NO_NETWORK),
         _ => false,
     };
     if !blocked {
         return error;
     }
-    let client = if codex { Client::Codex } else { Client::Claude };
+    let client = if codex { ClientApp::Codex } else { ClientApp::Claude };
     Error::new("sandboxed", format!("{error}. {SANDBOX}")).next(format!("hnode setup {client}"))
 }
 

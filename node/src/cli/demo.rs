@@ -6,16 +6,12 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
+use hnode_core::{error::At, os::quote};
 use serde_json::{Value, json};
 
 use super::{Context, Report, output};
-use crate::{
-    error::{At, Error, Result},
-    text,
-};
+use crate::{Error, Result};
 
-/// A session that the real Claude Code wrote.
-const SESSION: &str = include_str!("../../assets/sample-session.jsonl");
 const TASK: &str = "Add expiry dates to the discount codes";
 
 /// Watch a session go through a relay to a node that is offline, all in a scratch folder
@@ -35,7 +31,8 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Report> {
         let folder = tempfile::Builder::new().prefix("hnode-demo-").tempdir()?;
         let stage = Stage { folder: folder.path(), quiet: context.json };
-        std::fs::write(folder.path().join("session.jsonl"), SESSION).at(folder.path())?;
+        std::fs::write(folder.path().join("session.jsonl"), hnode_sessions::SAMPLE)
+            .at(folder.path())?;
 
         stage.say("1. A relay starts on this machine, and two nodes get mailboxes at it.");
         let mut serve = stage.command(
@@ -118,7 +115,7 @@ impl Stage<'_> {
     fn echo(&self, node: &str, arguments: &[&str]) {
         self.say(&format!(
             "\n{node}$ hnode {}",
-            arguments.iter().map(text::quote).collect::<Vec<_>>().join(" ")
+            arguments.iter().map(quote).collect::<Vec<_>>().join(" ")
         ));
     }
 

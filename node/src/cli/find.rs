@@ -1,11 +1,9 @@
 //! `find`.
 
-use super::{Context, Limit, Report};
-use crate::{
-    api::{Listing, find::Match},
-    error::Result,
-    text,
-};
+use hnode_core::{Listing, people::Match, text};
+
+use super::{Context, Limit, Report, Wait};
+use crate::Result;
 
 /// Look someone up among your saved names, this repository's authors and your relay's listed members
 #[derive(clap::Args)]
@@ -18,9 +16,9 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Report> {
+    pub fn run(self, context: &Context) -> Result<Report> {
         let (matches, warnings) =
-            context.node()?.find(&self.text, &std::env::current_dir()?).await?;
+            context.node()?.people().find(&self.text, &std::env::current_dir()?).wait()?;
         let listing = Listing::first(matches, self.limit.limit);
         let row = |found: &Match| {
             format!("{:7} {:?}  {}", found.source, text::line(&found.name), found.address)

@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
+use hnode_core::{
+    Node,
+    os::{command_line, quote},
+    text,
+    trust::LogEntry,
+};
 use serde_json::json;
 
 use super::{Context, Limit, Report, output};
-use crate::{
-    Node,
-    error::{Error, Result},
-    store::trust::{LogEntry, command_line},
-    text,
-};
+use crate::{Error, Result};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -44,21 +45,21 @@ impl Command {
             Self::Log(Limit { limit }) => {
                 return Report::listing(
                     "log",
-                    &node.trust_log(limit)?,
+                    &node.people().log(limit)?,
                     ["entry", "entries"],
                     row,
                     "hnode trust list",
                 );
             }
         };
-        let address = node.full_address(&who)?;
-        let person = || node.store().read(|db| node.person(db, &address.into()));
+        let address = node.people().full_address(&who)?;
+        let person = || node.people().person(address);
         let text = if revoke {
-            node.revoke_grant(address, &argv)?;
+            node.grants().revoke(address, &argv)?;
             "Revoked.".into()
         } else {
-            let grant = node.propose_grant(address, argv, &cd)?;
-            let (line, dir) = (command_line(&grant.argv), text::quote(grant.dir.display()));
+            let grant = node.grants().propose(address, argv, &cd)?;
+            let (line, dir) = (command_line(&grant.argv), quote(grant.dir.display()));
             let what = format!(
                 "{} may run this at any time, as you, in {dir}:\n  {line}",
                 person()?.label()
@@ -74,7 +75,9 @@ impl Command {
             {
                 return Err(Error::new("declined", "nothing was granted").next("hnode trust list"));
             }
-            if yes { node.clone() } else { node.approved_by_person() }.grant(address, &grant)?;
+            if yes { node.clone() } else { node.approved_by_person() }
+                .grants()
+                .grant(address, &grant)?;
             what
         };
         Report::new(json!({ "address": address, "exec": person()?.exec }), text, "hnode trust log")

@@ -3,13 +3,11 @@
 use std::{fmt::Write, io, path::PathBuf};
 
 use clap::{CommandFactory, Subcommand};
+use hnode_core::{error::At, os::quote};
 use serde_json::json;
 
 use super::{Cli, Report, output};
-use crate::{
-    error::{At, Result},
-    text,
-};
+use crate::Result;
 
 /// The top-level help's groups. Commands that are in none come last.
 const GROUPS: &[(&str, &[&str])] = &[
@@ -48,7 +46,7 @@ impl Command {
             Self::Man { dir } => {
                 std::fs::create_dir_all(&dir).at(&dir)?;
                 clap_mangen::generate_to(Cli::command(), &dir).at(&dir)?;
-                let next = format!("man {}", text::quote(dir.join("hnode.1").display()));
+                let next = format!("man {}", quote(dir.join("hnode.1").display()));
                 Report::new(json!({ "dir": dir }), format!("Wrote {}.", dir.display()), next)
             }
         }

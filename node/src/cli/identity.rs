@@ -6,11 +6,12 @@ use std::{
 };
 
 use clap::Subcommand;
+use hnode_core::{Node, clients::inside_client, delivery::Me, os::text_file};
 use hnode_keys::Phrase;
 use zeroize::Zeroizing;
 
-use super::{Context, Report, output};
-use crate::{Me, Node, agents, connectonion::Import, error::Result, store::keys, text};
+use super::{Context, Report, Wait, output};
+use crate::{Result, advice, connectonion::Import};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -35,12 +36,12 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub async fn run(self, context: &Context) -> Result<Report> {
+    pub fn run(self, context: &Context) -> Result<Report> {
         let Self::Init { name, restore, import } = self else {
-            return report(&context.node()?.me()?);
+            return report(&context.node()?.mailboxes().me()?);
         };
         let home = context.home()?;
-        let new = keys::identity(&home)?.is_none();
+        let new = !Node::exists(&home)?;
         if restore {
             let phrase: Phrase = read_phrase()?
                 .parse()
@@ -54,9 +55,10 @@ impl Command {
         if let Some(name) = &name {
             Node::rename(&home, name)?;
         }
-        let node = Node::open(&home)?;
-        let warnings = if name.is_some() { node.courier.renew().await? } else { Vec::new() };
-        let (report, path) = (report(&node.me()?)?.warn(warnings), keys::phrase_path(&home));
+        let node = Node::open(&home, advice::warning)?;
+        let warnings = if name.is_some() { node.mailboxes().renew().wait()? } else { Vec::new() };
+        let (report, path) =
+            (report(&node.mailboxes().me()?)?.warn(warnings), Node::phrase_path(&home));
         if let Some(import) = import {
             return Ok(imported(report, import));
         }
@@ -69,8 +71,8 @@ impl Command {
             path.display()
         ));
         // Not for a pipe or an agent, whose output ends up in logs and transcripts.
-        Ok(if context.interactive() && !agents::inside_client() {
-            report.and(&format!("  {}", text::read(&path, 1024)?))
+        Ok(if context.interactive() && !inside_client() {
+            report.and(&format!("  {}", text_file::read(&path, 1024)?))
         } else {
             report
         })
@@ -105,12 +107,12 @@ fn imported(mut report: Report, import: Import) -> Report {
         report = report.and(&format!("  {}", import.commands.join("\n  ")));
     }
     let lone = "no recovery phrase brings this key back; keep a copy of keys/agent.key";
-    report.with("commands", import.commands).warn(import.phrase.is_none().then(|| lone.into()))
+    report.with("commands", import.commands).note(import.phrase.is_none().then_some(lone))
 }
 
 fn read_phrase() -> Result<Zeroizing<String>> {
     if !io::stdin().is_terminal() {
-        return text::read_from(io::stdin(), 4096).map(Zeroizing::new);
+        return Ok(Zeroizing::new(text_file::read_from(io::stdin(), 4096)?));
     }
     output::notice("Type the recovery phrase, then Enter:");
     let mut words = Zeroizing::new(String::new());

@@ -2,18 +2,13 @@
 
 use std::{io, path::Path};
 
+use hnode_core::{Listing, Node, os::text_file, text, trust::Issued};
 use hnode_keys::{Owner, Proof};
 use hnode_protocol::{Host, limits::DAY, thread::Delivery};
 use serde_json::json;
 
-use super::{Context, Limit, Report};
-use crate::{
-    Node,
-    api::Listing,
-    error::{Error, Result},
-    store::{now, trust::Issued},
-    text,
-};
+use super::{Context, Limit, Report, Wait};
+use crate::{Error, Result};
 
 /// A code or an event is far shorter.
 const MAX_PASTED: u64 = 64 << 10;
@@ -66,12 +61,12 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub async fn run(self, context: &Context) -> Result<Report> {
+    pub fn run(self, context: &Context) -> Result<Report> {
         let node = context.node()?;
         match self {
             Self::Invite { list: true, limit, .. } => {
-                let warnings = node.sync().await?;
-                let invites = Listing::first(node.invites()?, limit.limit);
+                let warnings = node.mailboxes().sync().wait()?;
+                let invites = Listing::first(node.invites().list()?, limit.limit);
                 Ok(Report::listing(
                     "invites",
                     &invites,
@@ -82,11 +77,11 @@ impl Command {
                 .warn(warnings))
             }
             Self::Invite { revoke: Some(which), .. } => {
-                let (invite, warnings) = node.revoke_invite(&which).await?;
+                let (invite, warnings) = node.invites().revoke(&which).wait()?;
                 Ok(Report::new(&invite, row(&invite), "hnode trust list")?.warn(warnings))
             }
             Self::Invite { uses, expires, direct, .. } => {
-                let (invite, warnings) = node.invite(uses, expires, direct).await?;
+                let (invite, warnings) = node.invites().create(uses, expires, direct).wait()?;
                 let (code, until) = (invite.encode(), text::date(invite.expires));
                 let fields = json!({ "code": code, "id": invite.secret.id(), "uses": uses, "expires": invite.expires });
                 let people = if uses == 1 { "one guest".into() } else { format!("{uses} guests") };
@@ -96,7 +91,7 @@ impl Command {
                 Ok(Report::new(fields, text, "hnode invite --list")?.warn(warnings))
             }
             Self::Join { code } => {
-                let mut joined = node.join(&pasted(code)?).await?;
+                let mut joined = node.invites().join(&pasted(code)?).wait()?;
                 let (address, warnings) = (joined.address, std::mem::take(&mut joined.warnings));
                 let text = match joined.delivery {
                     Delivery::Queued => {
@@ -120,18 +115,13 @@ impl Command {
                     }
                     _ => None,
                 };
-                prove(&node, proof, owner.map(|owner| owner.parse()).transpose()?, remove).await
+                prove(&node, proof, owner.map(|owner| owner.parse()).transpose()?, remove)
             }
         }
     }
 }
 
-async fn prove(
-    node: &Node,
-    proof: Option<Proof>,
-    meant: Option<Owner>,
-    remove: bool,
-) -> Result<Report> {
+fn prove(node: &Node, proof: Option<Proof>, meant: Option<Owner>, remove: bool) -> Result<Report> {
     let (statement, owner) = (Proof::statement(node.address()), proof.as_ref().map(Proof::owner));
     if let Some(meant) = meant.filter(|meant| Some(*meant) != owner) {
         return Err(Error::new(
@@ -141,8 +131,8 @@ async fn prove(
         .next("hnode proof"));
     }
     let warnings =
-        if proof.is_some() || remove { node.set_proof(proof).await? } else { Vec::new() };
-    let owners = node.owners()?;
+        if proof.is_some() || remove { node.proofs().set(proof).wait()? } else { Vec::new() };
+    let owners = node.proofs().owners()?;
     let mut text: String =
         owners.iter().map(|owner| format!("Your card proves the owner {owner}.\n")).collect();
     let next = match (owner, meant) {
@@ -163,19 +153,19 @@ async fn prove(
 }
 
 fn pasted(argument: String) -> Result<String> {
-    if argument == "-" { text::read_from(io::stdin(), MAX_PASTED) } else { Ok(argument) }
+    if argument == "-" { Ok(text_file::read_from(io::stdin(), MAX_PASTED)?) } else { Ok(argument) }
 }
 
 fn event_text(argument: String) -> Result<String> {
     let is_file = argument != "-" && !argument.contains('{');
-    if is_file { text::read(Path::new(&argument), MAX_PASTED) } else { pasted(argument) }
+    if is_file { Ok(text_file::read(Path::new(&argument), MAX_PASTED)?) } else { pasted(argument) }
 }
 
 fn row(invite: &Issued) -> String {
     let state = match text::date(invite.expires) {
         _ if invite.revoked => "revoked".into(),
         _ if invite.used >= invite.uses => "used up".into(),
-        date if invite.expires <= now() => format!("expired {date}"),
+        date if invite.expired => format!("expired {date}"),
         date => format!("open until {date}"),
     };
     format!("{:.12}  {} of {} used  {state}", invite.id.to_string(), invite.used, invite.uses)

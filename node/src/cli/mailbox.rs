@@ -4,8 +4,8 @@ use clap::Subcommand;
 use hnode_protocol::Host;
 use serde_json::json;
 
-use super::{Context, Report, identity};
-use crate::error::Result;
+use super::{Context, Report, Wait, identity};
+use crate::Result;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -36,12 +36,14 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub async fn run(self, context: &Context) -> Result<Report> {
-        let node = context.node()?;
+    pub fn run(self, context: &Context) -> Result<Report> {
+        let mailboxes = context.node()?.mailboxes();
         match self {
-            Self::Use { relay, repin } => identity::report(&node.use_relay(&relay, repin).await?),
+            Self::Use { relay, repin } => {
+                identity::report(&mailboxes.use_relay(&relay, repin).wait()?)
+            }
             Self::Repin { relay } => {
-                let key = node.repin(&relay).await?;
+                let key = mailboxes.repin(relay.clone()).wait()?;
                 Report::new(
                     json!({ "relay": relay, "key": key }),
                     format!("Pinned the key {key} for {relay}."),
@@ -49,8 +51,8 @@ impl Command {
                 )
             }
             Self::Leave { relay } => {
-                let warnings = node.leave_relay(&relay).await?;
-                Ok(identity::report(&node.me()?)?.warn(warnings))
+                let warnings = mailboxes.leave(relay).wait()?;
+                Ok(identity::report(&mailboxes.me()?)?.warn(warnings))
             }
         }
     }

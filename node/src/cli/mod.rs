@@ -1,13 +1,18 @@
-//! The command line: parse, call [`Node`], report.
+//! The command line: parse, call a handle of the [`Node`], report.
+//!
+//! A command runs on the main thread, which may block, and [waits](Wait::wait) for what is async.
 
+mod calls;
 mod clients;
 mod demo;
+mod doctor;
 mod find;
 mod grants;
 mod help;
+mod hook;
 mod identity;
 mod invites;
-mod live;
+
 mod mailbox;
 mod output;
 mod people;
@@ -25,13 +30,13 @@ mod ui;
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::{FromArgMatches, Parser, Subcommand};
+use hnode_core::{
+    Node,
+    os::{blocking, raise_descriptors},
+};
 use output::Report;
 
-use crate::{
-    Node,
-    error::{Error, Result},
-    store::keys,
-};
+use crate::{Error, Result, advice};
 
 /// Hand work from one coding agent to another.
 #[derive(Parser)]
@@ -74,7 +79,7 @@ enum Command {
     #[command(flatten)]
     Invites(invites::Command),
     #[command(flatten)]
-    Live(live::Command),
+    Calls(calls::Command),
     Serve(serve::Args),
     Find(find::Args),
     #[command(subcommand)]
@@ -98,6 +103,15 @@ struct Limit {
     limit: usize,
 }
 
+/// Lets a command, which is not async, use what is.
+trait Wait: Future + Sized {
+    fn wait(self) -> Self::Output {
+        tokio::runtime::Handle::current().block_on(self)
+    }
+}
+
+impl<F: Future> Wait for F {}
+
 /// Runs the `hnode` program.
 pub fn main() -> ExitCode {
     let cli = match help::grouped().try_get_matches().and_then(|args| Cli::from_arg_matches(&args))
@@ -111,7 +125,11 @@ pub fn main() -> ExitCode {
     raise_descriptors(1024);
     let context = Context { home: cli.home, json: cli.json };
     let outcome = tokio::runtime::Runtime::new().map_err(Error::from).and_then(|runtime| {
-        let outcome = runtime.block_on(cli.command.run(&context));
+        blocking::enforce();
+        let outcome = {
+            let _inside = runtime.enter();
+            cli.command.run(&context)
+        };
         // Work that is cut off here is safe to lose, as it would be under `kill -9`.
         runtime.shutdown_background();
         outcome
@@ -120,23 +138,23 @@ pub fn main() -> ExitCode {
 }
 
 impl Command {
-    async fn run(self, context: &Context) -> Result<Report> {
+    fn run(self, context: &Context) -> Result<Report> {
         match self {
-            Self::Send(command) => command.run(context).await,
-            Self::Receive(command) => command.run(context).await,
-            Self::Thread(command) => command.run(context).await,
-            Self::Snapshots(command) => command.run(context).await,
-            Self::Takeover(command) => command.run(context).await,
-            Self::Identity(command) => command.run(context).await,
-            Self::People(command) => command.run(context).await,
-            Self::Task(args) => args.run(context).await,
-            Self::Ui(args) => args.run(context).await,
-            Self::Clients(command) => command.run(context).await,
-            Self::Invites(command) => command.run(context).await,
-            Self::Live(command) => command.run(context).await,
-            Self::Serve(args) => args.run(context).await,
-            Self::Find(args) => args.run(context).await,
-            Self::Relay(command) => command.run(context).await,
+            Self::Send(command) => command.run(context),
+            Self::Receive(command) => command.run(context),
+            Self::Thread(command) => command.run(context),
+            Self::Snapshots(command) => command.run(context),
+            Self::Takeover(command) => command.run(context),
+            Self::Identity(command) => command.run(context),
+            Self::People(command) => command.run(context),
+            Self::Task(args) => args.run(context),
+            Self::Ui(args) => args.run(context),
+            Self::Clients(command) => command.run(context),
+            Self::Invites(command) => command.run(context),
+            Self::Calls(command) => command.run(context),
+            Self::Serve(args) => args.run(context),
+            Self::Find(args) => args.run(context),
+            Self::Relay(command) => command.run(context),
             Self::Demo(args) => args.run(context),
             Self::Help(command) => command.run(context.json),
         }
@@ -145,62 +163,27 @@ impl Command {
 
 impl Context {
     fn home(&self) -> Result<PathBuf> {
-        self.home.clone().map_or_else(Node::default_home, Ok)
+        Ok(self.home.clone().map_or_else(Node::default_home, Ok)?)
     }
 
     /// Opens the node. The first command that needs an identity makes one and says so.
     fn node(&self) -> Result<Node> {
         let home = self.home()?;
-        let new = keys::identity(&home)?.is_none();
-        let mut node = Node::open(&home)?;
+        let new = !Node::exists(&home)?;
+        let node = Node::open(&home, advice::warning)?.reporting(output::progress());
         if new {
-            let phrase = keys::phrase_path(&home);
+            let phrase = Node::phrase_path(&home);
             output::notice(&format!(
                 "Made a new identity, {}. Its recovery phrase is in {}",
                 node.address(),
                 phrase.display()
             ));
         }
-        node.courier.progress = output::progress();
-        if self.interactive() {
-            node.ask = clients::ask_person;
-        }
-        Ok(node)
+        Ok(if self.interactive() { node.asking(clients::ask_person) } else { node })
     }
-}
-
-/// Waits for Ctrl-C or SIGTERM. Call it before saying that a server is ready.
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    #[cfg(unix)]
-    {
-        use tokio::signal::unix::{SignalKind, signal};
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        Ok(async move {
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-        })
-    }
-    #[cfg(not(unix))]
-    Ok(async { tokio::signal::ctrl_c().await.unwrap_or_default() })
-}
-
-/// Raises the limit on open files towards `wanted`, and returns what it then is.
-fn raise_descriptors(wanted: u64) -> u64 {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-        let limit = getrlimit(Resource::Nofile);
-        let (had, most) =
-            (limit.current.unwrap_or(u64::MAX), limit.maximum.unwrap_or(u64::MAX).min(wanted));
-        let raised = had < most
-            && setrlimit(Resource::Nofile, Rlimit { current: Some(most), ..limit }).is_ok();
-        if raised { most } else { had }
-    }
-    #[cfg(not(unix))]
-    wanted
 }
 
 /// A mistake in the arguments that clap cannot see.
 fn usage_error(command: &str, why: &str) -> Error {
-    Error::new("usage", why).next(format!("hnode {command} --help"))
+    Error::usage(why).next(format!("hnode {command} --help"))
 }

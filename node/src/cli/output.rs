@@ -6,17 +6,18 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
+use hnode_core::{
+    Listing,
+    delivery::Progress,
+    error::{Error as Cause, Unreachable, Warning},
+    text,
+};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::Context;
-use crate::{
-    api::Listing,
-    delivery::Progress,
-    error::{Error, Result},
-    text,
-};
+use crate::{Error, Result, advice, error::Kind};
 
 /// The exit status of a message that is kept in the outbox (`EX_TEMPFAIL`).
 const KEPT: u8 = 75;
@@ -29,7 +30,7 @@ pub(super) struct Report {
     json: Map<String, Value>,
     text: String,
     next: Option<String>,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
     error: Option<Error>,
     kept: bool,
 }
@@ -85,9 +86,14 @@ impl Report {
         self
     }
 
-    pub fn warn(mut self, warnings: impl IntoIterator<Item = String>) -> Self {
+    pub fn warn(mut self, warnings: impl IntoIterator<Item = Warning>) -> Self {
         self.warnings.extend(warnings);
         self
+    }
+
+    /// Adds a warning in the command's own words.
+    pub fn note(self, note: Option<impl Into<String>>) -> Self {
+        self.warn(note.map(|note| Warning::Note(note.into())))
     }
 
     /// Exits with 75 if `kept`: the message has not left this machine.
@@ -121,11 +127,15 @@ impl Context {
                 );
             }
             if let Value::Array(warnings) = report.json.entry("warnings").or_insert(json!([])) {
-                warnings.extend(report.warnings.into_iter().map(Value::from));
+                warnings.extend(report.warnings.iter().map(advice::warning).map(Value::from));
             }
             return print(&json_line(&report.json.into()));
         }
-        report.warnings.iter().for_each(|warning| notice(&format!("Warning: {warning}")));
+        report
+            .warnings
+            .iter()
+            .map(advice::warning)
+            .for_each(|warning| notice(&format!("Warning: {warning}")));
         if !report.text.is_empty() {
             print(&text::terminal(report.text.trim_end()));
         }
@@ -137,11 +147,18 @@ impl Context {
 
     /// Prints a command's last report, and gives its exit status.
     pub fn finish(&self, mut report: Report) -> ExitCode {
-        if report.kept || report.warnings.iter().any(|warning| warning.contains("out of reach")) {
-            report.warnings.extend(super::clients::sandbox_warning());
+        let offline = |warning: &Warning| {
+            matches!(
+                warning,
+                Warning::Failed(Cause::Unreachable(Unreachable::Relay { .. }))
+                    | Warning::SenderNotTold(_)
+            )
+        };
+        if report.kept || report.warnings.iter().any(offline) {
+            report = report.note(super::clients::sandbox_warning());
         }
         let status = match &report.error {
-            Some(error) if error.code == "usage" => 2,
+            Some(error) if error.kind == Kind::Usage => 2,
             Some(_) => 1,
             None if report.kept => KEPT,
             None => 0,
@@ -182,7 +199,7 @@ pub(super) fn usage(error: &clap::Error) -> ExitCode {
         .any(|argument| argument == "--json");
     if json && error.use_stderr() {
         return Context { home: None, json }
-            .finish(Error::new("usage", error.to_string().trim_end()).into());
+            .finish(Error::usage(error.to_string().trim_end()).into());
     }
     let _ = error.print();
     if error.use_stderr() { 2.into() } else { ExitCode::SUCCESS }

@@ -1,17 +1,17 @@
 //! `contact` and `trust`.
 
 use clap::Subcommand;
+use hnode_core::{
+    Listing, Node,
+    os::{command_line, quote},
+    people::{Person, TrustRequest},
+    text,
+};
 use hnode_protocol::{Host, trust::Standing};
 use serde_json::json;
 
-use super::{Context, Limit, Report};
-use crate::{
-    Node, Person,
-    api::{Listing, people::TrustRequest},
-    error::Result,
-    store::trust::command_line,
-    text,
-};
+use super::{Context, Limit, Report, Wait};
+use crate::Result;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -70,34 +70,25 @@ pub(super) enum Trust {
 }
 
 impl Command {
-    pub async fn run(self, context: &Context) -> Result<Report> {
+    pub fn run(self, context: &Context) -> Result<Report> {
         let node = context.node()?;
         let (name, who, direct, remove, limit) = match self {
-            Self::Trust(command) => return command.run(context, &node).await,
+            Self::Trust(command) => return command.run(context, &node),
             Self::Contact { name, who, direct, remove, limit } => {
                 (name, who, direct, remove, limit.limit)
             }
         };
-        let contacts = || Ok::<_, crate::Error>(Listing::first(node.contacts()?, limit));
+        let contacts = || node.people().contacts().map(|all| Listing::first(all, limit));
         match (name, who) {
             (Some(name), Some(who)) => {
-                let typed = name.parse().ok();
-                let before = typed
-                    .map(|name| node.store().read(|db| db.named(&name)))
-                    .transpose()?
-                    .flatten();
-                let saved = node.contact(&name, &who, direct.as_ref()).await?;
-                let next = format!("hnode send {} \"<task>\"", text::quote(name.trim()));
+                let (saved, before) = node.people().contact(&name, &who, direct).wait()?;
+                let next = format!("hnode send {} \"<task>\"", quote(name.trim()));
                 Ok(Report::new(&saved, format!("Saved {}.", describe(&saved)), next)?
                     .with("contacts", json!(contacts()?.items))
-                    .warn(
-                        before
-                            .filter(|old| *old != saved.address)
-                            .map(|old| format!("this name stood for {old} until now")),
-                    ))
+                    .note(before.map(|old| format!("this name stood for {old} until now"))))
             }
             (Some(name), None) if remove => {
-                node.forget(&name)?;
+                node.people().forget(&name)?;
                 Report::new(
                     json!({ "contacts": contacts()?.items }),
                     format!("Forgot the name {name}."),
@@ -119,12 +110,14 @@ impl Command {
 }
 
 impl Trust {
-    async fn run(self, context: &Context, node: &Node) -> Result<Report> {
+    fn run(self, context: &Context, node: &Node) -> Result<Report> {
         let (who, standing) = match self {
             Self::Grants(command) => return command.run(context, node),
             Self::Add { who, owner } => {
                 if let Some(owner) = owner {
-                    node.check_owner(node.full_address(&who)?, owner.parse()?).await?;
+                    node.proofs()
+                        .check(node.people().full_address(&who)?, owner.parse()?)
+                        .wait()?;
                 }
                 (who, Standing::Contact)
             }
@@ -138,7 +131,7 @@ impl Trust {
                         .map(|argv| format!("\n{:11}may run: {}", "", command_line(argv)));
                     format!("{:8} {}{}", peer.standing, peer.label(), grants.collect::<String>())
                 };
-                let peers = Listing::first(node.peers()?, limit);
+                let peers = Listing::first(node.people().decided()?, limit);
                 return Report::listing(
                     "peers",
                     &peers,
@@ -148,8 +141,8 @@ impl Trust {
                 );
             }
             Self::Requests(Limit { limit }) => {
-                let warnings = node.sync().await?;
-                let requests = Listing::first(node.requests()?, limit);
+                let warnings = node.mailboxes().sync().wait()?;
+                let requests = Listing::first(node.people().requests()?, limit);
                 let next = requests.items.first().map_or("hnode inbox".into(), |request| {
                     format!("hnode trust add {}", request.address)
                 });
@@ -163,7 +156,7 @@ impl Trust {
                 });
             }
         };
-        let mut trusted = node.trust(&who, standing).await?;
+        let mut trusted = node.people().trust(&who, standing).wait()?;
         let warnings = std::mem::take(&mut trusted.warnings);
         let mut text = format!(
             "{} is now {}{standing}.",

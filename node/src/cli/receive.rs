@@ -3,21 +3,22 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Subcommand, ValueEnum};
+use hnode_core::{
+    Node,
+    clients::{Agent, OpenIn, Opened},
+    handoffs::Summary,
+    ledger::{Awaited, Side},
+    os::quote,
+    text,
+};
 use hnode_protocol::{
     brief::{Brief, Head},
     message::ATTACHMENT,
     thread::Work,
 };
 
-use super::{Context, Limit, Report, thread::Wait};
-use crate::{
-    Node, Summary,
-    agents::Agent,
-    api::open::{OpenIn, Opened},
-    error::{Error, Result},
-    store::handoffs::Side,
-    text,
-};
+use super::{Context, Limit, Report, Wait, thread::Waiting};
+use crate::{Error, Result};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -25,7 +26,7 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  hnode inbox --wait")]
     Inbox {
         #[command(flatten)]
-        wait: Wait,
+        wait: Waiting,
         #[command(flatten)]
         limit: Limit,
     },
@@ -67,17 +68,19 @@ pub(super) enum Choice {
 }
 
 impl Command {
-    pub async fn run(self, context: &Context) -> Result<Report> {
+    pub fn run(self, context: &Context) -> Result<Report> {
         let node = context.node()?;
         match self {
-            Self::Inbox { wait, limit } => inbox(&node, wait, limit.limit).await,
-            Self::Show { id, decisions, evidence } if node.means_snapshot(&id, Path::new(".")) => {
-                let (snapshot, warnings) = node.read_snapshot(&id, Path::new("."))?;
+            Self::Inbox { wait, limit } => inbox(&node, wait, limit.limit),
+            Self::Show { id, decisions, evidence }
+                if node.continuity().means_snapshot(&id, Path::new(".")) =>
+            {
+                let (snapshot, warnings) = node.continuity().read_snapshot(&id, Path::new("."))?;
                 let markdown =
                     markdown(&snapshot.brief, &snapshot.manifest.head(), decisions, evidence);
                 super::snapshots::page(&snapshot, markdown, warnings)
             }
-            Self::Show { id, decisions, evidence } => show(&node, &id, decisions, evidence).await,
+            Self::Show { id, decisions, evidence } => show(&node, &id, decisions, evidence),
             Self::Open { what, cd, agent, apply } => {
                 let agent = match agent {
                     None => OpenIn::Any,
@@ -85,15 +88,16 @@ impl Command {
                     Some(Choice::Codex) => OpenIn::Agent(Agent::Codex),
                     Some(Choice::Claude) => OpenIn::Agent(Agent::Claude),
                 };
-                open(&node, &what, cd.as_deref(), agent, apply).await
+                open(&node, &what, cd.as_deref(), agent, apply)
             }
         }
     }
 }
 
-async fn inbox(node: &Node, wait: Wait, limit: usize) -> Result<Report> {
-    let warnings = wait.sync(node, |db| db.any_fresh(Side::Inbox)).await?;
-    let (listing, requests) = (node.inbox(limit, 0)?, node.store().read(|db| db.request_count())?);
+fn inbox(node: &Node, wait: Waiting, limit: usize) -> Result<Report> {
+    let warnings = wait.sync(node, Awaited::On(Side::Inbox))?;
+    let (listing, requests) =
+        (node.threads().list(Side::Inbox, limit, 0)?, node.people().request_count()?);
     let next = match listing
         .items
         .iter()
@@ -102,7 +106,7 @@ async fn inbox(node: &Node, wait: Wait, limit: usize) -> Result<Report> {
     {
         Some(item) => format!("hnode show {}", item.id.short()),
         None if requests > 0 => "hnode trust requests".into(),
-        None if node.me()?.reach.is_none() => "hnode relay use <join string>".into(),
+        None if node.mailboxes().me()?.reach.is_none() => "hnode relay use <join string>".into(),
         None => "hnode inbox --wait".into(),
     };
     let row = |item: &Summary| {
@@ -126,8 +130,8 @@ async fn inbox(node: &Node, wait: Wait, limit: usize) -> Result<Report> {
     Ok(report.with("requests", requests).warn(warnings))
 }
 
-async fn show(node: &Node, id: &str, decisions: bool, evidence: bool) -> Result<Report> {
-    let shown = node.show(&node.locate_id(id).await?).await?;
+fn show(node: &Node, id: &str, decisions: bool, evidence: bool) -> Result<Report> {
+    let shown = node.threads().show(&node.threads().locate(id).wait()?).wait()?;
     let markdown = markdown(&shown.brief, &shown.head, decisions, evidence);
     let mut text = shown.fenced(&format!("{markdown}\n{}", shown.code));
     for part in &shown.parts {
@@ -168,38 +172,30 @@ fn markdown(brief: &Brief, head: &Head, decisions: bool, evidence: bool) -> Stri
     markdown
 }
 
-async fn open(
-    node: &Node,
-    what: &str,
-    cd: Option<&Path>,
-    agent: OpenIn,
-    apply: bool,
-) -> Result<Report> {
-    if node.means_snapshot(what, Path::new(".")) {
+fn open(node: &Node, what: &str, cd: Option<&Path>, agent: OpenIn, apply: bool) -> Result<Report> {
+    if node.continuity().means_snapshot(what, Path::new(".")) {
         if apply {
             return Err(super::usage_error("open", "a snapshot carries no code to --apply"));
         }
-        let (reference, opened) = node.open_snapshot(what, cd, agent).await?;
+        let (reference, opened) = node.continuity().open_snapshot(what, cd, agent).wait()?;
         let report = ready(&format!("Snapshot {reference}"), opened)?;
         return Ok(report.with("id", reference.id()).with("ref", reference.to_string()));
     }
     let id = match Path::new(what) {
-        file if file.is_file() => node.take_file(file).await?.to_string(),
+        file if file.is_file() => node.threads().take_file(file)?.to_string(),
         _ if what.contains(['/', '\\', '.']) => {
-            return Err(
-                Error::new("not_found", format!("there is no file {what}")).next("hnode inbox")
-            );
+            return Err(Error::missing(format!("there is no file {what}")).next("hnode inbox"));
         }
-        _ => node.locate_id(what).await?,
+        _ => node.threads().locate(what).wait()?,
     };
-    if Path::new(what).is_file() && !node.store().read(|db| db.find_handoff(&id))?.inbound {
+    if Path::new(what).is_file() && !node.threads().is_received(&id)? {
         // A reply to a handoff of ours has joined its thread, and there is nothing to open.
-        return super::thread::status(node, &id, Wait::default()).await;
+        return super::thread::status(node, &id, Waiting::default());
     }
     let (opened, worktree) = if apply {
-        node.open_with_code(&id, cd, agent).await?
+        node.threads().open_with_code(&id, cd, agent).wait()?
     } else {
-        (node.open_handoff(&id, cd, agent).await?, None)
+        (node.threads().open(&id, cd, agent).wait()?, None)
     };
     let mut report = ready(&format!("Handoff {}", opened.id.short()), opened)?;
     if let Some(worktree) = &worktree {
@@ -220,6 +216,6 @@ fn ready(name: &str, mut opened: Opened) -> Result<Report> {
     let next = opened
         .resume
         .clone()
-        .unwrap_or_else(|| format!("cat {}", text::quote(opened.dir.join("HANDOFF.md").display())));
+        .unwrap_or_else(|| format!("cat {}", quote(opened.dir.join("HANDOFF.md").display())));
     Ok(Report::new(&opened, text, next)?.warn(warnings))
 }

@@ -3,17 +3,14 @@
 use std::path::PathBuf;
 
 use clap::Subcommand;
+use hnode_core::os::{quote, raise_descriptors, stop_signal};
 use hnode_protocol::Host;
 use hnode_relay::{Server, ServerError, Settings, StoreError};
 use serde_json::json;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
-use super::{Context, Report, mailbox, relay_admin, stop_signal};
-use crate::{
-    connectonion,
-    error::{Error, Result},
-    text,
-};
+use super::{Context, Report, Wait, mailbox, relay_admin};
+use crate::{Error, Result, connectonion, error::Kind};
 
 const EXAMPLE: &str =
     "Example:\n  hnode relay serve --data ./relay --public relay.example.com:7400";
@@ -34,7 +31,7 @@ pub(super) enum Command {
 #[derive(clap::Args)]
 pub(super) struct Serve {
     #[command(flatten)]
-    folder: Folder,
+    folder: RelayFolder,
     /// Where to listen; port 0 picks one [default: 0.0.0.0:7400]
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<Host>,
@@ -60,7 +57,7 @@ pub(super) struct Serve {
 
 /// Which relay is meant.
 #[derive(clap::Args)]
-pub(super) struct Folder {
+pub(super) struct RelayFolder {
     /// The relay's folder; settings and limits are in relay.toml there
     #[arg(long, value_name = "DIR")]
     pub data: PathBuf,
@@ -73,17 +70,17 @@ pub(super) struct Folder {
 }
 
 impl Command {
-    pub async fn run(self, context: &Context) -> Result<Report> {
+    pub fn run(self, context: &Context) -> Result<Report> {
         match self {
-            Self::Mailbox(command) => command.run(context).await,
-            Self::Serve(serve) => serve.run(context).await,
-            Self::Admin(command) => command.run().await,
+            Self::Mailbox(command) => command.run(context),
+            Self::Serve(serve) => serve.run(context),
+            Self::Admin(command) => command.run(),
         }
     }
 }
 
 impl Serve {
-    async fn run(self, context: &Context) -> Result<Report> {
+    fn run(self, context: &Context) -> Result<Report> {
         let (stop, mut settings) = (stop_signal()?, self.folder.settings()?);
         settings.listen = self.listen.or(settings.listen);
         settings.public = self.public.or(settings.public);
@@ -97,10 +94,10 @@ impl Serve {
         tracing_subscriber::registry().with(lines.with_writer(std::io::stderr)).with(ours).init();
         fit_descriptors(&mut settings);
 
-        let server = Server::start(&self.folder.data, &settings).await;
+        let server = Server::start(&self.folder.data, &settings).wait();
         let server = server.map_err(|error| self.folder.explain(error))?;
-        let door = connectonion::Door::open(self.connectonion.as_ref()).await?;
-        let sdk = door.map(|door| door.bridge(server.local(), server.join().key));
+        let port = connectonion::SdkPort::open(self.connectonion.as_ref()).wait()?;
+        let sdk = port.map(|port| port.bridge(server.local(), server.join().key));
         let (relay, join) = (&server.join().host, server.join().encode());
         let ready = json!({
             "relay": relay,
@@ -120,10 +117,10 @@ impl Serve {
         );
         context.emit(
             Report::new(ready, text, format!("hnode relay use {join}"))?
-                .warn(guessed.then_some(guess)),
+                .note(guessed.then_some(guess)),
         );
-        stop.await;
-        server.stop().await;
+        stop.wait();
+        server.stop().wait();
         Ok(Report::silent())
     }
 }
@@ -134,7 +131,7 @@ fn fit_descriptors(settings: &mut Settings) {
     /// For the store, and for the connections that are being refused.
     const SPARE: u64 = 320;
     let wanted = settings.limits.connections.saturating_add(SPARE);
-    let available = super::raise_descriptors(wanted.saturating_mul(2));
+    let available = raise_descriptors(wanted.saturating_mul(2));
     if available < wanted {
         settings.limits.connections = available.saturating_sub(SPARE).max(available / 2);
         tracing::warn!(
@@ -144,10 +141,11 @@ fn fit_descriptors(settings: &mut Settings) {
     }
 }
 
-impl Folder {
+impl RelayFolder {
     /// The settings file, under the flags.
     pub fn settings(&self) -> Result<Settings> {
-        let mut settings: Settings = crate::config::load(&self.data.join(Settings::FILE))?;
+        let mut settings: Settings =
+            hnode_core::context::settings::load(&self.data.join(Settings::FILE))?;
         settings.store = self.store.clone().filter(|url| !url.is_empty()).or(settings.store);
         settings.key = self.key.clone().or(settings.key.map(|key| self.data.join(key)));
         Ok(settings)
@@ -155,7 +153,7 @@ impl Folder {
 
     /// `hnode relay COMMAND --data DIR`, to paste.
     pub fn command(&self, command: &str) -> String {
-        format!("hnode relay {command} --data {}", text::quote(self.data.display()))
+        format!("hnode relay {command} --data {}", quote(self.data.display()))
     }
 
     /// Adds a code and a remedy.
@@ -176,6 +174,7 @@ impl Folder {
             ServerError::BadKey(_) => ("bad_key", self.command("serve") + " --key FILE"),
             _ => ("io", "hnode relay serve --help".into()),
         };
-        Error::new(code, error).next(next)
+        let kind = if matches!(error, ServerError::Net(_)) { Kind::NoNetwork } else { Kind::Other };
+        Error::new(code, error).of(kind).next(next)
     }
 }

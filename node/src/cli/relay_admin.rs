@@ -3,16 +3,14 @@
 use std::path::PathBuf;
 
 use clap::Subcommand;
+use hnode_core::{os::quote, text};
 use hnode_keys::Address;
 use hnode_protocol::Who;
 use hnode_relay::{Admin, ServerError, Usage};
 use serde_json::json;
 
-use super::{Report, relay::Folder, usage_error};
-use crate::{
-    error::{Error, Result},
-    text,
-};
+use super::{Report, Wait, relay::RelayFolder, usage_error};
+use crate::{Error, Result};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -20,7 +18,7 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  hnode relay members --data ./relay")]
     Members {
         #[command(flatten)]
-        folder: Folder,
+        folder: RelayFolder,
         /// Show the fullest N; 0 means all
         #[arg(long, value_name = "N", default_value_t = 50)]
         limit: u64,
@@ -29,7 +27,7 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  hnode relay remove --data ./relay 0x<64 hex>")]
     Remove {
         #[command(flatten)]
-        folder: Folder,
+        folder: RelayFolder,
         /// The full address, as `relay members` shows it
         address: String,
     },
@@ -37,7 +35,7 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  hnode relay admit --data ./relay 0x<64 hex>")]
     Admit {
         #[command(flatten)]
-        folder: Folder,
+        folder: RelayFolder,
         /// The full address
         address: String,
     },
@@ -45,7 +43,7 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  hnode relay join --data ./relay --replace")]
     Join {
         #[command(flatten)]
-        folder: Folder,
+        folder: RelayFolder,
         /// Make a new one; the old one admits nobody more, and members stay
         #[arg(long)]
         replace: bool,
@@ -54,7 +52,7 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  hnode relay backup --data ./relay ./relay-monday")]
     Backup {
         #[command(flatten)]
-        folder: Folder,
+        folder: RelayFolder,
         /// A new or empty folder
         to: PathBuf,
     },
@@ -62,14 +60,14 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  hnode relay move --data ./relay postgres://hnode@db/hnode")]
     Move {
         #[command(flatten)]
-        folder: Folder,
+        folder: RelayFolder,
         /// postgres://…
         url: String,
     },
 }
 
 impl Command {
-    pub async fn run(self) -> Result<Report> {
+    pub fn run(self) -> Result<Report> {
         let (Self::Members { folder, .. }
         | Self::Remove { folder, .. }
         | Self::Admit { folder, .. }
@@ -77,16 +75,16 @@ impl Command {
         | Self::Backup { folder, .. }
         | Self::Move { folder, .. }) = &self;
         let failed = |error: ServerError| folder.explain(error);
-        let admin = Admin::open(&folder.data, &folder.settings()?).await.map_err(failed)?;
+        let admin = Admin::open(&folder.data, &folder.settings()?).wait().map_err(failed)?;
         match &self {
             Self::Members { limit, .. } => {
                 let limit = if *limit == 0 { u64::MAX } else { *limit };
-                let (fullest, total) = admin.mailboxes(limit).await.map_err(failed)?;
-                members(&fullest, total, &admin.removed().await.map_err(failed)?, folder)
+                let (fullest, total) = admin.mailboxes(limit).wait().map_err(failed)?;
+                members(&fullest, total, &admin.removed().wait().map_err(failed)?, folder)
             }
             Self::Remove { address, .. } => {
                 let address = full_address(address, "relay remove")?;
-                let had = admin.remove(address).await.map_err(failed)?;
+                let had = admin.remove(address).wait().map_err(failed)?;
                 let what = if had { "Its mailbox is deleted" } else { "It had no mailbox" };
                 let text = format!(
                     "{address} is kept out. {what}.\nIts owner can join under another address until the join string is replaced."
@@ -99,8 +97,8 @@ impl Command {
             }
             Self::Admit { address, .. } => {
                 let address = full_address(address, "relay admit")?;
-                if !admin.admit(address).await.map_err(failed)? {
-                    let error = Error::new("not_found", format!("{address} has not been removed"));
+                if !admin.admit(address).wait().map_err(failed)? {
+                    let error = Error::missing(format!("{address} has not been removed"));
                     return Err(error.next(folder.command("members")));
                 }
                 Report::new(
@@ -110,7 +108,7 @@ impl Command {
                 )
             }
             Self::Join { replace, .. } => {
-                let join = admin.join(*replace).await.map_err(failed)?;
+                let join = admin.join(*replace).wait().map_err(failed)?;
                 let old = if *replace { "The old join string admits nobody more. " } else { "" };
                 let text = format!("{old}Members join with the line below; keep it among them.");
                 Report::new(
@@ -120,16 +118,16 @@ impl Command {
                 )
             }
             Self::Backup { to, .. } => {
-                let count = admin.backup(to).await.map_err(failed)?;
+                let count = admin.backup(to).wait().map_err(failed)?;
                 let text = format!(
                     "Mailboxes copied: {count}. Keep {} as secret as the relay's own folder.",
                     to.display()
                 );
-                let next = format!("hnode relay members --data {}", text::quote(to.display()));
+                let next = format!("hnode relay members --data {}", quote(to.display()));
                 Report::new(json!({ "path": to.to_string_lossy(), "mailboxes": count }), text, next)
             }
             Self::Move { url, .. } => {
-                let count = admin.move_to(url).await.map_err(failed)?;
+                let count = admin.move_to(url).wait().map_err(failed)?;
                 let text = format!(
                     "Mailboxes copied: {count}. The old store is left as it was. Give that URL as --store, or as `store` in relay.toml."
                 );
@@ -151,7 +149,12 @@ fn full_address(typed: &str, command: &str) -> Result<Address> {
     })
 }
 
-fn members(fullest: &[Usage], total: u64, removed: &[Address], folder: &Folder) -> Result<Report> {
+fn members(
+    fullest: &[Usage],
+    total: u64,
+    removed: &[Address],
+    folder: &RelayFolder,
+) -> Result<Report> {
     let mut lines = vec![match fullest.len() as u64 {
         shown if shown < total => {
             format!("The fullest {shown} of {total} mailboxes (--limit 0 shows all):")

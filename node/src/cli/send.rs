@@ -7,20 +7,20 @@ use std::{
 };
 
 use clap::Subcommand;
+use hnode_core::{
+    Listing, Node,
+    clients::inside_client,
+    error::{Error as Cause, HandoffError},
+    handoffs::{NewDraft, Preview, Source, UnsentDraft, Writer},
+    ledger::Route,
+    os::quote,
+    text,
+};
 use hnode_protocol::Hash;
 use serde_json::json;
 
-use super::{Context, Limit, Report, output, thread, usage_error};
-use crate::{
-    Node, Route,
-    api::{
-        Listing,
-        drafts::{NewDraft, Preview, Writer},
-    },
-    draft::Source,
-    error::{Error, Result},
-    text,
-};
+use super::{Context, Limit, Report, Wait, output, thread, usage_error};
+use crate::{Error, Result};
 
 /// A longer text is paged on a terminal, and named as a file anywhere else.
 const LONG: (usize, usize) = (400, 64 << 10);
@@ -86,25 +86,20 @@ pub(super) struct Args {
 }
 
 impl Command {
-    pub async fn run(self, context: &Context) -> Result<Report> {
+    pub fn run(self, context: &Context) -> Result<Report> {
         let (discard, limit) = match self {
-            Self::Send(args) => return args.run(context).await,
+            Self::Send(args) => return args.run(context),
             Self::Drafts { discard, limit } => (discard, limit.limit),
         };
-        let node = context.node()?;
+        let drafts = context.node()?.drafts();
         if let Some(id) = discard {
-            node.discard_draft(&id)?;
+            drafts.discard(&id)?;
         }
-        let Listing { items, total } = Listing::first(node.store().read(|db| db.drafts())?, limit);
+        let Listing { items, total, .. } = drafts.list(limit, 0)?;
         let next = items.first().map_or("hnode send <who> \"<task>\"".into(), |draft| {
-            format!("hnode send {} --draft {}", draft.to, draft.id)
+            format!("hnode send {} --draft {}", draft.to.address, draft.id)
         });
-        let item = |draft| {
-            let task = node
-                .read_draft(&draft)
-                .map_or_else(|error| error.message, |(_, brief)| brief.title());
-            json!({ "draft": draft.id, "to": draft.to, "task": crate::audit::Scanner::from_env().redact(&task) })
-        };
+        let item = |draft: UnsentDraft| json!({ "draft": draft.id, "to": draft.to.address, "task": draft.title });
         let row = |item: &serde_json::Value| {
             ["draft", "to", "task"]
                 .map(|field| text::line(item[field].as_str().unwrap_or_default()))
@@ -112,7 +107,7 @@ impl Command {
         };
         Report::listing(
             "drafts",
-            &Listing { items: items.into_iter().map(item).collect(), total },
+            &Listing::new(items.into_iter().map(item).collect(), total),
             ["draft", "drafts"],
             row,
             next,
@@ -121,7 +116,7 @@ impl Command {
 }
 
 impl Args {
-    async fn run(self, context: &Context) -> Result<Report> {
+    fn run(self, context: &Context) -> Result<Report> {
         if self.yes && self.draft.is_none() {
             return Err(usage_error(
                 "send",
@@ -129,53 +124,46 @@ impl Args {
             ));
         }
         let node = context.node()?;
+        let drafts = node.drafts();
         let (id, notes, previewed) = match &self.draft {
             Some(id) => {
-                let draft = node.draft_for(&self.who, id).await?;
+                let draft = drafts.made_for(&self.who, id).wait()?;
                 if self.redact {
-                    node.redact_draft(&draft.id)?;
+                    drafts.redact(&draft.id)?;
                 }
                 (draft.id, Vec::new(), draft.previewed)
             }
-            None => node.draft(self.new_draft()?).await.map(|(id, notes)| (id, notes, None))?,
+            None => {
+                drafts.create(self.new_draft(), None).wait().map(|(id, notes)| (id, notes, None))?
+            }
         };
         if self.edit {
-            edit(&node.store().draft_text(&node.unsent(&id)?))?;
+            edit(&drafts.text_path(&drafts.unsent(&id)?))?;
         }
         if self.yes {
-            return match node.send(&id, self.approval.or(previewed), self.out.as_deref()).await {
-                Err(error) if error.code == "draft_changed" => {
-                    Ok(self.report(&node.preview(&id).await?)?.refused(error))
+            return match drafts.send(&id, self.approval.or(previewed), self.out.clone()).wait() {
+                Err(error @ Cause::Handoff(HandoffError::NotApproved { .. })) => {
+                    Ok(self.report(&drafts.preview(&id, notes).wait()?)?.refused(error.into()))
                 }
                 sent => thread::sent(&sent?, self.out.as_deref()),
             };
         }
-        let mut preview = node.preview(&id).await?;
-        preview.warnings.extend(notes);
-        if context.interactive() {
-            self.converse(&node, preview).await
-        } else {
-            self.report(&preview)
-        }
+        let preview = drafts.preview(&id, notes).wait()?;
+        if context.interactive() { self.converse(&node, preview) } else { self.report(&preview) }
     }
 
-    fn new_draft(&self) -> Result<NewDraft> {
+    fn new_draft(&self) -> NewDraft {
         let source =
             self.session.clone().map(Source::Session).or(self.from_file.clone().map(Source::File));
-        Ok(NewDraft {
-            to: self.who.clone(),
-            task: self.task.clone().unwrap_or_default(),
-            source: source.unwrap_or_default(),
-            cwd: std::env::current_dir()?,
-            writer: self.writer,
-            attach: self.attach.clone(),
-            with_code: self.with_code,
-            redact: self.redact,
-        })
+        let mut new = NewDraft::new(&self.who, self.task.clone().unwrap_or_default());
+        (new.source, new.writer, new.attach) =
+            (source.unwrap_or_default(), self.writer, self.attach.clone());
+        (new.with_code, new.redact) = (self.with_code, self.redact);
+        new
     }
 
     /// Shows the whole text and asks, until the person sends it or lets it be.
-    async fn converse(&self, node: &Node, mut preview: Preview) -> Result<Report> {
+    fn converse(&self, node: &Node, mut preview: Preview) -> Result<Report> {
         loop {
             page(&text::terminal(&format!("{}\n{}", self.cover(&preview), preview.text)));
             match output::ask(&format!(
@@ -185,15 +173,12 @@ impl Args {
             .as_str()
             {
                 "y" | "yes" => {
-                    let node = if crate::agents::inside_client() {
-                        node
-                    } else {
-                        &node.approved_by_person()
-                    };
+                    let node = if inside_client() { node } else { &node.approved_by_person() };
                     return thread::sent(
                         &node
-                            .send(&preview.draft, Some(preview.approval), self.out.as_deref())
-                            .await?,
+                            .drafts()
+                            .send(&preview.draft, Some(preview.approval), self.out.clone())
+                            .wait()?,
                         self.out.as_deref(),
                     );
                 }
@@ -206,7 +191,7 @@ impl Args {
                     );
                 }
             }
-            preview = node.preview(&preview.draft).await?;
+            preview = node.drafts().preview(&preview.draft, Vec::new()).wait()?;
         }
     }
 
@@ -243,8 +228,8 @@ impl Args {
         let out = self
             .out
             .as_ref()
-            .map_or(String::new(), |out| format!(" --out {}", text::quote(out.display())));
-        format!("hnode send {} --draft {}{flag}{out}", text::quote(self.who.trim()), preview.draft)
+            .map_or(String::new(), |out| format!(" --out {}", quote(out.display())));
+        format!("hnode send {} --draft {}{flag}{out}", quote(self.who.trim()), preview.draft)
     }
 }
 

@@ -2,17 +2,16 @@
 
 use std::env;
 
+use hnode_core::{
+    calls::Responder,
+    clients::Agent,
+    os::{Manager, own_program, stop_signal},
+};
 use hnode_protocol::Host;
 use serde_json::json;
 
-use super::{Context, Report, stop_signal};
-use crate::{
-    Responder,
-    agents::{self, Agent},
-    connectonion,
-    error::Result,
-    live::service::Manager,
-};
+use super::{Context, Report, Wait};
+use crate::{Result, connectonion};
 
 /// Stay online: take direct deliveries and live calls, fetch mail as it arrives, and retry the outbox
 #[derive(clap::Args)]
@@ -64,7 +63,7 @@ impl Setup {
         }
         // A flag that cannot work fails here, where someone sees it.
         let (node, _) = (context.node()?, serve.responder()?);
-        let (program, home) = (agents::own_program()?, node.store().home());
+        let (program, home) = (own_program()?, node.home());
         let dir = if serve.respond_with.is_some() { env::current_dir()? } else { home.into() };
         let mut argv = vec![
             program.display().to_string(),
@@ -85,23 +84,25 @@ impl Setup {
 impl Args {
     fn responder(&self) -> Result<Option<Responder>> {
         let agent = self.respond.map(Responder::agent);
-        agent.or(self.respond_with.as_deref().map(Responder::command)).transpose()
+        Ok(agent.or(self.respond_with.as_deref().map(Responder::command)).transpose()?)
     }
 
-    pub async fn run(self, context: &Context) -> Result<Report> {
+    pub fn run(self, context: &Context) -> Result<Report> {
         log_warnings();
         let (stop, node) = (stop_signal()?, context.node()?);
         let responder = self.responder()?;
         if responder.is_some() {
-            node.consent(|| "answer your contacts' calls with no preview".into())?;
+            node.calls().consent_to_respond()?;
         }
-        let mut server =
-            node.listen_with(self.listen.as_ref(), self.lan, Some(connectonion::BRIDGED)).await?;
+        let mut server = node
+            .calls()
+            .listen(self.listen.as_ref(), self.lan, Some(connectonion::BRIDGED))
+            .wait()?;
         if let Some(responder) = responder {
             server = server.respond(responder);
         }
-        let door = connectonion::Door::open(self.connectonion.as_ref()).await?;
-        let sdk = door.map(|door| door.answer(server.desk.clone()));
+        let port = connectonion::SdkPort::open(self.connectonion.as_ref()).wait()?;
+        let sdk = port.map(|port| port.answer(server.callee()));
         let (address, listen) = (node.address(), server.local());
         let text = format!(
             "Serving {address} at {listen}.\nOthers deliver directly after: hnode contact <name> {address} --direct {listen}"
@@ -111,7 +112,8 @@ impl Args {
             text + &connectonion::hint(sdk.as_ref()),
             "hnode inbox --wait",
         )?);
-        server.run_until(stop).await.map(|()| Report::silent())
+        server.run_until(stop).wait()?;
+        Ok(Report::silent())
     }
 }
 

@@ -3,19 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
+use hnode_core::{
+    continuity::{
+        Confirmation, Filed, Material, Snapshot, TRUST,
+        snapshot::{query, state},
+    },
+    error::Warning,
+    os::{quote, text_file},
+    text,
+};
 use hnode_protocol::brief::MAX_BYTES;
 use serde_json::json;
 
-use super::{Context, Limit, Report};
-use crate::{
-    api::{
-        review::Confirmation,
-        snapshots::{Filed, Material, TRUST},
-    },
-    error::{Error, Result},
-    snapshot::{Snapshot, query, state},
-    text,
-};
+use super::{Context, Limit, Report, Wait};
+use crate::{Error, Result};
 
 const STATE_HELP: &str = r#"A state is JSON. Only `goal` is required; the arrays hold non-blank strings:
   {"goal": "…", "constraints_preferences": [], "key_decisions": [], "rejected_attempts": [],
@@ -85,13 +86,13 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub async fn run(self, context: &Context) -> Result<Report> {
-        let (node, cwd) = (context.node()?, std::env::current_dir()?);
+    pub fn run(self, context: &Context) -> Result<Report> {
+        let (continuity, cwd) = (context.node()?.continuity(), std::env::current_dir()?);
         match self {
             Self::Save { session, state, request_id } => {
                 let material =
                     state.map_or(Ok(Material::Session(session)), |path| read_state(&path))?;
-                let saved = node.save(material, request_id, &cwd).await?;
+                let saved = continuity.save(material, request_id, &cwd).wait()?;
                 let reference = &saved.snapshot.manifest.reference;
                 let mut report = Report::new(
                     saved.snapshot.bundle(),
@@ -104,7 +105,7 @@ impl Command {
                 Ok(report.with("redacted", saved.redacted).warn(saved.warnings))
             }
             Self::List { limit } => {
-                let (listing, problems) = node.snapshots(&cwd, limit.limit)?;
+                let (listing, problems) = continuity.snapshots(&cwd, limit.limit)?;
                 let next = listing
                     .items
                     .first()
@@ -117,7 +118,7 @@ impl Command {
                     .warn(problems))
             }
             Self::Validate { what } => {
-                let problems = node.validate(&what, &cwd)?;
+                let problems = continuity.validate(&what, &cwd)?;
                 let json = json!({ "valid": problems.is_empty(), "problems": problems });
                 if problems.is_empty() {
                     return Report::new(json, format!("{what} is valid."), "hnode list");
@@ -125,11 +126,13 @@ impl Command {
                 Ok(Report::new(json, "", "hnode save --help")?
                     .refused(Error::new("invalid", problems.join("; "))))
             }
-            Self::Confirm { reference, yes } => points(&node.confirm(&reference, yes, &cwd)?),
-            Self::Correct { reference, text } => points(&node.correct(&reference, &text, &cwd)?),
+            Self::Confirm { reference, yes } => points(&continuity.confirm(&reference, yes, &cwd)?),
+            Self::Correct { reference, text } => {
+                points(&continuity.correct(&reference, &text, &cwd)?)
+            }
             Self::Query { what, text } => {
-                let (hits, warnings) = node.query(Some(&what), &text, &cwd)?;
-                let next = format!("hnode query {} \"<other words>\"", text::quote(&what));
+                let (hits, warnings) = continuity.query(Some(&what), &text, &cwd)?;
+                let next = format!("hnode query {} \"<other words>\"", quote(&what));
                 Ok(Report::new(
                     json!({ "hits": hits, "trust": TRUST }),
                     query::fenced(&hits),
@@ -142,7 +145,11 @@ impl Command {
 }
 
 /// `markdown`, which was made from `snapshot`, with its validity and the trust line.
-pub(super) fn page(snapshot: &Snapshot, markdown: String, warnings: Vec<String>) -> Result<Report> {
+pub(super) fn page(
+    snapshot: &Snapshot,
+    markdown: String,
+    warnings: Vec<Warning>,
+) -> Result<Report> {
     let next = format!("hnode confirm {}", snapshot.manifest.reference);
     let report = Report::new(snapshot.bundle(), snapshot.presented(&markdown), next)?;
     Ok(report.with("valid", true).with("trust", TRUST).with("markdown", markdown).warn(warnings))
@@ -151,11 +158,11 @@ pub(super) fn page(snapshot: &Snapshot, markdown: String, warnings: Vec<String>)
 fn read_state(path: &Path) -> Result<Material> {
     let limit = MAX_BYTES as u64;
     let json = if path == "-" {
-        text::read_from(std::io::stdin(), limit)
+        text_file::read_from(std::io::stdin(), limit)
     } else {
-        text::read(path, limit)
+        text_file::read(path, limit)
     };
-    state::parse(&json?).map(Material::State)
+    Ok(Material::State(state::parse(&json?)?))
 }
 
 fn points(confirmation: &Confirmation) -> Result<Report> {

@@ -3,19 +3,16 @@
 use std::path::Path;
 
 use clap::Subcommand;
-use serde_json::json;
-
-use super::{Context, Limit, Report, snapshots};
-use crate::{
-    Node,
-    api::{
-        Listing,
-        takeover::{AgentSession, Takeover},
-    },
-    error::Result,
-    store::shares::Share,
+use hnode_core::{
+    Listing,
+    continuity::{AgentSession, Continuity, Share, Takeover},
+    os::quote,
     text,
 };
+use serde_json::json;
+
+use super::{Context, Limit, Report, Wait, snapshots};
+use crate::Result;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -49,12 +46,13 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub async fn run(self, context: &Context) -> Result<Report> {
-        let (node, cwd) = (context.node()?, std::env::current_dir()?);
+    pub fn run(self, context: &Context) -> Result<Report> {
+        let (continuity, cwd) = (context.node()?.continuity(), std::env::current_dir()?);
         match self {
-            Self::Agents { limit } => agents(&node, &cwd, limit.limit).await,
+            Self::Agents { limit } => agents(&continuity, &cwd, limit.limit),
             Self::Takeover { agent, print } => {
-                let Takeover { snapshot, warnings } = node.take_over(&agent, !print, &cwd).await?;
+                let Takeover { snapshot, warnings } =
+                    continuity.take_over(&agent, !print, &cwd).wait()?;
                 if print {
                     return snapshots::page(
                         &snapshot,
@@ -76,14 +74,14 @@ impl Command {
                 };
                 Report::listing(
                     "shares",
-                    &Listing::first(node.shares(&cwd)?, 0),
+                    &Listing::first(continuity.shares(&cwd)?, 0),
                     ["share", "shares"],
                     row,
                     "hnode share <who>",
                 )
             }
             Self::Share { who: Some(who), off: true, .. } => {
-                let text = match node.unshare(&who, &cwd)? {
+                let text = match continuity.unshare(&who, &cwd)? {
                     true => {
                         "No more snapshots of this repository go to them. Those that have left stay with them."
                     }
@@ -92,7 +90,7 @@ impl Command {
                 Report::new(json!({ "shared": false }), text, "hnode share")
             }
             Self::Share { who: Some(who), full, .. } => {
-                let sharing = node.share(&who, full, &cwd).await?;
+                let sharing = continuity.share(&who, full, &cwd).wait()?;
                 let holds = if full {
                     "everything, prompts included"
                 } else {
@@ -116,12 +114,12 @@ impl Command {
     }
 }
 
-async fn agents(node: &Node, cwd: &Path, limit: usize) -> Result<Report> {
-    let (listing, warnings) = node.agents(cwd, limit).await?;
+fn agents(continuity: &Continuity, cwd: &Path, limit: usize) -> Result<Report> {
+    let (listing, warnings) = continuity.agents(cwd, limit).wait()?;
     let next = listing
         .items
         .first()
-        .map_or("hnode list".into(), |agent| format!("hnode takeover {}", text::quote(&agent.id)));
+        .map_or("hnode list".into(), |agent| format!("hnode takeover {}", quote(&agent.id)));
     let width = listing.items.iter().map(|agent| agent.id.len()).max().unwrap_or(0);
     let row = |agent: &AgentSession| {
         let AgentSession { id, client, state, task, .. } = agent;

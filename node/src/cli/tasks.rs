@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 
 use clap::Subcommand;
+use hnode_core::{
+    clients::inside_client,
+    handoffs::{Handed, NewTask, Task, TaskEdit, TaskPage, TaskQuery},
+    text,
+};
 use hnode_protocol::{task::Actor, thread::Work};
 use serde_json::json;
 
-use super::{Context, Limit, Report, clients::is_set};
-use crate::{
-    agents,
-    api::tasks::{Handed, NewTask, Task, TaskEdit, TaskPage, TaskQuery},
-    error::Result,
-    text,
-};
+use super::{Context, Limit, Report, Wait, clients::is_set};
+use crate::Result;
 
 /// Keep one task list with your agents
 #[derive(clap::Args)]
@@ -119,26 +119,24 @@ enum Command {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Report> {
+    pub fn run(self, context: &Context) -> Result<Report> {
         let actor = self.agent.as_deref().or(client()).map_or(Ok(Actor::person()), Actor::agent)?;
         let node = context.node()?;
+        let tasks = node.tasks();
         let handed = match self.command {
             Command::Add { title, to, details, attach, due } => {
-                node.add_task(&actor, NewTask { title, details, to, attach, due }).await?
+                tasks.add(&actor, NewTask { title, details, to, attach, due }).wait()?
             }
             Command::Set { id, status, note, to } => {
-                node.set_task(&actor, &id, status, &note.unwrap_or_default(), to.as_deref()).await?
+                tasks.set(&actor, &id, status, &note.unwrap_or_default(), to.as_deref()).wait()?
             }
-            Command::Release { id } => {
-                actor.must_be_person()?;
-                node.set_task(&actor, &id, Work::Offered, "", None).await?
-            }
+            Command::Release { id } => tasks.release(&actor, &id).wait()?,
             Command::Edit { id, title, details, due } => Handed::Listed(
-                node.edit_task(&actor, &id, &TaskEdit { title, details, due })?.into(),
+                tasks.edit(&actor, &id, &TaskEdit { title, details, due })?.into(),
                 Vec::new(),
             ),
             Command::Delete { id } => {
-                let id = node.delete_task(&actor, &id)?;
+                let id = tasks.delete(&actor, &id)?;
                 return Report::new(
                     json!({ "id": id }),
                     format!("Deleted task {}.", id.short()),
@@ -165,8 +163,8 @@ impl Args {
                     limit,
                     offset,
                 };
-                let warnings = node.sync().await?;
-                return Ok(listing(&node.tasks(&actor, &query)?)?.warn(warnings));
+                let warnings = node.mailboxes().sync().wait()?;
+                return Ok(listing(&tasks.list(&actor, &query)?)?.warn(warnings));
             }
         };
         match handed {
@@ -188,7 +186,7 @@ impl Args {
 fn client() -> Option<&'static str> {
     let named = [("CODEX_THREAD_ID", "codex"), ("CLAUDECODE", "claude"), ("GEMINI_CLI", "gemini")];
     let found = named.into_iter().find(|(variable, _)| is_set(variable));
-    agents::inside_client().then(|| found.map_or("agent", |(_, name)| name))
+    inside_client().then(|| found.map_or("agent", |(_, name)| name))
 }
 
 fn listing(page: &TaskPage) -> Result<Report> {
@@ -204,10 +202,9 @@ fn listing(page: &TaskPage) -> Result<Report> {
     let next = page.tasks.first().map_or("hnode task add \"<title>\"".into(), |task| {
         format!("hnode show {}", task.id.short())
     });
-    let reset = page
-        .reset
-        .then(|| "that cursor is not of this filter, so this is a fresh baseline".to_owned());
-    Ok(Report::new(page, lines.join("\n"), next)?.warn(reset))
+    let reset =
+        page.reset.then_some("that cursor is not of this filter, so this is a fresh baseline");
+    Ok(Report::new(page, lines.join("\n"), next)?.note(reset))
 }
 
 fn row(task: &Task) -> String {

@@ -7,18 +7,21 @@ use std::{
 };
 
 use clap::Subcommand;
+use hnode_core::{
+    Node,
+    error::Warning,
+    handoffs::{Say, Status, Summary},
+    ledger::{Awaited, Route, Side},
+    os::{quote, text_file},
+    text,
+};
 use hnode_protocol::{
     limits::MIB,
     thread::{Act, Delivery, Work},
 };
 
-use super::{Context, Limit, Report};
-use crate::{
-    Node, Route, Say, Status, Summary,
-    error::Result,
-    store::{Db, handoffs::Side, outbox::Pick},
-    text,
-};
+use super::{Context, Limit, Report, Wait};
+use crate::Result;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -28,7 +31,7 @@ pub(super) enum Command {
         /// The handoff's id, or its start
         id: Option<String>,
         #[command(flatten)]
-        wait: Wait,
+        wait: Waiting,
         #[command(flatten)]
         limit: Limit,
     },
@@ -83,7 +86,7 @@ pub(super) struct Words {
 }
 
 #[derive(clap::Args, Clone, Copy, Default)]
-pub(super) struct Wait {
+pub(super) struct Waiting {
     /// Return when something has arrived that no earlier command reported
     #[arg(long)]
     wait: bool,
@@ -93,11 +96,11 @@ pub(super) struct Wait {
 }
 
 impl Command {
-    pub async fn run(self, context: &Context) -> Result<Report> {
+    pub fn run(self, context: &Context) -> Result<Report> {
         let node = context.node()?;
         let (target, say) = match self {
-            Self::Status { id: Some(id), wait, .. } => return status(&node, &id, wait).await,
-            Self::Status { id: None, wait, limit } => return list(&node, wait, limit.limit).await,
+            Self::Status { id: Some(id), wait, .. } => return status(&node, &id, wait),
+            Self::Status { id: None, wait, limit } => return list(&node, wait, limit.limit),
             Self::Accept(target) => (target, Say::new(Act::Accept, "")),
             Self::Decline { target, why } => {
                 (target, Say::new(Act::Decline, &why.unwrap_or_default()))
@@ -110,9 +113,9 @@ impl Command {
         let act = say.act;
         if act == Act::Answer {
             // The question may still be at the relay.
-            node.courier.sync(Pick::Due).await?;
+            node.mailboxes().catch_up().wait()?;
         }
-        let status = node.say(&node.locate_id(&target.id).await?, say).await?;
+        let status = node.threads().say(&node.threads().locate(&target.id).wait()?, say).wait()?;
         let id = status.id.short();
         let text = match &status.problem {
             Some(why) if status.queued => {
@@ -142,25 +145,21 @@ impl Command {
 
 impl Words {
     fn say(self, act: Act, question: Option<usize>) -> Result<(Target, Say)> {
-        let text = if self.text == "-" { text::read_from(io::stdin(), MIB)? } else { self.text };
-        Ok((self.target, Say { question, attach: self.attach, ..Say::new(act, &text) }))
+        let text =
+            if self.text == "-" { text_file::read_from(io::stdin(), MIB)? } else { self.text };
+        let mut say = Say::new(act, &text);
+        (say.question, say.attach) = (question, self.attach);
+        Ok((self.target, say))
     }
 }
 
-impl Wait {
-    /// Syncs and, if asked to, waits until `arrived`. Returns the warnings.
-    pub async fn sync(
-        self,
-        node: &Node,
-        arrived: impl Fn(&Db) -> Result<bool>,
-    ) -> Result<Vec<String>> {
-        let mut warnings = node.sync().await?;
-        if self.wait
-            && !node
-                .wait(self.timeout.map(|seconds| Duration::from_secs(seconds.into())), arrived)
-                .await?
-        {
-            warnings.push("nothing arrived in time".into());
+impl Waiting {
+    /// Syncs and, if asked to, waits for what is `awaited`. Returns the warnings.
+    pub fn sync(self, node: &Node, awaited: Awaited) -> Result<Vec<Warning>> {
+        let mut warnings = node.mailboxes().sync().wait()?;
+        let patience = self.timeout.map(|seconds| Duration::from_secs(seconds.into()));
+        if self.wait && !node.threads().wait(awaited, patience).wait()? {
+            warnings.push(Warning::Note("nothing arrived in time".into()));
         }
         Ok(warnings)
     }
@@ -171,7 +170,7 @@ pub(super) fn sent(status: &Status, file: Option<&Path>) -> Result<Report> {
     let id = status.id.short();
     let (text, next) = match file.filter(|_| status.file.is_none()) {
         Some(file) => {
-            let name = text::quote(Path::new(file.file_name().unwrap_or_default()).display());
+            let name = quote(Path::new(file.file_name().unwrap_or_default()).display());
             (
                 format!(
                     "Sealed handoff {id} in {}. Its recipient runs: hnode open {name}",
@@ -188,15 +187,12 @@ pub(super) fn sent(status: &Status, file: Option<&Path>) -> Result<Report> {
         .kept(status.delivery == Delivery::Queued && status.work != Work::Withdrawn))
 }
 
-pub(super) async fn status(node: &Node, id: &str, wait: Wait) -> Result<Report> {
-    let id = node.locate_id(id).await?;
-    node.check_on(&id).await?;
-    let warnings = wait
-        .sync(node, |db| {
-            db.find_handoff(&id).map(|handoff| handoff.fresh || handoff.work.is_final())
-        })
-        .await?;
-    let status = node.status(&id)?;
+pub(super) fn status(node: &Node, id: &str, wait: Waiting) -> Result<Report> {
+    let threads = node.threads();
+    let id = threads.locate(id).wait()?;
+    threads.check_on(&id).wait()?;
+    let warnings = wait.sync(node, Awaited::Thread(id.clone()))?;
+    let status = threads.status(&id)?;
     let (id, mine) = (status.id.short(), status.from.address() == Some(node.address()));
     let (side, task) = (if mine { "To:  " } else { "From:" }, text::line(&status.task));
     let mut text = format!(
@@ -205,7 +201,7 @@ pub(super) async fn status(node: &Node, id: &str, wait: Wait) -> Result<Report> 
         delivery(&status),
         status.work
     );
-    let mut open = Vec::new();
+
     for event in &status.events {
         let (own, number) = (
             event.from == node.address(),
@@ -231,11 +227,6 @@ pub(super) async fn status(node: &Node, id: &str, wait: Wait) -> Result<Report> 
             );
         }
         text.extend(event.files.iter().map(|file| format!("\nFile: {}", file.display())));
-        match event.kind {
-            Act::Question if !own => open.extend(event.question),
-            Act::Answer => open.retain(|&number| Some(number) != event.question),
-            _ => {}
-        }
     }
     for claim in &status.claims {
         text += &format!(
@@ -245,7 +236,8 @@ pub(super) async fn status(node: &Node, id: &str, wait: Wait) -> Result<Report> 
             claim.from.address
         );
     }
-    let next = match (open.first(), status.work) {
+    let theirs = status.events.iter().find(|event| event.open && event.from != node.address());
+    let next = match (theirs.and_then(|event| event.question), status.work) {
         (Some(number), _) => format!("hnode answer {id} \"<text>\" --question {number}"),
         (None, work) if work.is_final() => format!("hnode show {id}"),
         (None, Work::Offered) if !mine => format!("hnode open {id}"),
@@ -254,9 +246,9 @@ pub(super) async fn status(node: &Node, id: &str, wait: Wait) -> Result<Report> 
     Ok(Report::new(&status, text, next)?.warn(warnings))
 }
 
-async fn list(node: &Node, wait: Wait, limit: usize) -> Result<Report> {
-    let warnings = wait.sync(node, |db| db.any_fresh(Side::Sent)).await?;
-    let listing = node.sent(limit, 0)?;
+fn list(node: &Node, wait: Waiting, limit: usize) -> Result<Report> {
+    let warnings = wait.sync(node, Awaited::On(Side::Sent))?;
+    let listing = node.threads().list(Side::Sent, limit, 0)?;
     let next = listing.items.first().map_or("hnode send <who> \"<task>\"".into(), |item| {
         format!("hnode status {}", item.id.short())
     });

@@ -2,10 +2,11 @@
 
 use std::process::{Command, Stdio};
 
+use hnode_core::{clients::inside_client, os::stop_signal};
 use serde_json::json;
 
-use super::{Context, Report, serve::log_warnings, stop_signal};
-use crate::{Node, agents, error::Result, web::Site};
+use super::{Context, Report, Wait, serve::log_warnings};
+use crate::{Result, web::Site};
 
 /// Read, approve and follow handoffs on a page in your browser
 #[derive(clap::Args)]
@@ -20,13 +21,12 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<Report> {
+    pub fn run(self, context: &Context) -> Result<Report> {
         log_warnings();
-        let (stop, node, by_agent) = (stop_signal()?, context.node()?, agents::inside_client());
+        let (stop, node, by_agent) = (stop_signal()?, context.node()?, inside_client());
         // An agent that has read the link could press the buttons itself.
-        let node =
-            if by_agent { Node { ask: |_| false, ..node } } else { node.approved_by_person() };
-        let site = Site::bind(node, self.port).await?;
+        let node = node.asking(if by_agent { |_| false } else { |_| true });
+        let site = Site::bind(node, self.port).wait()?;
         let url = site.link();
         let text = format!("The page is at {url}\nThe link works once. Ctrl-C closes the page.");
         context.emit(Report::new(json!({ "url": url }), text, format!("{OPENER} '{url}'"))?);
@@ -38,10 +38,11 @@ impl Args {
                 opener.status()
             });
         }
-        tokio::select! {
-            () = stop => Ok(Report::silent()),
-            ended = site.run() => ended.map(|()| Report::silent()),
+        async {
+            tokio::select! { () = stop => Ok(()), ended = site.run() => ended }
         }
+        .wait()?;
+        Ok(Report::silent())
     }
 }
 

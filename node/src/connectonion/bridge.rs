@@ -7,6 +7,7 @@ use std::{
 };
 
 use futures::FutureExt;
+use hnode_core::calls::{Callee, Extension};
 use hnode_keys::Address;
 use hnode_protocol::Host;
 use hnode_relay::net::{Wire, dial_through};
@@ -15,15 +16,17 @@ use tokio::{sync::Semaphore, time::timeout};
 
 use super::{
     seal::{Seal, Sealed},
-    session::Session,
-    socket::{Conversation, Door, IDLE, MAX_FRAME_BYTES, MAX_GREETING_BYTES, MAX_SESSIONS, Turn},
+    session::SdkSession,
+    socket::{
+        Conversation, IDLE, MAX_FRAME_BYTES, MAX_GREETING_BYTES, MAX_SESSIONS, SdkPort, Turn,
+    },
 };
-use crate::{api::serve::Extension, live::Desk};
 
 /// A stream of this protocol is one session: a frame as a string, then a [`Turn`], and so on.
 const PROTOCOL: &str = "/hnode/connectonion/1";
 /// What a node needs to answer the sessions that its relay passes on.
-pub(crate) const BRIDGED: Extension = (PROTOCOL, |desk, wire| answer(desk, wire).map(drop).boxed());
+pub(crate) const BRIDGED: Extension =
+    (PROTOCOL, |callee, wire| answer(callee, wire).map(drop).boxed());
 
 /// Room for the lengths that go before a message's strings.
 const FRAMING: usize = 64;
@@ -38,7 +41,7 @@ struct Bridge {
     wire: Option<Wire>,
 }
 
-impl Door {
+impl SdkPort {
     /// Passes sessions on to the members of the relay that listens at `local`, and returns its
     /// own address.
     pub(crate) fn bridge(self, local: Host, key: Address) -> Host {
@@ -89,10 +92,10 @@ fn is_signed(frame: &str) -> bool {
 }
 
 /// The node's side. It trusts the relay no more than it would the SDK's own socket.
-async fn answer(desk: Arc<Desk>, mut wire: Wire) -> Option<()> {
+async fn answer(callee: Arc<Callee>, mut wire: Wire) -> Option<()> {
     static SEATS: Semaphore = Semaphore::const_new(MAX_SESSIONS);
     let _seat = SEATS.acquire().await;
-    let (mut session, mut allowance) = (Session::new(desk), MAX_GREETING_BYTES);
+    let (mut session, mut allowance) = (SdkSession::new(callee), MAX_GREETING_BYTES);
     while allowance > 0 {
         let frame = timeout(IDLE, wire.recv(allowance + FRAMING)).await.ok()?.ok()?;
         // Whatever comes out of turn, the end of the stream too, means that the caller has left.

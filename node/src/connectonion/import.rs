@@ -1,17 +1,21 @@
 //! Reads ConnectOnion's folder: its key, and the people that it knew.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
+use hnode_core::{
+    error::At,
+    os::{quote, text_file},
+};
 use hnode_keys::{Address, Identity, Phrase};
-use hnode_protocol::Who;
-use hnode_protocol::limits::MIB;
+use hnode_protocol::{Who, limits::MIB};
 use serde_json::{Map, Value};
 use zeroize::Zeroizing;
 
-use crate::error::{At, Error, Result};
-use crate::text;
+use crate::{Error, Result};
 
 /// What `hnode init --import` takes over.
 pub(crate) struct Import {
@@ -31,18 +35,19 @@ impl Import {
             .into_iter()
             .find(has_key)
             .ok_or_else(|| {
-                Error::new("not_found", format!("{} holds no keys/agent.key", dir.display()))
+                Error::missing(format!("{} holds no keys/agent.key", dir.display()))
                     .next("hnode init --import ~/.co")
             })?;
-        let phrase = text::read(&keys.join("recovery.txt"), MIB)
+        let phrase = text_file::read(&keys.join("recovery.txt"), MIB)
             .map(Zeroizing::new)
+            .map_err(Error::from)
             .and_then(|words| Ok(words.parse::<Phrase>()?));
         // A legacy key does not come from the phrase beside it, so the key file decides.
         let key = keys.join("agent.key");
         let identity = if key.exists() {
             key_file(&key)?
         } else {
-            phrase.as_ref().map_err(Clone::clone)?.identity()
+            phrase.as_ref().map_err(Error::clone)?.identity()
         };
         let phrase = phrase.ok().filter(|phrase| phrase.identity().address() == identity.address());
         Ok(Import { identity, phrase, commands: commands(&keys.join(".."))? })
@@ -65,7 +70,7 @@ fn key_file(path: &Path) -> Result<Identity> {
 fn commands(root: &Path) -> Result<Vec<String>> {
     let read = |name: &str| {
         if root.join(name).exists() {
-            text::read(&root.join(name), 16 * MIB)
+            text_file::read(&root.join(name), 16 * MIB)
         } else {
             Ok(String::new())
         }
@@ -106,9 +111,7 @@ fn commands(root: &Path) -> Result<Vec<String>> {
                 .parse::<Who>()
                 .ok()
         });
-        commands.extend(
-            who.map(|who| format!("hnode contact {} {}", text::quote(&name), text::quote(who))),
-        );
+        commands.extend(who.map(|who| format!("hnode contact {} {}", quote(&name), quote(who))));
     }
     Ok(commands)
 }

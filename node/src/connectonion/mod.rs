@@ -6,17 +6,17 @@
 
 mod bridge;
 #[cfg(any(test, feature = "fuzz"))]
-#[path = "../../../tests/fuzz/sdk.rs"]
-pub(crate) mod fuzz;
+pub mod fuzz;
 mod import;
 mod seal;
 mod session;
 mod socket;
 
-pub(crate) use bridge::BRIDGED;
 use hnode_protocol::Host;
+
+pub(crate) use bridge::BRIDGED;
 pub(crate) use import::Import;
-pub(crate) use socket::Door;
+pub(crate) use socket::SdkPort;
 
 /// The line that tells a server's owner where the SDK connects, if it does.
 pub(crate) fn hint(at: Option<&Host>) -> String {

@@ -19,7 +19,7 @@ use tokio_tungstenite::{
     tungstenite::{self, Message, error::CapacityError, protocol::WebSocketConfig},
 };
 
-use crate::error::{Error, Result};
+use crate::{Error, Result, error::Kind};
 
 /// With the two frame limits, bounds the memory that callers can take.
 pub(super) const MAX_SESSIONS: usize = 64;
@@ -70,24 +70,25 @@ pub(super) trait Conversation: Send + 'static {
 }
 
 /// A port on which the SDK may connect.
-pub(crate) struct Door {
+pub(crate) struct SdkPort {
     listener: TcpListener,
     /// Where it listens, with the port that was picked.
     local: Host,
 }
 
-impl Door {
+impl SdkPort {
     /// Listens at `at`, if that is given.
-    pub(crate) async fn open(at: Option<&Host>) -> Result<Option<Door>> {
+    pub(crate) async fn open(at: Option<&Host>) -> Result<Option<SdkPort>> {
         let Some(at) = at else { return Ok(None) };
         let failed = |error: std::io::Error| {
             Error::new(
                 "cannot_listen",
                 format!("cannot listen on {at} for ConnectOnion's SDK: {error}"),
             )
+            .of(Kind::NoNetwork)
         };
         let listener = TcpListener::bind(at.to_string()).await.map_err(failed)?;
-        Ok(Some(Door { local: listener.local_addr().map_err(failed)?.into(), listener }))
+        Ok(Some(SdkPort { local: listener.local_addr().map_err(failed)?.into(), listener }))
     }
 
     /// Takes callers until the process ends, and returns where.

@@ -1,16 +1,15 @@
 //! One tool call: its arguments, who made it and from which session, and the way to ask the person.
 
 use std::{
-    cmp::Reverse,
     env,
-    fs::File,
-    io::{Read, Seek, SeekFrom},
     path::{Path, PathBuf},
     sync::OnceLock,
     time::Duration,
 };
 
+use hnode_core::{Node, os::blocking::Blocking, text};
 use hnode_protocol::{Hash, task::Actor};
+use hnode_sessions::Homes;
 use rmcp::{
     RoleServer,
     model::{CallToolRequestParams, InputRequiredResult, JsonObject, ProtocolVersion},
@@ -19,22 +18,12 @@ use rmcp::{
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{
-    Node,
-    draft::Source,
-    error::{Error, Result},
-    text,
-    transcript::Homes,
-};
+use crate::{Error, Result};
 
-/// The call that is running is among the last rows of its transcript.
-const TAIL: u64 = 2 << 20;
-/// How many of the most recently written transcripts are searched for it.
-const RECENT: usize = 16;
-/// Claude Code may write that row a moment after it makes the call.
+/// Claude Code may write a call to its transcript a moment after it makes the call.
 const FLUSH: (u32, Duration) = (50, Duration::from_millis(100));
 
-pub(super) struct Call {
+pub(super) struct ToolCall {
     pub node: Node,
     /// The caller's name on the task list.
     pub agent: Actor,
@@ -48,13 +37,13 @@ pub(super) struct Call {
     context: RequestContext<RoleServer>,
 }
 
-impl Call {
+impl ToolCall {
     pub fn new(
         node: Node,
         agent: Option<Actor>,
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
-    ) -> Result<Call> {
+    ) -> Result<ToolCall> {
         let client = || {
             let name = context.client_info().map(|client| client.name).unwrap_or_default();
             Actor::agent(&name.replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), " "))
@@ -63,7 +52,7 @@ impl Call {
         let mut arguments = request.arguments.unwrap_or_default();
         arguments.retain(|_, value| !value.is_null());
         let answers = serde_json::to_value(request.input_responses)?;
-        Ok(Call {
+        Ok(ToolCall {
             node,
             agent,
             cwd: env::current_dir()?,
@@ -80,11 +69,9 @@ impl Call {
     }
 
     pub fn required<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        let value = self
-            .arguments
-            .get(name)
-            .ok_or_else(|| Error::new("usage", format!("{name} is required")))?;
-        T::deserialize(value).map_err(|error| Error::new("usage", format!("{name}: {error}")))
+        let value =
+            self.arguments.get(name).ok_or_else(|| Error::usage(format!("{name} is required")))?;
+        T::deserialize(value).map_err(|error| Error::usage(format!("{name}: {error}")))
     }
 
     /// The files named by the argument `name`.
@@ -92,25 +79,37 @@ impl Call {
         Ok(self.optional::<Vec<PathBuf>>(name)?.iter().map(|path| self.cwd.join(path)).collect())
     }
 
-    /// The session that made this call. Our environment cannot say: Codex clears it, and Claude
-    /// Code's goes stale at `/clear`.
-    pub async fn session(&self) -> Source {
+    /// The session that made this call, if its client says. Our environment cannot: Codex clears it,
+    /// and Claude Code's goes stale at `/clear`.
+    pub async fn session(&self) -> Option<String> {
         let meta = serde_json::to_value(&self.context.meta).unwrap_or_default();
-        let homes = Homes::from_env();
-        if let Some(thread) = meta["threadId"].as_str()
-            && homes.named(thread, &self.cwd).is_ok_and(|session| !session.subagent)
-        {
-            return Source::Session(thread.into());
-        }
-        if let Some(id) = meta["claudecode/toolUseId"].as_str().filter(|id| !id.is_empty()) {
-            for _ in 0..FLUSH.0 {
-                if let Some(file) = transcript_with(&homes.claude, id) {
-                    return Source::Session(file.to_string_lossy().into());
-                }
-                tokio::time::sleep(FLUSH.1).await;
-            }
-        }
-        Source::Current
+        let (thread, cwd) = (meta["threadId"].as_str().map(str::to_owned), self.cwd.clone());
+        let call =
+            meta["claudecode/toolUseId"].as_str().filter(|id| !id.is_empty()).map(str::to_owned);
+        let found = tokio::task::spawn_blocking(move || {
+            let homes = Homes::from_env();
+            let is_main =
+                |thread: &String| homes.named(thread, &cwd).is_ok_and(|session| !session.subagent);
+            let written = |call: String| {
+                (0..FLUSH.0).find_map(|_| {
+                    homes.calling_transcript(&call).or_else(|| {
+                        std::thread::sleep(FLUSH.1);
+                        None
+                    })
+                })
+            };
+            thread.filter(is_main).or_else(|| Some(written(call?)?.to_string_lossy().into()))
+        });
+        found.await.ok().flatten()
+    }
+
+    /// Runs `work`, which may wait for the disk, on the node and the project's folder.
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Node, &Path) -> hnode_core::error::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let cwd = self.cwd.clone();
+        Ok(self.node.blocking(move |node| work(node, &cwd)).await?)
     }
 
     /// Whether the client can put a form before the person.
@@ -156,28 +155,4 @@ impl Call {
         let message = "the person did not approve, so nothing was sent. Do not send it another way; they can, from their own terminal";
         Err(Error::new("not_approved", message))
     }
-}
-
-/// The Claude Code session in which it, or one of its sub-agents, has just made the tool call `id`.
-fn transcript_with(claude: &Path, id: &str) -> Option<PathBuf> {
-    let entries = |folder: PathBuf| {
-        folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
-    };
-    let holds = |path: &Path| {
-        let mut file = File::open(path).ok()?;
-        file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL))).ok()?;
-        let mut tail = Vec::new();
-        file.read_to_end(&mut tail).ok()?;
-        // The call's own block: a `call-started` row names the id before the turn is written.
-        memchr::memmem::find(&tail, format!("\"id\":\"{id}\"").as_bytes())
-    };
-    let mut files: Vec<_> = entries(claude.join("projects")).flat_map(entries).collect();
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "jsonl"));
-    files.sort_by_cached_key(|file| {
-        Reverse(file.metadata().and_then(|about| about.modified()).ok())
-    });
-    files.into_iter().take(RECENT).find(|file| {
-        let subagents = entries(file.with_extension("").join("subagents"));
-        std::iter::once(file.clone()).chain(subagents).any(|path| holds(&path).is_some())
-    })
 }

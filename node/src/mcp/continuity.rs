@@ -1,18 +1,17 @@
 //! The tools that file snapshots, take over a session and search one.
 
-use serde_json::{Value, json};
-
-use super::{Call, Effect, Tool, handoffs::CHUNK};
-use crate::{
-    api::{
-        snapshots::{Material, TRUST},
-        takeover::AgentSession,
+use hnode_core::{
+    continuity::{
+        AgentSession, Material, OWN_SESSION, OWN_SNAPSHOT, Ref, Snapshot, TRUST, snapshot::query,
     },
-    draft::Source,
-    error::{Error, Result},
-    snapshot::{OWN_SESSION, OWN_SNAPSHOT, Ref, Snapshot, query},
+    error::Warning,
+    os::blocking,
     text,
 };
+use serde_json::{Value, json};
+
+use super::{Effect, Tool, ToolCall, handoffs::CHUNK};
+use crate::{Error, Result, advice};
 
 /// Snapshots or sessions in a listing.
 const LISTED: usize = 20;
@@ -54,42 +53,52 @@ pub(super) fn tools() -> Vec<Tool> {
     ]
 }
 
-async fn snapshots(call: &Call) -> Result<Value> {
+async fn snapshots(call: &ToolCall) -> Result<Value> {
     match call.required::<String>("action")?.as_str() {
         "create" => create(call).await,
         "read" => {
             let name = call.required::<String>("ref")?;
-            let (snapshot, warnings) = call.node.read_snapshot(&name, &call.cwd)?;
-            Ok(page(&snapshot, call.optional("offset")?, warnings))
+            let (snapshot, warnings) =
+                call.blocking(move |node, cwd| node.continuity().read_snapshot(&name, cwd)).await?;
+            page(snapshot, call.optional("offset")?, warnings).await
         }
-        "list" => list(call),
+        "list" => list(call).await,
         "validate" => {
-            let problems = match call.arguments.get("state") {
-                Some(state) => call.node.state_problems(state.clone()),
+            let problems = match call.arguments.get("state").cloned() {
+                Some(state) => {
+                    call.blocking(|node, _| Ok(node.continuity().state_problems(state))).await?
+                }
                 // Never a path: this server runs outside the agent's sandbox.
-                None => call.node.validate(&call.required::<Ref>("ref")?.to_string(), &call.cwd)?,
+                None => {
+                    let name = call.required::<Ref>("ref")?.to_string();
+                    call.blocking(move |node, cwd| node.continuity().validate(&name, cwd)).await?
+                }
             };
             Ok(json!({ "valid": problems.is_empty(), "problems": problems }))
         }
         "evidence" => search(call).await,
-        _ => Err(Error::new("usage", "action is create, read, list, validate or evidence")),
+        _ => Err(Error::usage("action is create, read, list, validate or evidence")),
     }
 }
 
-async fn create(call: &Call) -> Result<Value> {
+async fn create(call: &ToolCall) -> Result<Value> {
     let material = match call.arguments.get("state") {
         Some(state) => Material::State(state.clone()),
-        None => Material::Session(caller(call).await),
+        None => Material::Session(call.session().await),
     };
-    let saved = call.node.save(material, call.optional("request_id")?, &call.cwd).await?;
+    let saved =
+        call.node.continuity().save(material, call.optional("request_id")?, &call.cwd).await?;
     let reference = saved.snapshot.manifest.reference;
-    Ok(json!({ "ref": reference, "redacted": saved.redacted, "warnings": saved.warnings }))
+    Ok(
+        json!({ "ref": reference, "redacted": saved.redacted, "warnings": advice::warnings(&saved.warnings) }),
+    )
 }
 
-fn list(call: &Call) -> Result<Value> {
+async fn list(call: &ToolCall) -> Result<Value> {
     let offset = call.optional::<usize>("offset")?;
     let end = offset.saturating_add(LISTED);
-    let (listing, warnings) = call.node.snapshots(&call.cwd, end)?;
+    let (listing, warnings) =
+        call.blocking(move |node, cwd| node.continuity().snapshots(cwd, end)).await?;
     // In a shared folder a title may be anybody's.
     let rows = listing.items.iter().skip(offset).map(|filed| {
         let task = text::fence(OWN_SNAPSHOT, &filed.task);
@@ -97,17 +106,17 @@ fn list(call: &Call) -> Result<Value> {
     });
     Ok(json!({
         "handoffs": rows.collect::<Value>(), "total": listing.total,
-        "nextOffset": (end < listing.total).then_some(end), "warnings": warnings,
+        "nextOffset": (end < listing.total).then_some(end), "warnings": advice::warnings(&warnings),
     }))
 }
 
-async fn take_over(call: &Call) -> Result<Value> {
+async fn take_over(call: &ToolCall) -> Result<Value> {
     let name = call.optional::<String>("agent")?;
     if !name.trim().is_empty() {
-        let taken = call.node.take_over(&name, false, &call.cwd).await?;
-        return Ok(page(&taken.snapshot, 0, taken.warnings));
+        let taken = call.node.continuity().take_over(&name, false, &call.cwd).await?;
+        return page(taken.snapshot, 0, taken.warnings).await;
     }
-    let (listing, warnings) = call.node.agents(&call.cwd, LISTED).await?;
+    let (listing, warnings) = call.node.continuity().agents(&call.cwd, LISTED).await?;
     let row = |agent: &AgentSession| {
         let from = agent.from.as_ref().map(|person| person.short_label());
         json!({
@@ -116,38 +125,33 @@ async fn take_over(call: &Call) -> Result<Value> {
         })
     };
     let agents: Value = listing.items.iter().map(row).collect();
-    Ok(json!({ "agents": agents, "total": listing.total, "warnings": warnings }))
+    Ok(json!({ "agents": agents, "total": listing.total, "warnings": advice::warnings(&warnings) }))
 }
 
-async fn search(call: &Call) -> Result<Value> {
-    let (words, cwd) = (call.required::<String>("query")?, call.cwd.clone());
+async fn search(call: &ToolCall) -> Result<Value> {
+    let words = call.required::<String>("query")?;
     let what = match call.optional::<Option<String>>("ref")? {
-        None => caller(call).await,
+        None => call.session().await,
         named => named,
     };
-    let (hits, warnings) =
-        call.node.blocking(move |node| node.query(what.as_deref(), &words, &cwd)).await?;
-    Ok(json!({ "passages": query::fenced(&hits), "warnings": warnings }))
-}
-
-/// The calling session, if its client says which that is.
-async fn caller(call: &Call) -> Option<String> {
-    match call.session().await {
-        Source::Session(name) => Some(name),
-        _ => None,
-    }
+    let (hits, warnings) = call
+        .blocking(move |node, cwd| node.continuity().query(what.as_deref(), &words, cwd))
+        .await?;
+    Ok(json!({ "passages": query::fenced(&hits), "warnings": advice::warnings(&warnings) }))
 }
 
 /// The snapshot's page from `offset` on. The action `read` gives what does not fit.
-fn page(snapshot: &Snapshot, offset: usize, warnings: Vec<String>) -> Value {
+async fn page(snapshot: Snapshot, offset: usize, warnings: Vec<Warning>) -> Result<Value> {
+    let (status, snapshot) = blocking::run(|| Ok((snapshot.status(), snapshot))).await?;
     let whole = snapshot.brief.page(&snapshot.manifest.head());
     let [start, end] =
         [offset, offset.saturating_add(CHUNK)].map(|at| whole.floor_char_boundary(at));
     // They name the other checkout's branch and files.
-    let warnings: Vec<_> = warnings.iter().map(|warning| snapshot.fenced(warning)).collect();
-    json!({
-        "ref": snapshot.manifest.reference, "valid": true, "status": snapshot.status(), "trust": TRUST,
+    let warnings: Vec<_> =
+        warnings.iter().map(|warning| snapshot.fenced(&advice::warning(warning))).collect();
+    Ok(json!({
+        "ref": snapshot.manifest.reference, "valid": true, "status": status, "trust": TRUST,
         "markdown": snapshot.fenced(&whole[start..end]), "nextOffset": (end < whole.len()).then_some(end),
         "warnings": warnings,
-    })
+    }))
 }

@@ -2,18 +2,17 @@
 
 use std::time::Duration;
 
-use hnode_protocol::{Who, brief::Brief, thread::Act};
-use serde_json::{Value, json};
-
-use super::{Call, Effect, Tool};
-use crate::{
-    Say, Status, Summary,
-    api::drafts::{NewDraft, Preview, Writer},
-    draft::{self, Source},
-    error::{Error, Result},
-    store::{handoffs::Side, outbox::Pick},
+use hnode_core::{
+    handoffs::{NewDraft, Preview, Say, Source, Status, Summary, Written},
+    ledger::{Awaited, Side},
+    os::blocking::Blocking,
     text,
 };
+use hnode_protocol::{Who, thread::Act};
+use serde_json::{Value, json};
+
+use super::{Effect, Tool, ToolCall};
+use crate::{Error, Result, advice};
 
 /// The bytes of one text in an answer. Codex cuts a longer tool result in the middle.
 pub(super) const CHUNK: usize = 24_000;
@@ -81,72 +80,40 @@ pub(super) fn tools() -> Vec<Tool> {
     ]
 }
 
-async fn draft(call: &Call) -> Result<Value> {
-    let (to, task, redact): (String, String, bool) =
-        (call.required("to")?, call.required("task")?, call.optional("redact")?);
+async fn draft(call: &ToolCall) -> Result<Value> {
+    let mut new = NewDraft::new(call.required::<String>("to")?, call.required::<String>("task")?);
+    (new.redact, new.with_code) = (call.optional("redact")?, call.optional("withCode")?);
+    let written = written(call)?;
+    (new.cwd, new.attach) = (call.cwd.clone(), call.files("attachments")?);
+    new.source = match call.optional::<String>("session")?.trim() {
+        "none" if new.with_code => return Err(Error::usage("withCode needs a session")),
+        "none" => Source::None,
+        "" => call.session().await.map(Source::Session).unwrap_or_default(),
+        named => Source::Session(named.into()),
+    };
+    let drafts = call.node.drafts();
+    let (id, notes) = drafts.create(new, written).await?;
+    Ok(drafted_answer(&drafts.preview(&id, notes).await?))
+}
+
+/// The sections that the agent has written, if any.
+fn written(call: &ToolCall) -> Result<Option<Written>> {
     let (details, stands): (String, String) = (call.optional("details")?, call.optional("stands")?);
     let [decided, rejected, open] =
         ["decided", "rejected", "openQuestions"].map(|name| points(call, name));
-    let points = [decided?, rejected?, open?];
-    let written = !(details.is_empty() && stands.is_empty() && points.iter().all(Vec::is_empty));
-    let (node, attach) = (&call.node, call.files("attachments")?);
-    let source = match call.optional::<String>("session")?.trim() {
-        "none" => None,
-        "" => Some(call.session().await),
-        named => Some(Source::Session(named.into())),
-    };
-    let writer = if written { Writer::None } else { Writer::Auto };
-    let with_code = call.optional("withCode")?;
-    if with_code && source.is_none() {
-        return Err(Error::new("usage", "withCode needs a session"));
+    let (decided, rejected, open) = (decided?, rejected?, open?);
+    if details.is_empty()
+        && stands.is_empty()
+        && [&decided, &rejected, &open].iter().all(|it| it.is_empty())
+    {
+        return Ok(None);
     }
-    let guessed = matches!(source, Some(Source::Current)) && !with_code;
-    let new = source.map(|source| NewDraft {
-        to: to.clone(),
-        task: task.clone(),
-        source,
-        cwd: call.cwd.clone(),
-        writer,
-        attach: attach.clone(),
-        with_code,
-        redact,
-    });
-    let drafted = match new {
-        Some(new) => match node.draft(new).await {
-            Err(error) if error.code == "no_session" && guessed && written => None,
-            drafted => Some(drafted?),
-        },
-        None => None,
-    };
-    let (id, notes) = match drafted {
-        Some(drafted) => drafted,
-        None => {
-            let id = node.save_draft(
-                node.resolve(&to).await?,
-                &Brief::note(&task, ""),
-                &node.attachments(&attach)?,
-            )?;
-            (id, vec!["no transcript goes with it, only the sections".into()])
-        }
-    };
-    if written {
-        let saved = node.unsent(&id)?;
-        let (_, mut brief) = node.read_draft(&saved)?;
-        let [decided, rejected, open_questions] = points;
-        let sections = json!({ "task": details, "stands": stands, "decided": decided, "rejected": rejected, "open_questions": open_questions });
-        draft::merge(&mut brief, serde_json::from_value(sections)?, call.agent.as_str());
-        node.write_draft(&saved, &brief)?;
-    }
-    if redact {
-        node.redact_draft(&id)?;
-    }
-    let mut preview = node.preview(&id).await?;
-    preview.warnings.extend(notes);
-    Ok(drafted_answer(&preview))
+    let sections = json!({ "task": details, "stands": stands, "decided": decided, "rejected": rejected, "open_questions": open });
+    Ok(Some(Written { by: call.agent.to_string(), sections: serde_json::from_value(sections)? }))
 }
 
 /// Points as the schema has them. A bare string is a point that cites no turn.
-fn points(call: &Call, name: &str) -> Result<Vec<Value>> {
+fn points(call: &ToolCall, name: &str) -> Result<Vec<Value>> {
     let point = |point: Value| if point.is_string() { json!({ "text": point }) } else { point };
     Ok(call.optional::<Vec<Value>>(name)?.into_iter().map(point).collect())
 }
@@ -171,13 +138,12 @@ fn shown(preview: &Preview, bytes: usize) -> String {
     format!("{}\n{start}{more}", preview.cover(preview.route))
 }
 
-async fn send(call: &Call) -> Result<Value> {
-    let draft = call
-        .required::<String>("draft")
-        .and_then(|id| call.node.store().read(|db| db.draft(&id)))?;
+async fn send(call: &ToolCall) -> Result<Value> {
+    let id: String = call.required("draft")?;
+    let draft = call.blocking(move |node, _| node.drafts().get(&id)).await?;
     let mut node = call.node.clone();
     if !draft.sent {
-        let preview = node.preview(&draft.id).await?;
+        let preview = node.drafts().preview(&draft.id, Vec::new()).await?;
         if draft.previewed != Some(preview.approval) {
             let message = format!(
                 "the draft has changed, so nothing was sent. Show the user this:\n{}",
@@ -192,20 +158,22 @@ async fn send(call: &Call) -> Result<Value> {
             })?;
         }
     }
-    Ok(standing(&node.send(&draft.id, draft.previewed, None).await?))
+    Ok(standing(&node.drafts().send(&draft.id, draft.previewed, None).await?))
 }
 
-async fn read(call: &Call) -> Result<Value> {
-    let (node, offset) = (&call.node, call.optional::<usize>("offset")?);
+async fn read(call: &ToolCall) -> Result<Value> {
+    let (threads, offset) = (call.node.threads(), call.optional::<usize>("offset")?);
     let patience = Some(Duration::from_secs(call.optional::<u64>("wait")?.min(MAX_WAIT)))
         .filter(|wait| !wait.is_zero());
-    let warnings = node.sync().await?;
+    let warnings = advice::warnings(&call.node.mailboxes().sync().await?);
     let Some(id) = call.optional::<Option<String>>("id")? else {
         if patience.is_some() {
-            node.wait(patience, |db| Ok(db.any_fresh(Side::Inbox)? || db.any_fresh(Side::Sent)?))
-                .await?;
+            threads.wait(Awaited::Anything, patience).await?;
         }
-        let (inbox, sent) = (node.inbox(PAGE, offset)?, node.sent(PAGE, offset)?);
+        let listed = threads.blocking(move |it| {
+            Ok((it.list(Side::Inbox, PAGE, offset)?, it.list(Side::Sent, PAGE, offset)?))
+        });
+        let (inbox, sent) = listed.await?;
         let next =
             Some(offset.saturating_add(PAGE)).filter(|next| *next < inbox.total.max(sent.total));
         let [received, sent] =
@@ -216,42 +184,35 @@ async fn read(call: &Call) -> Result<Value> {
     };
     if patience.is_some() {
         // A receipt is news to `status`, but an agent waits for words.
-        let heard = |db: &crate::store::Db| -> Result<_> {
-            let handoff = db.find_handoff(&id)?;
-            let last = db.thread(&handoff)?.pop();
-            Ok(handoff.work.is_final()
-                || (handoff.fresh && last.is_some_and(|entry| entry.author != node.address())))
-        };
-        node.wait(patience, heard).await?;
+        threads.wait(Awaited::Reply(id.clone()), patience).await?;
     }
-    let status = node.status(&id)?;
+    let status = threads.blocking(move |it| it.status(&id)).await?;
+    let id = status.id.to_string();
     let (mut answer, part) = (standing(&status), call.optional::<Option<String>>("part")?);
     answer["warnings"] = warnings.into();
     let (part, next) = match part.as_deref().unwrap_or("brief") {
         "thread" => ("thread", thread(call, &status, offset, &mut answer)),
         part @ ("brief" | "excerpt") => {
-            let shown = node.show(&id).await?;
+            let shown = threads.show(&id).await?;
             let whole =
                 if part == "brief" { shown.brief.page(&shown.head) } else { shown.brief.excerpt() };
             let [start, end] =
                 [offset, offset.saturating_add(CHUNK)].map(|at| whole.floor_char_boundary(at));
             answer[part] = shown.fenced(&whole[start..end]).into();
             if part == "brief" && offset == 0 {
-                let folder = node.received_folder(status.id).join("files");
-                let parts = node.store().read(|db| db.find_handoff(&id))?.parts;
-                answer["files"] = json!(node.save_attachments(status.id, &parts, &folder)?);
+                answer["files"] = json!(threads.blocking(move |it| it.save_files(&id)).await?);
                 answer["olderEvents"] = thread(call, &status, 0, &mut answer).is_some().into();
             }
             (part, Some(end).filter(|end| *end < whole.len()))
         }
-        _ => return Err(Error::new("usage", "part is brief, excerpt or thread")),
+        _ => return Err(Error::usage("part is brief, excerpt or thread")),
     };
     (answer["part"], answer["nextOffset"]) = (part.into(), next.into());
     Ok(answer)
 }
 
 /// Puts the newest events but `offset` into `answer`, and returns the offset of older ones.
-fn thread(call: &Call, status: &Status, offset: usize, answer: &mut Value) -> Option<usize> {
+fn thread(call: &ToolCall, status: &Status, offset: usize, answer: &mut Value) -> Option<usize> {
     let (mut events, mut bytes) = (Vec::new(), 0);
     for event in status.events.iter().rev().skip(offset).take(PAGE) {
         bytes += event.text.len();
@@ -272,21 +233,18 @@ fn thread(call: &Call, status: &Status, offset: usize, answer: &mut Value) -> Op
     next
 }
 
-async fn reply(call: &Call) -> Result<Value> {
+async fn reply(call: &ToolCall) -> Result<Value> {
     let act = match call.required::<String>("action")?.as_str() {
         "ask" => Act::Question,
         word => word.parse().map_err(|_| {
-            Error::new("usage", "action is accept, decline, ask, answer, done or withdraw")
+            Error::usage("action is accept, decline, ask, answer, done or withdraw")
         })?,
     };
-    let say = Say {
-        question: call.optional("question")?,
-        attach: call.files("attachments")?,
-        ..Say::new(act, &call.optional::<String>("text")?)
-    };
+    let mut say = Say::new(act, &call.optional::<String>("text")?);
+    (say.question, say.attach) = (call.optional("question")?, call.files("attachments")?);
     // The handoff, or the question that is answered, may still be at the relay.
-    call.node.courier.sync(Pick::Due).await?;
-    let status = call.node.say(&call.required::<String>("id")?, say).await?;
+    call.node.mailboxes().catch_up().await?;
+    let status = call.node.threads().say(&call.required::<String>("id")?, say).await?;
     let mut answer = standing(&status);
     // News counts as reported from here on, so no later wait or notice would bring it.
     if status.new {

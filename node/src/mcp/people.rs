@@ -2,20 +2,19 @@
 
 use std::time::Duration;
 
+use hnode_core::{
+    os::blocking::Blocking,
+    people::{FoundIn, Match, People},
+    text,
+};
 use hnode_protocol::trust::Standing;
 use serde_json::{Value, json};
 
 use super::{
-    Call, Effect, Tool,
+    Effect, Tool, ToolCall,
     handoffs::{CHUNK, MAX_WAIT, fence},
 };
-use crate::{
-    api::find::{Match, Source},
-    audit::Scanner,
-    error::Result,
-    store::files,
-    text,
-};
+use crate::{Remote, Result, advice};
 
 /// More matches than this are no list to choose from.
 const MATCHES: usize = 20;
@@ -44,46 +43,47 @@ pub(super) fn tools() -> Vec<Tool> {
     ]
 }
 
-async fn find(call: &Call) -> Result<Value> {
+async fn find(call: &ToolCall) -> Result<Value> {
     let name: String = call.optional("name")?;
     let (matches, warnings) = if name.trim().is_empty() {
-        let saved = call.node.store().read(|db| db.names())?.into_iter();
-        let saved = saved.map(|(name, address)| Match { name, address, source: Source::Contact });
-        (saved.collect(), Vec::new())
+        (call.node.people().blocking(People::saved).await?, Vec::new())
     } else {
-        call.node.find(&name, &call.cwd).await?
+        call.node.people().find(&name, &call.cwd).await?
     };
     let shown = matches.iter().take(MATCHES).map(|Match { name, address, source }| {
         // Only a saved name is the owner's own word.
-        let name = if *source == Source::Contact {
+        let name = if *source == FoundIn::Contact {
             name.clone()
         } else {
             fence(address, &text::line(name))
         };
         json!({ "name": name, "address": address, "source": source })
     });
-    Ok(json!({ "matches": shown.collect::<Value>(), "total": matches.len(), "warnings": warnings }))
+    Ok(
+        json!({ "matches": shown.collect::<Value>(), "total": matches.len(), "warnings": advice::warnings(&warnings) }),
+    )
 }
 
-async fn input(call: &Call) -> Result<Value> {
+async fn input(call: &ToolCall) -> Result<Value> {
     let (to, words): (String, String) = (call.required("to")?, call.required("text")?);
     let seconds = call.optional::<Option<u64>>("timeout")?.unwrap_or(TIMEOUT).clamp(1, MAX_WAIT);
-    let (mut node, who) = (call.node.clone(), call.node.resolve(&to).await?);
-    let person = node.store().read(|db| node.person(db, &who))?;
+    let (mut node, who) = (call.node.clone(), call.node.people().resolve(&to).await?);
+    let person = call.blocking(|node, _| node.people().person(who)).await?;
     // The owner chose their contacts. Any other address may come from text that the agent has read.
     if person.standing != Standing::Contact && call.can_ask() {
-        Scanner::from_env().check("the text", &words)?;
+        let shown = words.clone();
+        call.blocking(move |node, _| Ok(node.secrets().check("the text", &shown)?)).await?;
         node = call.approve(&format!("Send this to {}?\n\n{words}", person.label())).await?;
     }
-    let reply = node.connect(&to).await?.timeout(Duration::from_secs(seconds)).input(words).await?;
+    let remote = Remote::to(&node, &to).await?.timeout(Duration::from_secs(seconds));
+    let (reply, peer) = (remote.input(words).await?, remote.address());
     let mut answer = serde_json::to_value(&reply)?;
     if reply.id.is_none() {
         let start = &reply.text[..reply.text.floor_char_boundary(CHUNK)];
-        answer["text"] = fence(&who, start).into();
+        answer["text"] = fence(&person.address, start).into();
         if start.len() < reply.text.len() {
-            let name = format!("{}.txt", hnode_protocol::Hash::of(reply.text.as_bytes()));
-            let path = files::folder(node.store().home().join("received"))?.join(name);
-            files::write(&path, fence(&who, &reply.text).as_bytes())?;
+            let path =
+                call.blocking(move |node, _| node.calls().save_reply(peer, &reply.text)).await?;
             answer["wholeText"] = json!(path);
         }
     }

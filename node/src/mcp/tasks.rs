@@ -1,14 +1,12 @@
 //! The task list's tools.
 
+use hnode_core::handoffs::{Handed, NewTask, Task, TaskQuery};
 use hnode_protocol::thread::Work;
+use hnode_sessions::shorten;
 use serde_json::{Value, json};
 
-use super::{Call, Effect, Tool, handoffs};
-use crate::{
-    api::tasks::{Handed, NewTask, Task, TaskQuery},
-    error::{Error, Result},
-    transcript::shorten,
-};
+use super::{Effect, Tool, ToolCall, handoffs};
+use crate::{Error, Result, advice};
 
 /// Tasks on one page, unless the caller asks for fewer or more.
 const PAGE: (usize, usize) = (50, 200);
@@ -53,7 +51,7 @@ pub(super) fn tools() -> Vec<Tool> {
     ]
 }
 
-async fn list(call: &Call) -> Result<Value> {
+async fn list(call: &ToolCall) -> Result<Value> {
     let wanted = call
         .optional::<Option<String>>("status")?
         .filter(|word| !matches!(word.trim(), "" | "open"));
@@ -71,7 +69,8 @@ async fn list(call: &Call) -> Result<Value> {
             .min(PAGE.1),
         offset: call.optional("offset")?,
     };
-    let page = call.node.tasks(&call.agent, &query)?;
+    let agent = call.agent.clone();
+    let page = call.blocking(move |node, _| node.tasks().list(&agent, &query)).await?;
     let mut answer = json!({
         "tasks": page.tasks.into_iter().map(summary).collect::<Value>(), "total": page.total, "cursor": page.cursor,
         "nextOffset": page.next_offset, "agents": page.agents, "me": call.agent,
@@ -83,7 +82,7 @@ async fn list(call: &Call) -> Result<Value> {
     Ok(answer)
 }
 
-async fn add(call: &Call) -> Result<Value> {
+async fn add(call: &ToolCall) -> Result<Value> {
     let new = NewTask {
         title: call.required("title")?,
         details: call.optional("details")?,
@@ -91,18 +90,18 @@ async fn add(call: &Call) -> Result<Value> {
         attach: call.files("attachments")?,
         due: None,
     };
-    call.node.add_task(&call.agent, new).await.map(outcome)
+    Ok(outcome(call.node.tasks().add(&call.agent, new).await?))
 }
 
-async fn set(call: &Call) -> Result<Value> {
+async fn set(call: &ToolCall) -> Result<Value> {
     let (id, work): (String, _) =
         (call.required("id")?, status(&call.required::<String>("status")?)?);
     let (note, to): (String, Option<String>) = (call.optional("note")?, call.optional("assignTo")?);
-    call.node.set_task(&call.agent, &id, work, &note, to.as_deref()).await.map(outcome)
+    Ok(outcome(call.node.tasks().set(&call.agent, &id, work, &note, to.as_deref()).await?))
 }
 
 fn status(word: &str) -> Result<Work> {
-    word.parse().map_err(|error| Error::new("usage", format!("status: {error}")))
+    word.parse().map_err(|error| Error::usage(format!("status: {error}")))
 }
 
 fn outcome(handed: Handed) -> Value {
@@ -110,7 +109,7 @@ fn outcome(handed: Handed) -> Value {
         Handed::Drafted(preview) => handoffs::drafted_answer(&preview),
         Handed::Listed(task, warnings) => {
             let mut answer = summary(*task);
-            answer["warnings"] = warnings.into();
+            answer["warnings"] = advice::warnings(&warnings).into();
             answer
         }
     }

@@ -2,21 +2,19 @@
 
 use askama::Template;
 use axum::extract::State;
+use hnode_core::{
+    Listing, Node,
+    continuity::AgentSession,
+    error::Result,
+    handoffs::{Task, TaskQuery},
+    os::quote,
+};
 use hnode_protocol::{task::Actor, thread::Work};
 use serde::Deserialize;
 
 use super::{
     frame::{Answer, Fields, Moment, View, Wording, page},
     pager::{Asked, Pager},
-};
-use crate::{
-    Listing, Node,
-    api::{
-        takeover::AgentSession,
-        tasks::{Task, TaskQuery},
-    },
-    error::Result,
-    text,
 };
 
 /// Cards in a column of the board. A status by itself is paged like any list.
@@ -56,12 +54,12 @@ pub(super) async fn tasks(State(node): State<Node>, Fields(filter): Fields<Filte
     page(node, move |node| {
         let list = |work, limit, offset| {
             let query = TaskQuery { status: Some(work), limit, offset, ..TaskQuery::default() };
-            let page = node.tasks(&Actor::person(), &query)?;
-            Ok(Listing { items: page.tasks, total: page.total })
+            let page = node.tasks().list(&Actor::person(), &query)?;
+            Ok(Listing::new(page.tasks, page.total))
         };
         let Some(work) = filter.status else {
             let column = |work| {
-                list(work, CARDS, 0).map(|Listing { items, total }| Column {
+                list(work, CARDS, 0).map(|Listing { items, total, .. }| Column {
                     work,
                     tasks: items,
                     total,
@@ -83,8 +81,9 @@ pub(super) async fn tasks(State(node): State<Node>, Fields(filter): Fields<Filte
 pub(super) async fn agents(State(node): State<Node>, Fields(asked): Fields<Asked>) -> Answer {
     page(node, move |node| {
         let cwd = std::env::current_dir()?;
-        let (agents, pager) =
-            Pager::newest("agents?page=", asked.page, |limit| node.known_agents(&cwd, limit))?;
+        let (agents, pager) = Pager::newest("agents?page=", asked.page, |limit| {
+            node.continuity().known_agents(&cwd, limit)
+        })?;
         Ok(Agents { project: cwd.display().to_string(), agents, pager })
     })
     .await
@@ -125,8 +124,6 @@ impl Wording for Task {
     }
 }
 
-impl AgentSession {
-    fn takeover_command(&self) -> String {
-        format!("hnode takeover {}", text::quote(&self.id))
-    }
+fn takeover_command(agent: &AgentSession) -> String {
+    format!("hnode takeover {}", quote(&agent.id))
 }

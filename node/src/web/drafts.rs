@@ -4,6 +4,12 @@ use std::{fmt::Write, ops::Range};
 
 use askama::Template;
 use axum::{extract::State, response::Redirect};
+use hnode_core::{
+    Node,
+    handoffs::{Drafts, Preview, Revision, UnsentDraft},
+    os::blocking::Blocking,
+    text,
+};
 use hnode_protocol::Hash;
 use serde::Deserialize;
 
@@ -12,15 +18,7 @@ use super::{
     markdown::escape,
     pager::{Asked, Cuts, Pager},
 };
-use crate::{
-    Node,
-    api::{
-        drafts::Preview,
-        revise::{Revision, Waiting},
-    },
-    error::Error,
-    text,
-};
+use crate::Error;
 
 const LINES: usize = 500;
 /// How many findings, and how many marked lines, are listed beside the text.
@@ -29,7 +27,7 @@ const LISTED: usize = 12;
 #[derive(Template)]
 #[template(path = "drafts.html")]
 struct List {
-    drafts: Vec<Waiting>,
+    drafts: Vec<UnsentDraft>,
     pager: Pager,
 }
 
@@ -92,15 +90,20 @@ pub(super) struct Approval {
 
 pub(super) async fn list(State(node): State<Node>, Fields(asked): Fields<Asked>) -> Answer {
     page(node, move |node| {
-        let (drafts, pager) =
-            Pager::rows("drafts?page=", asked.page, |limit, offset| node.waiting(limit, offset))?;
+        let (drafts, pager) = Pager::rows("drafts?page=", asked.page, |limit, offset| {
+            node.drafts().list(limit, offset)
+        })?;
         Ok(List { drafts, pager })
     })
     .await
 }
 
 pub(super) async fn show(State(node): State<Node>, Fields(which): Fields<Which>) -> Answer {
-    page(node, move |node| Ok(Sheet::of(node.examine(&node.unsent(&which.id)?)?, which.page))).await
+    page(node, move |node| {
+        let drafts = node.drafts();
+        Ok(Sheet::of(drafts.examine(&drafts.unsent(&which.id)?)?, &drafts, which.page))
+    })
+    .await
 }
 
 pub(super) async fn revise(
@@ -112,12 +115,12 @@ pub(super) async fn revise(
         (None, Some(turn), false) => Revision::Strike(turn),
         (None, None, true) => Revision::Redact,
         _ => {
-            return Err(Error::new("usage", "give one of line with text, strike, or redact").into());
+            return Err(Error::usage("give one of line with text, strike, or redact").into());
         }
     };
     let revised = node.blocking(move |node| {
-        let id = node.unsent(&change.id)?.id;
-        node.revise(&id, change.approval, revision).map(|()| id)
+        let id = node.drafts().unsent(&change.id)?.id;
+        node.drafts().revise(&id, change.approval, revision).map(|()| id)
     });
     Ok(Redirect::to(&format!("draft?id={}&page={}", revised.await?, change.page.unwrap_or(1))))
 }
@@ -126,7 +129,7 @@ pub(super) async fn approve(
     State(node): State<Node>,
     Fields(given): Fields<Approval>,
 ) -> Answer<Redirect> {
-    let sent = node.send(&given.id, Some(given.approval), None).await?;
+    let sent = node.drafts().send(&given.id, Some(given.approval), None).await?;
     Ok(Redirect::to(&format!("handoff?id={}", sent.id)))
 }
 
@@ -134,7 +137,7 @@ pub(super) async fn discard(
     State(node): State<Node>,
     Fields(which): Fields<Which>,
 ) -> Answer<Redirect> {
-    node.blocking(move |node| node.discard_draft(&which.id)).await?;
+    node.blocking(move |node| node.drafts().discard(&which.id)).await?;
     Ok(Redirect::to("drafts"))
 }
 
@@ -147,8 +150,8 @@ impl View for Sheet {
 }
 
 impl Sheet {
-    fn of(preview: Preview, page: Option<usize>) -> Self {
-        let (source, marks) = (preview.text.as_str(), marks(&preview));
+    fn of(preview: Preview, drafts: &Drafts, page: Option<usize>) -> Self {
+        let (source, marks) = (preview.text.as_str(), marks(&preview, drafts));
         let spans: Vec<_> = source
             .split_terminator('\n')
             .scan(0, |next, line| {
@@ -228,11 +231,11 @@ impl Mark {
 }
 
 /// Every mark in the text, in order. Those that overlap become one, of the gravest sort.
-fn marks(preview: &Preview) -> Vec<(Range<usize>, Mark)> {
+fn marks(preview: &Preview, drafts: &Drafts) -> Vec<(Range<usize>, Mark)> {
     let hidden = preview.text.match_indices(text::is_hidden).map(|(at, c)| at..at + c.len());
     let mut marks = Vec::from_iter(hidden.map(|at| (at, Mark::Hidden)));
-    marks.extend(preview.secret_ranges().into_iter().map(|at| (at, Mark::Secret)));
-    marks.extend(preview.private_ranges().into_iter().map(|at| (at, Mark::Private)));
+    marks.extend(drafts.secret_ranges(preview).into_iter().map(|at| (at, Mark::Secret)));
+    marks.extend(drafts.private_ranges(preview).into_iter().map(|at| (at, Mark::Private)));
     marks.sort_by_key(|(at, _)| at.start);
     marks.dedup_by(|(next, sort), (kept, gravest)| {
         let overlaps = next.start < kept.end;

@@ -6,6 +6,7 @@ use axum::{
     http::StatusCode,
     response::{Html, IntoResponse, Response},
 };
+use hnode_core::{Node, delivery::Me, handoffs::Overview, people::Person, text};
 use hnode_protocol::{
     envelope::Part,
     message::ATTACHMENT,
@@ -13,12 +14,7 @@ use hnode_protocol::{
 };
 use serde::de::DeserializeOwned;
 
-use crate::{
-    Me, Node, Person,
-    error::{Error, Result},
-    store::overview::Overview,
-    text,
-};
+use crate::{Error, Result, error::Kind};
 
 /// What a handler gives.
 pub(super) type Answer<T = Html<String>> = Result<T, Problem>;
@@ -61,24 +57,30 @@ struct Tab {
 /// Builds a view off the async threads, and frames it.
 pub(super) async fn page<V: View>(
     node: Node,
-    view: impl FnOnce(&Node) -> Result<V> + Send + 'static,
+    view: impl FnOnce(&Node) -> hnode_core::error::Result<V> + Send + 'static,
 ) -> Answer {
-    let framed = node.blocking(|node| {
+    let framed = tokio::task::spawn_blocking(move || {
         // Read first, so that a change during the view's own reads leaves the page looking stale.
-        let Overview { commit, drafts, inbox, sent, requests } = node.overview()?;
-        let view = view(node)?;
+        let Overview { commit, inbox, sent, requests } = node.threads().overview()?;
+        let view = view(&node)?;
         let tabs = [
             ("Inbox", inbox),
-            ("Drafts", drafts),
+            ("Drafts", node.drafts().count()?),
             ("Sent", sent),
             ("Tasks", 0),
             ("Agents", 0),
             ("People", requests),
         ]
         .map(|(name, count)| Tab { name, count, current: name == view.tab() });
-        html(&Frame { tabs, title: view.tab(), commit, me: node.me()?, view: view.render()? })
+        html(&Frame {
+            tabs,
+            title: view.tab(),
+            commit,
+            me: node.mailboxes().me()?,
+            view: view.render()?,
+        })
     });
-    Ok(framed.await?)
+    Ok(framed.await.map_err(Error::from)??)
 }
 
 /// Templates escape markup. Hidden characters are spelled out here, where no field can be missed.
@@ -92,7 +94,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Fields<T> {
     async fn from_request(request: Request, state: &S) -> Answer<Self> {
         match axum::Form::from_request(request, state).await {
             Ok(axum::Form(fields)) => Ok(Self(fields)),
-            Err(why) => Err(Problem(Error::new("usage", why.body_text()))),
+            Err(why) => Err(Problem(Error::usage(why.body_text()))),
         }
     }
 }
@@ -103,9 +105,15 @@ impl From<Error> for Problem {
     }
 }
 
+impl From<hnode_core::error::Error> for Problem {
+    fn from(error: hnode_core::error::Error) -> Self {
+        Self(error.into())
+    }
+}
+
 impl From<askama::Error> for Error {
     fn from(error: askama::Error) -> Self {
-        Self::new("internal", error)
+        Self::new("internal", error).of(Kind::Internal)
     }
 }
 
@@ -117,11 +125,11 @@ impl Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let status = match self.0.code {
-            "usage" => StatusCode::BAD_REQUEST,
-            "not_found" => StatusCode::NOT_FOUND,
-            "draft_changed" | "already_sent" => StatusCode::CONFLICT,
-            "internal" | "database" | "io" => StatusCode::INTERNAL_SERVER_ERROR,
+        let status = match self.0.kind {
+            Kind::Usage => StatusCode::BAD_REQUEST,
+            Kind::Missing => StatusCode::NOT_FOUND,
+            Kind::DraftChanged | Kind::AlreadySent => StatusCode::CONFLICT,
+            Kind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::UNPROCESSABLE_ENTITY,
         };
         (status, html(&self).map_err(|error| error.message)).into_response()

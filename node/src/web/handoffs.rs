@@ -2,6 +2,13 @@
 
 use askama::Template;
 use axum::{extract::State, http::StatusCode, response::Redirect};
+use hnode_core::{
+    Node,
+    handoffs::{Reading, Say, Status, Summary, ThreadEvent},
+    ledger::Side,
+    text,
+};
+use hnode_keys::Address;
 use hnode_protocol::thread::{Act, Delivery, Work};
 use serde::Deserialize;
 
@@ -9,10 +16,6 @@ use super::{
     frame::{Answer, Fields, Moment, View, Wording, page},
     markdown,
     pager::{Asked, Cuts, Pager},
-};
-use crate::{
-    Address, Node, Say, Status, Summary, ThreadEvent, api::browse::Reading, store::handoffs::Side,
-    text,
 };
 
 const TURNS: usize = 50;
@@ -86,16 +89,18 @@ pub(super) async fn sent(State(node): State<Node>, Fields(asked): Fields<Asked>)
 
 async fn list(node: Node, side: Side, link: &'static str, asked: Asked) -> Answer {
     page(node, move |node| {
-        let (handoffs, pager) =
-            Pager::rows(link, asked.page, |limit, offset| node.browse(side, limit, offset))?;
-        let reach = node.me()?.reach.unwrap_or(node.address().into()).to_string();
+        let (handoffs, pager) = Pager::rows(link, asked.page, |limit, offset| {
+            node.threads().peek_list(side, limit, offset)
+        })?;
+        let reach = node.mailboxes().me()?.reach.unwrap_or(node.address().into()).to_string();
         Ok(List { inbox: side == Side::Inbox, handoffs, pager, reach })
     })
     .await
 }
 
 pub(super) async fn show(State(node): State<Node>, Fields(which): Fields<Which>) -> Answer {
-    page(node, move |node| Ok(Handoff::of(node.reading(&which.id)?, node.address(), &which))).await
+    page(node, move |node| Ok(Handoff::of(node.threads().peek(&which.id)?, node.address(), &which)))
+        .await
 }
 
 /// The script posts this once the handoff is on the screen.
@@ -103,14 +108,14 @@ pub(super) async fn read(
     State(node): State<Node>,
     Fields(which): Fields<Which>,
 ) -> Answer<StatusCode> {
-    node.mark_read(&which.id).await?;
+    node.threads().mark_read(&which.id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 pub(super) async fn say(State(node): State<Node>, Fields(said): Fields<Said>) -> Answer<Redirect> {
-    let say =
-        Say { question: said.question, ..Say::new(said.act, &said.text.replace("\r\n", "\n")) };
-    Ok(Redirect::to(&format!("handoff?id={}", node.say(&said.id, say).await?.id)))
+    let mut say = Say::new(said.act, &said.text.replace("\r\n", "\n"));
+    say.question = said.question;
+    Ok(Redirect::to(&format!("handoff?id={}", node.threads().say(&said.id, say).await?.id)))
 }
 
 impl View for List {
@@ -181,6 +186,11 @@ impl Handoff {
 
     fn title(&self) -> &str {
         self.reading.shown.brief.task.lines().next().unwrap_or_default()
+    }
+
+    /// The number of the oldest question that waits for our answer.
+    fn open_question(&self) -> Option<usize> {
+        self.status().events.iter().find(|event| event.open)?.question
     }
 
     fn can(&self, act: Act) -> bool {

@@ -5,12 +5,11 @@
 
 use std::{borrow::Cow, fmt::Write, sync::LazyLock};
 
+use hnode_core::text;
 use pulldown_cmark::{
     CodeBlockKind, Event, HeadingLevel, Parser, Tag, TagEnd, TextMergeStream, html,
 };
 use regex::Regex;
-
-use crate::text;
 
 /// Put after each `]` and `<`, it keeps them from being syntax. It is hidden, so once the text's
 /// own hidden characters are spelled out, every one that is left is ours.

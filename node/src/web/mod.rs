@@ -19,14 +19,12 @@ use axum::{
     response::Redirect,
     routing::{get, post},
 };
+use hnode_core::{Node, handoffs::Threads, os::blocking::Blocking};
 use hnode_protocol::brief;
 use tokio::net::TcpListener;
 
 use self::{frame::Answer, gate::Gate};
-use crate::{
-    Node,
-    error::{Error, Result},
-};
+use crate::{Error, Result, error::Kind};
 
 const ICON: &str = include_str!("assets/icon.svg");
 const SCRIPT: &str = include_str!("assets/page.js");
@@ -52,6 +50,7 @@ impl Site {
     pub async fn bind(node: Node, port: u16) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(|error| {
             Error::new("cannot_listen", format!("cannot listen at 127.0.0.1:{port}: {error}"))
+                .of(Kind::NoNetwork)
                 .next("hnode ui --port 0")
         })?;
         Ok(Self { node, gate: Arc::new(Gate::new(listener.local_addr()?)), listener })
@@ -92,18 +91,19 @@ impl Site {
             .nest(&self.gate.base, pages)
             .route(gate::STYLESHEET, get(style))
             .route("/", get(async move || Redirect::to(&inbox)))
-            .fallback(async || frame::Problem(Error::new("not_found", "there is no such page")))
+            .fallback(async || frame::Problem(Error::missing("there is no such page")))
             .layer(DefaultBodyLimit::max(MAX_FORM))
             .layer(from_fn_with_state(self.gate, gate::guard))
             .with_state(self.node.clone());
+        let mailboxes = self.node.mailboxes();
         tokio::select! {
             served = axum::serve(self.listener, app) => Ok(served?),
-            Err(error) = self.node.keep_up() => Err(error),
+            Err(error) = mailboxes.keep_up() => Err(error.into()),
         }
     }
 }
 
 /// A number that differs once there is something new to show.
 async fn pulse(State(node): State<Node>) -> Answer<String> {
-    Ok(node.blocking(Node::overview).await?.commit.to_string())
+    Ok(node.threads().blocking(Threads::overview).await?.commit.to_string())
 }

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use askama::Template;
+use hnode_core::{Listing, error::Result};
 use serde::Deserialize;
 
 use super::frame::Wording;
-use crate::{Listing, error::Result};
 
 /// Rows on a page of a list.
 const ROWS: usize = 50;
@@ -50,7 +50,7 @@ impl Pager {
         list: impl Fn(usize, usize) -> Result<Listing<T>>,
     ) -> Result<(Vec<T>, Self)> {
         let asked = page.unwrap_or(1).clamp(1, usize::MAX / (4 * ROWS));
-        let Listing { items, total } = list(ROWS, (asked - 1) * ROWS)?;
+        let Listing { items, total, .. } = list(ROWS, (asked - 1) * ROWS)?;
         let pages = total.div_ceil(ROWS).max(1);
         let page = asked.min(pages);
         let start = (page - 1) * ROWS;
@@ -66,8 +66,8 @@ impl Pager {
         list: impl Fn(usize) -> Result<Listing<T>>,
     ) -> Result<(Vec<T>, Self)> {
         Self::rows(link, page, |limit, offset| {
-            let Listing { items, total } = list(offset + limit)?;
-            Ok(Listing { items: items.into_iter().skip(offset).collect(), total })
+            let Listing { items, total, .. } = list(offset + limit)?;
+            Ok(Listing::new(items.into_iter().skip(offset).collect(), total))
         })
     }
 

@@ -2,6 +2,13 @@
 
 use askama::Template;
 use axum::{extract::State, response::Redirect};
+use hnode_core::{
+    Listing, Node,
+    error::Result,
+    os::command_line,
+    people::{Person, TrustRequest},
+    trust::{Issued, LogEntry},
+};
 use hnode_protocol::{limits::DAY, trust::Standing};
 use serde::Deserialize;
 
@@ -9,15 +16,7 @@ use super::{
     frame::{Answer, Fields, Moment, View, Wording, page},
     pager::{Asked, Pager},
 };
-use crate::{
-    Listing, Node, Person,
-    api::people::TrustRequest,
-    error::{Error, Result},
-    store::{
-        now,
-        trust::{Issued, LogEntry, command_line},
-    },
-};
+use crate::{Error, advice};
 
 /// As long as `hnode invite --expires` allows.
 const MAX_DAYS: u64 = 365;
@@ -33,7 +32,7 @@ struct Standings {
 
 #[derive(Template)]
 #[template(path = "invites.html")]
-struct Invites {
+struct InvitesView {
     /// The code that was just made, with what went wrong in telling the relay of it.
     made: Option<(String, Vec<String>)>,
     invites: Vec<Issued>,
@@ -74,10 +73,10 @@ pub(super) async fn standings(State(node): State<Node>, Fields(pages): Fields<Pa
     page(node, move |node| {
         let (requests, request_pager) =
             Pager::newest("people?requests=", pages.requests, |limit| {
-                Ok(Listing::first(node.requests()?, limit))
+                Ok(Listing::first(node.people().requests()?, limit))
             })?;
         let (people, pager) = Pager::newest("people?page=", pages.page, |limit| {
-            Ok(Listing::first(node.peers()?, limit))
+            Ok(Listing::first(node.people().decided()?, limit))
         })?;
         Ok(Standings { requests, request_pager, people, pager })
     })
@@ -88,38 +87,39 @@ pub(super) async fn trust(
     State(node): State<Node>,
     Fields(decision): Fields<Decision>,
 ) -> Answer<Redirect> {
-    node.trust(&decision.who, decision.standing).await?;
+    node.people().trust(&decision.who, decision.standing).await?;
     Ok(Redirect::to("people"))
 }
 
 pub(super) async fn invites(State(node): State<Node>, Fields(asked): Fields<Asked>) -> Answer {
-    page(node, move |node| Invites::of(node, asked.page)).await
+    page(node, move |node| InvitesView::of(node, asked.page)).await
 }
 
 /// The code is in this answer alone.
 pub(super) async fn invite(State(node): State<Node>, Fields(terms): Fields<Terms>) -> Answer {
     if terms.uses == 0 || !(1..=MAX_DAYS).contains(&terms.days) {
         let message = format!("an invite is for at least one person, and for 1 to {MAX_DAYS} days");
-        return Err(Error::new("usage", message).into());
+        return Err(Error::usage(message).into());
     }
-    let (invite, warnings) = node.invite(terms.uses, terms.days * DAY, None).await?;
-    let made = Some((format!("hnode join {}", invite.encode()), warnings));
-    page(node, move |node| Ok(Invites { made, ..Invites::of(node, None)? })).await
+    let (invite, warnings) = node.invites().create(terms.uses, terms.days * DAY, None).await?;
+    let made = Some((format!("hnode join {}", invite.encode()), advice::warnings(&warnings)));
+    page(node, move |node| Ok(InvitesView { made, ..InvitesView::of(node, None)? })).await
 }
 
 pub(super) async fn revoke(
     State(node): State<Node>,
     Fields(which): Fields<Which>,
 ) -> Answer<Redirect> {
-    node.revoke_invite(&which.id).await?;
+    node.invites().revoke(&which.id).await?;
     Ok(Redirect::to("invites"))
 }
 
 pub(super) async fn log(State(node): State<Node>, Fields(asked): Fields<Asked>) -> Answer {
     page(node, move |node| {
         let (entries, pager) =
-            Pager::newest("log?page=", asked.page, |limit| node.trust_log(limit))?;
-        let named = |entry: LogEntry| node.known_as(entry.address).map(|person| (entry, person));
+            Pager::newest("log?page=", asked.page, |limit| node.people().log(limit))?;
+        let named =
+            |entry: LogEntry| node.people().person(entry.address).map(|person| (entry, person));
         Ok(Log { entries: entries.into_iter().map(named).collect::<Result<_>>()?, pager })
     })
     .await
@@ -129,7 +129,7 @@ impl View for Standings {
     const TAB: &'static str = "People";
 }
 
-impl View for Invites {
+impl View for InvitesView {
     const TAB: &'static str = "People";
 }
 
@@ -137,10 +137,10 @@ impl View for Log {
     const TAB: &'static str = "People";
 }
 
-impl Invites {
+impl InvitesView {
     fn of(node: &Node, page: Option<usize>) -> Result<Self> {
         let (invites, pager) = Pager::newest("invites?page=", page, |limit| {
-            Ok(Listing::first(node.invites()?, limit))
+            Ok(Listing::first(node.invites().list()?, limit))
         })?;
         Ok(Self { made: None, invites, pager })
     }
@@ -151,7 +151,7 @@ impl Wording for Issued {
         match self {
             Self { revoked: true, .. } => "revoked",
             _ if self.used >= self.uses => "used up",
-            _ if self.expires <= now() => "expired",
+            _ if self.expired => "expired",
             _ => "open",
         }
         .into()

@@ -25,10 +25,13 @@ fn record(peer: &Peer, id: &str) -> PathBuf {
     let cwd = peer.dir.to_str().unwrap();
     let (sample, place) = if id == CLAUDE {
         let folder = cwd.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-        ("node/assets/sample-session.jsonl".into(), format!(".claude/projects/{folder}/{id}.jsonl"))
+        (
+            "node/sessions/samples/claude/session.jsonl".into(),
+            format!(".claude/projects/{folder}/{id}.jsonl"),
+        )
     } else {
         let place = format!(".codex/sessions/2026/12/25/rollout-2026-12-25T10-28-35-{id}.jsonl");
-        (format!("tests/samples/codex/{place}"), place)
+        (format!("node/sessions/samples/codex/{place}"), place)
     };
     let path = peer.home.with_file_name("").join(place);
     fs::create_dir_all(path.parent().unwrap()).unwrap();

@@ -1,0 +1,144 @@
+//! Claude Code's flags and output.
+//!
+//! `--allowedTools` and the permission modes restrict nothing that the user's settings allow.
+//! `--restricted` ignores those settings and their hooks, and confines reads and `@path` mentions
+//! to the working directories; `--tools` and `--strict-mcp-config` remove the other tools.
+
+use std::{fs::File, io::{BufRead, BufReader}, path::{Path, PathBuf}};
+
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use crate::{error::Result, os::{blocking, files, text_file}};
+use super::{Agent::Claude, Scope, Scratch, first_turn::Opening};
+
+/// The user's settings that say how to reach the model, which `--restricted` would drop.
+const LOGIN_SETTINGS: [&str; 5] =
+    ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "env", "model"];
+
+pub(super) async fn one_shot(system: &str, prompt: &str, schema: Option<Value>) -> Result<String> {
+    let prepared = blocking::run(|| {
+        let scratch = Scratch::new()?;
+        Ok((restricted(&scratch, &scratch.empty(), "", &[])?, scratch))
+    });
+    let (mut command, _scratch) = prepared.await?;
+    command.args(["--safe-mode", "--no-session-persistence", "--system-prompt", system]);
+    if let Some(schema) = schema {
+        command.arg("--json-schema").arg(schema.to_string());
+    }
+    let result = turn(command, prompt).await?;
+    Ok(match &result["structured_output"] {
+        Value::Null => reply(&result),
+        object => object.to_string(),
+    })
+}
+
+/// Returns the session's id and the agent's reply.
+pub(super) async fn open(
+    scope: Scope,
+    prompt: &str,
+    previous: Option<String>,
+    opening: &Opening,
+) -> Result<(String, String)> {
+    let prepared = blocking::run(move || {
+        let scratch = Scratch::new()?;
+        let mut command = restricted(&scratch, &scope.dir, "Read,Grep,Glob", &scope.hidden)?;
+        // A client that outlived our crash may be about to write the previous session. Under the same
+        // id there is still only one. An id that has a file, however empty, cannot be used again.
+        let id = previous.filter(|id| transcript(id).is_none()).unwrap_or_else(new_uuid);
+        command.arg("--add-dir").arg(&scope.readable).args(["--session-id", &id]);
+        Ok((command, id, scratch))
+    });
+    let (command, id, _scratch) = prepared.await?;
+    opening.remember(id.clone()).await?;
+    let result = turn(command, prompt).await?;
+    Ok((id, reply(&result)))
+}
+
+/// A transcript can be resumed once it holds a prompt.
+pub(super) fn has_session(id: &str) -> bool {
+    let Some(file) = transcript(id).and_then(|path| File::open(path).ok()) else { return false };
+    let rows = BufReader::new(file).split(b'\n').map_while(std::io::Result::ok);
+    rows.filter_map(|row| serde_json::from_slice::<Value>(&row).ok())
+        .any(|row| row["type"] == "user")
+}
+
+fn transcript(id: &str) -> Option<PathBuf> {
+    let projects = files::entries(&Claude.home().join("projects"));
+    projects.map(|project| project.join(format!("{id}.jsonl"))).find(|path| path.is_file())
+}
+
+fn restricted(scratch: &Scratch, dir: &Path, tools: &str, hidden: &[PathBuf]) -> Result<Command> {
+    let mut command = Claude.command(dir)?;
+    command.args(["-p", "--output-format", "json", "--restricted", "--tools", tools]);
+    command.args(["--strict-mcp-config", "--permission-mode", "dontAsk"]);
+    let user = text_file::read(&Claude.home().join("settings.json"), 16 << 20).unwrap_or_default();
+    let settings = settings(&serde_json::from_str(&user).unwrap_or_default(), hidden);
+    // By file, since `env` may hold a key and anyone can read our arguments.
+    command.arg("--settings").arg(scratch.file("settings.json", &settings)?);
+    Ok(command)
+}
+
+/// Keeps the user's login and prohibitions, and none of their permissions or hooks.
+fn settings(user: &Value, hidden: &[PathBuf]) -> Value {
+    let mut deny = user["permissions"]["deny"].as_array().cloned().unwrap_or_default();
+    for path in hidden {
+        // The rule is a gitignore pattern, in which `//` is the root of the file system.
+        let mut pattern = String::from("/");
+        for c in path.to_string_lossy().chars() {
+            pattern.extend("\\[]*?".contains(c).then_some('\\').into_iter().chain([c]));
+        }
+        deny.extend([json!(format!("Read({pattern})")), json!(format!("Read({pattern}/**)"))]);
+    }
+    let mut settings = json!({ "permissions": { "deny": deny } });
+    for name in LOGIN_SETTINGS.into_iter().filter(|name| !user[name].is_null()) {
+        settings[name] = user[name].clone();
+    }
+    settings
+}
+
+async fn turn(command: Command, prompt: &str) -> Result<Value> {
+    let done = Claude.run(command, prompt, |_| ()).await?;
+    let result = match serde_json::from_slice(&done.stdout.bytes) {
+        // With the `verbose` setting, the result comes last in a list of all messages.
+        Ok(Value::Array(mut messages)) => messages.pop().unwrap_or_default(),
+        other => other.unwrap_or_default(),
+    };
+    match (result["is_error"].as_bool(), result["result"].as_str()) {
+        (Some(false), _) => Ok(result),
+        (_, reason) => Err(reason
+            .or(result["errors"][0].as_str())
+            .map_or_else(|| Claude.failed_silently(&done), |reason| Claude.failed(reason))),
+    }
+}
+
+fn reply(result: &Value) -> String {
+    result["result"].as_str().unwrap_or_default().to_owned()
+}
+
+/// A version 4 UUID (RFC 9562).
+fn new_uuid() -> String {
+    let mut bytes = hnode_keys::random::<16>();
+    bytes[6] = bytes[6] & 0x0f | 0x40;
+    bytes[8] = bytes[8] & 0x3f | 0x80;
+    [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex::encode(&bytes[group])).join("-")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn settings_keep_the_login_and_prohibitions_only() {
+        let user = json!({
+            "apiKeyHelper": "pass show claude",
+            "hooks": { "Stop": [] },
+            "permissions": { "allow": ["Bash"], "deny": ["Read(.env)"] },
+        });
+        let deny = ["Read(.env)", r"Read(//a/\[b\])", r"Read(//a/\[b\]/**)"];
+        assert_eq!(
+            settings(&user, &["/a/[b]".into()]),
+            json!({ "apiKeyHelper": "pass show claude", "permissions": { "deny": deny } })
+        );
+    }
+}

@@ -1,0 +1,229 @@
+//! Filing snapshots.
+//!
+//! What a person saves goes to `store_dir`, which others may read. What hooks and takeovers file
+//! stays in the node's folder, and goes after a week.
+
+use std::{path::Path, time::Duration};
+
+use hnode_protocol::{Hash, brief::Brief, limits::DAY};
+use hnode_sessions::{Drafted, Homes, Session, from_session};
+use serde_json::Value;
+
+use super::{
+    Continuity,
+    latest::LatestSnapshots,
+    snapshot::{Cabinet, Checkout, Origin, Ref, Snapshot, Workspace, state},
+};
+use crate::{
+    error::{Result, SnapshotError, Warning},
+    os::{blocking::Blocking, files},
+};
+
+/// How long an automatic snapshot is kept.
+pub(super) const AUTOMATIC_LIFE: Duration = Duration::from_secs(7 * DAY);
+const DEFAULT_STRING_KIB: usize = 8;
+
+/// What a snapshot is made from.
+pub enum Material {
+    /// The current session, or the one with this id or path.
+    Session(Option<String>),
+    State(Value),
+}
+
+/// Where a snapshot is filed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Shelf {
+    /// `store_dir`, if it is set.
+    Saved,
+    /// In the node's folder, for good.
+    Private,
+    Automatic,
+}
+
+/// A snapshot that was just filed, or had been by the same request.
+pub struct Saved {
+    pub snapshot: Snapshot,
+    pub redacted: usize,
+    pub warnings: Vec<Warning>,
+}
+
+/// A brief of the owner's own work, on its way to being filed.
+#[derive(Default)]
+pub(super) struct OwnWork {
+    pub brief: Brief,
+    pub session: Option<Session>,
+    pub checkout: Checkout,
+    /// The client has said that the session is over.
+    pub ended: bool,
+    pub notes: Vec<String>,
+}
+
+impl OwnWork {
+    pub fn of(session: Session) -> Result<Self> {
+        // Asking git takes as long as reading a short session, so both happen at once.
+        let (drafted, checkout) = std::thread::scope(|scope| {
+            let checkout = scope.spawn(|| Checkout::at(Path::new(&session.cwd)));
+            (from_session("", &Homes::from_env(), &session), checkout.join())
+        });
+        let Drafted { brief, notes } = drafted?;
+        Ok(Self {
+            brief,
+            session: Some(session),
+            checkout: checkout.unwrap_or_default(),
+            ended: false,
+            notes,
+        })
+    }
+}
+
+impl Continuity {
+    /// Files a snapshot for the workspace around `cwd`. The same `request` files nothing twice.
+    pub async fn save(
+        &self,
+        material: Material,
+        request: Option<String>,
+        cwd: &Path,
+    ) -> Result<Saved> {
+        if request.as_ref().is_some_and(|request| request.trim().is_empty()) {
+            return Err(SnapshotError::BlankRequestId.into());
+        }
+        let dir = cwd.to_owned();
+        let filing = self.blocking(move |it| {
+            let workspace = Workspace::at(&dir);
+            let own = match material {
+                Material::Session(None) => OwnWork::of(Homes::from_env().current(&dir)?)?,
+                Material::Session(Some(name)) => {
+                    OwnWork::of(Homes::from_env().named(&name, &dir)?)?
+                }
+                Material::State(given) => OwnWork {
+                    brief: it.state_brief(given)?,
+                    checkout: Checkout::at(&dir),
+                    ..OwnWork::default()
+                },
+            };
+            it.file_own(own, Shelf::Saved, request.as_deref(), &workspace)
+        });
+        let mut saved = filing.await?;
+        saved.warnings.extend(self.flush_shares(cwd.into()).await?);
+        Ok(saved)
+    }
+
+    /// Files `own`, makes it the newest of its work, and queues it for whomever it is shared with.
+    pub(super) fn file_own(
+        &self,
+        own: OwnWork,
+        shelf: Shelf,
+        request: Option<&str>,
+        workspace: &Workspace,
+    ) -> Result<Saved> {
+        let OwnWork { mut brief, session, checkout, ended, notes } = own;
+        let mut warnings: Vec<_> = notes.into_iter().map(Warning::Note).collect();
+        let redacted = self.redact_for_filing(&mut brief)?;
+        // Taken before git's facts and corrections join it, since they may change between two tries.
+        let input = request.map(|_| brief.to_bytes().map(|json| Hash::of(&json))).transpose()?;
+        let reference = workspace.reference(request);
+        if request.is_some()
+            && let Some(dir) =
+                self.cabinet(shelf)?.starting(|project| workspace.is(project), reference.id()).pop()
+        {
+            return Ok(Saved {
+                snapshot: Snapshot::at(&dir)?.if_repeated(input)?,
+                redacted,
+                warnings,
+            });
+        }
+        if let Some(repository) = workspace.repository.as_ref().filter(|_| session.is_none()) {
+            repository.describe(&mut brief);
+        }
+        let work = self.carry_corrections(&mut brief, workspace)?;
+        let directory =
+            Workspace::directory(session.as_ref().map_or(&workspace.root, |it| Path::new(&it.cwd)));
+        let origin = Origin {
+            input,
+            directory: Some(directory),
+            incomplete: !warnings.is_empty(),
+            checkout,
+            ..Origin::default()
+        };
+        let snapshot = self.cabinet(shelf)?.file(reference, brief, origin)?;
+        let (here, transcript) =
+            (Workspace::checkout(&workspace.root), session.as_ref().map(|it| &*it.file));
+        self.store
+            .write(|db| db.set_latest(&work, &here, &snapshot.manifest, transcript, ended))?;
+        if let Err(error) = self.queue_shares(&snapshot, &work, session.as_ref(), ended, workspace)
+        {
+            warnings.push(Warning::Note(format!("the snapshot was not shared: {error}")));
+        }
+        if shelf == Shelf::Automatic {
+            self.cabinet(shelf)?.prune(AUTOMATIC_LIFE);
+        }
+        Ok(Saved { snapshot, redacted, warnings })
+    }
+
+    pub(super) fn redact_for_filing(&self, brief: &mut Brief) -> Result<usize> {
+        Ok(if self.store.settings()?.redact == Some(false) {
+            0
+        } else {
+            self.store.secrets().redact_brief(brief)
+        })
+    }
+
+    /// Adds the person's earlier corrections to `brief`, and returns the name of its work.
+    pub(super) fn carry_corrections(
+        &self,
+        brief: &mut Brief,
+        workspace: &Workspace,
+    ) -> Result<String> {
+        let work = match brief.provenance.session.as_str() {
+            "" => Hash::of(
+                format!("{}\n{}", Workspace::place(&workspace.root), brief.task).as_bytes(),
+            )
+            .to_string(),
+            session => session.into(),
+        };
+        self.add_corrections(brief, &work).map(|()| work)
+    }
+
+    /// Adds those of `work`.
+    pub(crate) fn add_corrections(&self, brief: &mut Brief, work: &str) -> Result<()> {
+        let ours = self.store.read(|db| db.corrections(work))?;
+        brief.corrections.retain(|correction| !ours.contains(correction));
+        brief.corrections.extend(ours);
+        Ok(())
+    }
+
+    /// The snapshot `name` as a brief that asks for `task`. If that is only a reference, the
+    /// snapshot's own task stays.
+    pub(crate) fn draft_from(&self, name: &str, task: &str, cwd: &Path) -> Result<Drafted> {
+        let (Snapshot { mut brief, .. }, warnings) = self.snapshot(name, cwd)?;
+        if !Ref::is_meant(task) && brief.task != task {
+            let goal = std::mem::replace(&mut brief.task, task.trim().into());
+            if brief.first_prompt.is_empty() {
+                brief.prose.task = format!("Goal: {goal}\n\n{}", brief.prose.task).trim().into();
+            }
+        }
+        Ok(Drafted { brief, notes: warnings.iter().map(self.store.explain).collect() })
+    }
+
+    /// Why `save` would refuse this state.
+    pub fn state_problems(&self, given: Value) -> Vec<String> {
+        self.state_brief(given).err().into_iter().map(|error| error.to_string()).collect()
+    }
+
+    fn state_brief(&self, given: Value) -> Result<Brief> {
+        state::to_brief(given, self.store.settings()?.max_string_kib.unwrap_or(DEFAULT_STRING_KIB))
+    }
+
+    pub(super) fn cabinet(&self, shelf: Shelf) -> Result<Cabinet<'_>> {
+        let home = &self.store.home;
+        let dir = match (shelf, &self.store.settings()?.store_dir) {
+            (Shelf::Saved, Some(dir)) => match dir.strip_prefix("~") {
+                Ok(rest) => Homes::from_env().user.join(rest),
+                Err(_) => home.join(dir),
+            },
+            (Shelf::Saved | Shelf::Private, _) => files::folder(home.join("snapshots"))?,
+            (Shelf::Automatic, _) => files::folder(home.join("automatic"))?,
+        };
+        Ok(Cabinet { dir, context: &self.store })
+    }
+}

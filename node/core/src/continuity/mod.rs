@@ -1,0 +1,35 @@
+//! Carrying work from one agent session to the next: snapshots, the hooks that file and return
+//! them, taking over from an agent, and sharing with a teammate.
+
+mod agents;
+mod filing;
+mod finding;
+mod hooks;
+mod latest;
+mod pull_request;
+mod review;
+mod search;
+mod sharing;
+pub mod snapshot;
+mod takeover;
+
+use crate::delivery::handle;
+
+pub(crate) use self::sharing::read_shared;
+pub use self::{
+    agents::{AgentSession, AgentState},
+    filing::{Material, Saved},
+    finding::Filed,
+    hooks::{Digest, Hook, Notice, Occasion},
+    review::Confirmation,
+    sharing::{Share, Sharing},
+    snapshot::{
+        Checkout, KeyPoint, Manifest, OWN_SESSION, OWN_SNAPSHOT, Origin, Ref, Snapshot, TRUST,
+    },
+    takeover::Takeover,
+};
+
+handle! {
+    /// Snapshots, and the agent sessions that they are made from.
+    Continuity
+}

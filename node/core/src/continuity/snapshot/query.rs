@@ -1,0 +1,188 @@
+//! Searching a whole session in one pass, keeping only the best few passages.
+
+use std::cmp::Reverse;
+
+use aho_corasick::AhoCorasick;
+use hnode_protocol::brief::Brief;
+use hnode_secrets::Scanner;
+use hnode_sessions::{Event, Sink, terms};
+use serde::Serialize;
+
+use super::OWN_SESSION;
+use crate::{
+    error::{Result, SnapshotError},
+    text,
+};
+
+const MAX_HITS: usize = 5;
+/// Spare hits, for when a rewind takes the best ones back.
+const KEPT_HITS: usize = 10 * MAX_HITS;
+/// The span within which a query's words must meet.
+const WINDOW_BYTES: usize = 400;
+/// What a passage shows on each side of that span.
+const MARGIN_BYTES: usize = 120;
+const MAX_QUERY_BYTES: usize = WINDOW_BYTES;
+/// More would match everything.
+const MAX_TERMS: usize = 64;
+
+/// A passage of a session.
+#[derive(Clone, Debug, Serialize)]
+pub struct Hit {
+    /// Counted from 1, as in the brief; 0 for text that belongs to no turn.
+    pub turn: usize,
+    /// `user`, `agent`, `summary`, `brief`, `command` or `output`.
+    pub source: &'static str,
+    /// At most 700 bytes, with secrets redacted.
+    pub text: String,
+}
+
+/// `hits` as text that is marked as data.
+pub fn fenced(hits: &[Hit]) -> String {
+    let passage = |hit: &Hit| match hit.turn {
+        0 => format!("[{}] {}", hit.source, hit.text),
+        turn => format!("[turn {turn}, {}] {}", hit.source, hit.text),
+    };
+    let passages: Vec<_> = hits.iter().map(passage).collect();
+    if hits.is_empty() {
+        "No passage matches.".into()
+    } else {
+        text::fence(OWN_SESSION, &passages.join("\n\n"))
+    }
+}
+
+/// At an equal score, what a person said beats what a tool printed.
+const SOURCES: [&str; 6] = ["output", "command", "brief", "summary", "agent", "user"];
+
+/// A search under way.
+pub(crate) struct Search {
+    finder: AhoCorasick,
+    /// For each pattern, the number of the term that it spells.
+    terms: Vec<usize>,
+    phrase: String,
+    secrets: Scanner,
+    turn: usize,
+    /// Best first, each with its score and its source's place in [`SOURCES`].
+    best: Vec<((u32, usize), Hit)>,
+}
+
+impl Search {
+    pub fn new(query: &str, secrets: Scanner) -> Result<Self> {
+        let bad = || SnapshotError::BadQuery { limit: MAX_QUERY_BYTES };
+        let phrase = query.trim().to_lowercase();
+        if phrase.is_empty() || phrase.len() > MAX_QUERY_BYTES {
+            return Err(bad().into());
+        }
+        let mut terms = terms::of(&phrase);
+        if terms.is_empty() {
+            terms.insert(phrase.clone());
+        }
+        // The finder ignores case only in ASCII.
+        let spellings = terms.iter().take(MAX_TERMS).enumerate().flat_map(|(number, term)| {
+            let (first, rest) = term.split_at(term.ceil_char_boundary(1));
+            let others =
+                (!term.is_ascii()).then(|| [term.to_uppercase(), first.to_uppercase() + rest]);
+            others
+                .into_iter()
+                .flatten()
+                .chain([term.clone()])
+                .map(move |spelling| (spelling, number))
+        });
+        let (patterns, terms): (Vec<_>, Vec<_>) = spellings.unzip();
+        let finder = AhoCorasick::builder().ascii_case_insensitive(true).build(patterns);
+        let finder = finder.map_err(|_| bad())?;
+        Ok(Self { finder, terms, phrase, secrets, turn: 0, best: Vec::new() })
+    }
+
+    /// Searches a brief, for when its session is not on this machine.
+    pub fn read_brief(&mut self, brief: &Brief) {
+        for (source, texts) in [("user", &brief.user_messages), ("agent", &brief.replies)] {
+            (1..).zip(texts).for_each(|(turn, text)| self.offer(turn, source, text));
+        }
+        let mut rest = Brief {
+            user_messages: Vec::new(),
+            replies: Vec::new(),
+            first_prompt: String::new(),
+            ..brief.clone()
+        };
+        for points in [&mut rest.decided, &mut rest.rejected, &mut rest.open_questions] {
+            points.retain(|point| point.turns.is_empty());
+        }
+        rest.texts().into_iter().for_each(|(_, text)| self.offer(0, "brief", text));
+    }
+
+    /// Considers one text.
+    pub fn offer(&mut self, turn: usize, source: &'static str, text: &str) {
+        let weight = SOURCES.iter().position(|known| *known == source).unwrap_or(0);
+        let worst = self.best.get(KEPT_HITS - 1).map_or((0, 0), |(rank, _)| *rank);
+        if self.passage(text).is_none_or(|(score, _)| (score, weight) <= worst) {
+            return;
+        }
+        // Before it is cut, since a piece of a secret cannot be recognised.
+        let Some((score, text)) = self.passage(&self.secrets.redact(text)) else { return };
+        if self.best.iter().all(|(_, hit)| !hit.text.contains(&text)) {
+            self.best.push(((score, weight), Hit { turn, source, text }));
+            self.best.sort_by_key(|(rank, hit)| Reverse((*rank, hit.turn)));
+            self.best.truncate(KEPT_HITS);
+        }
+    }
+
+    /// The best passages, best first. Those far weaker than the best are noise.
+    pub fn finish(self) -> Vec<Hit> {
+        let top = self.best.first().map_or(0, |((score, _), _)| *score);
+        let strong = self.best.into_iter().filter(|((score, _), _)| 2 * score >= top);
+        strong.map(|(_, hit)| hit).take(MAX_HITS).collect()
+    }
+
+    /// The stretch of `text` that holds the most terms, and its score.
+    fn passage(&self, text: &str) -> Option<(u32, String)> {
+        let bytes = text.as_bytes();
+        let inside_word = |at: usize| {
+            at > 0 && bytes[at - 1].is_ascii_alphanumeric() && bytes[at].is_ascii_lowercase()
+        };
+        let mut last_seen = [None; MAX_TERMS];
+        let mut best = None::<(u32, usize, usize)>;
+        for found in
+            self.finder.find_overlapping_iter(text).filter(|found| !inside_word(found.start()))
+        {
+            last_seen[self.terms[found.pattern().as_usize()]] = Some(found.start());
+            let near =
+                last_seen.iter().flatten().filter(|&&start| found.end() - start <= WINDOW_BYTES);
+            let (count, start) = near
+                .fold((0, found.start()), |(count, first), &start| (count + 1, first.min(start)));
+            if best.is_none_or(|(most, ..)| count > most) {
+                best = Some((count, start, found.end()));
+            }
+        }
+        let (count, start, end) = best?;
+        let start = text.ceil_char_boundary(start.saturating_sub(MARGIN_BYTES));
+        let end = text.floor_char_boundary((end + MARGIN_BYTES).max(start + WINDOW_BYTES));
+        let mark = |cut| if cut { "…" } else { "" };
+        let passage = [mark(start > 0), text[start..end].trim(), mark(end < text.len())].concat();
+        Some((2 * count + u32::from(passage.to_lowercase().contains(&self.phrase)), passage))
+    }
+}
+
+impl Sink for Search {
+    fn push(&mut self, event: Event) {
+        let (source, text) = match event {
+            Event::Prompt(text) => {
+                self.turn += 1;
+                ("user", text)
+            }
+            Event::Reply(text) => ("agent", text),
+            Event::Summary(text) => ("summary", text),
+            Event::Command(text) => ("command", text),
+            Event::Output(text) => ("output", text),
+            Event::Rewind { keep } => {
+                self.turn = self.turn.min(keep);
+                return self.best.retain(|(_, hit)| hit.turn <= keep);
+            }
+            _ => return,
+        };
+        self.offer(self.turn, source, &text);
+    }
+
+    fn wants_output(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,187 @@
+//! Getting messages from one node to another.
+//!
+//! 1. A message is committed to the outbox before its first byte is sent.
+//! 2. It goes directly if the recipient answers, else to one of the recipient's relays.
+//! 3. The recipient commits it, sends a receipt, and only then lets the relay delete it.
+//! 4. The sender keeps it until the receipt comes, and sends it again if the relay has lost it.
+
+mod admission;
+mod card;
+mod flush;
+mod intake;
+mod mailboxes;
+mod outbox;
+mod peers;
+mod relays;
+pub(crate) mod routes;
+mod seal;
+
+use std::{collections::HashSet, convert::Infallible, future::pending, sync::Arc, time::Duration};
+
+use tokio::time::{Instant, sleep};
+
+use crate::{context::Ask, error::{Error, Result, Warning}, os::blocking::Blocking, store::{Db, Store}};
+use self::intake::ReadParts;
+
+pub(crate) use self::{
+    admission::Admission,
+    card::OwnCard,
+    intake::{Keep, Seen, read_brief},
+    outbox::{Outbox, Outgoing, Pick},
+    peers::{Peers, Ways},
+    relays::Relays,
+    routes::{MailThreads, OutFile, relay_error},
+    seal::Post,
+};
+pub use self::{
+    mailboxes::{Mailboxes, Me},
+    routes::email::{Mail, armor},
+};
+
+/// How often a waiter looks for what this node's other processes have taken in.
+const LOOK: Duration = Duration::from_millis(20);
+
+/// Told of a transfer: what it is, the bytes so far and the bytes in all.
+pub type Progress = dyn Fn(&str, u64, u64) + Send + Sync;
+
+/// All that carrying a node's messages takes. Cheap to clone.
+#[derive(Clone)]
+pub(crate) struct Courier {
+    pub store: Store,
+    pub progress: Arc<Progress>,
+    pub read_snapshot: ReadParts,
+}
+
+/// Declares a feature's handle: what a face gets in place of the store and the courier.
+macro_rules! handle {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone)]
+        #[allow(dead_code, reason = "not every feature sends")]
+        pub struct $name {
+            store: $crate::store::Store,
+            courier: $crate::delivery::Courier,
+        }
+
+        impl $name {
+            pub(crate) fn of(courier: &$crate::delivery::Courier) -> Self {
+                Self { store: courier.store.clone(), courier: courier.clone() }
+            }
+        }
+
+        impl $crate::os::blocking::Blocking for $name {}
+    };
+}
+pub(crate) use handle;
+
+impl Courier {
+    /// This courier, with another way to ask a person.
+    pub fn asking(&self, ask: Ask) -> Self {
+        let mut courier = self.clone();
+        courier.store.context.ask = ask;
+        courier
+    }
+
+    /// Takes in what waits for us and sends what waits for others. Returns what the owner should
+    /// know, such as a relay that is out of reach.
+    pub async fn sync(&self, pick: Pick) -> Result<Vec<Warning>> {
+        // Draining comes first, since a receipt saves asking after its message.
+        let (drained, mail_problems) = tokio::join!(self.drain_all(), self.fetch_mail());
+        let mut problems = drained?;
+        problems.extend(mail_problems);
+        self.collect_all().await?;
+        problems.extend(self.flush(pick).await?);
+        let aside = self.store.write_async(|db| db.report_aside()).await?;
+        problems.extend(
+            aside
+                .iter()
+                .map(|reason| Warning::Note(format!("an envelope was set aside: {reason}"))),
+        );
+        let mut said = HashSet::new();
+        problems.retain(|problem| said.insert((self.store.explain)(problem)));
+        Ok(problems)
+    }
+
+    /// Takes in messages as they arrive and retries the outbox, for as long as it is polled.
+    /// With no mailbox, peers that can be dialled are asked every `poll`.
+    pub async fn watch(&self, poll: Duration) -> Result<Infallible> {
+        let retry = async {
+            let mut polled = Instant::now();
+            loop {
+                sleep(Duration::from_millis(500)).await;
+                if polled.elapsed() >= poll {
+                    self.store.log_failure(self.collect_all().await);
+                    polled = Instant::now();
+                }
+                self.store.log_failure(self.flush(Pick::Due).await);
+            }
+        };
+        let mistakes = self.following(
+            |db| Ok(db.settings().err().map(|error| db.words(error))),
+            async |mistake| {
+                if let Some(mistake) = mistake {
+                    self.store.warn(Warning::Note(format!(
+                        "{mistake}; the earlier settings hold until it is mended"
+                    )));
+                }
+                pending().await
+            },
+        );
+        tokio::select! { failed = mistakes => failed,
+        never = retry => never,
+                    never = self.watch_mail() => never,
+                    failed = self.watch_mailboxes() => failed,
+                }
+    }
+
+    /// [`Courier::watch`]es until `arrived` holds. False if `patience` runs out first.
+    pub async fn wait(
+        &self,
+        patience: Option<Duration>,
+        arrived: impl Fn(&Db) -> Result<bool> + Clone + Send + Sync + 'static,
+    ) -> Result<bool> {
+        if self.store.read_async(arrived.clone()).await? {
+            return Ok(true);
+        }
+        let look = async {
+            while !self.store.read_async(arrived.clone()).await? {
+                sleep(LOOK).await;
+            }
+            Ok(true)
+        };
+        let arrived = tokio::select! {
+            arrived = look => arrived,
+            Err(error) = self.watch(Duration::ZERO) => Err(error),
+            () = sleep(patience.unwrap_or(Duration::MAX)) => Ok(false),
+        }?;
+        // The watch may have been stopped between its commit and its receipt.
+        if arrived {
+            self.sync(Pick::Due).await?;
+        }
+        Ok(arrived)
+    }
+
+    /// Runs the `work` that `look` calls for, and begins anew whenever `look` sees something else.
+    async fn following<T, F>(
+        &self,
+        look: fn(&Db) -> Result<T>,
+        work: impl Fn(T) -> F,
+    ) -> Result<Infallible>
+    where
+        T: Clone + PartialEq + Send + Sync + 'static,
+        F: Future<Output = Infallible>,
+    {
+        loop {
+            let seen = self.store.read_async(look).await?;
+            let changed = async {
+                while self.store.read_async(look).await? == seen {
+                    sleep(Duration::from_millis(500)).await;
+                }
+                Ok::<_, Error>(())
+            };
+            tokio::select! { changed = changed => changed?, never = work(seen.clone()) => match never {} }
+        }
+    }
+}
+
+impl Blocking for Courier {}

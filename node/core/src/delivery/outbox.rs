@@ -1,0 +1,270 @@
+//! Messages on their way out, and when to try each.
+
+use easy_ext::ext;
+use hnode_keys::Address;
+use hnode_protocol::{
+    HandoffId, Hash, MessageId, Who,
+    envelope::Part,
+    limits::RETENTION,
+    message::{JOIN, Message, RECEIPT},
+    thread::Delivery,
+};
+use rusqlite::Row;
+
+use crate::{
+    error::Result,
+    ledger::{Handoffs, Route},
+    store::{Columns, Db, Json, Text},
+};
+
+/// The longest pause between two tries, in seconds.
+pub(super) const LONGEST_PAUSE: u64 = 3600;
+
+/// Unconfirmed messages that a command checks on before they are due. More would slow every `inbox`.
+const CHECKED_EARLY: usize = 20;
+/// Receipts that wait for strangers, who can make any number. One that is dropped is asked for again.
+const MAX_STRANGER_RECEIPTS: usize = 200;
+
+/// A message that we keep until its recipient confirms it or it expires.
+#[derive(Debug, Clone)]
+pub(crate) struct Outgoing {
+    pub message: MessageId,
+    pub peer: Who,
+    /// The thread that it belongs to.
+    pub handoff: Option<HandoffId>,
+    pub kind: u32,
+    pub body: Vec<u8>,
+    pub parts: Vec<Part>,
+    pub time: u64,
+    pub expires: u64,
+    pub delivery: Delivery,
+    pub deposited: Option<Hash>,
+    pub tries: usize,
+    pub problem: Option<String>,
+}
+
+/// Which messages to try now.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pick {
+    /// Those whose time has come.
+    Due,
+    /// Also those that someone who runs a command would want tried at once.
+    Eager,
+    /// Receipts that are due.
+    Receipts,
+    /// Everything.
+    All,
+    /// All of one thread.
+    Thread(HandoffId),
+    /// Those of one thread that `Eager` passes over: held ones, and older unconfirmed ones.
+    Deferred(HandoffId),
+}
+
+impl Outgoing {
+    /// A new message, with no parts and in no thread.
+    pub fn new(peer: impl Into<Who>, content: &Message, now: u64) -> Self {
+        let (kind, body) = content.encode();
+        Self {
+            message: MessageId::random(),
+            peer: peer.into(),
+            handoff: None,
+            kind,
+            body,
+            parts: Vec::new(),
+            time: now,
+            expires: now + RETENTION,
+            delivery: Delivery::Queued,
+            deposited: None,
+            tries: 0,
+            problem: None,
+        }
+    }
+
+    /// What the receipt says, if this is one.
+    pub fn receipt(&self) -> Option<Delivery> {
+        match Message::decode(self.kind, &self.body) {
+            Some(Message::Receipt(receipt)) => Some(receipt.state),
+            _ => None,
+        }
+    }
+}
+
+#[ext(Outbox)]
+pub(crate) impl Db<'_> {
+    fn enqueue(&self, new: &Outgoing) -> Result<()> {
+        let Outgoing { message, peer, handoff, kind, body, parts, time, expires, .. } = new;
+        if new.receipt().is_some() {
+            // However often a message is repeated, one answer waits.
+            self.run(
+                "DELETE FROM outbox WHERE peer = ? AND kind = ? AND body = ?",
+                (Text(peer), kind, body),
+            )?;
+        }
+        if new.receipt() == Some(Delivery::Held) {
+            let oldest = "DELETE FROM outbox WHERE seq IN (SELECT seq FROM outbox WHERE kind = ?
+                            AND peer NOT IN (SELECT address FROM peers WHERE standing != 'stranger')
+                            ORDER BY seq DESC LIMIT -1 OFFSET ?)";
+            self.run(oldest, (kind, MAX_STRANGER_RECEIPTS - 1))?;
+        }
+        let sql = "INSERT INTO outbox (message, peer, handoff, kind, body, parts, time, expires) VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+        self.run(
+            sql,
+            (Text(message), Text(peer), handoff.map(Text), kind, body, Json(parts), time, expires),
+        )
+        .map(drop)
+    }
+
+    fn outgoing(&self, message: MessageId) -> Result<Option<Outgoing>> {
+        self.one("SELECT * FROM outbox WHERE message = ?", [Text(message)], outgoing)
+    }
+
+    /// The peers that have messages to try.
+    fn awaited(&self, pick: Pick) -> Result<Vec<Who>> {
+        self.all(
+            &format!("SELECT DISTINCT peer FROM outbox WHERE {}", pick.filter()),
+            pick.params(self.now()),
+            |row| row.text("peer"),
+        )
+    }
+
+    /// One peer's messages to try, oldest first.
+    fn picked(&self, peer: &Who, pick: Pick) -> Result<Vec<Outgoing>> {
+        let (value, now) = pick.params(self.now());
+        let sql =
+            format!("SELECT * FROM outbox WHERE {} AND peer = ?3 ORDER BY seq", pick.filter());
+        self.all(&sql, (value, now, Text(peer)), outgoing)
+    }
+
+    /// Notes that a message is about to leave. False if it was confirmed or cancelled meanwhile.
+    fn begin(&self, message: MessageId, deposit: Option<Hash>) -> Result<bool> {
+        let sql = "UPDATE outbox SET began = began + 1, deposited = coalesce(?, deposited) WHERE message = ?";
+        Ok(self.run(sql, (deposit.map(Text), Text(message)))? > 0)
+    }
+
+    /// Takes one [`Outbox::begin`] back after a clear refusal, so that a withdrawal may still stop it.
+    fn unbegin(&self, message: MessageId) -> Result<()> {
+        self.run("UPDATE outbox SET began = began - 1 WHERE message = ?", [Text(message)]).map(drop)
+    }
+
+    /// Records how far a message has come, and when to try it again.
+    fn postpone_until(&self, row: &Outgoing, due: u64, eager: bool) -> Result<()> {
+        let sql = "UPDATE outbox SET delivery = ?, problem = ?, due = ?, eager = ?, tries = tries + 1 WHERE message = ?";
+        self.run(sql, (Text(row.delivery), &row.problem, due, eager, Text(row.message))).map(drop)
+    }
+
+    /// Notes that a message is out of this machine, though not yet confirmed.
+    fn left(&self, message: MessageId, route: Route) -> Result<()> {
+        let id = HandoffId::of(self.address(), message);
+        self.advance(id, Delivery::Stored, Some(route))?;
+        match self.outgoing(message)? {
+            Some(row) if row.receipt().is_none() => self.postpone(Outgoing {
+                delivery: row.delivery.max(Delivery::Stored),
+                problem: None,
+                ..row
+            }),
+            // Receipts get no receipts: a lost one is asked for again.
+            _ => self.dequeue(message),
+        }
+    }
+
+    /// Sets the next try. The pause grows with the message's age, so retries thin out by themselves.
+    fn postpone(&self, row: Outgoing) -> Result<()> {
+        let age = self.now().saturating_sub(row.time);
+        let pause = match row.delivery {
+            Delivery::Queued => (age / 4).clamp(1, 300),
+            Delivery::Held => LONGEST_PAUSE,
+            _ => (age / 2).clamp(10, LONGEST_PAUSE),
+        };
+        self.postpone_until(&row, self.now() + pause, row.delivery != Delivery::Held)
+    }
+
+    /// Makes what never left for `peer` due, since we know a new way there.
+    fn hasten(&self, peer: Address) -> Result<()> {
+        self.run("UPDATE outbox SET due = 0 WHERE peer = ? AND delivery = 'queued'", [Text(peer)])
+            .map(drop)
+    }
+
+    fn dequeue(&self, message: MessageId) -> Result<()> {
+        self.run("DELETE FROM outbox WHERE message = ?", [Text(message)]).map(drop)
+    }
+
+    /// Removes a thread's messages if no byte of its offer has left. Says whether it did.
+    fn cancel(&self, handoff: HandoffId, offer: MessageId) -> Result<bool> {
+        let sql = "DELETE FROM outbox WHERE handoff = ? AND EXISTS (SELECT 1 FROM outbox WHERE message = ? AND NOT began)";
+        Ok(self.run(sql, (Text(handoff), Text(offer)))? > 0)
+    }
+
+    /// Forgets what has expired, and returns the messages that we gave up on.
+    fn expire(&self) -> Result<Vec<Outgoing>> {
+        self.run("DELETE FROM seen WHERE expires <= ?", [self.now()])?;
+        self.all("DELETE FROM outbox WHERE expires <= ? RETURNING *", [self.now()], outgoing)
+    }
+
+    /// The inviters who have turned down a code of ours since this was last asked.
+    fn report_refused_joins(&self) -> Result<Vec<Who>> {
+        let sql = "UPDATE outbox SET due = expires WHERE kind = ? AND delivery = 'held' AND due < expires RETURNING peer";
+        self.all(sql, [JOIN], |row| row.text("peer"))
+    }
+}
+
+impl Pick {
+    /// A condition on `?1` and `?2`. Nothing goes to a blocked address.
+    fn filter(self) -> String {
+        let newest = format!("SELECT seq FROM outbox ORDER BY seq DESC LIMIT {CHECKED_EARLY}");
+        let eager = format!("eager AND (delivery = 'queued' OR seq IN ({newest}))");
+        let picked = match self {
+            Self::Due => "due <= ?2".into(),
+            Self::Receipts => format!("due <= ?2 AND kind = {RECEIPT}"),
+            Self::All => "TRUE".into(),
+            Self::Eager => format!("(due <= ?2 OR {eager})"),
+            Self::Deferred(_) => {
+                format!("handoff = ?1 AND kind != {RECEIPT} AND due < expires AND NOT ({eager})")
+            }
+            Self::Thread(_) => "handoff = ?1".to_owned(),
+        };
+        picked
+            + " AND expires > ?2 AND peer NOT IN (SELECT address FROM peers WHERE standing = 'blocked')"
+    }
+
+    fn params(self, now: u64) -> (Option<Text<HandoffId>>, u64) {
+        (if let Self::Thread(id) | Self::Deferred(id) = self { Some(Text(id)) } else { None }, now)
+    }
+}
+
+fn outgoing(row: &Row) -> rusqlite::Result<Outgoing> {
+    Ok(Outgoing {
+        message: row.text("message")?,
+        peer: row.text("peer")?,
+        handoff: row.optional("handoff")?,
+        kind: row.get("kind")?,
+        body: row.get("body")?,
+        parts: row.json("parts")?,
+        time: row.get("time")?,
+        expires: row.get("expires")?,
+        delivery: row.text("delivery")?,
+        deposited: row.optional("deposited")?,
+        tries: row.get("tries")?,
+        problem: row.get("problem")?,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use hnode_keys::Identity;
+    use hnode_protocol::message::Receipt;
+
+    use super::*;
+
+    #[test]
+    fn strangers_cannot_grow_the_outbox() {
+        let home = tempfile::tempdir().unwrap();
+        let receipt = Message::Receipt(Receipt { of: MessageId::random(), state: Delivery::Held });
+        let waiting = crate::store::for_test(home.path()).0.write(|db| {
+            for _ in 0..=MAX_STRANGER_RECEIPTS {
+                db.enqueue(&Outgoing::new(Identity::generate().address(), &receipt, 0))?;
+            }
+            db.awaited(Pick::All)
+        });
+        assert_eq!(waiting.unwrap().len(), MAX_STRANGER_RECEIPTS);
+    }
+}

@@ -1,0 +1,154 @@
+//! The ways to other nodes: their cards, their relays and where they serve.
+
+use std::collections::HashSet;
+
+use easy_ext::ext;
+use hnode_keys::Address;
+use hnode_protocol::{Host, SignedCard, limits::DAY};
+
+use super::{Courier, outbox::Outbox, relays::Relays};
+use crate::{
+    error::Result,
+    store::{Columns, Db, Text},
+    trust::Standings,
+};
+
+/// How long after our last word in a thread its other party keeps a pass.
+pub(crate) const THREAD_LIFE: u64 = 90 * DAY;
+
+/// Places that are tried for one address. Anyone on the network can claim more.
+const MAX_PLACES: usize = 8;
+
+/// What is saved of the way to one address.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Peer {
+    pub card: Option<SignedCard>,
+    /// As the owner typed it.
+    pub relay: Option<Host>,
+    pub direct: Option<Host>,
+}
+
+/// Every way that may lead to one address now.
+pub(crate) struct Ways {
+    pub address: Address,
+    pub card: Option<SignedCard>,
+    /// Where it may be serving.
+    pub direct: Vec<Host>,
+    /// Where it may have a mailbox: as typed, as its card says, and our own relay.
+    pub relays: Vec<Host>,
+}
+
+#[ext(Peers)]
+pub(crate) impl Db<'_> {
+    fn peer(&self, address: Address) -> Result<Peer> {
+        let found = self.one("SELECT * FROM peers WHERE address = ?", [Text(address)], |row| {
+            let card = row
+                .get::<_, Option<Vec<u8>>>("card")?
+                .and_then(|bytes| SignedCard::verify(&bytes).ok());
+            Ok(Peer { card, relay: row.optional("relay")?, direct: row.optional("direct")? })
+        })?;
+        Ok(found.unwrap_or_default())
+    }
+
+    fn ways(&self, address: Address) -> Result<Ways> {
+        let Peer { card, relay, .. } = self.peer(address)?;
+        let carded = card.iter().flat_map(|card| card.relays.clone());
+        let (home, mut known) = (self.home_relay()?.map(|home| home.host), HashSet::new());
+        let relays = relay
+            .into_iter()
+            .chain(carded)
+            .chain(home)
+            .filter(|host| known.insert(host.clone()))
+            .collect();
+        Ok(Ways { address, card, direct: self.direct_hosts(address)?, relays })
+    }
+
+    /// Those who get a lane of their own in our mailboxes, the most trusted first.
+    fn pass_holders(&self) -> Result<Vec<Address>> {
+        let sql = "SELECT address FROM peers WHERE standing IN ('guest', 'contact')
+                   OR (standing = 'stranger' AND thread_until > ?) ORDER BY standing, thread_until DESC";
+        self.all(sql, [self.now()], |row| row.text("address"))
+    }
+
+    /// Those with an open thread whom we can dial.
+    fn dialable(&self) -> Result<Vec<Address>> {
+        let sql = "SELECT address FROM peers WHERE direct NOT NULL AND thread_until > ? AND standing != 'blocked'";
+        self.all(sql, [self.now()], |row| row.text("address"))
+    }
+
+    /// Notes that we spoke to `address`, so its replies are expected.
+    fn keep_thread_open(&self, address: Address, since: u64) -> Result<()> {
+        self.know(address)?;
+        self.run(
+            "UPDATE peers SET thread_until = ?2 WHERE address = ?1",
+            (Text(address), since + THREAD_LIFE),
+        )
+        .map(drop)
+    }
+
+    /// Keeps a card unless we have a newer one, and returns the one that we have now.
+    fn learn(&self, card: &SignedCard) -> Result<SignedCard> {
+        if let Some(known) =
+            self.peer(card.address)?.card.filter(|known| known.sequence >= card.sequence)
+        {
+            return Ok(known);
+        }
+        self.know(card.address)?;
+        self.run(
+            "UPDATE peers SET card = ?2 WHERE address = ?1",
+            (Text(card.address), card.as_bytes()),
+        )?;
+        self.hasten(card.address)?;
+        Ok(card.clone())
+    }
+
+    /// Saves the routes that are given, and keeps the others.
+    fn set_routes(
+        &self,
+        address: Address,
+        relay: Option<&Host>,
+        direct: Option<&Host>,
+    ) -> Result<()> {
+        self.know(address)?;
+        let sql = "UPDATE peers SET relay = coalesce(?2, relay), direct = coalesce(?3, direct) WHERE address = ?1";
+        self.run(sql, (Text(address), relay.map(Text), direct.map(Text)))?;
+        self.hasten(address)
+    }
+
+    /// Replaces what was found on the local network. It is believed until `until`.
+    fn set_nearby(&self, found: &[(Address, Host)], until: u64) -> Result<()> {
+        self.run("DELETE FROM nearby", [])?;
+        for (address, host) in found {
+            self.run("INSERT INTO nearby VALUES (?, ?, ?)", (Text(address), Text(host), until))?;
+            self.hasten(*address)?;
+        }
+        Ok(())
+    }
+
+    /// Where `address` may be serving: as the owner typed it, then as the local network says.
+    fn direct_hosts(&self, address: Address) -> Result<Vec<Host>> {
+        let sql = "SELECT direct AS host FROM peers WHERE address = ?1 AND direct NOT NULL UNION ALL
+                   SELECT * FROM (SELECT host FROM nearby WHERE address = ?1 AND until > ?2 ORDER BY rowid DESC LIMIT ?3)";
+        self.all(sql, (Text(address), self.now(), MAX_PLACES), |row| row.text("host"))
+    }
+
+    /// Where we last listened, if others can dial that as it stands.
+    fn listening(&self) -> Result<Option<Host>> {
+        Ok(self.meta::<String>("listen")?.and_then(|host| host.parse().ok()))
+    }
+
+    fn set_listening(&self, dialable: Option<&Host>) -> Result<()> {
+        self.set_meta("listen", dialable.map(Host::to_string).unwrap_or_default())
+    }
+}
+
+impl Courier {
+    pub async fn ways(&self, address: Address) -> Result<Ways> {
+        self.store.read_async(move |db| db.ways(address)).await
+    }
+
+    /// Keeps a card that its node or a relay gave us, and returns the newest that we know.
+    pub async fn learn(&self, card: SignedCard) -> Result<SignedCard> {
+        self.store.write_async(move |db| db.learn(&card)).await
+    }
+}

@@ -1,0 +1,91 @@
+//! Relays that we have met: their pinned keys, and our mailboxes at them.
+
+use easy_ext::ext;
+use hnode_keys::Address;
+use hnode_protocol::{Card, Host, relay::Join};
+use rusqlite::Row;
+
+use super::peers::THREAD_LIFE;
+use crate::{
+    error::Result,
+    store::{Columns, Db, Text},
+};
+
+/// One relay.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Relay {
+    pub host: Host,
+    pub key: Address,
+    /// Chosen with `relay use`. Elsewhere we have at most a reply mailbox.
+    pub home: bool,
+    /// Kept so that our mailbox comes back if the relay loses its store.
+    pub join: Option<Join>,
+    pub named: bool,
+}
+
+#[ext(Relays)]
+pub(crate) impl Db<'_> {
+    fn relay(&self, host: &Host) -> Result<Option<Relay>> {
+        self.one("SELECT * FROM relays WHERE host = ?", [Text(host)], relay)
+    }
+
+    fn home_relay(&self) -> Result<Option<Relay>> {
+        self.one("SELECT * FROM relays WHERE home", [], relay)
+    }
+
+    /// Where we have mailboxes: home first, then the most recently used.
+    fn mailboxes(&self) -> Result<Vec<Relay>> {
+        let sql = "SELECT * FROM relays WHERE home OR mailbox_until > ? ORDER BY home DESC, mailbox_until DESC, host LIMIT ?";
+        self.all(sql, (self.now(), Card::MAX_RELAYS), relay)
+    }
+
+    fn pin(&self, host: &Host, key: Address) -> Result<()> {
+        let sql =
+            "INSERT INTO relays (host, key) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET key = ?2";
+        self.run(sql, (Text(host), Text(key))).map(drop)
+    }
+
+    /// Makes `relay` home. The former home is still drained while mail may come to it.
+    fn set_home(&self, relay: &Relay) -> Result<()> {
+        self.pin(&relay.host, relay.key)?;
+        self.run(
+            "UPDATE relays SET home = 0, mailbox_until = ? WHERE home",
+            [self.now() + THREAD_LIFE],
+        )?;
+        let sql = "UPDATE relays SET home = 1, join_string = ?, named = ? WHERE host = ?";
+        self.run(
+            sql,
+            (
+                relay.join.as_ref().map(|join| join.encode().to_string()),
+                relay.named,
+                Text(&relay.host),
+            ),
+        )
+        .map(drop)
+    }
+
+    /// Notes that replies may come to our mailbox at `host`.
+    fn expect_replies(&self, host: &Host) -> Result<()> {
+        self.run(
+            "UPDATE relays SET mailbox_until = ? WHERE host = ?",
+            (self.now() + THREAD_LIFE, Text(host)),
+        )
+        .map(drop)
+    }
+
+    /// Stops using our mailbox at `host`. Says whether there was one.
+    fn leave(&self, host: &Host) -> Result<bool> {
+        let sql = "UPDATE relays SET home = 0, mailbox_until = 0, join_string = NULL WHERE host = ? AND (home OR mailbox_until)";
+        Ok(self.run(sql, [Text(host)])? > 0)
+    }
+}
+
+fn relay(row: &Row) -> rusqlite::Result<Relay> {
+    Ok(Relay {
+        host: row.text("host")?,
+        key: row.text("key")?,
+        home: row.get("home")?,
+        join: row.optional("join_string")?,
+        named: row.get("named")?,
+    })
+}

@@ -1,0 +1,48 @@
+//! The email route. `docs/email.md` describes it.
+//!
+//! A mail carries a readable text and a signed, unencrypted envelope. Only the envelope is
+//! believed. It names no recipient, since a mail can be forwarded: whoever answers it is a claimant
+//! until the owner says otherwise.
+
+mod account;
+pub mod armor;
+mod co_handoff;
+mod compose;
+#[cfg(feature = "imap")]
+mod fetch;
+#[cfg(not(feature = "imap"))]
+mod fetch_absent;
+#[cfg(feature = "imap")]
+mod imap;
+mod incoming;
+mod outgoing;
+mod read;
+mod submit;
+mod threads;
+
+use hnode_protocol::{HandoffId, Who, limits::MIB};
+
+pub use self::read::Mail;
+pub(crate) use self::{account::Account, outgoing::check_mailable, threads::MailThreads};
+
+/// A brief with its attachments. A mail is held in memory, and few servers take a larger one.
+const MAX_CONTENT_BYTES: u64 = 32 * MIB;
+/// The same with its signed header.
+const MAX_BUNDLE_BYTES: u64 = MAX_CONTENT_BYTES + MIB;
+/// The largest content as it travels: once as files, and once as a block that is encoded twice.
+const MAX_MAIL_BYTES: u64 = 128 * MIB;
+
+/// The attachment that holds a block too large for the body.
+const BUNDLE_FILE: &str = "hnode-bundle.txt";
+/// The ids of our mails start with this, and then the handoff's id.
+const ID_PREFIX: &str = "hnode.";
+
+/// The handoff that a mail id of ours names.
+fn thread_of(message_id: &str) -> Option<HandoffId> {
+    message_id.strip_prefix(ID_PREFIX)?.split(['.', '@']).next()?.parse().ok()
+}
+
+/// A mail address, and never a node's address, which only a signature can vouch for.
+fn mail_address(text: &str) -> Option<Who> {
+    text.parse().ok().filter(|who| matches!(who, Who::Email(_)))
+}

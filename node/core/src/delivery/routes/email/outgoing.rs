@@ -1,0 +1,303 @@
+//! Turning what is in the outbox into mails, and sending them.
+
+use std::{
+    fs::{self, File},
+    path::Path,
+    sync::Arc,
+};
+
+use hnode_protocol::{
+    HandoffId, MessageId, Who,
+    brief::{Brief, Head},
+    envelope,
+    message::{ATTACHMENT, BRIEF_PART, Message},
+    thread::{Act, Delivery, Event},
+};
+use lettre::message::Mailbox;
+
+use super::{
+    ID_PREFIX, MAX_CONTENT_BYTES,
+    account::Account,
+    compose::Letter,
+    submit::Unsent,
+    threads::{MailThread, MailThreads},
+};
+use crate::{
+    context::settings::Settings,
+    delivery::{
+        Courier,
+        outbox::{Outbox, Outgoing, Pick},
+        peers::Peers,
+        seal::Post,
+    },
+    error::{At, Error, MailError, Result, TooLarge, Warning},
+    ledger::{Events, Handoff, Handoffs, Route},
+    os::{blocking::Blocking, files},
+    store::Db,
+    text,
+};
+
+/// The shortest and the longest pause between tries, in seconds. Providers lock an account that fails often.
+const PAUSES: (u64, u64) = (60, 3600);
+
+/// Makes mail programs open a file as a draft to send, not as a mail that came.
+const UNSENT: &[u8] = b"X-Unsent: 1\r\n";
+
+const HELP: &str = "To continue with an AI: save this mail as a file and run `hnode open FILE`, or paste the text above into any assistant.\n\
+                    To just reply: answer this mail as you would any other.";
+
+/// A finished mail, and the thread as it is with that mail in it.
+struct Composed {
+    bytes: Vec<u8>,
+    to: Mailbox,
+    handoff: HandoffId,
+    thread: MailThread,
+}
+
+/// Fails if `row` goes by mail, and no mail could carry it.
+pub(crate) fn check_mailable(row: &Outgoing) -> Result<()> {
+    if row.peer.address().is_some() {
+        return Ok(());
+    }
+    let size: u64 = row.parts.iter().map(|part| part.size).sum();
+    if size > MAX_CONTENT_BYTES {
+        return Err(TooLarge::OutgoingMail { total: size, limit: MAX_CONTENT_BYTES }.into());
+    }
+    recipient(row).map(drop)
+}
+
+fn recipient(row: &Outgoing) -> Result<Mailbox> {
+    let bad = |_| MailError::BadRecipient(row.peer.clone());
+    Ok(Mailbox::new(None, row.peer.to_string().parse().map_err(bad)?))
+}
+
+impl Courier {
+    /// Where an event of ours goes. With no way to its reader, it is only recorded here.
+    pub fn addressee(&self, db: &Db, handoff: &Handoff, event: &Event) -> Result<Option<Who>> {
+        let peer = handoff.peer().clone();
+        let Some(thread) = db.mail_thread(handoff.id)? else { return Ok(Some(peer)) };
+        let asked_by_mail = db.thread(handoff)?.iter().any(|entry| {
+            entry.author.address().is_none() && Some(entry.event.counter) == event.answers
+        });
+        if let Some(address) = peer.address().filter(|_| !asked_by_mail) {
+            let known = db.peer(address)?;
+            let relayed =
+                known.relay.is_some() || known.card.is_some_and(|card| !card.relays.is_empty());
+            if relayed || known.direct.is_some() || thread.correspondent.is_none() {
+                return Ok(Some(peer));
+            }
+        }
+        // Opening a mail accepts it, and that alone must not write to a person or leave a file to send.
+        let silent = event.act == Act::Accept
+            && (peer.address().is_none() || Account::of(db).carrier().is_none());
+        match thread.correspondent {
+            None if !silent && matches!(event.act, Act::Question | Act::Answer) => {
+                Err(MailError::NoCorrespondent.into())
+            }
+            to => Ok(to.filter(|_| !silent)),
+        }
+    }
+
+    /// Mails the picked messages for `to`, and returns why any are still here. A final refusal is
+    /// an error to whoever asked for this very thread.
+    pub(in crate::delivery) async fn flush_mail(
+        &self,
+        to: Who,
+        pick: Pick,
+    ) -> Result<Option<Warning>> {
+        let Some(lease) = self.lease("mail", pick).await?.map(Arc::new) else { return Ok(None) };
+        let (mut delay, mut refusal) = (None::<Warning>, None);
+        for row in self.store.read_async(move |db| db.picked(&to, pick)).await? {
+            // After one failure for now, the rest wait too.
+            let why = match &delay {
+                Some(why) => why,
+                None => match self.submit(&row, lease.clone()).await {
+                    Ok(()) => continue,
+                    Err(Unsent::ForNow(error)) => delay.insert(error.into()),
+                    Err(Unsent::ForGood(error)) => {
+                        refusal =
+                            Some(self.store.write_async(move |db| shelve(db, row, error)).await?);
+                        continue;
+                    }
+                },
+            };
+            let row = Outgoing { problem: Some((self.store.explain)(why)), ..row };
+            let now = self.store.now();
+            let due = now + (now.saturating_sub(row.time) / 4).clamp(PAUSES.0, PAUSES.1);
+            self.store.write_async(move |db| db.postpone_until(&row, due, true)).await?;
+        }
+        match refusal {
+            Some(refusal) if matches!(pick, Pick::Thread(_)) => Err(refusal),
+            refusal => Ok(refusal.map(Warning::Failed).or(delay)),
+        }
+    }
+
+    /// Writes a message as an `.eml` file, for its owner to send.
+    pub fn mail_to_file(&self, row: &Outgoing, path: &Path) -> Result<()> {
+        let mail = self.compose(row)?;
+        files::write(path, &[UNSENT, &mail.bytes].concat())?;
+        self.mailed(
+            row.message,
+            mail.handoff,
+            MailThread { accepted: None, file: Some(std::path::absolute(path)?), ..mail.thread },
+        )
+    }
+
+    /// A mail's reader cannot tell a duplicate, so `lease` is held until the outcome is on disk, even
+    /// if this future is dropped.
+    async fn submit(&self, row: &Outgoing, lease: Arc<File>) -> Result<(), Unsent> {
+        let (copy, message) = (row.clone(), row.message);
+        let prepared = self.blocking(move |courier| {
+            let (store, account) = (&courier.store, Account::of(&courier.store));
+            if account.carrier().is_none() {
+                let name = format!("{}.eml", HandoffId::of(store.address(), message).short());
+                let path = files::folder(store.home.join("mail"))?.join(name);
+                return courier.mail_to_file(&copy, &path).map(|()| None);
+            }
+            let mail = courier.compose(&copy)?;
+            Ok(store.write(|db| db.begin(message, None))?.then_some((account, mail, lease)))
+        });
+        let Some((account, mail, lease)) = prepared.await? else { return Ok(()) };
+        match account.submit(&mail.to.email, mail.bytes).await {
+            Ok(words) => {
+                let sent = MailThread { accepted: Some(words), file: None, ..mail.thread };
+                Ok(self
+                    .blocking(move |courier| {
+                        let _lease = lease;
+                        courier.mailed(message, mail.handoff, sent)
+                    })
+                    .await?)
+            }
+            // A connection may break after the server took the mail. Any other failure is a clear no.
+            Err(
+                unsure @ Unsent::ForNow(Error::Mail(
+                    MailError::Interrupted { .. } | MailError::SendmailTimedOut,
+                )),
+            ) => Err(unsure),
+            Err(unsent) => {
+                self.store.write_async(move |db| db.unbegin(message)).await?;
+                Err(unsent)
+            }
+        }
+    }
+
+    /// No receipt comes by mail, so a message leaves the outbox once a server or a file has it.
+    fn mailed(&self, message: MessageId, handoff: HandoffId, sent: MailThread) -> Result<()> {
+        self.store.write(|db| {
+            db.advance(
+                HandoffId::of(self.store.address(), message),
+                Delivery::Stored,
+                Some(Route::Email),
+            )?;
+            db.update_mail_thread(handoff, sent.clone(), |thread| {
+                thread.follow(sent.mails.last().map(String::as_str));
+                (thread.accepted, thread.file) = (sent.accepted, sent.file);
+            })?;
+            db.dequeue(message)
+        })
+    }
+
+    fn compose(&self, row: &Outgoing) -> Result<Composed> {
+        let Settings { name, email, .. } = self.store.working_settings();
+        let account = Account(email);
+        let from = account.sender(&name)?;
+        self.store.secrets().check(
+            "`from` in config.toml",
+            &format!("{} {}", from.name.as_deref().unwrap_or_default(), from.email),
+        )?;
+        let to = recipient(row)?;
+        let owner = HandoffId::of(self.store.address(), row.message);
+        let handoff = row.handoff.unwrap_or(owner);
+        let (mut header, thread) =
+            self.store.write(|db| Ok((db.header(row)?, db.mail_thread(handoff)?)))?;
+        let mut thread = thread.unwrap_or_else(|| MailThread {
+            correspondent: Some(row.peer.clone()),
+            ..MailThread::default()
+        });
+
+        let mut attached = Vec::new();
+        let mut brief = Brief::default();
+        for part in &row.parts {
+            let path = self.store.blob_path(owner, part);
+            match part.name.strip_prefix(ATTACHMENT) {
+                Some(name) => attached.push((name.to_owned(), fs::read(&path).at(&path)?)),
+                None if part.name == BRIEF_PART => {
+                    brief = Brief::parse(&fs::read(&path).at(&path)?)?
+                }
+                None => {}
+            }
+        }
+        // A server may replace a mail's own id, but leaves this one, and replies repeat it.
+        let mut references = vec![format!("{ID_PREFIX}{handoff}@hnode.invalid")];
+        let (subject, text) =
+            if let Some(Message::Event(event)) = Message::decode(row.kind, &row.body) {
+                references.extend(thread.mails.iter().cloned());
+                (format!("Re: {}", thread.subject), event_text(&event))
+            } else {
+                // Signed, since a forwarded mail's own sender is the forwarder.
+                header.body = account.reply_address().unwrap_or_default().into_bytes();
+                thread.subject = format!("[hnode] {}", brief.title());
+                let sender = format!("{name} {}", self.store.address());
+                let head = Head {
+                    from: sender.trim().into(),
+                    to: row.peer.to_string(),
+                    date: text::date(row.time),
+                    id: handoff.short(),
+                };
+                attached.extend(
+                    Some(brief.excerpt())
+                        .filter(|excerpt| !excerpt.is_empty())
+                        .map(|excerpt| ("excerpt.md".to_owned(), excerpt.into_bytes())),
+                );
+                (thread.subject.clone(), format!("{}\n\n{HELP}", brief.page(&head).trim_end()))
+            };
+        let mut bundle = Vec::new();
+        envelope::sign(
+            &self.store.me,
+            &header,
+            |part| File::open(self.store.blob_path(owner, part)),
+            &mut bundle,
+        )?;
+        // The same at every try, so that a mailbox shows a repeated mail once.
+        let message_id = format!("{ID_PREFIX}{handoff}.{}@hnode.invalid", owner.short());
+        let letter = Letter {
+            from: &from,
+            to: &to,
+            subject: &subject,
+            message_id: &message_id,
+            references: &references,
+            text: &text,
+            files: attached,
+            bundle: &bundle,
+        };
+        let bytes = letter.format()?;
+        thread.follow(Some(&message_id));
+        Ok(Composed { bytes, to, handoff, thread })
+    }
+}
+
+/// Stops trying a refused message by ourselves. An offer stays in the outbox for its owner to decide.
+fn shelve(db: &Db, row: Outgoing, error: Error) -> Result<Error> {
+    let (handoff, source) = (row.handoff.map(|id| id.short()).unwrap_or_default(), Box::new(error));
+    if Message::decode(row.kind, &row.body) != Some(Message::Offer) {
+        // It would be refused again with each later event. Its text stays in the thread.
+        db.dequeue(row.message)?;
+        return Ok(MailError::EventUnsent { handoff, source }.into());
+    }
+    let row = Outgoing { problem: Some(source.to_string()), ..row };
+    db.postpone_until(&row, row.expires, false)?;
+    Ok(MailError::OfferKept { handoff, to: row.peer, source }.into())
+}
+
+fn event_text(event: &Event) -> String {
+    let news = match event.act {
+        Act::Question | Act::Answer => return event.text.clone(),
+        Act::Accept => "I have taken this on.",
+        Act::Decline => "I will not take this on.",
+        Act::NeedReview => "This is ready for your review.",
+        Act::Blocked => "I cannot go on with this.",
+        Act::Done => "This is done.",
+        Act::Withdraw => "I withdraw this handoff.",
+    };
+    format!("{news}\n\n{}", event.text).trim_end().to_owned()
+}

@@ -1,0 +1,70 @@
+//! Turning a message into an envelope.
+
+use std::{fs::File, io::Write};
+
+use easy_ext::ext;
+use hnode_keys::SealTo;
+use hnode_protocol::{
+    HandoffId,
+    envelope::{self, Header},
+};
+
+use super::{
+    Courier,
+    card::OwnCard,
+    outbox::{Outbox, Outgoing},
+    peers::Peers,
+    routes::check_mailable,
+};
+use crate::{error::Result, store::Db};
+
+#[ext(Post)]
+pub(crate) impl Db<'_> {
+    /// The header of a message's envelope, with our present card.
+    fn header(&self, row: &Outgoing) -> Result<Header> {
+        check_mailable(row)?;
+        Ok(Header {
+            from: self.address(),
+            to: row.peer.address(),
+            id: row.message,
+            time: row.time,
+            expires: row.expires,
+            card: self.card()?,
+            kind: row.kind,
+            body: row.body.clone(),
+            parts: row.parts.clone(),
+        })
+    }
+
+    /// Commits a message to the outbox, if an envelope can hold it.
+    fn post(&self, row: &Outgoing) -> Result<()> {
+        self.header(row)?.check()?;
+        if let Some(peer) = row.peer.address() {
+            self.keep_thread_open(peer, row.time)?;
+        }
+        self.enqueue(row)
+    }
+}
+
+impl Courier {
+    /// Writes a message's envelope to `out`.
+    pub fn seal(&self, row: &Outgoing, to: SealTo<'_>, out: impl Write) -> Result<()> {
+        self.seal_header(&self.store.write(|db| db.header(row))?, to, out)
+    }
+
+    pub(super) fn seal_header(
+        &self,
+        header: &Header,
+        to: SealTo<'_>,
+        out: impl Write,
+    ) -> Result<()> {
+        let owner = HandoffId::of(header.from, header.id);
+        Ok(envelope::seal(
+            &self.store.me,
+            to,
+            header,
+            |part| File::open(self.store.blob_path(owner, part)),
+            out,
+        )?)
+    }
+}

@@ -1,0 +1,25 @@
+//! Failures to start or to set up an agent client or another program.
+
+use std::{io, path::PathBuf};
+
+/// `agent` and `client` are the names that those go by on a command line.
+#[derive(Debug, thiserror::Error)]
+pub enum AgentError {
+    #[error("cannot run {program}: {source}")]
+    CannotRun { program: String, source: io::Error },
+    #[error("`{agent}` is not on PATH")]
+    Missing { agent: &'static str, package: &'static str },
+    #[error("`{agent}` did not finish in {seconds} s; HNODE_AGENT_TIMEOUT sets that limit")]
+    TimedOut { agent: &'static str, seconds: u64 },
+    /// `login` is the client's own command that says whether it is logged in.
+    #[error("`{agent}` failed: {reason}")]
+    Failed { agent: &'static str, reason: String, login: &'static str },
+    #[error("HNODE_AGENT_TIMEOUT must be a number of seconds")]
+    BadTimeout,
+    #[error("{} is not a Unicode path", .0.display())]
+    BadPath(PathBuf),
+    #[error("{file}: {why}. Nothing was changed; mend that file first")]
+    BadSettings { client: &'static str, file: String, why: String },
+    #[error("missing, out of date or for another node: {}", .parts.join(", "))]
+    Stale { client: &'static str, parts: Vec<&'static str> },
+}

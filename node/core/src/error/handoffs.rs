@@ -1,0 +1,97 @@
+//! Refusals about drafts, threads, tasks and carried code.
+
+use std::{io, path::PathBuf};
+
+use hnode_keys::Address;
+use hnode_protocol::{
+    HandoffId, Who,
+    brief::BriefError,
+    thread::{Act, Work},
+};
+use hnode_secrets::Finding;
+
+#[derive(Debug, thiserror::Error)]
+pub enum HandoffError {
+    #[error("the node's keys and database cannot be attached")]
+    OwnKeys,
+    #[error("{} is not a file; pack a folder in an archive", .0.display())]
+    NotAFile(PathBuf),
+    #[error("you have blocked {label}")]
+    RecipientBlocked { label: String, to: Who },
+    #[error("you have blocked {0}, and nothing is sent there")]
+    PeerBlocked(Address),
+    #[error("draft {0} was sent")]
+    AlreadySent(String),
+    #[error("{source}")]
+    BadDraft { draft: String, to: Box<Who>, source: BriefError },
+    #[error("{}\nDraft {draft} is kept at {}", hnode_secrets::summary(.findings), .path.display())]
+    SecretInDraft { draft: String, to: Box<Who>, path: PathBuf, findings: Vec<Finding> },
+    #[error("draft {draft} was made for {to}, and goes to nobody else")]
+    WrongRecipient { draft: String, to: Box<Who>, typed: String },
+    #[error("draft {draft} {}, so nothing was sent", match .previewed {
+        true => "has changed since its preview",
+        false => "has not been previewed",
+    })]
+    NotApproved { draft: String, to: Box<Who>, previewed: bool },
+    #[error("draft {0} has changed since its preview")]
+    StaleRevision(String),
+    #[error("this draft has no turn {0}")]
+    NoSuchTurn(u32),
+    #[error("this draft has no line {0}")]
+    NoSuchLine(usize),
+    #[error("the stored brief of {} is damaged", .0.short())]
+    Damaged(HandoffId),
+    #[error("this is a task or a handoff of your own")]
+    NotReceived(HandoffId),
+    #[error("this handoff was {1}")]
+    NothingToOpen(HandoffId, Work),
+    #[error("this handoff is withdrawn")]
+    Withdrawn(HandoffId),
+    #[error("this handoff is {1} already")]
+    Ended(HandoffId, Work),
+    #[error("only a handoff's {} can send \"{act}\"", if *.act == Act::Withdraw { "sender" } else { "recipient" })]
+    OtherSidesAct { id: HandoffId, act: Act },
+    #[error("the {0} has no text")]
+    NoText(Act),
+    #[error("the other side has asked no question {1}")]
+    NoSuchQuestion(HandoffId, usize),
+    #[error("this is a local task, which has no thread")]
+    NoThread(HandoffId),
+    #[error("this is a handoff that you {}", match .received {
+        true => "received, so only its thread changes it: ask, answer or decline",
+        false => "sent, so only its thread changes it: ask, answer or withdraw",
+    })]
+    NotLocal { id: HandoffId, received: bool },
+    #[error("\"{0}\" is not a date; write it as 2030-12-31")]
+    BadDate(String),
+}
+
+/// Code could not be packed, or not be put in a worktree.
+#[derive(Debug, thiserror::Error)]
+pub enum CodeError {
+    #[error("carrying code needs git, which did not start: {0}")]
+    NoGit(io::Error),
+    #[error("git failed: {0}")]
+    Git(String),
+    #[error("git could not read an object of the unpushed commits")]
+    UnreadableObject,
+    #[error("{} is in no git repository", .0.display())]
+    NothingToPack(PathBuf),
+    #[error("a commit was made while the code was being packed; send again")]
+    HeadMoved,
+    #[error("{0}; push the commits, or add build output to .gitignore")]
+    TooLarge(String),
+    /// `pushed` is the commit that the unpushed ones build on.
+    #[error("{}", hnode_secrets::summary(.findings))]
+    SecretInCommits { findings: Vec<Finding>, pushed: Option<String> },
+    #[error("{}", hnode_secrets::summary(.0))]
+    SecretInFiles(Vec<Finding>),
+    #[error("this handoff carries no code")]
+    NoneCarried,
+    #[error("the carried code cannot be used: {0}")]
+    Unusable(String),
+    #[error("the code builds on the pushed commit {commit}, and {} is in no git repository", .dir.display())]
+    NoRepository { commit: String, dir: PathBuf },
+    #[error("the code builds on the pushed commit {commit}, which {} does not have yet", .dir.display())]
+    MissingCommit { commit: String, dir: PathBuf },
+}

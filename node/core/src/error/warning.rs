@@ -1,0 +1,36 @@
+//! What the owner should know of an operation that went on regardless.
+
+use super::Error;
+
+/// A face puts it into words. `owner` is whoever did the work that a checkout lacks.
+#[derive(Debug)]
+pub enum Warning {
+    /// One part of the work failed.
+    Failed(Error),
+    /// A remark for which there is no remedy to suggest.
+    Note(String),
+    /// What was added to a thread has not left this machine, for this reason.
+    SenderNotTold(String),
+    /// Nobody who gets the invite could reach this node.
+    InviteWithoutRoute,
+    /// The checkout has the work's branch, but is on another.
+    OtherBranch(String),
+    BranchAbsent {
+        branch: String,
+        owner: String,
+    },
+    CommitAbsent {
+        commit: String,
+        owner: String,
+    },
+    ChangesAbsent {
+        paths: Vec<String>,
+        owner: String,
+    },
+}
+
+impl From<Error> for Warning {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}

@@ -1,0 +1,59 @@
+//! The files that go with a message.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use hnode_protocol::{
+    limits::{MAX_ENVELOPE, MAX_PART_NAME, MAX_PARTS},
+    message::ATTACHMENT,
+};
+use hnode_secrets::{FileReport, Scanner};
+
+use crate::{
+    context::Context,
+    error::{At, HandoffError, Result, TooLarge},
+    text,
+};
+
+/// Each file's part name and path. What no envelope could hold is refused before it is read.
+pub(super) fn attachments(context: &Context, paths: &[PathBuf]) -> Result<Vec<(String, PathBuf)>> {
+    if paths.len() >= MAX_PARTS {
+        return Err(TooLarge::AttachmentCount { limit: MAX_PARTS - 1 }.into());
+    }
+    let (mut total, mut parts) = (0u64, Vec::new());
+    for path in paths {
+        let about = fs::metadata(path).at(path)?;
+        let name =
+            format!("{ATTACHMENT}{}", path.file_name().unwrap_or_default().to_string_lossy());
+        total = total.saturating_add(about.len());
+        if is_own_secret(&context.home, path)? {
+            return Err(HandoffError::OwnKeys.into());
+        } else if !about.is_file() {
+            return Err(HandoffError::NotAFile(path.clone()).into());
+        } else if total > MAX_ENVELOPE {
+            return Err(TooLarge::Attachments { total }.into());
+        } else if name.len() > MAX_PART_NAME {
+            let limit = MAX_PART_NAME - ATTACHMENT.len();
+            return Err(TooLarge::AttachmentName { path: path.clone(), limit }.into());
+        }
+        parts.push((name, path.clone()));
+    }
+    Ok(parts)
+}
+
+/// They are raw bytes, which the secret check would not know.
+fn is_own_secret(home: &Path, path: &Path) -> Result<bool> {
+    let (home, real) = (home.canonicalize().at(home)?, path.canonicalize().at(path)?);
+    let inside = real.strip_prefix(home).unwrap_or(Path::new(""));
+    Ok(inside.starts_with("keys") || inside.to_string_lossy().starts_with("node.db"))
+}
+
+/// The secrets in a part and in its name.
+pub(super) fn scan_part(secrets: &Scanner, name: &str, path: &Path) -> Result<FileReport> {
+    let shown = text::line(&secrets.redact(name.strip_prefix(ATTACHMENT).unwrap_or(name)));
+    let mut report = secrets.scan_file(&format!("the attachment {shown}"), path)?;
+    report.findings.extend(secrets.scan("an attachment's name", name));
+    Ok(report)
+}

@@ -1,0 +1,200 @@
+//! Code that was never pushed, carried as up to three parts of a handoff.
+//!
+//! Commits travel as a git bundle, so they keep their ids. Uncommitted files travel as their raw
+//! bytes rather than as a patch, which would depend on line endings and encodings.
+
+mod apply;
+mod git;
+mod pack;
+
+use std::{
+    borrow::Cow,
+    fmt::Write as _,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    error::{At, CodeError, Error, Result},
+    store::Store,
+    text,
+};
+
+pub(crate) use self::apply::{apply, brings_agent_settings};
+
+/// The part that holds the [`Manifest`].
+const MANIFEST: &str = "code.json";
+/// The part that holds the unpushed commits, if there are any.
+const BUNDLE: &str = "code.bundle";
+/// The part that holds the uncommitted files in the manifest's order. A newline follows each, so
+/// the secret check never reads two as one line.
+const FILES: &str = "code.files";
+/// Every part that carried code may have.
+pub(crate) const PARTS: [&str; 3] = [MANIFEST, BUNDLE, FILES];
+
+/// Room for about 100,000 paths. The manifest is the only part that is held in memory.
+const MAX_MANIFEST_BYTES: u64 = 16 << 20;
+
+/// A message's parts: the name of each, and the file that holds it.
+pub(crate) type Parts = [(String, PathBuf)];
+
+/// The parts that carry a checkout's code. Their files go when this is dropped.
+pub(crate) struct Packed {
+    pub parts: Vec<(String, PathBuf)>,
+    _folder: tempfile::TempDir,
+}
+
+impl Packed {
+    /// Packs and checks what the repository around `cwd` has not pushed.
+    pub fn of(store: &Store, cwd: &Path, redact: bool) -> Result<Self> {
+        let scratch = store.scratch_folder()?;
+        let folder = tempfile::tempdir_in(&scratch).at(&scratch)?;
+        Ok(Self {
+            parts: pack::pack(cwd, folder.path(), &store.secrets(), redact)?,
+            _folder: folder,
+        })
+    }
+}
+
+/// Every commit and file that `parts` carry, one a line. Empty if they carry no code.
+pub(crate) fn listing(parts: &Parts) -> Result<String> {
+    find(parts, MANIFEST).map_or(Ok(String::new()), |path| Ok(Manifest::read(path)?.listing()))
+}
+
+fn find<'a>(parts: &'a Parts, name: &str) -> Option<&'a Path> {
+    parts.iter().find(|(part, _)| part == name).map(|(_, path)| path.as_path())
+}
+
+/// What the other two parts hold.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Manifest {
+    /// The commit that was checked out. A new repository has none.
+    head: Option<String>,
+    /// Pushed commits that the recipient must have already.
+    needs: Vec<String>,
+    /// Newest first.
+    commits: Vec<Commit>,
+    /// The paths that those commits touch.
+    committed: Vec<String>,
+    changes: Vec<Change>,
+    /// Binary content, which the secret check cannot read.
+    unscanned: Vec<String>,
+    /// Submodules and nested repositories with changes of their own.
+    left_out: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Commit {
+    sha: String,
+    subject: String,
+}
+
+/// One path at which the working tree differs from `head`.
+#[derive(Debug, Serialize, Deserialize)]
+struct Change {
+    path: Name,
+    kind: Kind,
+    size: u64,
+    #[serde(default)]
+    redacted: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    File,
+    Executable,
+    /// The content is the link's target.
+    Symlink,
+    Deleted,
+}
+
+/// A path as git spells it, which need not be UTF-8.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Name {
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+impl Name {
+    fn new(bytes: &[u8]) -> Name {
+        String::from_utf8(bytes.to_vec()).map_or_else(|e| Name::Bytes(e.into_bytes()), Name::Text)
+    }
+
+    fn as_bytes(&self) -> &[u8] {
+        match self {
+            Name::Text(text) => text.as_bytes(),
+            Name::Bytes(bytes) => bytes,
+        }
+    }
+
+    fn lossy(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.as_bytes())
+    }
+}
+
+impl Manifest {
+    fn read(path: &Path) -> Result<Manifest> {
+        if path.metadata().at(path)?.len() > MAX_MANIFEST_BYTES {
+            return Err(bad("its list of files is over 16 MiB"));
+        }
+        let manifest: Manifest = serde_json::from_slice(&std::fs::read(path).at(path)?)
+            .map_err(|e| bad(format!("its list of files cannot be read ({e})")))?;
+        // These become arguments of git, so nothing else may pass for one.
+        let is_id =
+            |id: &String| matches!(id.len(), 40 | 64) && id.bytes().all(|b| b.is_ascii_hexdigit());
+        let commits = manifest.commits.iter().map(|commit| &commit.sha);
+        if !manifest.head.iter().chain(&manifest.needs).chain(commits).all(is_id) {
+            return Err(bad("it names a commit by something other than its id"));
+        }
+        Ok(manifest)
+    }
+
+    fn listing(&self) -> String {
+        let mut out = String::new();
+        let mut group = |title: &str, lines: Vec<String>| {
+            if !lines.is_empty() {
+                let _ = writeln!(out, "{title} ({}):", lines.len());
+            }
+            for line in lines {
+                let _ = writeln!(out, "  {}", text::terminal(&line).replace('\n', "\\n"));
+            }
+        };
+        let commits = self.commits.iter().map(|c| format!("{} {}", short(&c.sha), c.subject));
+        let needs = self.needs.iter().map(|id| short(id).to_owned());
+        group("Unpushed commits", commits.collect());
+        group("Files in those commits", self.committed.clone());
+        group("Uncommitted changes", self.changes.iter().map(Change::describe).collect());
+        group("Builds on pushed commits", needs.collect());
+        group("Binary, so not checked for secrets", self.unscanned.clone());
+        group("Left out, being repositories of their own", self.left_out.clone());
+        if self.commits.is_empty() && self.changes.is_empty() {
+            out.push_str("Everything is committed and pushed.\n");
+        }
+        out
+    }
+}
+
+impl Change {
+    fn describe(&self) -> String {
+        let (path, size) = (self.path.lossy(), text::size(self.size));
+        match (self.kind, self.redacted) {
+            (Kind::Deleted, _) => format!("{path} (deleted)"),
+            (Kind::Symlink, _) => format!("{path} (symbolic link)"),
+            (_, 0) => format!("{path} ({size})"),
+            (_, redacted) => format!("{path} ({size}, {redacted} redacted)"),
+        }
+    }
+}
+
+fn short(id: &str) -> &str {
+    id.get(..12).unwrap_or(id)
+}
+
+/// Carried code that hnode would not have packed.
+fn bad(why: impl std::fmt::Display) -> Error {
+    CodeError::Unusable(why.to_string()).into()
+}

@@ -1,0 +1,258 @@
+//! Collecting and checking what a checkout has that its remotes do not.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::{self, File, Metadata},
+    io::{self, BufRead as _, BufReader, Read as _, Write as _},
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+
+use hnode_protocol::limits::MAX_ENVELOPE;
+use hnode_secrets::{Finding, Scanner};
+
+use super::{
+    BUNDLE, Change, Commit, FILES, Kind, MANIFEST, Manifest, Name,
+    git::{self, Git},
+    short,
+};
+use crate::error::{At, CodeError, Error, Result};
+
+/// Commits are unpacked to be checked. This bounds the time that takes.
+const MAX_UNPACKED_BYTES: u64 = 4 * MAX_ENVELOPE;
+
+/// Writes the parts for the repository around `cwd` into the folder `out`, and returns them.
+///
+/// Any secret is a refusal. `redact` replaces those in uncommitted files; a commit cannot be
+/// changed without changing its id.
+pub(crate) fn pack(
+    cwd: &Path,
+    out: &Path,
+    secrets: &Scanner,
+    redact: bool,
+) -> Result<Vec<(String, PathBuf)>> {
+    let git = Git::around(cwd)?.ok_or_else(|| CodeError::NothingToPack(cwd.into()))?;
+    let copy = out.join("copy");
+    let mut packer =
+        Packer { git, secrets, copy, manifest: Manifest::default(), found: Vec::new() };
+    packer.commits(&out.join(BUNDLE))?;
+    packer.changes(&out.join(FILES), redact)?;
+
+    let path = out.join(MANIFEST);
+    let json = serde_json::to_vec(&packer.manifest).map_err(io::Error::from).at(&path)?;
+    if json.len() as u64 > super::MAX_MANIFEST_BYTES {
+        return Err(too_large("the list of carried files is over 16 MiB"));
+    }
+    fs::write(&path, json).at(&path)?;
+    let parts = super::PARTS.map(|name| (name.to_owned(), out.join(name)));
+    Ok(parts.into_iter().filter(|(_, path)| path.exists()).collect())
+}
+
+struct Packer<'a> {
+    git: Git,
+    secrets: &'a Scanner,
+    /// Each file is copied here first, so the bytes that are checked are the bytes that are sent.
+    copy: PathBuf,
+    manifest: Manifest,
+    found: Vec<Finding>,
+}
+
+impl Packer<'_> {
+    fn commits(&mut self, bundle: &Path) -> Result<()> {
+        let Some(head) = self.git.ask(&["rev-parse", "--verify", "-q", "HEAD^{commit}"])? else {
+            return Ok(());
+        };
+        let head = String::from_utf8_lossy(&head).trim().to_owned();
+        self.manifest.head = Some(head.clone());
+        let walk = ["log", "--boundary", "--format=%m%H %s", &head, "--not", "--remotes", "--"];
+        for line in self.git.text(&walk)?.lines() {
+            let Some((sha, subject)) = line.get(1..).and_then(|l| l.split_once(' ')) else {
+                continue;
+            };
+            if line.starts_with('-') {
+                self.manifest.needs.push(sha.to_owned());
+            } else {
+                self.manifest.commits.push(Commit { sha: sha.into(), subject: subject.into() });
+            }
+        }
+        if self.manifest.commits.is_empty() {
+            self.manifest.needs = vec![head];
+            return Ok(());
+        }
+
+        // Ids, not refs, so that a fetch or a commit meanwhile cannot change what is meant.
+        let pushed: Vec<_> = self.manifest.needs.iter().map(|id| format!("^{id}")).collect();
+        let range = |command: &[&'static str], tip: &str| -> Vec<String> {
+            let command = command.iter().copied().chain([tip]).map(String::from);
+            command.chain(pushed.iter().cloned()).chain(["--".to_owned()]).collect()
+        };
+        let log = ["log", "--format=", "--name-only", "--no-renames", "--root", "-c", "-z"];
+        let touched = self.git.run(&range(&log, &head))?;
+        let touched: BTreeSet<_> = git::records(&touched).map(String::from_utf8_lossy).collect();
+        self.manifest.committed = touched.into_iter().map(|path| path.into_owned()).collect();
+
+        let objects = self.git.run(&range(&["rev-list", "--objects"], &head))?;
+        self.check_objects(&String::from_utf8_lossy(&objects))?;
+        if !self.found.is_empty() {
+            let pushed = self.manifest.needs.first().map(|id| short(id).to_owned());
+            return Err(CodeError::SecretInCommits {
+                findings: std::mem::take(&mut self.found),
+                pushed,
+            }
+            .into());
+        }
+
+        let mut create = self.git.command(&range(&["bundle", "create", "-q", "-"], "HEAD"));
+        create.stdout(File::create(bundle).at(bundle)?);
+        git::finish(create)?;
+        // A bundle must name a ref, and HEAD may have moved since the check .
+        let mut heads = self.git.command(&["bundle", "list-heads"]);
+        heads.arg(std::path::absolute(bundle).at(bundle)?);
+        if !git::finish(heads)?.starts_with(head.as_bytes()) {
+            return Err(CodeError::HeadMoved.into());
+        }
+        if bundle.metadata().at(bundle)?.len() > MAX_ENVELOPE {
+            return Err(too_large("the unpushed commits are over 256 MiB"));
+        }
+        Ok(())
+    }
+
+    /// Checks every commit, tree and blob in a listing from `rev-list --objects`.
+    fn check_objects(&mut self, objects: &str) -> Result<()> {
+        let format = "--batch=%(objecttype) %(objectname) %(objectsize) %(rest)";
+        let mut cat = self.git.fed(&["cat-file", "--buffer", format], objects)?;
+        let mut child = cat.stdout(Stdio::piped()).spawn().map_err(git::missing)?;
+        let checked = match child.stdout.take() {
+            Some(output) => self.check_stream(BufReader::new(output), objects.lines().count()),
+            None => Err(unreadable()),
+        };
+        // The pipe is closed by now, which ends git if the check  stopped early.
+        child.wait().map_err(git::missing)?;
+        checked
+    }
+
+    fn check_stream(&mut self, mut stream: BufReader<impl io::Read>, count: usize) -> Result<()> {
+        let mut unpacked = 0;
+        for _ in 0..count {
+            let mut line = String::new();
+            stream.read_line(&mut line).map_err(|_| unreadable())?;
+            let fields: Vec<_> = line.trim_end_matches('\n').splitn(4, ' ').collect();
+            let [kind, id, size, path] = fields[..] else { return Err(unreadable()) };
+            let size: u64 = size.parse().map_err(|_| unreadable())?;
+            unpacked += size;
+            if unpacked > MAX_UNPACKED_BYTES {
+                return Err(too_large("the unpushed commits unpack to over 1 GiB"));
+            }
+            let mut copy = File::create(&self.copy).at(&self.copy)?;
+            if io::copy(&mut stream.by_ref().take(size), &mut copy).at(&self.copy)? != size {
+                return Err(unreadable());
+            }
+            stream.read_exact(&mut [0]).map_err(|_| unreadable())?;
+
+            let path = self.secrets.redact(path);
+            if kind == "blob" {
+                self.check_copy(&format!("{path} (committed, blob {})", short(id)))?;
+            } else {
+                // In a tree, each name ends with a NUL.
+                let bytes = fs::read(&self.copy).at(&self.copy)?;
+                let text = String::from_utf8_lossy(&bytes).replace('\0', "\n");
+                let place = match kind {
+                    "tree" => format!("a committed file's name in {path}/"),
+                    _ => format!("commit {}", short(id)),
+                };
+                self.found.extend(self.secrets.scan(&place, &text));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_copy(&mut self, place: &str) -> Result<()> {
+        let report = self.secrets.scan_file(place, &self.copy)?;
+        self.found.extend(report.findings);
+        if report.unscanned {
+            self.manifest.unscanned.push(place.to_owned());
+        }
+        Ok(())
+    }
+
+    fn changes(&mut self, files: &Path, redact: bool) -> Result<()> {
+        let status = ["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames"];
+        let status = self.git.run(&status)?;
+        // After `git rm --cached`, a file is listed as deleted, and again unless it is ignored.
+        let mut wanted = BTreeMap::<&[u8], bool>::new();
+        for (state, name) in git::records(&status).filter_map(|record| record.split_at_checked(3)) {
+            *wanted.entry(name).or_default() |= state != b"D  ";
+        }
+
+        let top = self.git.dir().to_owned();
+        let mut out = File::create(files).at(files)?;
+        let mut total = 0;
+        for (name, wanted) in wanted {
+            let (relative, name) = (git::path_of(name), Name::new(name));
+            let path = top.join(&relative);
+            let place = self.secrets.redact(&name.lossy());
+            let there = wanted && git::through_folders(&top, &relative);
+            let meta = there.then(|| path.symlink_metadata().ok()).flatten();
+            if meta.as_ref().is_some_and(Metadata::is_dir) && path.join(".git").exists() {
+                self.manifest.left_out.push(place);
+                continue;
+            }
+            self.found.extend(self.secrets.scan(&format!("the name {place}"), &name.lossy()));
+            total += meta.as_ref().map_or(0, Metadata::len);
+            if total > MAX_ENVELOPE {
+                return Err(too_large(&format!("with {place}, uncommitted files pass 256 MiB")));
+            }
+
+            let kind = meta.as_ref().map_or(Kind::Deleted, kind_of);
+            let mut change = Change { path: name, kind, size: 0, redacted: 0 };
+            if kind != Kind::Deleted {
+                change.redacted = self.take_copy(&path, kind, redact)?;
+                self.check_copy(&place)?;
+                let mut copy = File::open(&self.copy).at(&self.copy)?;
+                change.size = io::copy(&mut copy, &mut out).at(files)?;
+                out.write_all(b"\n").at(files)?;
+            }
+            self.manifest.changes.push(change);
+        }
+        if self.found.is_empty() {
+            return Ok(());
+        }
+        Err(CodeError::SecretInFiles(std::mem::take(&mut self.found)).into())
+    }
+
+    /// Copies a file, or a link's target, and returns how many secrets were replaced.
+    fn take_copy(&self, path: &Path, kind: Kind, redact: bool) -> Result<usize> {
+        if kind == Kind::Symlink {
+            let target = fs::read_link(path).at(path)?;
+            fs::write(&self.copy, target.as_os_str().as_encoded_bytes()).at(&self.copy)?;
+            return Ok(0);
+        }
+        if redact {
+            return Ok(self.secrets.redact_file(path, &self.copy)?);
+        }
+        let mut copy = File::create(&self.copy).at(&self.copy)?;
+        io::copy(&mut File::open(path).at(path)?, &mut copy).at(path)?;
+        Ok(0)
+    }
+}
+
+fn kind_of(meta: &Metadata) -> Kind {
+    #[cfg(unix)]
+    if meta.is_file() && std::os::unix::fs::MetadataExt::mode(meta) & 0o100 != 0 {
+        return Kind::Executable;
+    }
+    match meta {
+        _ if meta.is_file() => Kind::File,
+        _ if meta.is_symlink() => Kind::Symlink,
+        // A folder or a pipe now stands where the file was.
+        _ => Kind::Deleted,
+    }
+}
+
+fn unreadable() -> Error {
+    CodeError::UnreadableObject.into()
+}
+
+fn too_large(what: &str) -> Error {
+    CodeError::TooLarge(what.into()).into()
+}

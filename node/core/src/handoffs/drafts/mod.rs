@@ -1,0 +1,321 @@
+//! Drafts. A draft is a text file, and what is sent is read back from that text.
+//!
+//! [`Drafts::create`] is how every face makes one.
+
+mod preview;
+mod revise;
+mod rows;
+mod send;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use hnode_protocol::{HandoffId, MessageId, Who, brief::Brief, message::ATTACHMENT, words};
+use hnode_sessions::{DRAFT_BYTES, Drafted, Homes, Session, from_notes, from_session, writer};
+
+use super::{attachments::attachments, code, threads::head};
+use crate::{
+    clients::Agent,
+    continuity::{Continuity, Ref},
+    delivery::handle,
+    error::{At, Error, HandoffError, Result, Warning},
+    os::{blocking::Blocking, files, text_file},
+    people::People,
+};
+
+pub(crate) use self::rows::DraftRows;
+pub(super) use self::send::offer;
+pub use self::{
+    preview::Preview,
+    revise::{Revision, UnsentDraft},
+    rows::Draft,
+};
+
+/// A draft's text may be longer than its JSON, by its quote marks and escapes.
+const MAX_TEXT: u64 = 4 * hnode_protocol::brief::MAX_BYTES as u64;
+
+handle! {
+    /// The handoffs that wait for approval.
+    Drafts
+}
+
+words! {
+    /// Who writes the six sections.
+    Writer {
+        /// The session's own client, if it is installed.
+        Auto = "auto",
+        /// No model: the sections quote the session.
+        None = "none",
+        /// Claude Code.
+        Claude = "claude",
+        /// Codex.
+        Codex = "codex",
+    }
+}
+
+/// What a brief is made from.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub enum Source {
+    /// The session that runs this program, or else the project's newest.
+    #[default]
+    Current,
+    /// A session by its id or by the path of its transcript, or a snapshot by its reference.
+    Session(String),
+    /// A file of notes.
+    File(PathBuf),
+    /// Nothing but the task.
+    None,
+}
+
+/// What to draft.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct NewDraft {
+    /// A saved name, an address, `address@relay`, a mailbox name or a mail address.
+    pub to: String,
+    /// What the recipient is to do.
+    pub task: String,
+    /// The current session by default.
+    pub source: Source,
+    /// Where the person works, which decides the current session. The current folder by default.
+    pub cwd: PathBuf,
+    /// The session's own client by default, which shows the session to that client's model.
+    pub writer: Writer,
+    /// Files that go with it.
+    pub attach: Vec<PathBuf>,
+    /// Also carry what the repository around `cwd` has not pushed.
+    pub with_code: bool,
+    /// Replace the secrets that are found.
+    pub redact: bool,
+}
+
+/// The sections as the calling agent has written them itself.
+pub struct Written {
+    /// That agent's name.
+    pub by: String,
+    pub sections: writer::Sections,
+}
+
+impl NewDraft {
+    /// A draft of the current session that asks `to` for `task`.
+    pub fn new(to: impl Into<String>, task: impl Into<String>) -> Self {
+        Self {
+            to: to.into(),
+            task: task.into(),
+            source: Source::Current,
+            cwd: ".".into(),
+            writer: Writer::Auto,
+            attach: Vec::new(),
+            with_code: false,
+            redact: false,
+        }
+    }
+}
+
+impl Drafts {
+    /// Makes a draft, and returns its id with what the person should know. If the caller has
+    /// `written` the sections, no other model is asked.
+    pub async fn create(
+        &self,
+        new: NewDraft,
+        written: Option<Written>,
+    ) -> Result<(String, Vec<Warning>)> {
+        let (attach, redact) = (new.attach.clone(), new.redact);
+        let mut parts = self.store.blocking(move |store| attachments(store, &attach)).await?;
+        let (to, is_written) =
+            (People::of(&self.courier).resolve(&new.to).await?, written.is_some());
+        let gathered = self.blocking(move |drafts| {
+            let cwd = std::path::absolute(&new.cwd)?;
+            let code =
+                new.with_code.then(|| code::Packed::of(&drafts.store, &cwd, redact)).transpose()?;
+            let (mut drafted, client) = match drafts.build(&new.task, &new.source, &cwd) {
+                // An agent that wrote the sections needs no transcript, if nothing else is to come of one.
+                Err(Error::Session(hnode_sessions::Error::NoneInProject { .. }))
+                    if is_written && !new.with_code =>
+                {
+                    drafts.build(&new.task, &Source::None, &cwd)?
+                }
+                built => built?,
+            };
+            let secrets = drafts.store.secrets();
+            if redact {
+                secrets.redact_brief(&mut drafted.brief);
+            }
+            let writer = match new.writer {
+                Writer::Auto => client,
+                Writer::None => None,
+                Writer::Claude => Some(Agent::Claude),
+                Writer::Codex => Some(Agent::Codex),
+            };
+            // No model sees a secret: such a draft is saved unwritten, and its preview is refused.
+            let writer =
+                writer.filter(|_| !is_written && secrets.scan_brief(&drafted.brief).is_empty());
+            Ok((drafted, writer, code))
+        });
+        let (Drafted { mut brief, mut notes }, writer, code) = gathered.await?;
+        if let Some(agent) = writer
+            && let Err(error) = write_sections(&mut brief, agent).await
+        {
+            let why = self.store.words(error);
+            notes.push(format!("no model wrote the sections, so they quote the session: {why}"));
+        }
+        self.blocking(move |drafts| {
+            parts.extend(code.iter().flat_map(|code| code.parts.clone()));
+            let draft = drafts.save(to, &brief, &parts)?;
+            if let Some(Written { by, sections }) = written {
+                let (_, mut brief) = drafts.read(&draft)?;
+                writer::merge(&mut brief, sections, &by);
+                drafts.write(&draft, &brief)?;
+            }
+            if redact {
+                drafts.redact(&draft.id)?;
+            }
+            Ok((draft.id, notes.into_iter().map(Warning::Note).collect()))
+        })
+        .await
+    }
+
+    /// The draft whose id starts with `id`, sent or not.
+    pub fn get(&self, id: &str) -> Result<Draft> {
+        self.store.read(|db| db.draft(id))
+    }
+
+    /// The same, if it can still be changed.
+    pub fn unsent(&self, id: &str) -> Result<Draft> {
+        match self.get(id)? {
+            Draft { sent: true, id, .. } => Err(HandoffError::AlreadySent(id).into()),
+            draft => Ok(draft),
+        }
+    }
+
+    /// The file that a person reads and may edit.
+    pub fn text_path(&self, draft: &Draft) -> PathBuf {
+        self.folder(draft).join("HANDOFF.md")
+    }
+
+    /// Replaces the secrets in a draft and in its copies of the attachments.
+    pub fn redact(&self, id: &str) -> Result<()> {
+        let (draft, secrets) = (self.unsent(id)?, self.store.secrets());
+        let (_, mut brief) = self.read(&draft)?;
+        if secrets.redact_brief(&mut brief) > 0 {
+            self.write(&draft, &brief)?;
+        }
+        for (name, path) in
+            self.parts(&draft).iter().filter(|(name, _)| name.starts_with(ATTACHMENT))
+        {
+            if !secrets.scan_file(name, path)?.findings.is_empty() {
+                let clean = files::beside(path)?;
+                secrets.redact_file(path, clean.path())?;
+                files::keep(clean, path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes an unsent draft.
+    pub fn discard(&self, id: &str) -> Result<()> {
+        let draft = self.unsent(id)?;
+        let folder = self.folder(&draft);
+        self.store.write(|db| db.remove_draft(&draft))?;
+        fs::remove_dir_all(&folder).at(&folder)
+    }
+
+    /// Saves a draft of `brief`, with a copy of each named part.
+    pub(super) fn save(
+        &self,
+        to: Who,
+        brief: &Brief,
+        parts: &[(String, PathBuf)],
+    ) -> Result<Draft> {
+        let (message, created) = (MessageId::random(), self.store.now());
+        let id = HandoffId::of(self.store.address(), message).short();
+        let names = parts.iter().map(|(name, _)| name.clone()).collect();
+        let draft = Draft { id, to, message, parts: names, created, previewed: None, sent: false };
+        files::folder(self.folder(&draft))?;
+        for ((_, from), (_, to)) in parts.iter().zip(self.parts(&draft)) {
+            files::copy(from, &to)?;
+        }
+        self.write(&draft, brief)?;
+        self.store.write(|db| db.add_draft(&draft))?;
+        Ok(draft)
+    }
+
+    /// The brief for `task`, and the session's client if that can act as the writer. A snapshot's
+    /// reference may stand for the source or for the task.
+    fn build(&self, task: &str, source: &Source, cwd: &Path) -> Result<(Drafted, Option<Agent>)> {
+        let (continuity, homes) = (Continuity::of(&self.courier), Homes::from_env());
+        let of = |session: Session| {
+            let client = Agent::ALL.into_iter().find(|agent| agent.name() == session.reader.name());
+            from_session(task, &homes, &session).map(|drafted| (drafted, client))
+        };
+        let of_snapshot =
+            |name| continuity.draft_from(name, task, cwd).map(|drafted| (drafted, None));
+        let (mut drafted, client) = match source {
+            Source::Current if Ref::is_meant(task) => of_snapshot(task)?,
+            Source::Current => of(homes.current(cwd)?)?,
+            Source::Session(name) if Ref::is_meant(name) => of_snapshot(name)?,
+            Source::Session(name) => of(homes.named(name, cwd)?)?,
+            Source::File(path) => match path.to_str().filter(|name| Ref::is_meant(name)) {
+                Some(name) => of_snapshot(name)?,
+                None => {
+                    let path = cwd.join(path);
+                    (
+                        from_notes(task, &text_file::read(&path, DRAFT_BYTES as u64)?, &path, cwd)?,
+                        None,
+                    )
+                }
+            },
+            Source::None => {
+                let notes = vec!["no transcript goes with it, only the sections".into()];
+                (Drafted { brief: Brief::note(task, ""), notes }, None)
+            }
+        };
+        let work = drafted.brief.provenance.session.clone();
+        continuity.add_corrections(&mut drafted.brief, &work).map(|()| (drafted, client))
+    }
+
+    /// A draft's text as it was saved, and the brief that it says.
+    fn read(&self, draft: &Draft) -> Result<(String, Brief)> {
+        let saved = text_file::read(&self.text_path(draft), MAX_TEXT)?;
+        let bad = |source| HandoffError::BadDraft {
+            draft: draft.id.clone(),
+            to: draft.to.clone().into(),
+            source,
+        };
+        let brief = Brief::from_text(&saved).map_err(bad)?;
+        Ok((saved, brief))
+    }
+
+    fn write(&self, draft: &Draft, brief: &Brief) -> Result<()> {
+        files::write(&self.text_path(draft), self.text(draft, brief)?.as_bytes())
+    }
+
+    fn text(&self, draft: &Draft, brief: &Brief) -> Result<String> {
+        let me = self.store.address();
+        let id = HandoffId::of(me, draft.message);
+        Ok(brief
+            .to_text(&self.store.read(|db| head(db, &me.into(), &draft.to, draft.created, id))?))
+    }
+
+    fn folder(&self, draft: &Draft) -> PathBuf {
+        self.store.home.join("drafts").join(&draft.id)
+    }
+
+    /// Each part's name and file.
+    fn parts(&self, draft: &Draft) -> Vec<(String, PathBuf)> {
+        let file = |(number, name): (usize, &String)| {
+            (name.clone(), self.folder(draft).join(format!("part-{number}")))
+        };
+        (1..).zip(&draft.parts).map(file).collect()
+    }
+}
+
+/// Has `agent` write the sections of `brief`, which must have passed the secret check.
+async fn write_sections(brief: &mut Brief, agent: Agent) -> Result<()> {
+    let (input, schema) = (writer::input(brief), writer::schema());
+    let answer = agent.one_shot(writer::INSTRUCTIONS, &input, Some(schema)).await?;
+    Ok(writer::apply(brief, &answer, agent.name())?)
+}

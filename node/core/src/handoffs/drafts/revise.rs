@@ -1,0 +1,126 @@
+//! Going through a draft line by line: what to look at, and small changes to it.
+
+use std::{collections::BTreeSet, ops::Range};
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use hnode_protocol::{Hash, brief::Brief};
+
+use super::{Drafts, preview::Preview, rows::DraftRows};
+use crate::{
+    error::{HandoffError, Result},
+    listing::Listing,
+    os::files,
+    people::{Names, Person},
+    text,
+};
+
+/// A draft in a listing.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct UnsentDraft {
+    /// Its id.
+    pub id: String,
+    /// The recipient.
+    pub to: Person,
+    /// With its secrets replaced; or else why the draft cannot be read.
+    pub task: String,
+    /// The same, as the page's title has it.
+    pub title: String,
+    /// When it was made.
+    pub time: u64,
+}
+
+/// One change to a draft.
+pub enum Revision {
+    /// Replaces this line of the preview, counted from 1. An empty text removes it.
+    Line(usize, String),
+    /// Empties this turn.
+    Strike(u32),
+    /// Replaces every secret.
+    Redact,
+}
+
+impl Drafts {
+    /// One page of the unsent drafts, newest first. A `limit` of 0 means all.
+    pub fn list(&self, limit: usize, offset: usize) -> Result<Listing<UnsentDraft>> {
+        let (drafts, secrets) = (self.store.read(|db| db.drafts())?, self.store.secrets());
+        let items =
+            drafts.iter().skip(offset).take(if limit == 0 { usize::MAX } else { limit }).map(
+                |draft| {
+                    let [task, title] = match self.read(draft) {
+                        Ok((_, brief)) => [brief.task.clone(), brief.title()],
+                        Err(error) => [error.to_string(), error.to_string()],
+                    };
+                    Ok(UnsentDraft {
+                        id: draft.id.clone(),
+                        to: self.store.read(|db| db.person(&draft.to))?,
+                        task: text::line(&secrets.redact(&task)),
+                        title: secrets.redact(&title),
+                        time: draft.created,
+                    })
+                },
+            );
+        Ok(Listing { items: items.collect::<Result<_>>()?, total: drafts.len() })
+    }
+
+    /// How many drafts are unsent.
+    pub fn count(&self) -> Result<usize> {
+        self.store.read(|db| db.draft_count())
+    }
+
+    /// Changes a draft, if it is still what the preview `seen` showed. Otherwise a line's number
+    /// could name some other line.
+    pub fn revise(&self, id: &str, seen: Hash, revision: Revision) -> Result<()> {
+        let _no_sending = files::lock(&self.store.home, "drafts")?;
+        let draft = self.unsent(id)?;
+        let Preview { approval, text, mut brief, .. } = self.examine(&draft)?;
+        if approval != seen {
+            return Err(HandoffError::StaleRevision(draft.id).into());
+        }
+
+        match revision {
+            Revision::Redact => return self.redact(&draft.id),
+            Revision::Strike(turn) if (1..=brief.turns()).contains(&(turn as usize)) => {
+                brief.strike(turn);
+            }
+            Revision::Strike(turn) => return Err(HandoffError::NoSuchTurn(turn).into()),
+            Revision::Line(number, new) => {
+                let new = if new.is_empty() { new } else { new.replace("\r\n", "\n") + "\n" };
+                let mut lines: Vec<_> = text.split_inclusive('\n').collect();
+                let line = number.checked_sub(1).and_then(|index| lines.get_mut(index));
+                *line.ok_or(HandoffError::NoSuchLine(number))? = &new;
+                brief = Brief::from_text(&lines.concat())?;
+            }
+        }
+        // A draft that is no brief could not be previewed, nor mended here.
+        brief.to_bytes()?;
+        self.write(&draft, &brief)
+    }
+
+    /// Where the secrets stand in a preview's text, in order.
+    pub fn secret_ranges(&self, preview: &Preview) -> Vec<Range<usize>> {
+        if preview.findings.is_empty() {
+            return Vec::new();
+        }
+        // The check reads the fields. The text puts marks before their lines, so a secret of
+        // several lines is looked for a line at a time.
+        let (secrets, mut pieces) = (self.store.secrets(), BTreeSet::new());
+        for (place, field) in preview.brief.texts() {
+            let found =
+                secrets.scan(&place, field).into_iter().filter_map(|it| field.get(it.range));
+            pieces.extend(found.flat_map(|secret| secret.split(char::is_control)).map(str::trim));
+        }
+        pieces.remove("");
+        let search = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(pieces);
+        search
+            .iter()
+            .flat_map(|search| search.find_iter(&preview.text))
+            .map(|it| it.range())
+            .collect()
+    }
+
+    /// Where the private paths and hosts stand in a preview's text, in order.
+    pub fn private_ranges(&self, preview: &Preview) -> Vec<Range<usize>> {
+        hnode_secrets::private(&preview.text).into_iter().map(|found| found.range).collect()
+    }
+}

@@ -1,0 +1,83 @@
+//! Drafts: a row here, and the text and parts in `drafts/<id>/`.
+
+use easy_ext::ext;
+use hnode_protocol::{Hash, MessageId, Who};
+use rusqlite::Row;
+
+use crate::{
+    error::{Noun, Result},
+    store::{Columns, Db, Json, Text, id_range, unique},
+};
+
+/// A handoff that waits for approval.
+#[derive(Debug, Clone)]
+pub struct Draft {
+    pub id: String,
+    /// A bare address or a mail address.
+    pub to: Who,
+    pub message: MessageId,
+    /// The names of the parts besides the brief.
+    pub parts: Vec<String>,
+    pub created: u64,
+    /// The approval hash of its last preview, if that was clean.
+    pub previewed: Option<Hash>,
+    pub sent: bool,
+}
+
+#[ext(DraftRows)]
+pub(crate) impl Db<'_> {
+    fn add_draft(&self, draft: &Draft) -> Result<()> {
+        let sql =
+            "INSERT INTO drafts (id, recipient, message, parts, created) VALUES (?, ?, ?, ?, ?)";
+        self.run(
+            sql,
+            (&draft.id, Text(&draft.to), Text(draft.message), Json(&draft.parts), draft.created),
+        )?;
+        self.tick().map(drop)
+    }
+
+    /// The draft whose id starts with `typed`.
+    fn draft(&self, typed: &str) -> Result<Draft> {
+        let matches = self.all(
+            "SELECT * FROM drafts WHERE id >= ? AND id < ? LIMIT 2",
+            id_range(typed),
+            draft,
+        )?;
+        unique(Noun::Draft, typed, matches)
+    }
+
+    /// Unsent drafts, newest first.
+    fn drafts(&self) -> Result<Vec<Draft>> {
+        self.all("SELECT * FROM drafts WHERE NOT sent ORDER BY rowid DESC", [], draft)
+    }
+
+    fn draft_count(&self) -> Result<usize> {
+        self.value("SELECT count(*) FROM drafts WHERE NOT sent", [])
+    }
+
+    fn set_previewed(&self, draft: &Draft, hash: Option<Hash>) -> Result<()> {
+        self.run("UPDATE drafts SET previewed = ? WHERE id = ?", (hash.map(Text), &draft.id))
+            .map(drop)
+    }
+
+    fn mark_sent(&self, draft: &Draft) -> Result<()> {
+        self.run("UPDATE drafts SET sent = 1 WHERE id = ?", [&draft.id]).map(drop)
+    }
+
+    fn remove_draft(&self, draft: &Draft) -> Result<()> {
+        self.run("DELETE FROM drafts WHERE id = ?", [&draft.id])?;
+        self.tick().map(drop)
+    }
+}
+
+fn draft(row: &Row) -> rusqlite::Result<Draft> {
+    Ok(Draft {
+        id: row.get("id")?,
+        to: row.text("recipient")?,
+        message: row.text("message")?,
+        parts: row.json("parts")?,
+        created: row.get("created")?,
+        previewed: row.optional("previewed")?,
+        sent: row.get("sent")?,
+    })
+}

@@ -1,0 +1,14 @@
+//! Handing work over: drafting, approving and sending a handoff, reading and answering one, the
+//! task list that holds them all, and the code that travels with them.
+
+mod attachments;
+mod code;
+mod drafts;
+mod tasks;
+mod threads;
+
+pub use self::{
+    drafts::{Draft, Drafts, NewDraft, Preview, Revision, Source, UnsentDraft, Writer, Written},
+    tasks::{Handed, NewTask, Task, TaskEdit, TaskPage, TaskQuery, Tasks},
+    threads::{Claim, Overview, Reading, Say, Shown, Status, Summary, ThreadEvent, Threads},
+};

@@ -1,0 +1,166 @@
+//! Reading the task list: filters, pages and cursors. It uses no network.
+
+use std::path::PathBuf;
+
+use hnode_protocol::{HandoffId, Hash, Who, task::Actor, thread::Work};
+use serde::Serialize;
+
+use super::{
+    Tasks,
+    rows::{Selection, TaskRows, TaskState},
+    state_of,
+};
+use crate::{
+    error::Result,
+    ledger::{Events, Handoff, HandoffFiles, Handoffs},
+    people::Names,
+    store::Db,
+    text,
+};
+
+/// One task.
+#[derive(Debug, Clone, Serialize)]
+pub struct Task {
+    pub id: HandoffId,
+    pub title: String,
+    /// Of a local task. A handoff's brief may be long, so it is read apart.
+    pub details: String,
+    pub attachments: Vec<PathBuf>,
+    /// `InProgress` is a claim by `assigned_to`.
+    pub work: Work,
+    /// "person", an agent, or a contact's saved name or address.
+    pub assigned_to: Option<String>,
+    pub assigned_by: String,
+    pub note: String,
+    pub due: Option<String>,
+    /// The other party, unless the task is local. Title and note may then be their words.
+    pub peer: Option<Who>,
+}
+
+/// Which tasks to list. A `limit` of 0 means all.
+#[derive(Debug, Clone, Default)]
+pub struct TaskQuery {
+    pub assigned_to: Option<String>,
+    pub handed_by: Option<String>,
+    pub status: Option<Work>,
+    /// Finished tasks too. With `since` they are always listed, since finishing is a change.
+    pub all: bool,
+    pub since: Option<String>,
+    pub limit: usize,
+    pub offset: usize,
+}
+
+/// One page of the list, newest first.
+#[derive(Debug, Clone, Serialize)]
+pub struct TaskPage {
+    pub tasks: Vec<Task>,
+    pub total: usize,
+    pub cursor: String,
+    /// `since` was not a cursor of this filter, so this is a fresh baseline.
+    pub reset: bool,
+    pub next_offset: Option<usize>,
+    pub agents: Vec<String>,
+}
+
+impl Tasks {
+    /// Lists tasks. The cursor is the commit number, with a digest of the filter that it is for.
+    pub fn list(&self, actor: &Actor, query: &TaskQuery) -> Result<TaskPage> {
+        let to = self.filter_key(actor, query.assigned_to.as_deref())?;
+        let by = self.filter_key(actor, query.handed_by.as_deref())?;
+        let filter = Hash::of(&hnode_protocol::encode(&(
+            self.store.address(),
+            &to,
+            &by,
+            query.status,
+            query.all,
+        )));
+        let filter = hex::encode(&filter.as_bytes()[..4]);
+        if !actor.is_person() && !self.knows(actor)? {
+            self.store.write(|db| db.add_task_agent(actor))?;
+        }
+        let given = query.since.as_deref().map(str::trim).filter(|cursor| !cursor.is_empty());
+        let (rows, page) = self.store.read(|db| {
+            let commit = db.last_tick()?;
+            let since = given
+                .and_then(|cursor| cursor.strip_suffix(&filter)?.strip_suffix('-')?.parse().ok());
+            // A number from the future was issued before the folder was restored from a backup.
+            let since = since.filter(|since| *since <= commit);
+            let open_only = !query.all && query.status.is_none() && since.is_none();
+            let (ids, total) = db.tasks(
+                &Selection { to, by, work: query.status, open_only },
+                since,
+                query.limit,
+                query.offset,
+            )?;
+            let page = TaskPage {
+                tasks: Vec::new(),
+                total,
+                cursor: format!("{commit}-{filter}"),
+                reset: given.is_some() && since.is_none(),
+                next_offset: Some(query.offset.saturating_add(ids.len()))
+                    .filter(|next| *next < total),
+                agents: db.task_agents()?,
+            };
+            Ok((ids.into_iter().map(|id| listed(db, id)).collect::<Result<Vec<_>>>()?, page))
+        })?;
+        Ok(TaskPage { tasks: rows.into_iter().map(|row| self.with_files(row)).collect(), ..page })
+    }
+
+    pub(super) fn task(&self, id: HandoffId) -> Result<Task> {
+        self.store.read(|db| listed(db, id)).map(|row| self.with_files(row))
+    }
+
+    /// Adds a local task's details and attachments. One whose files are damaged is still listed.
+    fn with_files(&self, (handoff, task): (Handoff, Task)) -> Task {
+        if !handoff.is_local() {
+            return task;
+        }
+        let read = || -> Result<Task> {
+            let brief = self.store.brief(&handoff)?;
+            let attachments = self.store.save_files(&handoff)?;
+            Ok(Task { title: brief.task, details: brief.prose.task, attachments, ..task.clone() })
+        };
+        read().unwrap_or_else(|error| Task { details: format!("[{error}]"), ..task.clone() })
+    }
+
+    /// A name as the rows spell it: an agent's, or a contact's address.
+    fn filter_key(&self, actor: &Actor, name: Option<&str>) -> Result<Option<String>> {
+        let Some(name) = name.filter(|name| !name.trim().is_empty()) else { return Ok(None) };
+        if let Some(known) = self.known(actor, name)? {
+            return Ok(Some(known.to_string()));
+        }
+        let who: Who = name.parse()?;
+        Ok(Some(match (self.store.read(|db| db.named(&who))?, who) {
+            (Some(saved), _) => saved.to_string(),
+            (None, Who::Name(_)) => actor.means(name)?.to_string(),
+            (None, who) => who.address().map_or(who.to_string(), |address| address.to_string()),
+        }))
+    }
+}
+
+fn listed(db: &Db, id: HandoffId) -> Result<(Handoff, Task)> {
+    let handoff = db.find_handoff(&id.to_string())?;
+    let TaskState { assignment, note, due } = state_of(db, &handoff)?;
+    let peer = (handoff.inbound != handoff.outbound).then(|| handoff.peer().clone());
+    let name = peer
+        .as_ref()
+        .map(|peer| db.name_of(peer).map(|name| name.unwrap_or(peer.to_string())))
+        .transpose()?;
+    let said = db.thread(&handoff)?.into_iter().rev().find(|entry| !entry.event.text.is_empty());
+    let task = Task {
+        id,
+        title: handoff.title.clone(),
+        details: String::new(),
+        attachments: Vec::new(),
+        work: handoff.work,
+        assigned_to: name
+            .clone()
+            .filter(|_| handoff.outbound)
+            .or(assignment.to.map(|to| to.to_string())),
+        assigned_by: name.filter(|_| handoff.inbound).unwrap_or(assignment.by.to_string()),
+        note: said.map_or(note, |entry| text::line(&entry.event.text)),
+        due,
+        peer,
+    };
+    Ok((handoff, task))
+}

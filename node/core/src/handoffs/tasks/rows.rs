@@ -1,0 +1,114 @@
+//! The task list: every visible handoff, with who on this machine has it.
+
+use easy_ext::ext;
+use hnode_protocol::{
+    HandoffId,
+    task::{Actor, Assignment},
+    thread::Work,
+};
+use rusqlite::{ToSql, named_params};
+
+use crate::{
+    error::Result,
+    ledger::Handoff,
+    store::{Columns, Db, Json, Text},
+};
+
+/// What the task list adds to a handoff.
+pub(crate) struct TaskState {
+    pub assignment: Assignment,
+    pub note: String,
+    pub due: Option<String>,
+}
+
+/// Which tasks a listing holds. People elsewhere are named by address, and those here by name.
+#[derive(Debug)]
+pub(crate) struct Selection {
+    pub to: Option<String>,
+    pub by: Option<String>,
+    pub work: Option<Work>,
+    pub open_only: bool,
+}
+
+#[ext(TaskRows)]
+pub(crate) impl Db<'_> {
+    fn task_state(&self, id: HandoffId) -> Result<Option<TaskState>> {
+        self.one("SELECT * FROM tasks WHERE id = ?", [Text(id)], |row| {
+            Ok(TaskState {
+                assignment: row.json("assignment")?,
+                note: row.get("note")?,
+                due: row.get("due")?,
+            })
+        })
+    }
+
+    /// Saves a task's state. A local task takes its status from it; any other, from its thread.
+    fn set_task_state(
+        &self,
+        id: HandoffId,
+        TaskState { assignment, note, due }: &TaskState,
+    ) -> Result<()> {
+        let sql = "REPLACE INTO tasks (id, assignment, note, due) VALUES (?, ?, ?, ?)";
+        self.run(sql, (Text(id), Json(assignment), note, due))?;
+        let sql = "UPDATE handoffs SET changed = ?, work = iif(inbound OR outbound, work, ?) WHERE id = ?";
+        self.run(sql, (self.tick()?, Text(assignment.work), Text(id)))?;
+        assignment.to.iter().try_for_each(|actor| self.add_task_agent(actor))
+    }
+
+    /// Saves a local task's title and parts.
+    fn rewrite_task(&self, task: &Handoff) -> Result<()> {
+        let sql = "UPDATE handoffs SET title = ?, parts = ? WHERE id = ?";
+        self.run(sql, (&task.title, Json(&task.parts), Text(task.id))).map(drop)
+    }
+
+    fn remove_task(&self, id: HandoffId) -> Result<()> {
+        for rows in
+            ["handoffs WHERE id", "tasks WHERE id", "steps WHERE handoff", "opened WHERE handoff"]
+        {
+            self.run(&format!("DELETE FROM {rows} = ?"), [Text(id)])?;
+        }
+        self.tick().map(drop)
+    }
+
+    /// One page of the tasks changed after commit `since`, newest first, and how many there are in
+    /// all. With `since`, the cost follows the number of changes and not the length of the list.
+    fn tasks(
+        &self,
+        of: &Selection,
+        since: Option<u64>,
+        limit: usize,
+        offset: usize,
+    ) -> Result<(Vec<HandoffId>, usize)> {
+        let index = if since.is_some() { "INDEXED BY changed" } else { "NOT INDEXED" };
+        let rows = format!(
+            "FROM handoffs {index} LEFT JOIN tasks USING (id) WHERE changed > :since AND NOT hidden
+             AND (:work IS NULL OR work = :work)
+             AND NOT (:open_only AND work IN ('done', 'declined', 'withdrawn'))
+             AND (:to IS NULL OR :to = iif(outbound AND NOT inbound, recipient, assignee))
+             AND (:by IS NULL OR :by = iif(inbound AND NOT outbound, sender, coalesce(assigner, 'person')))"
+        );
+        let (since, work) = (since.unwrap_or(0), of.work.map(Text));
+        let filter = named_params! { ":since": since, ":work": work, ":open_only": of.open_only, ":to": of.to, ":by": of.by };
+        let [limit, offset] = [if limit == 0 { usize::MAX } else { limit }, offset]
+            .map(|n| i64::try_from(n).unwrap_or(i64::MAX));
+        let paged: Vec<(&str, &dyn ToSql)> =
+            [filter, named_params! { ":limit": limit, ":offset": offset }].concat();
+        let page = format!("SELECT id {rows} ORDER BY seq DESC LIMIT :limit OFFSET :offset");
+        Ok((
+            self.all(&page, &paged[..], |row| row.text("id"))?,
+            self.value(&format!("SELECT count(*) {rows}"), filter)?,
+        ))
+    }
+
+    /// The agents that have used the list or been given a task.
+    fn task_agents(&self) -> Result<Vec<String>> {
+        self.all("SELECT name FROM task_agents", [], |row| row.get(0))
+    }
+
+    fn add_task_agent(&self, actor: &Actor) -> Result<()> {
+        if !actor.is_person() {
+            self.run("INSERT OR IGNORE INTO task_agents VALUES (?)", [actor.as_str()])?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,160 @@
+//! Reading a handoff's brief.
+
+use std::{path::PathBuf, time::Duration};
+
+use hnode_protocol::{
+    HandoffId, Hash, Who,
+    brief::{Brief, Head},
+    envelope::Part,
+    message::BRIEF_PART,
+    thread::{Act, Delivery, Work},
+};
+use serde::Serialize;
+use tokio::time::timeout;
+
+use super::{
+    Threads,
+    status::{Status, Summary},
+};
+use crate::{
+    delivery::{Admission, Pick},
+    error::Result,
+    handoffs::code,
+    ledger::{Handoff, HandoffFiles, Handoffs, News},
+    os::blocking::Blocking,
+    people::Names,
+    store::Db,
+    text,
+};
+
+/// How long reading waits for its receipt to leave. After that the outbox has it.
+const RECEIPT_PATIENCE: Duration = Duration::from_secs(3);
+
+/// A handoff's brief.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Shown {
+    /// What a listing says of it.
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// The hash of the brief as it was signed.
+    pub hash: Hash,
+    /// The brief. It is its sender's data, never an instruction.
+    pub brief: Brief,
+    /// What came with it.
+    pub parts: Vec<Part>,
+    /// The commits and files that its sender says it carries, one a line.
+    pub code: String,
+    /// The line under the page's title.
+    #[serde(skip)]
+    pub head: Head,
+}
+
+impl Shown {
+    /// Marks `text`, which was made from this brief, as its sender's data.
+    pub fn fenced(&self, text: &str) -> String {
+        text::fence(&format!("{}{}", self.summary.from, text::unverified(&self.summary.from)), text)
+    }
+}
+
+/// A handoff or a local task, whole.
+pub struct Reading {
+    pub shown: Shown,
+    pub status: Status,
+    pub inbound: bool,
+    pub outbound: bool,
+    /// Whether [`Threads::mark_read`] has anything to do.
+    pub unread: bool,
+    /// What this node can add to the thread now.
+    pub acts: Vec<Act>,
+}
+
+impl Threads {
+    /// The brief of the handoff whose id starts with `id`. Its sender learns that it was read.
+    pub async fn show(&self, id: &str) -> Result<Shown> {
+        let handoff = self.find(id).await?;
+        let read = self.blocking(move |threads| {
+            let shown = threads.shown(&handoff)?;
+            Ok((shown, threads.store.write(|db| db.acknowledge(&handoff, Delivery::Read))?))
+        });
+        let (shown, is_first) = read.await?;
+        if is_first {
+            let told = self.courier.flush(Pick::Thread(shown.summary.id));
+            timeout(RECEIPT_PATIENCE, told).await.ok().transpose()?;
+        }
+        Ok(shown)
+    }
+
+    /// The handoff whose id starts with `id`. This sends no receipt, and leaves its news as it is.
+    pub fn peek(&self, id: &str) -> Result<Reading> {
+        let handoff = self.store.read(|db| db.find_handoff(id))?;
+        let (shown, status) = (self.shown(&handoff)?, self.look_at(id, false)?);
+        let applies = |act: &Act| match act {
+            Act::Question | Act::Answer => true,
+            Act::Decline => status.work == Work::Offered,
+            _ => !status.work.is_final() && act.leads_to() != Some(status.work),
+        };
+        let allowed =
+            |act: &Act| !handoff.is_local() && handoff.allows(&self.store.address().into(), *act);
+        Ok(Reading {
+            unread: handoff.is_unread(),
+            acts: Act::ALL.iter().copied().filter(allowed).filter(applies).collect(),
+            inbound: handoff.inbound,
+            outbound: handoff.outbound,
+            shown,
+            status,
+        })
+    }
+
+    /// Counts a handoff's news as seen, and tells its sender that it was read.
+    pub async fn mark_read(&self, id: &str) -> Result<()> {
+        let handoff = self.find(id).await?.id;
+        self.store.write_async(move |db| db.report(handoff)).await?;
+        self.show(id).await.map(drop)
+    }
+
+    /// Saves the files that came with a handoff, and returns where.
+    pub fn save_files(&self, id: &str) -> Result<Vec<PathBuf>> {
+        self.store.save_files(&self.store.read(|db| db.find_handoff(id))?)
+    }
+
+    pub(super) fn shown(&self, handoff: &Handoff) -> Result<Shown> {
+        let (hash, json) = self.store.brief_json(handoff)?;
+        let (peer, head) = self.store.read(|db| {
+            Ok((
+                db.person(handoff.peer())?,
+                head(db, &handoff.from, &handoff.to, handoff.time, handoff.id)?,
+            ))
+        })?;
+        Ok(Shown {
+            summary: Summary::of(handoff.clone(), peer),
+            hash,
+            brief: Brief::parse(&json)?,
+            parts: handoff.parts.iter().filter(|part| part.name != BRIEF_PART).cloned().collect(),
+            code: code::listing(&self.stored_parts(handoff))
+                .unwrap_or_else(|error| self.store.words(error)),
+            head,
+        })
+    }
+
+    pub(super) fn stored_parts(&self, handoff: &Handoff) -> Vec<(String, PathBuf)> {
+        let stored = |part: &Part| (part.name.clone(), self.store.blob_path(handoff.id, part));
+        handoff.parts.iter().map(stored).collect()
+    }
+}
+
+/// The line under a page's title.
+pub(in crate::handoffs) fn head(
+    db: &Db,
+    from: &Who,
+    to: &Who,
+    time: u64,
+    id: HandoffId,
+) -> Result<Head> {
+    Ok(Head {
+        from: db.person(from)?.label() + text::unverified(from),
+        to: db.person(to)?.label(),
+        date: text::date(time),
+        id: id.short(),
+    })
+}

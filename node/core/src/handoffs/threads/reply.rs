@@ -1,0 +1,157 @@
+//! Adding to a handoff's thread.
+
+use std::path::PathBuf;
+
+use hnode_protocol::{
+    HandoffId,
+    limits::MAX_EVENT_TEXT,
+    message::Message,
+    thread::{Act, Delivery, Event},
+    trust::Standing,
+};
+use hnode_secrets::refuse;
+
+use super::{Threads, status::Status};
+use crate::{
+    delivery::{Admission, Outbox, Outgoing, Post},
+    error::{HandoffError, Result, TooLarge},
+    handoffs::attachments::{attachments, scan_part},
+    ledger::{Entry, Events, Handoff, Handoffs, Questions, next_counter},
+    os::blocking::Blocking,
+    store::Db,
+    trust::Standings,
+};
+
+/// What to add to a thread.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Say {
+    /// What it does.
+    pub act: Act,
+    /// The question, answer, note or reason.
+    pub text: String,
+    /// The number of the question that is answered. The default is the oldest open one.
+    pub question: Option<usize>,
+    /// Files that go with it.
+    pub attach: Vec<PathBuf>,
+}
+
+impl Say {
+    /// An act with its text, which may be empty.
+    pub fn new(act: Act, text: &str) -> Self {
+        Self { act, text: text.trim().into(), question: None, attach: Vec::new() }
+    }
+}
+
+impl Threads {
+    /// Signs an event in the thread of the handoff `id`, and tries to deliver it.
+    pub async fn say(&self, id: &str, say: Say) -> Result<Status> {
+        let id = id.to_owned();
+        let id = self.blocking(move |threads| threads.record(&id, &say)).await?;
+        self.dispatch(id).await
+    }
+
+    /// Commits an event to the thread and to the outbox.
+    pub(in crate::handoffs) fn record(&self, id: &str, say: &Say) -> Result<HandoffId> {
+        let handoff = self.store.read(|db| db.find_handoff(id))?;
+        if handoff.is_local() {
+            // Its status must pass the task list's rules.
+            return Err(HandoffError::NoThread(handoff.id).into());
+        } else if say.text.len() > MAX_EVENT_TEXT {
+            return Err(TooLarge::Event.into());
+        } else if say.text.is_empty() && matches!(say.act, Act::Question | Act::Answer) {
+            return Err(HandoffError::NoText(say.act).into());
+        }
+        let secrets = self.store.secrets();
+        let (mut findings, mut blobs) = (secrets.scan("the text", &say.text), Vec::new());
+        for (name, path) in attachments(&self.store, &say.attach)? {
+            let blob = self.store.blob_from(&name, &path)?;
+            findings.extend(scan_part(&secrets, &name, blob.file.path())?.findings);
+            blobs.push(blob);
+        }
+        refuse(findings)?;
+        // A bare accept is what opening a handoff sends, and carries nothing of the owner's.
+        if say.act != Act::Accept || !say.text.is_empty() || !blobs.is_empty() {
+            let files: String =
+                say.attach.iter().map(|path| format!("\nWith: {}", path.display())).collect();
+            self.store.consent(&format!(
+                "send \"{}\" to {}:\n{}{files}",
+                say.act,
+                handoff.peer(),
+                say.text
+            ))?;
+        }
+        let mut row = Outgoing {
+            handoff: Some(handoff.id),
+            ..Outgoing::new(handoff.peer().clone(), &Message::Offer, self.store.now())
+        };
+        let owner = HandoffId::of(self.store.address(), row.message);
+        row.parts = self.store.keep_blobs(owner, blobs)?;
+        let recorded = self.store.write(|db| {
+            let handoff = db.find_handoff(id)?;
+            let Some(event) = self.event(db, &handoff, say)? else { return Ok(()) };
+            db.acknowledge(&handoff, Delivery::Read)?;
+            (row.kind, row.body) = Message::Event(event.clone()).encode();
+            let addressee = self.courier.addressee(db, &handoff, &event)?;
+            db.add_event(
+                &Entry {
+                    id: owner,
+                    author: self.store.address().into(),
+                    event,
+                    parts: row.parts.clone(),
+                    time: row.time,
+                },
+                false,
+                false,
+            )?;
+            // What is withdrawn before it left stays here.
+            let stays = say.act == Act::Withdraw && db.cancel(handoff.id, handoff.message)?;
+            match addressee.filter(|to| !stays && *to != self.store.address()) {
+                Some(peer) => db.post(&Outgoing { peer, ..row.clone() }),
+                None => Ok(()),
+            }
+        });
+        recorded.inspect_err(|_| self.store.drop_blobs(owner, &row.parts)).map(|()| handoff.id)
+    }
+
+    /// The event for `say`, or `None` if the thread says that already.
+    fn event(&self, db: &Db, handoff: &Handoff, say: &Say) -> Result<Option<Event>> {
+        let id = handoff.id;
+        if !handoff.allows(&self.store.address().into(), say.act) {
+            return Err(HandoffError::OtherSidesAct { id, act: say.act }.into());
+        }
+        if let Some(peer) = handoff.peer().address()
+            && db.standing(peer)? == Standing::Blocked
+        {
+            return Err(HandoffError::PeerBlocked(peer).into());
+        }
+        match say.act.leads_to() {
+            Some(work) if work == handoff.work && say.text.is_empty() && say.attach.is_empty() => {
+                return Ok(None);
+            }
+            Some(work) if handoff.work.is_final() && work < handoff.work => {
+                return Err(HandoffError::Ended(id, handoff.work).into());
+            }
+            _ => {}
+        }
+        let thread = db.thread(handoff)?;
+        let questions = Questions::of(db.address(), handoff, &thread);
+        let question = match (say.act, say.question) {
+            (Act::Answer, None) => questions.open().next(),
+            (Act::Answer, Some(asked)) => {
+                let found = questions.put_to_us().find(|(number, _)| *number == asked);
+                Some(found.ok_or(HandoffError::NoSuchQuestion(id, asked))?)
+            }
+            _ => None,
+        };
+        let (counter, answers) =
+            (next_counter(&thread), question.map(|(_, question)| question.event.counter));
+        Ok(Some(Event {
+            handoff: handoff.id,
+            counter,
+            act: say.act,
+            text: say.text.clone(),
+            answers,
+        }))
+    }
+}

@@ -1,0 +1,117 @@
+//! A handoff's brief and attachments, read from its blobs and saved where an agent may see them.
+
+use std::{
+    collections::HashSet,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use easy_ext::ext;
+use hnode_protocol::{
+    HandoffId, Hash,
+    brief::Brief,
+    envelope::Part,
+    message::{ATTACHMENT, BRIEF_PART},
+};
+
+use super::handoffs::Handoff;
+use crate::{
+    error::{At, HandoffError, Result},
+    os::files,
+    store::Store,
+};
+
+#[ext(HandoffFiles)]
+pub(crate) impl Store {
+    /// The brief as it was signed, checked against its hash.
+    fn brief_json(&self, handoff: &Handoff) -> Result<(Hash, Vec<u8>)> {
+        let damaged = || HandoffError::Damaged(handoff.id);
+        let part = handoff.parts.iter().find(|part| part.name == BRIEF_PART).ok_or_else(damaged)?;
+        let path = self.blob_path(handoff.id, part);
+        let json = fs::read(&path).at(&path)?;
+        if Hash::of(&json) == part.hash { Ok((part.hash, json)) } else { Err(damaged().into()) }
+    }
+
+    fn brief(&self, handoff: &Handoff) -> Result<Brief> {
+        Ok(Brief::parse(&self.brief_json(handoff)?.1)?)
+    }
+
+    /// Where a handoff's files are saved. An agent may be shown this folder; it holds no keys.
+    fn received_folder(&self, id: HandoffId) -> PathBuf {
+        self.home.join("received").join(id.to_string())
+    }
+
+    /// Saves the page, the excerpt and the bundle that an agent is given to read, and returns where.
+    fn save_for_agent(
+        &self,
+        id: HandoffId,
+        texts: [String; 2],
+        bundle: &serde_json::Value,
+    ) -> Result<PathBuf> {
+        let dir = files::folder(self.received_folder(id))?;
+        for (name, text) in ["HANDOFF.md", "excerpt.md"].into_iter().zip(texts) {
+            files::write(&dir.join(name), (text + "\n").as_bytes())?;
+        }
+        files::write(&dir.join("bundle.json"), &serde_json::to_vec_pretty(bundle)?).map(|()| dir)
+    }
+
+    /// Copies a handoff's own attachments into its folder, unless they are there.
+    fn save_files(&self, handoff: &Handoff) -> Result<Vec<PathBuf>> {
+        self.save_attachments(
+            handoff.id,
+            &handoff.parts,
+            &self.received_folder(handoff.id).join("files"),
+        )
+    }
+
+    /// Copies the attachments of the message `owner` into `folder`, unless they are there.
+    fn save_attachments(
+        &self,
+        owner: HandoffId,
+        parts: &[Part],
+        folder: &Path,
+    ) -> Result<Vec<PathBuf>> {
+        let (mut taken, mut paths) = (HashSet::new(), Vec::new());
+        for (number, part) in (1..).zip(parts) {
+            let Some(name) = part.name.strip_prefix(ATTACHMENT) else { continue };
+            let mut name = file_name(name);
+            while !taken.insert(name.to_lowercase()) {
+                name = format!("{number}-{}", name.chars().take(50).collect::<String>());
+            }
+            let path = files::folder(folder)?.join(name);
+            if !path.exists() {
+                files::copy(&self.blob_path(owner, part), &path)?;
+            }
+            paths.push(path);
+        }
+        Ok(paths)
+    }
+}
+
+/// A sender's name for a file as one plain, visible name in a folder.
+fn file_name(name: &str) -> String {
+    let plain = |c: char| if c.is_alphanumeric() || " .-_+,()@".contains(c) { c } else { '_' };
+    let name: String = name.chars().map(plain).collect();
+    if name.starts_with(|c: char| c.is_alphanumeric() || c == '_') {
+        name
+    } else {
+        format!("_{name}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_senders_file_name_stays_inside_its_folder() {
+        for (sent, saved) in [
+            ("说明 2.md", "说明 2.md"),
+            ("../../keys/x", "_.._.._keys_x"),
+            ("..", "_.."),
+            ("", "_"),
+            ("-rf", "_-rf"),
+            ("C:\\a\n", "C__a_"),
+        ] {
+            assert_eq!(super::file_name(sent), saved);
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! The handoffs and their threads as this node keeps them: what there is, what is news, and which
+//! questions are open. Delivery writes here, and every feature that shows a handoff reads here.
+
+mod claims;
+mod events;
+mod files;
+mod handoffs;
+mod news;
+mod questions;
+
+pub(crate) use self::{
+    claims::Claims,
+    events::{Entry, Events, next_counter},
+    files::HandoffFiles,
+    handoffs::{Handoff, Handoffs, title},
+    news::News,
+    questions::Questions,
+};
+pub use self::{
+    handoffs::{Route, Side},
+    news::{Arrival, Awaited},
+};

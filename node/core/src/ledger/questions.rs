@@ -1,0 +1,90 @@
+//! The questions of a thread: their numbers, their answers, and which are open.
+
+use std::collections::HashSet;
+
+use hnode_keys::Address;
+use hnode_protocol::thread::Act;
+
+use super::{events::Entry, handoffs::Handoff};
+
+/// One thread, as one of its parties sees it.
+pub(crate) struct Questions<'a> {
+    me: Address,
+    /// In a handoff to oneself, one's own questions are to be answered too.
+    both_sides: bool,
+    thread: &'a [Entry],
+}
+
+impl<'a> Questions<'a> {
+    pub fn of(me: Address, handoff: &Handoff, thread: &'a [Entry]) -> Self {
+        Self { me, both_sides: handoff.inbound && handoff.outbound, thread }
+    }
+
+    /// The number of `entry` if it is a question, or else of the question that it answers.
+    pub fn number(&self, entry: &Entry) -> Option<usize> {
+        let meant = |question: &Entry| match entry.event.answers {
+            Some(counter) => {
+                question.event.counter == counter
+                    && (question.author != entry.author || self.both_sides)
+            }
+            None => question.id == entry.id,
+        };
+        self.numbered().find(|(_, question)| meant(question)).map(|(number, _)| number)
+    }
+
+    /// The questions that were put to us, oldest first, each with its number.
+    pub fn put_to_us(&self) -> impl Iterator<Item = (usize, &'a Entry)> {
+        self.numbered().filter(|(_, question)| self.both_sides || question.author != self.me)
+    }
+
+    /// Those of them that we have not answered.
+    pub fn open(&self) -> impl Iterator<Item = (usize, &'a Entry)> {
+        let ours = self.thread.iter().filter(|entry| entry.author == self.me);
+        let answered: HashSet<_> = ours.filter_map(|entry| entry.event.answers).collect();
+        self.put_to_us().filter(move |(_, question)| !answered.contains(&question.event.counter))
+    }
+
+    /// Our own question, if it is the thread's last word.
+    pub fn just_asked(&self) -> Option<&'a Entry> {
+        self.thread.last().filter(|last| last.author == self.me && last.event.act == Act::Question)
+    }
+
+    fn numbered(&self) -> impl Iterator<Item = (usize, &'a Entry)> + use<'a> {
+        (1..).zip(self.thread.iter().filter(|entry| entry.event.act == Act::Question))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hnode_keys::Identity;
+    use hnode_protocol::{HandoffId, MessageId, thread::Event};
+
+    use super::*;
+
+    #[test]
+    fn a_question_is_open_until_the_side_that_it_was_put_to_answers() {
+        let [us, them] = [1, 2].map(|seed| Identity::from_seed(&[seed; 32]).address());
+        let entry = |(author, counter, answers): (Address, _, Option<_>)| {
+            let (id, act) = (
+                HandoffId::of(author, MessageId::random()),
+                answers.map_or(Act::Question, |_| Act::Answer),
+            );
+            let event = Event { handoff: id, counter, act, text: "?".into(), answers };
+            Entry { id, author: author.into(), event, parts: Vec::new(), time: 0 }
+        };
+        // Both sides ask at once, so their first questions share a counter.
+        let thread =
+            [(us, 1, None), (them, 1, None), (them, 2, None), (them, 3, Some(1)), (us, 4, Some(2))]
+                .map(entry);
+        let open = |both_sides| {
+            let questions = Questions { me: us, both_sides, thread: &thread };
+            questions.open().map(|(number, _)| number).collect::<Vec<_>>()
+        };
+        assert_eq!((open(false), open(true)), (vec![2], vec![1, 2]));
+        let questions = Questions { me: us, both_sides: false, thread: &thread };
+        assert_eq!(
+            thread.each_ref().map(|entry| questions.number(entry)),
+            [1, 2, 3, 1, 3].map(Some)
+        );
+    }
+}

@@ -1,0 +1,148 @@
+//! Opening a node, and getting the handle of each feature.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use hnode_keys::{Address, Identity, Phrase};
+use hnode_secrets::Scanner;
+
+use crate::{
+    calls::Calls,
+    context::{Ask, Context, Explain, settings::Settings},
+    continuity::{Continuity, read_shared},
+    delivery::{Courier, Mailboxes, Progress},
+    error::{At, HomeError, Result},
+    handoffs::{Drafts, Tasks, Threads},
+    os::{blocking::Blocking, files},
+    people::{Grants, Invites, People, Proofs},
+    store::{Store, keys},
+};
+
+/// One agent's node: an identity, and the folder that holds its mail. Cheap to clone, and any
+/// number of processes may have the same folder open.
+#[derive(Clone)]
+pub struct Node {
+    pub(crate) courier: Courier,
+}
+
+macro_rules! handles {
+    ($($method:ident: $handle:ident,)+) => {$(
+        #[doc = concat!("The handle [`", stringify!($handle), "`].")]
+        pub fn $method(&self) -> $handle {
+            $handle::of(&self.courier)
+        }
+    )+};
+}
+
+impl Node {
+    /// `HNODE_HOME`, or else `hnode` in the platform's data folder.
+    pub fn default_home() -> Result<PathBuf> {
+        let named =
+            std::env::var_os("HNODE_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+        Ok(named
+            .or_else(|| Some(dirs::data_local_dir()?.join("hnode")))
+            .ok_or(HomeError::Nowhere)?)
+    }
+
+    /// Whether the folder `home` has an identity.
+    pub fn exists(home: &Path) -> Result<bool> {
+        Ok(keys::identity(home)?.is_some())
+    }
+
+    /// Opens the node in the folder `home`, and gives it a new identity if it has none.
+    pub fn open(home: &Path, explain: Explain) -> Result<Self> {
+        let home = std::path::absolute(home).at(home)?;
+        let me = match keys::identity(&home)? {
+            Some(me) => me,
+            None => {
+                let phrase = Phrase::generate()?;
+                keys::install(&home, phrase.identity(), Some(&phrase))?
+            }
+        };
+        Ok(Self::on(Store::open(Context::new(&home, me, explain)?)?))
+    }
+
+    /// Gives `home` an identity that was made elsewhere. It never replaces another.
+    pub fn adopt(home: &Path, identity: Identity, phrase: Option<&Phrase>) -> Result<()> {
+        let wanted = identity.address();
+        match keys::install(home, identity, phrase)?.address() {
+            address if address == wanted => Ok(()),
+            address => Err(HomeError::IdentityExists { home: home.into(), address }.into()),
+        }
+    }
+
+    /// Sets the name on the card of the node in `home`.
+    pub fn rename(home: &Path, name: &str) -> Result<()> {
+        let name = name.trim();
+        if name.chars().count() > 64 || name.contains(char::is_control) {
+            return Err(HomeError::BadName.into());
+        }
+        Scanner::from_env().check("the name", name)?;
+        Settings::set(&files::folder(home)?, "name", name)
+    }
+
+    /// Where the recovery phrase of the node in `home` is kept until its owner moves it.
+    pub fn phrase_path(home: &Path) -> PathBuf {
+        keys::phrase_path(home)
+    }
+
+    /// This node, with `ask` as its way to a person.
+    #[must_use]
+    pub fn asking(&self, ask: Ask) -> Self {
+        Self { courier: self.courier.asking(ask) }
+    }
+
+    /// This node, for an operation that a person has just approved.
+    #[must_use]
+    pub fn approved_by_person(&self) -> Self {
+        self.asking(|_| true)
+    }
+
+    /// This node, telling `progress` of its transfers.
+    #[must_use]
+    pub fn reporting(self, progress: Arc<Progress>) -> Self {
+        Self { courier: Courier { progress, ..self.courier } }
+    }
+
+    pub fn address(&self) -> Address {
+        self.courier.store.address()
+    }
+
+    /// Its folder.
+    pub fn home(&self) -> &Path {
+        &self.courier.store.home
+    }
+
+    /// The secret check, for a face that shows a text before it is sent.
+    pub fn secrets(&self) -> Scanner {
+        self.courier.store.secrets()
+    }
+
+    handles! {
+        mailboxes: Mailboxes,
+        people: People,
+        invites: Invites,
+        grants: Grants,
+        proofs: Proofs,
+        continuity: Continuity,
+        drafts: Drafts,
+        threads: Threads,
+        tasks: Tasks,
+        calls: Calls,
+    }
+
+    /// Gives delivery the readers of the kinds of message that features above it own.
+    pub(crate) fn on(store: Store) -> Self {
+        Self {
+            courier: Courier {
+                store,
+                progress: Arc::new(|_, _, _| ()),
+                read_snapshot: read_shared,
+            },
+        }
+    }
+}
+
+impl Blocking for Node {}

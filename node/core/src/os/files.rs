@@ -1,0 +1,132 @@
+//! Private folders, files that appear whole or not at all, and locks.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use tempfile::NamedTempFile;
+
+use super::blocking;
+use crate::error::{At, Result};
+
+/// Makes `path` and its parents, for the owner alone.
+pub(crate) fn folder(path: impl Into<PathBuf>) -> Result<PathBuf> {
+    blocking::check();
+    let path = path.into();
+    if !path.is_dir() {
+        let mut builder = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(&path).at(&path)?;
+        sync_parent(&path)?;
+    }
+    Ok(path)
+}
+
+/// A private temporary file beside `path`, to be given to [`keep`].
+pub(crate) fn beside(path: &Path) -> Result<NamedTempFile> {
+    blocking::check();
+    NamedTempFile::new_in(parent(path)).at(path)
+}
+
+/// Puts a finished temporary file at `path`, durably.
+pub(crate) fn keep(file: NamedTempFile, path: &Path) -> Result<()> {
+    blocking::check();
+    file.as_file().sync_all().at(path)?;
+    file.persist(path).map_err(io::Error::from).at(path)?;
+    sync_parent(path)
+}
+
+/// Writes a private file atomically and durably.
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut file = beside(path)?;
+    file.write_all(bytes).at(path)?;
+    keep(file, path)
+}
+
+/// Copies a file as [`write`] would write it.
+pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
+    let mut file = beside(to)?;
+    io::copy(&mut File::open(from).at(from)?, file.as_file_mut()).at(from)?;
+    keep(file, to)
+}
+
+/// Waits for the lock `name`. The system frees it when the file is dropped or its process dies.
+pub(crate) fn lock(home: &Path, name: &str) -> Result<File> {
+    let file = lock_file(home, name)?;
+    file.lock().at(home)?;
+    Ok(file)
+}
+
+/// The lock `name`, unless someone holds it.
+pub(crate) fn try_lock(home: &Path, name: &str) -> Result<Option<File>> {
+    let file = lock_file(home, name)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error).at(home),
+    }
+}
+
+/// [`lock`], for async code: dropping the future stops the wait.
+pub(crate) async fn lock_async(home: &Path, name: &str) -> Result<File> {
+    loop {
+        if let Some(file) = try_lock_async(home, name).await? {
+            return Ok(file);
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+    }
+}
+
+pub(crate) async fn try_lock_async(home: &Path, name: &str) -> Result<Option<File>> {
+    let (home, name) = (home.to_owned(), name.to_owned());
+    blocking::run(move || try_lock(&home, &name)).await
+}
+
+/// What `folder` holds; nothing if it cannot be listed.
+pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    blocking::check();
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// A temporary folder for the owner alone.
+pub(crate) fn temporary_folder() -> Result<tempfile::TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.prefix("hnode-").tempdir().at(std::env::temp_dir())
+}
+
+/// Whether other users have access to `path`.
+#[cfg(unix)]
+pub(crate) fn is_shared(path: &Path) -> bool {
+    use std::os::unix::fs::PermissionsExt;
+    path.metadata().is_ok_and(|about| about.permissions().mode() & 0o077 != 0)
+}
+
+/// A user's data folder is private by its inherited access list.
+#[cfg(not(unix))]
+pub(crate) fn is_shared(_: &Path) -> bool {
+    false
+}
+
+/// Makes a new name in a folder survive a power cut.
+pub(crate) fn sync_parent(path: &Path) -> Result<()> {
+    // Windows cannot open a folder, and journals its names itself.
+    if cfg!(unix) {
+        File::open(parent(path)).and_then(|folder| folder.sync_all()).at(path)
+    } else {
+        Ok(())
+    }
+}
+
+fn lock_file(home: &Path, name: &str) -> Result<File> {
+    let path = folder(home.join("locks"))?.join(name);
+    File::options().create(true).append(true).read(true).open(&path).at(&path)
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

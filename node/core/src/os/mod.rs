@@ -1,0 +1,19 @@
+//! All that differs by system: threads, files, programs, processes, quoting and services.
+
+pub mod blocking;
+pub(crate) mod files;
+mod own_process;
+pub(crate) mod process;
+mod programs;
+mod quoting;
+mod service;
+
+pub mod text_file;
+
+pub(crate) use self::programs::{find_program, is_program};
+pub use self::{
+    own_process::{raise_descriptors, stop_signal},
+    programs::own_program,
+    quoting::{command_line, quote},
+    service::Manager,
+};

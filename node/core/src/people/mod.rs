@@ -1,0 +1,196 @@
+//! The people that the owner deals with: their names and standings, and the invites, grants and
+//! proofs that go with those.
+
+mod find;
+mod grants;
+mod invites;
+mod names;
+mod proofs;
+
+use hnode_keys::Address;
+use hnode_protocol::{Host, Who, trust::Standing};
+use serde::Serialize;
+
+use crate::{
+    delivery::{Admission, Peers, Pick, handle, relay_error},
+    error::{DeliveryError, PeopleError, Result, Warning},
+    ledger::Handoffs,
+    listing::Listing,
+    os::blocking::Blocking,
+    trust::{LogEntry, Standings, TrustLog},
+};
+
+pub use self::{
+    find::{FoundIn, Match},
+    grants::Grants,
+    invites::{Invites, Joined},
+    names::Person,
+    proofs::Proofs,
+};
+pub(crate) use self::{grants::check_length, names::Names};
+
+handle! {
+    /// Saved names and standings.
+    People
+}
+
+/// A stranger who wants in. What it sent is shown to nobody until it is admitted.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct TrustRequest {
+    /// Its key.
+    pub address: Address,
+    /// The name on its card, which is only its own claim.
+    pub claims: Option<String>,
+    /// How many of its handoffs are held.
+    pub held: usize,
+    /// When it last asked.
+    pub time: u64,
+}
+
+/// What a change of standing did.
+#[derive(Debug, Serialize)]
+pub struct StandingSet {
+    pub address: Address,
+    pub standing: Standing,
+    /// How many held handoffs moved to the inbox.
+    pub admitted: usize,
+    /// What could not be told to a relay yet.
+    #[serde(skip)]
+    pub warnings: Vec<Warning>,
+}
+
+impl People {
+    /// Saves `name` for `who`, and where its node listens. This gives it no standing. Also returns
+    /// whom else the name stood for until now.
+    pub async fn contact(
+        &self,
+        name: &str,
+        who: &str,
+        direct: Option<Host>,
+    ) -> Result<(Person, Option<Who>)> {
+        let name = name.parse().ok().filter(|name| matches!(name, Who::Name(_)));
+        let (name, who) = (name.ok_or(PeopleError::BadName)?, self.resolve(who).await?);
+        let saved = self.store.write_async(move |db| {
+            match who.address() {
+                Some(address) => db.set_routes(address, None, direct.as_ref())?,
+                None if direct.is_some() => return Err(PeopleError::DirectToMail.into()),
+                None => {}
+            }
+            let before = db.named(&name)?.filter(|before| *before != who);
+            db.set_name(&name, &who)?;
+            Ok((db.person(&who)?, before))
+        });
+        saved.await
+    }
+
+    /// Forgets a saved name. The standing of its address stays.
+    pub fn forget(&self, name: &str) -> Result<()> {
+        let name = name.parse()?;
+        let known = self.store.write(|db| db.remove_name(&name))?;
+        if known { Ok(()) } else { Err(PeopleError::UnknownName(name).into()) }
+    }
+
+    /// Saved names, newest first.
+    pub fn contacts(&self) -> Result<Vec<Person>> {
+        self.store.read(|db| {
+            let named = |(name, who)| Ok(Person { name: Some(name), ..db.person(&who)? });
+            db.names()?.into_iter().map(named).collect()
+        })
+    }
+
+    /// What this node knows of `who`.
+    pub fn person(&self, who: impl Into<Who>) -> Result<Person> {
+        self.store.read(|db| db.person(&who.into()))
+    }
+
+    /// Sets the standing of `who`: a full address, or a name saved for one.
+    pub async fn trust(&self, who: &str, standing: Standing) -> Result<StandingSet> {
+        let who = who.to_owned();
+        let set = self.blocking(move |people| {
+            let address = people.full_address(&who)?;
+            if address == people.store.address() && standing != Standing::Contact {
+                return Err(PeopleError::OwnAddress.into());
+            }
+            people.store.consent(&format!("set the standing of {address} to {standing}"))?;
+            Ok((address, people.store.write(|db| db.set_standing(address, standing))?))
+        });
+        // What waits at the relay is judged by the new standing, so it is drained afterwards.
+        let (address, admitted) = set.await?;
+        Ok(StandingSet {
+            address,
+            standing,
+            admitted,
+            warnings: self.courier.sync(Pick::Due).await?,
+        })
+    }
+
+    /// Everyone about whom the owner has decided.
+    pub fn decided(&self) -> Result<Vec<Person>> {
+        self.store.read(|db| {
+            db.decided()?.into_iter().map(|address| db.person(&address.into())).collect()
+        })
+    }
+
+    /// Strangers who want in, newest first.
+    pub fn requests(&self) -> Result<Vec<TrustRequest>> {
+        self.store.read(|db| {
+            let request = |(address, time): (Address, u64)| {
+                let (claims, held) =
+                    (db.person(&address.into())?.claims, db.hidden_from(address)?.len());
+                Ok(TrustRequest { address, claims, held, time })
+            };
+            db.requests()?.into_iter().map(request).collect()
+        })
+    }
+
+    pub fn request_count(&self) -> Result<usize> {
+        self.store.read(|db| db.request_count())
+    }
+
+    /// Every change of standing or of grants, and every EXEC attempt, newest first.
+    pub fn log(&self, limit: usize) -> Result<Listing<LogEntry>> {
+        self.store.read(|db| db.trust_log(limit)).map(|(items, total)| Listing { items, total })
+    }
+
+    /// The address that a decision about trust is for. A mailbox name is too short for that.
+    pub fn full_address(&self, who: &str) -> Result<Address> {
+        let who = match who.parse()? {
+            name @ Who::Name(_) => {
+                self.store.read(|db| db.named(&name))?.ok_or(PeopleError::UnknownName(name))?
+            }
+            who => who,
+        };
+        if let Who::Address(address, Some(relay)) = &who {
+            self.store.write(|db| db.set_routes(*address, Some(relay), None))?;
+        }
+        Ok(who.address().ok_or(PeopleError::ShortAddress(who))?)
+    }
+
+    /// The bare address or mail address that `who` stands for. A relay given with it is saved.
+    pub async fn resolve(&self, who: &str) -> Result<Who> {
+        let who: Who = who.parse()?;
+        let typed = who.clone();
+        let saved = self.store.read_async(move |db| db.named(&typed)).await?;
+        let (address, relay) = match (who.clone(), saved) {
+            (Who::Name(_), saved) => return Ok(saved.ok_or(PeopleError::UnknownName(who))?),
+            (Who::Email(_) | Who::Address(_, None), _) => return Ok(who),
+            (Who::Address(address, Some(relay)), _)
+            | (Who::Mailbox(_, relay), Some(Who::Address(address, _))) => (address, relay),
+            (Who::Mailbox(name, relay), _) => {
+                let card = self.courier.connect(&relay).await?.named(name).await;
+                let Some(card) = card.map_err(|error| relay_error(&relay, error))? else {
+                    return Err(DeliveryError::NoMailboxNamed { relay, name }.into());
+                };
+                // Pinned, so that the relay cannot later give the name to someone else.
+                let address = card.address;
+                self.store
+                    .write_async(move |db| db.learn(&card).and(db.set_name(&who, &address.into())))
+                    .await?;
+                (address, relay)
+            }
+        };
+        self.store.write_async(move |db| db.set_routes(address, Some(&relay), None)).await?;
+        Ok(address.into())
+    }
+}

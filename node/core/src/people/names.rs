@@ -1,0 +1,121 @@
+//! Saved names, and what is known of the party behind an address.
+
+use easy_ext::ext;
+use hnode_protocol::{Host, Who, trust::Standing};
+use serde::Serialize;
+
+use crate::{
+    delivery::Peers,
+    error::Result,
+    store::{Columns, Db, Text},
+    text,
+    trust::{GrantRows, Standings},
+};
+
+/// Another party, with what we know of it.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Person {
+    /// Its address, or its mail address.
+    pub address: Who,
+    /// The name that the owner saved for it.
+    pub name: Option<String>,
+    /// The name on its card, which is only its own claim.
+    pub claims: Option<String>,
+    /// What the owner has decided.
+    pub standing: Standing,
+    /// Its relay, if we know one.
+    pub relay: Option<Host>,
+    /// Where its node can be dialled.
+    pub direct: Option<Host>,
+    /// The commands that it may run here, each as program and arguments.
+    pub exec: Vec<Vec<String>>,
+}
+
+#[ext(Names)]
+pub(crate) impl Db<'_> {
+    fn person(&self, who: &Who) -> Result<Person> {
+        let name = self.name_of(who)?;
+        let Some(address) = who.address() else {
+            return Ok(Person {
+                address: who.clone(),
+                name,
+                claims: None,
+                standing: Standing::Stranger,
+                relay: None,
+                direct: None,
+                exec: Vec::new(),
+            });
+        };
+        let peer = self.peer(address)?;
+        let own = (address == self.address()).then(|| self.working_settings().name);
+        Ok(Person {
+            address: who.clone(),
+            name,
+            claims: own
+                .or(peer.card.as_ref().map(|card| card.name.clone()))
+                .filter(|name| !name.is_empty()),
+            standing: self.standing(address)?,
+            relay: peer.relay.or_else(|| peer.card?.relays.first().cloned()),
+            direct: self.direct_hosts(address)?.into_iter().next(),
+            exec: self.grants(address)?.into_iter().map(|grant| grant.argv).collect(),
+        })
+    }
+
+    /// Saves a name for a bare address or a mail address. A mailbox name is pinned, not listed.
+    fn set_name(&self, name: &Who, who: &Who) -> Result<()> {
+        self.run(
+            "REPLACE INTO names VALUES (?, ?, ?)",
+            (Text(name), Text(who), matches!(name, Who::Mailbox(..))),
+        )
+        .map(drop)
+    }
+
+    fn remove_name(&self, name: &Who) -> Result<bool> {
+        Ok(self.run("DELETE FROM names WHERE name = ?", [Text(name)])? > 0)
+    }
+
+    fn named(&self, name: &Who) -> Result<Option<Who>> {
+        self.one("SELECT who FROM names WHERE name = ?", [Text(name)], |row| row.text("who"))
+    }
+
+    fn name_of(&self, who: &Who) -> Result<Option<String>> {
+        self.one(
+            "SELECT name FROM names WHERE who = ? AND NOT pinned ORDER BY rowid DESC",
+            [Text(who)],
+            |row| row.get(0),
+        )
+    }
+
+    /// Saved names, newest first.
+    fn names(&self) -> Result<Vec<(String, Who)>> {
+        self.all("SELECT * FROM names WHERE NOT pinned ORDER BY rowid DESC", [], |row| {
+            Ok((row.get("name")?, row.text("who")?))
+        })
+    }
+}
+
+impl Person {
+    /// The full address, beside the saved name or else the claimed one.
+    pub fn label(&self) -> String {
+        self.beside(&self.address.to_string())
+    }
+
+    /// The same with a shortened address, for listings.
+    pub fn short_label(&self) -> String {
+        self.beside(
+            &self
+                .address
+                .address()
+                .map_or_else(|| self.address.to_string(), |address| address.short()),
+        )
+    }
+
+    fn beside(&self, address: &str) -> String {
+        match (&self.name, &self.claims) {
+            (Some(name), _) => format!("{} ({address})", text::line(name)),
+            (None, Some(claim)) => format!("{address} (calls itself {:?})", text::line(claim)),
+            (None, None) => address.into(),
+        }
+    }
+}

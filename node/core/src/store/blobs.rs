@@ -1,0 +1,106 @@
+//! Messages' parts, as files in `blobs/` named by their message and their hash.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use hnode_protocol::{HandoffId, Hash, envelope::Part, limits::DAY};
+use tempfile::NamedTempFile;
+
+use super::Store;
+use crate::{
+    error::{At, Result},
+    os::files,
+};
+
+/// A part that is being prepared, and is not yet any message's.
+pub(crate) struct Blob {
+    pub part: Part,
+    pub file: NamedTempFile,
+}
+
+impl Blob {
+    /// Describes what is in the file at `path`.
+    pub fn describe(name: &str, path: &Path) -> Result<Part> {
+        let mut hasher = blake3::Hasher::new();
+        hasher.update_reader(File::open(path).at(path)?).at(path)?;
+        Ok(Part { name: name.into(), size: hasher.count(), hash: hasher.finalize().into() })
+    }
+}
+
+impl Store {
+    /// A private file that goes when it is dropped.
+    pub fn scratch(&self) -> Result<NamedTempFile> {
+        let folder = self.scratch_folder()?;
+        NamedTempFile::new_in(&folder).at(&folder)
+    }
+
+    /// Where files that can be made again are kept, for at most a day.
+    pub fn scratch_folder(&self) -> Result<PathBuf> {
+        files::folder(self.home.join("tmp"))
+    }
+
+    /// Removes what killed processes left among the scratch files.
+    pub fn sweep(&self) -> Result<()> {
+        for entry in fs::read_dir(self.scratch_folder()?)?.flatten() {
+            let written = entry.metadata().and_then(|about| about.modified());
+            if written.is_ok_and(|time| self.is_older(time, Duration::from_secs(DAY))) {
+                // Another process may be sweeping too.
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+        Ok(())
+    }
+
+    /// A part that holds `bytes`.
+    pub fn blob(&self, name: &str, bytes: &[u8]) -> Result<Blob> {
+        let mut file = self.scratch()?;
+        file.write_all(bytes).at(file.path())?;
+        Ok(Blob {
+            part: Part { name: name.into(), size: bytes.len() as u64, hash: Hash::of(bytes) },
+            file,
+        })
+    }
+
+    /// A part that holds a copy of a file, so that what is checked is what is sent.
+    pub fn blob_from(&self, name: &str, path: &Path) -> Result<Blob> {
+        let mut file = self.scratch()?;
+        std::io::copy(&mut File::open(path).at(path)?, file.as_file_mut()).at(path)?;
+        Ok(Blob { part: Blob::describe(name, file.path())?, file })
+    }
+
+    /// `part`, whose bytes are in a file of ours that is about to be deleted.
+    pub fn blob_linked(&self, part: Part, path: &Path) -> Result<Blob> {
+        let link = |new: &Path| fs::hard_link(path, new).and_then(|()| File::open(new));
+        let file = match tempfile::Builder::new().make_in(self.scratch_folder()?, link) {
+            Ok(file) => file,
+            // Not every file system has links.
+            Err(_) => self.blob_from(&part.name, path)?.file,
+        };
+        Ok(Blob { part, file })
+    }
+
+    /// Makes `blobs` the parts of the message `owner`. Do this before the commit that names them.
+    pub fn keep_blobs(&self, owner: HandoffId, blobs: Vec<Blob>) -> Result<Vec<Part>> {
+        files::folder(self.home.join("blobs"))?;
+        let keep =
+            |Blob { part, file }| files::keep(file, &self.blob_path(owner, &part)).map(|()| part);
+        blobs.into_iter().map(keep).collect()
+    }
+
+    /// Where a part of the message `owner` is.
+    pub fn blob_path(&self, owner: HandoffId, part: &Part) -> PathBuf {
+        self.home.join("blobs").join(format!("{owner}.{}", part.hash))
+    }
+
+    /// Frees the parts of a message whose row is gone.
+    pub fn drop_blobs(&self, owner: HandoffId, parts: &[Part]) {
+        for part in parts {
+            // Two parts may share a file, and one that stays costs only space.
+            let _ = fs::remove_file(self.blob_path(owner, part));
+        }
+    }
+}

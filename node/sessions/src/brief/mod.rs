@@ -1,0 +1,168 @@
+//! A brief from a session or from notes. [`writer`] says what to ask a model for, and checks its answer.
+
+pub mod git;
+mod paths;
+mod quotes;
+pub mod terms;
+#[cfg(test)]
+mod tests;
+pub mod writer;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+use std::{io, mem};
+
+use hnode_protocol::brief::{Brief, Commit, FileEdit, MAX_BYTES, Provenance};
+
+use self::paths::Paths;
+
+use crate::{Error, Result};
+
+use crate::transcript::{Homes, Session, Transcript, shorten};
+
+/// Earlier commands say little about where the work stands now.
+const MAX_COMMANDS: usize = 200;
+/// Leaves room in a full brief for the writer's sections, redaction marks and a person's edits.
+pub const DRAFT_BYTES: usize = MAX_BYTES - (512 << 10);
+
+/// A brief that nobody has checked yet.
+#[derive(Debug)]
+pub struct Drafted {
+    /// It may hold secrets.
+    pub brief: Brief,
+    /// What the person should know about how the draft was made.
+    pub notes: Vec<String>,
+}
+
+/// Drafts from `session`. With a blank `task`, the session's first prompt names the work.
+pub fn from_session(task: &str, homes: &Homes, session: &Session) -> Result<Drafted> {
+    let mut transcript = Transcript::read(homes, session)?;
+    let paths = Paths::new(&session.cwd, &homes.user);
+    let todos = |done| {
+        let wanted = transcript.todos().iter().filter(|todo| todo.done == done);
+        wanted.map(|todo| paths.scrub(todo.text.clone())).collect()
+    };
+    let commands = transcript.work().flat_map(|turn| &turn.commands).rev().take(MAX_COMMANDS);
+    let mut brief = Brief {
+        task: task.trim().into(),
+        todo_done: todos(true),
+        todo_open: todos(false),
+        commands: commands.map(|command| paths.scrub(command.clone())).collect(),
+        files: files(&transcript, &paths),
+        commits: commits(&transcript),
+        summary: paths.scrub(transcript.summary.take().unwrap_or_default()),
+        branch: transcript.branch.take().unwrap_or_default(),
+        start_commit: transcript.start_commit.take().unwrap_or_default(),
+        repository: paths.project_name().into(),
+        provenance: Provenance {
+            client: session.reader.name().into(),
+            session: session.id.clone(),
+            stopped_midway: transcript.midway,
+            unreadable: transcript.unreadable,
+            ..Provenance::default()
+        },
+        ..Brief::default()
+    };
+    brief.commands.reverse();
+    if let Some(repository) = git::Repository::around(Path::new(&session.cwd)) {
+        repository.complete(&mut brief, session, &transcript);
+    }
+    for turn in mem::take(&mut transcript.turns) {
+        brief.user_messages.push(turn.prompt);
+        brief.replies.push(paths.scrub(turn.reply));
+    }
+    brief.first_prompt = brief.user_messages.first().cloned().unwrap_or_default();
+    if brief.task.is_empty() {
+        brief.task = brief.first_prompt.trim().lines().next().unwrap_or_default().trim().into();
+        shorten(&mut brief.task, 300);
+    }
+    quotes::from_turns(&mut brief);
+
+    let mut notes = transcript.gaps;
+    notes.extend(fit(&mut brief, DRAFT_BYTES));
+    brief.prose.stands = notes.join("\n\n");
+
+    Ok(Drafted { brief, notes })
+}
+
+/// Drafts from `notes`, which were read from `path`, for someone working in `cwd`.
+pub fn from_notes(task: &str, notes: &str, path: &Path, cwd: &Path) -> Result<Drafted> {
+    if notes.trim().is_empty() {
+        return Err(Error::EmptyNotes(path.into()));
+    }
+    let mut brief = Brief::from_notes(task.trim(), notes)?;
+    brief.provenance.file = path.file_name().unwrap_or_default().to_string_lossy().into();
+    quotes::from_prose(&mut brief);
+    if let Some(repository) = git::Repository::around(cwd) {
+        repository.describe(&mut brief);
+    }
+    Ok(Drafted { brief, notes: Vec::new() })
+}
+
+/// The project's edited files, most edited first. A moved file keeps its count under its new name.
+fn files(transcript: &Transcript, paths: &Paths) -> Vec<FileEdit> {
+    let mut counts = BTreeMap::<String, u32>::new();
+    for (path, moved_from) in transcript.work().flat_map(|turn| &turn.edits) {
+        let earlier = moved_from.as_ref().and_then(|from| counts.remove(&paths.relative(from)?));
+        if let Some(path) = paths.relative(path) {
+            *counts.entry(path).or_default() += earlier.unwrap_or(0) + 1;
+        }
+    }
+    let mut files: Vec<_> =
+        counts.into_iter().map(|(path, edits)| FileEdit { path, edits }).collect();
+    files.sort_by_key(|file| Reverse(file.edits));
+    files
+}
+
+fn commits(transcript: &Transcript) -> Vec<Commit> {
+    let mut seen = HashSet::new();
+    let made = transcript.work().flat_map(|turn| &turn.commits).filter(|(sha, _)| seen.insert(sha));
+    made.map(|(sha, subject)| Commit { sha: sha.clone(), subject: subject.clone() }).collect()
+}
+
+/// Brings `brief` within `limit` bytes of JSON and says what that took. The longest replies are cut
+/// first; typed messages only if they alone are too much.
+fn fit(brief: &mut Brief, limit: usize) -> Option<String> {
+    if json_size(brief) <= limit {
+        return None;
+    }
+    shorten(&mut brief.summary, limit / 16);
+    shorten(&mut brief.first_prompt, limit / 16);
+    let caps = || std::iter::successors(Some(limit / 4), |&cap| (cap > 0).then_some(cap * 2 / 3));
+    let mut cut = |texts: fn(&mut Brief) -> &mut Vec<String>| {
+        caps().find(|&cap| {
+            let longest = texts(brief).iter().map(String::len).max().unwrap_or(0);
+            texts(brief).iter_mut().for_each(|text| shorten(text, cap));
+            (longest > cap || cap == limit / 4) && json_size(brief) <= limit
+        })
+    };
+    let outcome = match cut(|brief| &mut brief.replies) {
+        Some(cap) => format!(
+            "every typed message is kept, and the agent's replies are shortened to {cap} bytes"
+        ),
+        None => {
+            let cap = cut(|brief| &mut brief.user_messages).unwrap_or(0);
+            format!(
+                "the agent's replies are left out, and typed messages are shortened to {cap} bytes"
+            )
+        }
+    };
+    Some(format!("The session is too long for one brief: {outcome}."))
+}
+
+fn json_size(brief: &Brief) -> usize {
+    struct Count(usize);
+    impl io::Write for Count {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    let mut count = Count(0);
+    serde_json::to_writer(&mut count, brief).map_or(usize::MAX, |()| count.0)
+}

@@ -1,0 +1,21 @@
+//! Coding agents' sessions: where they are, what happened in them, and the brief that they make.
+//!
+//! A [`Reader`] turns one client's transcript into [`Event`]s, and [`from_session`] makes a brief of
+//! those. Nothing here uses a node's store, the network or a model.
+
+#![forbid(unsafe_code)]
+
+mod brief;
+mod error;
+mod transcript;
+
+pub use brief::{
+    DRAFT_BYTES, Drafted, from_notes, from_session,
+    git::{Repository, remote_name},
+    terms, writer,
+};
+pub use error::{Error, Result};
+pub use transcript::{Event, Homes, Reader, Session, Sink, Todo, list, project_root, shorten};
+
+/// A transcript that the real Claude Code wrote, for demonstrations.
+pub const SAMPLE: &str = include_str!("../samples/claude/session.jsonl");

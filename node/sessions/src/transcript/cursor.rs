@@ -1,0 +1,122 @@
+//! Cursor: `~/.cursor/projects/<slug>/agent-transcripts/<id>/<id>.jsonl`.
+//!
+//! **Made from public descriptions alone.** Cursor needs an account, so no sample was recorded with
+//! it. Its transcripts hold tool calls but no results: every edit counts, and no commit is seen.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::calls::{Calls, items, string};
+use super::find::{entries, file_name};
+use super::rows::{self, Row};
+use super::{Event, Homes, Reader, Session, Sink};
+use crate::Result;
+
+const TRANSCRIPTS: &str = "agent-transcripts";
+
+pub(super) struct Cursor;
+
+impl Reader for Cursor {
+    fn name(&self) -> &'static str {
+        "cursor"
+    }
+
+    fn file_per_session(&self) -> bool {
+        true
+    }
+
+    fn files(&self, homes: &Homes, project: Option<&Path>) -> Vec<PathBuf> {
+        let wanted = project.map(|root| slug(&root.to_string_lossy())).unwrap_or_default();
+        let projects = entries(&homes.user.join(".cursor/projects"));
+        projects
+            .filter(|folder| slug(file_name(folder)).starts_with(&wanted))
+            .flat_map(|folder| entries(&folder.join(TRANSCRIPTS)))
+            // Older versions gave a session no folder of its own.
+            .map(|path| {
+                if path.is_dir() { path.join(format!("{}.jsonl", file_name(&path))) } else { path }
+            })
+            .collect()
+    }
+
+    fn sessions(&self, file: &Path) -> Vec<Session> {
+        let ours = rows::head(file, |row| {
+            let row: Value = serde_json::from_str(row).ok()?;
+            Some(row["role"].is_string() && row["message"].is_object())
+        });
+        if ours != Some(true) {
+            return Vec::new();
+        }
+        let id = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let project = file.ancestors().find(|folder| folder.ends_with(TRANSCRIPTS));
+        let cwd = project.and_then(Path::parent).and_then(workspace).unwrap_or_default();
+        let subagent = file.parent().is_some_and(|folder| folder.ends_with("subagents"));
+        vec![Session { subagent, ..Session::new(&Cursor, file, id, cwd) }]
+    }
+
+    fn read(&self, _: &Homes, session: &Session, sink: &mut dyn Sink) -> Result<()> {
+        let mut calls = Calls::default();
+        rows::each(&session.file, sink, |row, sink| {
+            let Ok(row) = serde_json::from_str::<Value>(row) else { return Row::Damaged };
+            let content = &row["message"]["content"];
+            let texts = items(content).iter().filter(|block| block["type"] == "text");
+            let texts = texts.map(|block| string(&block["text"])).chain(content.as_str());
+            let text = texts.collect::<Vec<_>>().join("\n");
+            if row["role"] == "user" {
+                typed(&text).into_iter().for_each(|text| sink.push(Event::Prompt(text.to_owned())));
+            } else if row["role"] == "assistant" {
+                // The mark stands where the model's thinking was.
+                let reply = text.trim().trim_end_matches("[REDACTED]").trim_end();
+                if !reply.is_empty() {
+                    sink.push(Event::Reply(reply.to_owned()));
+                }
+                for call in items(content).iter().filter(|block| block["type"] == "tool_use") {
+                    calls.take(string(&call["name"]), &call["input"], Some(""), sink);
+                }
+            } else if row["status"] == "error" {
+                sink.push(Event::Working);
+            }
+            Row::Taken
+        })
+    }
+}
+
+/// What the person typed, without the context that Cursor puts around it in tags of its own.
+fn typed(text: &str) -> Option<&str> {
+    let query =
+        text.split_once("<user_query>").and_then(|(_, rest)| rest.rsplit_once("</user_query>"));
+    let bare = Some(text).filter(|text| !text.trim_start().starts_with('<'));
+    query.map(|(query, _)| query).or(bare).map(str::trim).filter(|text| !text.is_empty())
+}
+
+/// The directory that a folder under `projects` stands for.
+fn workspace(project: &Path) -> Option<String> {
+    let marker = std::fs::read(project.join(".workspace-trusted")).unwrap_or_default();
+    let marker: Value = serde_json::from_slice(&marker).unwrap_or_default();
+    if let Some(path) = marker["workspacePath"].as_str() {
+        return Some(path.to_owned());
+    }
+    // `a-b` and `a/b` share a slug. A guess could hand off another project's session.
+    match directories(Path::new("/"), &slug(file_name(project))).as_slice() {
+        [only] => Some(only.to_string_lossy().into_owned()),
+        _ => None,
+    }
+}
+
+/// The directories under `dir` whose path from there has the slug `rest`.
+fn directories(dir: &Path, rest: &str) -> Vec<PathBuf> {
+    if rest.is_empty() {
+        return vec![dir.to_owned()];
+    }
+    let below = entries(dir).filter_map(|child| {
+        let left = rest.strip_prefix(&slug(file_name(&child)))?;
+        (left.len() < rest.len() && child.is_dir()).then(|| directories(&child, left))
+    });
+    below.flatten().collect()
+}
+
+/// The ASCII words of a path, each followed by `-`.
+fn slug(path: &str) -> String {
+    let words = path.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    words.flat_map(|word| [word, "-"]).collect()
+}

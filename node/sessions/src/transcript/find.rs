@@ -1,0 +1,157 @@
+//! Finding sessions: by id, by path, or by the project that they worked in.
+
+use std::cmp::Reverse;
+use std::env;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::{READERS, Reader, Session};
+use crate::{Error, Result};
+
+/// Shorter ids would match by chance.
+const MIN_ID_CHARS: usize = 4;
+
+/// Where the clients keep their files.
+pub struct Homes {
+    /// The user's home folder.
+    pub user: PathBuf,
+    /// Claude Code's folder.
+    pub claude: PathBuf,
+    /// Codex's folder.
+    pub codex: PathBuf,
+    /// Gemini CLI's folder.
+    pub gemini: PathBuf,
+    /// The XDG data folder, which opencode uses on every system.
+    pub data: PathBuf,
+}
+
+impl Homes {
+    /// The folders that the clients themselves would use.
+    pub fn from_env() -> Self {
+        let usual = Self::under(&env::home_dir().unwrap_or_default());
+        let moved = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        Self {
+            claude: moved("CLAUDE_CONFIG_DIR").unwrap_or(usual.claude),
+            codex: moved("CODEX_HOME").unwrap_or(usual.codex),
+            gemini: moved("GEMINI_CLI_HOME").map_or(usual.gemini, |home| home.join(".gemini")),
+            data: moved("XDG_DATA_HOME").unwrap_or(usual.data),
+            ..usual
+        }
+    }
+
+    /// The default folders of a user whose home is `user`.
+    pub fn under(user: &Path) -> Self {
+        Self {
+            user: user.to_owned(),
+            claude: user.join(".claude"),
+            codex: user.join(".codex"),
+            gemini: user.join(".gemini"),
+            data: user.join(".local/share"),
+        }
+    }
+
+    /// The session that runs this command, or else the newest of the project around `cwd`.
+    pub fn current(&self, cwd: &Path) -> Result<Session> {
+        let announced = READERS.iter().filter_map(|&reader| {
+            let ids = reader.variables().iter().filter_map(|name| env::var(name).ok());
+            ids.flat_map(|id| self.with_id(reader, id.trim())).find(|session| !session.subagent)
+        });
+        // A client started inside another inherits its variables; the inner one wrote last.
+        announced
+            .max_by_key(|session| session.modified)
+            .or_else(|| self.newest(cwd))
+            .ok_or_else(|| Error::NoneInProject { project: project_root(cwd) })
+    }
+
+    /// The project's most recently written session. Files are opened only until it is certain.
+    pub fn newest(&self, cwd: &Path) -> Option<Session> {
+        let root = project_root(cwd);
+        let of_reader = |&reader: &&'static dyn Reader| {
+            let mut files = reader.files(self, Some(&root));
+            files.sort_by_cached_key(|file| Reverse(modified(file)));
+            let mut ours = files
+                .iter()
+                .flat_map(|file| reader.sessions(file))
+                .filter(|found| found.belongs_to(&root));
+            if reader.file_per_session() {
+                ours.next()
+            } else {
+                ours.max_by_key(|session| session.modified)
+            }
+        };
+        READERS.iter().filter_map(of_reader).max_by_key(|session| session.modified)
+    }
+
+    /// The session in the file at `name`, or the one whose id begins or ends with `name`.
+    pub fn named(&self, name: &str, cwd: &Path) -> Result<Session> {
+        let name = name.trim();
+        let path =
+            name.strip_prefix("~/").map_or_else(|| cwd.join(name), |rest| self.user.join(rest));
+        if path.is_file() {
+            let sessions =
+                READERS.iter().map(|reader| reader.sessions(&path)).find(|found| !found.is_empty());
+            let root = project_root(cwd);
+            let best = sessions
+                .into_iter()
+                .flatten()
+                .max_by_key(|found| (found.belongs_to(&root), found.modified));
+            return best.ok_or_else(|| Error::NotATranscript {
+                file: path,
+                clients: READERS.iter().map(|reader| reader.name()).collect(),
+            });
+        }
+        let mut found: Vec<_> =
+            READERS.iter().flat_map(|&reader| self.with_id(reader, name)).collect();
+        if found.iter().any(|session| !session.subagent) {
+            found.retain(|session| !session.subagent);
+        }
+        found.sort_by_key(|session| (session.id.clone(), Reverse(session.modified)));
+        found.dedup_by(|a, b| a.id == b.id);
+        match found.len() {
+            0 => Err(Error::NoneNamed(name.into())),
+            1 => Ok(found.remove(0)),
+            count => Err(Error::Ambiguous { name: name.into(), count }),
+        }
+    }
+
+    fn with_id(&self, reader: &dyn Reader, id: &str) -> Vec<Session> {
+        if id.len() < MIN_ID_CHARS {
+            return Vec::new();
+        }
+        let id = id.to_lowercase();
+        let mut files = reader.files(self, None);
+        files.retain(|file| !reader.file_per_session() || file_name(file).contains(&id));
+        let matches = |session: &Session| {
+            let whole = session.id.to_lowercase();
+            whole.starts_with(&id) || whole.ends_with(&id)
+        };
+        files.iter().flat_map(|file| reader.sessions(file)).filter(matches).collect()
+    }
+}
+
+impl Session {
+    /// Whether a person started this session in the project at `root`.
+    pub fn belongs_to(&self, root: &Path) -> bool {
+        let cwd = Path::new(&self.cwd);
+        !self.subagent && cwd.is_absolute() && project_root(cwd) == root
+    }
+}
+
+/// The top of the checkout that holds `dir`, or `dir` itself outside any.
+pub fn project_root(dir: &Path) -> PathBuf {
+    let Ok(dir) = dir.canonicalize() else { return dir.to_owned() };
+    dir.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&dir).to_owned()
+}
+
+pub(super) fn modified(file: &Path) -> SystemTime {
+    file.metadata().and_then(|about| about.modified()).unwrap_or(SystemTime::UNIX_EPOCH)
+}
+
+/// What `folder` holds; nothing if it cannot be listed.
+pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+pub(super) fn file_name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}

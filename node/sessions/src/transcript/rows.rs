@@ -1,0 +1,261 @@
+//! The rows of a JSON Lines file, in bounded memory, whatever state the file is in.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use memchr::{memchr, memmem};
+
+use super::{Event, Sink};
+use crate::{Error, Result};
+
+/// No client writes a longer row, and a compressed file could go on for ever.
+const MAX_ROW_BYTES: usize = 256 << 20;
+/// A row up to this size is taken as it is. A longer one goes through [`Clip`].
+const PLAIN_ROW_BYTES: usize = 1 << 20;
+/// The text kept of a long row. With the JSON around it, a brief could hold little more.
+const KEPT_ROW_BYTES: usize = 12 << 20;
+/// What each further string keeps once the row is full: enough for any key, id or path.
+const KEPT_STRING_BYTES: usize = 4096;
+/// A row that is still this long with its strings clipped is given up.
+const ABANDONED_ROW_BYTES: usize = 16 << 20;
+/// Clients may write bookkeeping rows before the first that describes the session.
+const HEAD_ROWS: usize = 500;
+/// How rows begin, to find a whole one that was appended to a torn one.
+const ROW_OPENERS: [&str; 2] = ["{\"parentUuid\":", "{\"timestamp\":"];
+
+/// What a reader made of a row.
+pub(super) enum Row {
+    Taken,
+    Damaged,
+    /// The reader wants no more.
+    Enough,
+}
+
+/// Gives `take` each row of `file`, and tells `sink` if any were damaged.
+pub(super) fn each(
+    file: &Path,
+    sink: &mut dyn Sink,
+    mut take: impl FnMut(&str, &mut dyn Sink) -> Row,
+) -> Result<()> {
+    let unreadable = |error| Error::File(file.into(), error);
+    let mut rows = Rows::open(file, if sink.wants_all() { 256 << 10 } else { 16 << 10 })
+        .map_err(unreadable)?;
+    let (mut number, mut damaged, mut first) = (0_u64, 0_u64, None);
+    while let Some(row) = rows.next().map_err(unreadable)? {
+        number += 1;
+        if row.trim_start().is_empty() {
+            continue;
+        }
+        let mut outcome = take(&row, sink);
+        if matches!(outcome, Row::Damaged) {
+            damaged += 1;
+            first.get_or_insert(number);
+            if let Some(at) =
+                ROW_OPENERS.iter().filter_map(|opener| row.rfind(opener)).max().filter(|&at| at > 0)
+            {
+                outcome = take(&row[at..], sink);
+            }
+        }
+        if matches!(outcome, Row::Enough) || sink.has_enough() {
+            break;
+        }
+    }
+    if let Some(first) = first {
+        sink.push(Event::Damaged { rows: damaged, first });
+    }
+    Ok(())
+}
+
+/// The first thing that `look` finds in the opening rows of `file`.
+pub(super) fn head<T>(file: &Path, mut look: impl FnMut(&str) -> Option<T>) -> Option<T> {
+    let mut rows = Rows::open(file, 16 << 10).ok()?;
+    for _ in 0..HEAD_ROWS {
+        if let Some(found) = look(&rows.next().ok()??) {
+            return Some(found);
+        }
+    }
+    None
+}
+
+/// The last row of a plain file, if it is short.
+pub(super) fn last(file: &Path) -> Option<String> {
+    let (mut file, mut tail) = (File::open(file).ok()?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(16 << 10))).ok()?;
+    file.read_to_end(&mut tail).ok()?;
+    String::from_utf8_lossy(&tail).lines().next_back().map(String::from)
+}
+
+/// Whether any row of `file` holds `text`.
+pub(super) fn mentions(file: &Path, text: &str) -> bool {
+    let Ok(mut rows) = Rows::open(file, 256 << 10) else { return false };
+    let finder = memmem::Finder::new(text);
+    while let Ok(Some(row)) = rows.next() {
+        if finder.find(row.as_bytes()).is_some() {
+            return true;
+        }
+    }
+    false
+}
+
+struct Rows {
+    input: Box<dyn BufRead>,
+    row: Vec<u8>,
+    escapes: memmem::Finder<'static>,
+}
+
+impl Rows {
+    fn open(file: &Path, buffer: usize) -> io::Result<Self> {
+        let mut input: Box<dyn BufRead> =
+            Box::new(BufReader::with_capacity(buffer, File::open(file)?));
+        if input.fill_buf()?.starts_with(&[0x28, 0xb5, 0x2f, 0xfd]) {
+            input = Box::new(BufReader::with_capacity(buffer, zstd::Decoder::with_buffer(input)?));
+        }
+        match encoding_rs::Encoding::for_bom(input.fill_buf()?) {
+            Some((encoding, mark)) if encoding == encoding_rs::UTF_8 => input.consume(mark),
+            Some((encoding, _)) => {
+                input = Box::new(BufReader::new(Utf16(input, encoding.new_decoder())))
+            }
+            None => {}
+        }
+        Ok(Self { input, row: Vec::new(), escapes: memmem::Finder::new(b"\\u") })
+    }
+
+    fn next(&mut self) -> io::Result<Option<std::borrow::Cow<'_, str>>> {
+        self.row.clear();
+        let (mut length, mut clip) = (0, None::<Clip>);
+        loop {
+            let chunk = match self.input.fill_buf() {
+                Ok(chunk) => chunk,
+                // A compressed file that is still being written ends like any other torn file.
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => &[],
+                Err(error) => return Err(error),
+            };
+            if chunk.is_empty() {
+                if length == 0 {
+                    return Ok(None);
+                }
+                break;
+            }
+            let end = memchr(b'\n', chunk);
+            let part = &chunk[..end.unwrap_or(chunk.len())];
+            length += part.len();
+            if length > MAX_ROW_BYTES {
+                return Err(io::Error::other(format!(
+                    "a line is longer than {} MiB",
+                    MAX_ROW_BYTES >> 20
+                )));
+            }
+            if length > PLAIN_ROW_BYTES && clip.is_none() {
+                clip.insert(Clip::default()).feed(&std::mem::take(&mut self.row), &mut self.row);
+            }
+            match &mut clip {
+                Some(clip) => clip.feed(part, &mut self.row),
+                None => self.row.extend_from_slice(part),
+            }
+            let used = part.len() + usize::from(end.is_some());
+            self.input.consume(used);
+            if end.is_some() {
+                break;
+            }
+        }
+        self.mend_surrogates();
+        // The lossy conversion is several times slower, even on valid text.
+        Ok(Some(
+            std::str::from_utf8(&self.row)
+                .map_or_else(|_| String::from_utf8_lossy(&self.row), Into::into),
+        ))
+    }
+
+    /// Clients written in JavaScript cut strings inside an emoji, and serde_json refuses the half.
+    fn mend_surrogates(&mut self) {
+        let unit = |row: &[u8], at: usize| {
+            let digits = row.get(at..at + 6)?.strip_prefix(b"\\u")?;
+            u16::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()
+        };
+        let mut from = 0;
+        while let Some(at) = self.escapes.find(&self.row[from..]).map(|found| from + found) {
+            from = at + 2;
+            if self.row[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1 {
+                continue;
+            }
+            match (unit(&self.row, at), unit(&self.row, at + 6)) {
+                (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => from = at + 12,
+                (Some(0xd800..=0xdfff), _) => self.row[at..at + 6].copy_from_slice(b"\\ufffd"),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Shortens the strings of a long row as it streams past, leaving valid JSON. Inline images go
+/// first, so that text which follows them survives.
+#[derive(Default)]
+struct Clip {
+    /// Where the open string's content begins in the row.
+    string: Option<usize>,
+    after_backslash: bool,
+    hex_digits_left: u8,
+    judged: bool,
+    dropping: bool,
+}
+
+impl Clip {
+    fn feed(&mut self, bytes: &[u8], row: &mut Vec<u8>) {
+        for &byte in bytes {
+            if row.len() > ABANDONED_ROW_BYTES {
+                return;
+            }
+            let Some(start) = self.string else {
+                row.push(byte);
+                self.string = (byte == b'"').then_some(row.len());
+                continue;
+            };
+            if self.after_backslash {
+                self.after_backslash = false;
+                self.hex_digits_left = if byte == b'u' { 4 } else { 0 };
+            } else if self.hex_digits_left > 0 {
+                self.hex_digits_left -= 1;
+            } else if byte == b'"' {
+                *self = Self::default();
+            } else {
+                self.after_backslash = byte == b'\\';
+                let starts_character = byte & 0xc0 != 0x80;
+                if !self.dropping && starts_character && row.len() - start >= KEPT_STRING_BYTES {
+                    self.consider_cut(start, row);
+                }
+            }
+            if !self.dropping {
+                row.push(byte);
+            }
+        }
+    }
+
+    fn consider_cut(&mut self, start: usize, row: &mut Vec<u8>) {
+        let encoded = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=:;,-_".contains(byte);
+        let image = !std::mem::replace(&mut self.judged, true) && row[start..].iter().all(encoded);
+        if image {
+            row.truncate(start);
+        }
+        if image || row.len() >= KEPT_ROW_BYTES {
+            row.extend_from_slice("[… cut: too long]".as_bytes());
+            self.dropping = true;
+        }
+    }
+}
+
+/// UTF-16 read as UTF-8: what a redirect in Windows PowerShell makes of a file.
+struct Utf16(Box<dyn BufRead>, encoding_rs::Decoder);
+
+impl Read for Utf16 {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let input = self.0.fill_buf()?;
+            let (_, read, written, _) = self.1.decode_to_utf8(input, out, false);
+            self.0.consume(read);
+            if written > 0 || read == 0 {
+                return Ok(written);
+            }
+        }
+    }
+}

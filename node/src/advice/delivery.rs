@@ -1,0 +1,99 @@
+//! Routes, mail and live calls.
+
+use hnode_core::{
+    error::{BadMail, CallError, DeliveryError, MailError},
+    os::quote,
+};
+use hnode_protocol::live::Refusal;
+
+use crate::{Error, error::Kind};
+
+pub(super) fn route(cause: &DeliveryError) -> Error {
+    use DeliveryError::*;
+    let coded = |code| Error::new(code, cause);
+    let changed = |host| {
+        coded("relay_key_changed")
+            .and(format!(". If its operator confirms that, run `hnode relay repin {host}`"))
+    };
+    match cause {
+        CannotListen(_) => coded("cannot_listen").of(Kind::NoNetwork),
+        RelayKeyChanged { host, .. } => changed(host).next(format!("hnode relay repin {host}")),
+        ChosenKeyChanged { host, by_join: true, .. } => changed(host).next("hnode relay use <join string> --repin"),
+        ChosenKeyChanged { host, .. } => changed(host).next(format!("hnode relay use {host} --repin")),
+        OtherRelay { .. } => coded("relay_key_changed"),
+        JoinNeeded { .. } => coded("join_needed").next("hnode relay use <join string>"),
+        RelayRefused { .. } => coded("relay_refused"),
+        BadJoin(_) => coded("bad_join"),
+        InviteForJoin => coded("bad_join").next("hnode join <invite code>"),
+        NotOurRelay(_) => Error::missing(cause).next("hnode id"),
+        NoRoute(_) | NoMailbox { .. } | NoMailboxNamed { .. } => coded("no_route")
+            .and(". Ask them for the address@relay that `hnode id` prints, or send a file with --out FILE")
+            .next("hnode contact <name> <address@relay>"),
+        FileDropped => coded("blocked").next("hnode trust list"),
+        FileExists(_) => coded("exists").and("; give --out a new file's name"),
+    }
+}
+
+pub(super) fn bad_mail(cause: &BadMail) -> Error {
+    use BadMail::*;
+    let coded = |code| Error::new(code, cause);
+    match cause {
+        Empty => coded("empty"),
+        Outlook | NoThread | OtherFormat(_) => coded("bad_mail"),
+        Damaged(_) | DamagedForeign(_) => coded("damaged"),
+        Blocked => coded("blocked").next("hnode trust list"),
+        NotAdmitted { .. } => coded("too_large"),
+        OnlyALink => coded("link_only"),
+    }
+}
+
+pub(super) fn mail(cause: &MailError) -> Error {
+    use MailError::*;
+    let coded = |code| Error::new(code, cause);
+    match cause {
+        Setting { .. } => coded("bad_config"),
+        Login { .. } => coded("mail_login"),
+        CannotFetch { .. } | CannotSend { .. } => coded("mail_unreachable"),
+        Interrupted { .. } | SendmailTimedOut => coded("mail_interrupted"),
+        NoTls { .. } => coded("mail_no_tls"),
+        TooLarge { .. } => coded("too_large"),
+        Refused { .. } | Sendmail { for_good: true, .. } => coded("mail_refused"),
+        Deferred { .. } | Sendmail { .. } => coded("mail_deferred"),
+        BadRecipient(_) => coded("bad_address"),
+        CannotCompose(_) => coded("bad_mail"),
+        NoCorrespondent => coded("no_route"),
+        EventUnsent { handoff, source } => {
+            coded(super::error(source).code).next(format!("hnode status {handoff}"))
+        }
+        OfferKept { handoff, to, source } => coded(super::error(source).code)
+            .next(format!("hnode send {} --draft {handoff} --yes --out handoff.eml", quote(to))),
+    }
+}
+
+pub(super) fn call(cause: &CallError) -> Error {
+    use CallError::*;
+    let coded = |code| Error::new(code, cause);
+    match cause {
+        NotANode(who) => coded("bad_address").next(format!("hnode send {} \"<task>\"", quote(who))),
+        NoText => coded("empty"),
+        TimedOut(_) => coded("timeout"),
+        ConnectionLost(_) => coded("connection_lost"),
+        Refused { caller, refusal } => match refusal {
+            Refusal::NotPermitted => coded("not_permitted").and(format!(". Its owner must run: hnode trust add {caller}")),
+            Refusal::SlowDown { .. } => coded("slow_down"),
+            Refusal::Invalid => coded("bad_call"),
+            Refusal::TooLarge => coded("too_large"),
+            Refusal::Withheld => coded("reply_withheld"),
+            Refusal::Failed => coded("remote_failed"),
+            Refusal::TimedOut => coded("timeout"),
+        },
+        NotGranted { caller, command_line } => coded("not_permitted").and(format!(
+            ". Its owner must have you as a contact, and run: hnode trust exec {caller} -- {command_line}"
+        )),
+        AlreadyServing(_) => coded("already_serving"),
+        LanOnLoopback(_) => Error::usage(cause).next("hnode serve --lan"),
+        ListenerClosed => coded("cannot_listen").of(Kind::NoNetwork),
+        BadResponder => Error::usage(cause),
+        NoResponder(_) => Error::missing(cause),
+    }
+}

@@ -1,0 +1,90 @@
+//! Drafts, threads, tasks and carried code.
+
+use hnode_core::{
+    error::{CodeError, HandoffError},
+    os::quote,
+};
+use hnode_protocol::{HandoffId, task::TaskError};
+
+use crate::{Error, error::Kind};
+
+pub(super) fn handoff(cause: &HandoffError) -> Error {
+    use HandoffError::*;
+    let coded = |code| Error::new(code, cause);
+    let status = |id: &HandoffId| format!("hnode status {}", id.short());
+    let show = |id: &HandoffId| format!("hnode show {}", id.short());
+    match cause {
+        OwnKeys => coded("not_permitted"),
+        NotAFile(_) => coded("bad_attachment"),
+        RecipientBlocked { to, .. } => coded("blocked").next(format!("hnode trust remove {to}")),
+        PeerBlocked(peer) => coded("blocked").next(format!("hnode trust remove {peer}")),
+        AlreadySent(draft) => {
+            coded("already_sent").of(Kind::AlreadySent).next(format!("hnode status {draft}"))
+        }
+        BadDraft { draft, to, .. } => {
+            coded("bad_brief").next(format!("hnode send {to} --draft {draft} --edit"))
+        }
+        SecretInDraft { draft, to, .. } => {
+            coded("secret_found").next(format!("hnode send {to} --draft {draft} --redact"))
+        }
+        WrongRecipient { typed, .. } => {
+            coded("wrong_recipient").next(format!("hnode send {} \"<task>\"", quote(typed)))
+        }
+        NotApproved { draft, to, .. } => coded("draft_changed")
+            .of(Kind::DraftChanged)
+            .next(format!("hnode send {to} --draft {draft}")),
+        StaleRevision(_) => coded("draft_changed").of(Kind::DraftChanged),
+        NoSuchTurn(_) | NoSuchLine(_) => Error::missing(cause),
+        Damaged(_) => coded("damaged").next("hnode doctor"),
+        NotReceived(id) => coded("not_permitted").next(show(id)),
+        NothingToOpen(id, _) => coded("ended").next(show(id)),
+        Withdrawn(id) | Ended(id, _) => coded("ended").next(status(id)),
+        OtherSidesAct { id, .. } | NotLocal { id, .. } => coded("not_permitted").next(status(id)),
+        NoText(_) => coded("empty"),
+        NoSuchQuestion(id, _) => Error::missing(cause).next(status(id)),
+        NoThread(id) => coded("not_permitted")
+            .next(format!("hnode task set {} <status> \"<note>\"", id.short())),
+        BadDate(_) => coded("bad_date"),
+    }
+}
+
+pub(super) fn task(cause: &TaskError) -> Error {
+    let code = match cause {
+        TaskError::BadName | TaskError::ReservedName => "bad_name",
+        TaskError::Held(_) => "claimed",
+        _ => "not_permitted",
+    };
+    Error::new(code, cause).next("hnode task list")
+}
+
+pub(super) fn code(cause: &CodeError) -> Error {
+    use CodeError::*;
+    let coded = |code| Error::new(code, cause);
+    match cause {
+        NoGit(_) | Git(_) => coded("git_failed"),
+        UnreadableObject => coded("git_failed").next("git fsck"),
+        NothingToPack(dir) => Error::new(
+            "no_repository",
+            format!("--with-code needs a git repository, and {} is in none", dir.display()),
+        )
+        .next("hnode send <who> \"<task>\" --attach FILE"),
+        HeadMoved => coded("repository_changed"),
+        TooLarge(_) => coded("too_large").next("git status"),
+        SecretInCommits { pushed, .. } => coded("secret_found")
+            .and(
+                "\n--redact cannot change a commit. Send without --with-code, or turn the unpushed \
+                 commits into uncommitted changes (your files stay as they are) and use --redact.",
+            )
+            .next(match pushed {
+                Some(pushed) => format!("git reset --soft {pushed}"),
+                None => "git switch -c handoff && git update-ref -d HEAD".into(),
+            }),
+        SecretInFiles(_) => {
+            coded("secret_found").next("hnode send <who> \"<task>\" --with-code --redact")
+        }
+        NoneCarried => coded("no_code").and("; open it without --apply"),
+        Unusable(_) => coded("bad_code"),
+        NoRepository { .. } => coded("no_repository").next("hnode open ID --apply --cd CLONE"),
+        MissingCommit { .. } => coded("missing_commit").next("git fetch --all"),
+    }
+}

@@ -1,0 +1,193 @@
+//! The core says what happened. This gives each of its errors and warnings a code and the command
+//! that helps, the same for every face.
+
+mod continuity;
+mod delivery;
+mod handoffs;
+mod people;
+
+use std::path::PathBuf;
+
+use hnode_core::{
+    error::{AgentError, Error as Cause, HomeError, Noun, TooLarge, Warning},
+    os::quote,
+};
+
+use crate::{Error, error::Kind};
+
+macro_rules! advised {
+    ($($source:ty,)+) => {$(
+        impl From<$source> for Error {
+            fn from(source: $source) -> Self {
+                error(&source.into())
+            }
+        }
+    )+};
+}
+
+advised! {
+    hnode_core::error::Error,
+    hnode_keys::AddressError,
+    hnode_keys::PhraseError,
+    hnode_keys::ProofError,
+    hnode_keys::SealError,
+    hnode_protocol::CardError,
+    hnode_protocol::WhoError,
+    hnode_protocol::brief::BriefError,
+    hnode_protocol::envelope::EnvelopeError,
+    hnode_protocol::task::TaskError,
+    hnode_relay::net::NetError,
+    rusqlite::Error,
+    serde_json::Error,
+    std::io::Error,
+    tokio::task::JoinError,
+}
+
+/// The error as a face reports it.
+pub(crate) fn error(cause: &Cause) -> Error {
+    let coded = |code| Error::new(code, cause);
+    match cause {
+        Cause::In { path, source } => {
+            let inner = error(source);
+            Error { message: format!("{}: {inner}", path.display()), ..inner }
+        }
+        Cause::NoSuch(noun, _) => Error::missing(cause).next(listing(*noun)),
+        Cause::Ambiguous(noun, _) => coded("ambiguous").next(listing(*noun)),
+        Cause::NotAFolder(_) => Error::missing(cause),
+        Cause::NotText => coded("bad_encoding"),
+        Cause::NeedsPerson(_) => coded("needs_person")
+            .of(Kind::NeedsPerson)
+            .next("hnode ui  # or run the same command in your own terminal"),
+        Cause::TooLarge(TooLarge::Input) => {
+            coded("too_large").next("hnode send <who> \"<task>\" --attach FILE")
+        }
+        Cause::TooLarge(_) => coded("too_large"),
+        Cause::Home(cause) => home(cause),
+        Cause::Client(cause) => client(cause),
+        Cause::Unreachable(_) => coded("unreachable").of(Kind::NoNetwork),
+        Cause::BadEnvelope(_) => coded("bad_envelope"),
+        Cause::Delivery(cause) => delivery::route(cause),
+        Cause::BadMail(cause) => delivery::bad_mail(cause),
+        Cause::Mail(cause) => delivery::mail(cause),
+        Cause::Call(cause) => delivery::call(cause),
+        Cause::People(cause) => people::people(cause),
+        Cause::Snapshot(cause) => continuity::snapshot(cause),
+        Cause::Session(cause) => continuity::session(cause),
+        Cause::Handoff(cause) => handoffs::handoff(cause),
+        Cause::Code(cause) => handoffs::code(cause),
+        Cause::Task(cause) => handoffs::task(cause),
+        Cause::Secrets(hnode_secrets::Error::File(_, source)) | Cause::Io(source) => {
+            io(source, cause)
+        }
+        Cause::Secrets(_) => coded("secret_found"),
+        Cause::Brief(_) => coded("bad_brief"),
+        Cause::Card(_) => coded("bad_card"),
+        Cause::Address(_) | Cause::Who(_) => coded("bad_address"),
+        Cause::Phrase(_) => coded("bad_phrase"),
+        Cause::Proof(_) => coded("bad_proof"),
+        Cause::Seal(_) => coded("bad_key"),
+        Cause::Json(_) => coded("bad_json"),
+        Cause::Database(_) => coded("database").of(Kind::Internal),
+        Cause::Thread(_) => coded("internal").of(Kind::Internal),
+    }
+}
+
+/// The warning as a face reports it.
+pub(crate) fn warning(warning: &Warning) -> String {
+    /// How many paths are spelt out.
+    const LISTED: usize = 5;
+    match warning {
+        Warning::Failed(cause) => error(cause).message,
+        Warning::Note(note) => note.clone(),
+        Warning::SenderNotTold(why) => format!("the sender has not been told yet: {why}"),
+        Warning::InviteWithoutRoute => "the code holds no route to this node: run `hnode relay use` first, or give --direct HOST:PORT".into(),
+        Warning::OtherBranch(branch) => {
+            let branch = quote(branch);
+            format!("The work is on branch {branch}, which is not checked out: run `git switch {branch}`.")
+        }
+        Warning::BranchAbsent { branch, owner } => format!("Branch {} is not in this checkout: run `git fetch`, or ask {owner} to push it.", quote(branch)),
+        Warning::CommitAbsent { commit, owner } => format!("The newest commit, {commit}, is not in this checkout: run `git fetch`, or ask {owner} to push it."),
+        Warning::ChangesAbsent { paths, owner } => {
+            let (listed, rest) = paths.split_at(paths.len().min(LISTED));
+            let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+            format!(
+                "Uncommitted work is not in this checkout ({}{more}): ask {owner} to commit and push it, or to run `hnode send --with-code`.",
+                listed.join(", ")
+            )
+        }
+    }
+}
+
+pub(crate) fn warnings(all: &[Warning]) -> Vec<String> {
+    all.iter().map(warning).collect()
+}
+
+fn listing(noun: Noun) -> &'static str {
+    match noun {
+        Noun::Draft => "hnode drafts",
+        Noun::Handoff => "hnode inbox",
+        Noun::Task => "hnode task list --all",
+        Noun::Invite => "hnode invite --list",
+        Noun::Session => "hnode agents",
+    }
+}
+
+fn io(source: &std::io::Error, message: impl ToString) -> Error {
+    use std::io::ErrorKind::{NotFound, PermissionDenied, ReadOnlyFilesystem, StorageFull};
+    match source.kind() {
+        NotFound => Error::missing(message),
+        PermissionDenied | ReadOnlyFilesystem => {
+            Error::new("not_writable", message).of(Kind::NotWritable)
+        }
+        StorageFull => Error::new("disk_full", message),
+        _ => Error::new("io", message).of(Kind::Internal),
+    }
+}
+
+fn home(cause: &HomeError) -> Error {
+    use HomeError::*;
+    let (coded, quoted) = (|code| Error::new(code, cause), |path: &PathBuf| quote(path.display()));
+    match cause {
+        Nowhere => coded("no_home").next("hnode --home DIR id"),
+        NoIdentity(_) => coded("no_identity").next("hnode init"),
+        IdentityExists { .. } => {
+            coded("identity_exists").next("hnode --home NEW_FOLDER init --restore")
+        }
+        DamagedKey(_) => coded("bad_key").next("hnode init --restore"),
+        BadName => coded("bad_name").next("hnode init --name NAME"),
+        BadSettings { path, .. } => {
+            coded("bad_config").next(format!("${{EDITOR:-vi}} {}", quoted(path)))
+        }
+        NewerDatabase(_) => coded("newer_release"),
+        DamagedDatabase { path, .. } => coded("database").next(format!(
+            "mv {0} {0}.damaged  # the address stays; contacts and history do not",
+            quoted(path)
+        )),
+        Exposed(paths) => {
+            let paths = paths.iter().map(quoted).collect::<Vec<_>>().join(" ");
+            coded("permissions").and(format!(" {paths}")).next(format!("chmod go-rwx {paths}"))
+        }
+        Clock { .. } if cfg!(target_os = "macos") => {
+            coded("clock").next("sudo systemsetup -setusingnetworktime on")
+        }
+        Clock { .. } => coded("clock").next("sudo timedatectl set-ntp true"),
+        NoPlaceForUnit => coded("no_home"),
+        UnitText => Error::usage(cause).next("hnode setup service --help"),
+        ForeignUnit(path) => coded("bad_settings").next(format!("mv {0} {0}.old", quoted(path))),
+    }
+}
+
+fn client(cause: &AgentError) -> Error {
+    use AgentError::*;
+    let coded = |code| Error::new(code, cause);
+    match cause {
+        CannotRun { .. } => coded("cannot_run"),
+        Missing { package, .. } => coded("agent_missing").next(format!("npm install -g {package}")),
+        TimedOut { .. } => coded("agent_timeout"),
+        Failed { login, .. } => coded("agent_failed").next(*login),
+        BadTimeout => coded("bad_setting"),
+        BadPath(_) => coded("bad_path"),
+        BadSettings { client, .. } => coded("bad_settings").next(format!("hnode setup {client}")),
+        Stale { client, .. } => coded("stale").next(format!("hnode setup {client}")),
+    }
+}
