@@ -279,6 +279,17 @@ fn the_page_is_a_persons_approval_unless_an_agent_started_it() {
 }
 
 #[test]
+fn a_page_that_is_open_already_obeys_a_new_approval_setting() {
+    let a = World::new().peer("a");
+    let (draft, agents) = (draft_with(&a, ""), Page::open(&a.with_env("CLAUDECODE", 1)));
+    a.write("node/config.toml", "approval = \"person\"");
+    assert!(agents.post(422, "approve", &agents.seen(&draft)).contains("a person must allow"));
+    // A safeguard that cannot be read is not taken for none.
+    a.write("node/config.toml", "aproval = \"preview\"");
+    assert!(agents.post(422, "approve", &agents.seen(&draft)).contains("aproval"));
+}
+
+#[test]
 fn a_stranger_is_held_until_admitted_and_gains_no_command() {
     let world = World::new();
     let relay = world.relay("relay", &[]);
