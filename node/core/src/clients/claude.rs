@@ -4,13 +4,20 @@
 //! `--restricted` ignores those settings and their hooks, and confines reads and `@path` mentions
 //! to the working directories; `--tools` and `--strict-mcp-config` remove the other tools.
 
-use std::{fs::File, io::{BufRead, BufReader}, path::{Path, PathBuf}};
+use std::{
+    fs::File,
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+};
 
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::{error::Result, os::{blocking, files, text_file}};
 use super::{Agent::Claude, Scope, Scratch, first_turn::Opening};
+use crate::{
+    error::Result,
+    os::{blocking, files, text_file},
+};
 
 /// The user's settings that say how to reach the model, which `--restricted` would drop.
 const LOGIN_SETTINGS: [&str; 5] =

@@ -20,8 +20,13 @@ use std::{collections::HashSet, convert::Infallible, future::pending, sync::Arc,
 
 use tokio::time::{Instant, sleep};
 
-use crate::{context::Ask, error::{Error, Result, Warning}, os::blocking::Blocking, store::{Db, Store}};
 use self::intake::ReadParts;
+use crate::{
+    context::Ask,
+    error::{Error, Result, Warning},
+    os::blocking::Blocking,
+    store::{Db, Store},
+};
 
 pub(crate) use self::{
     admission::Admission,

@@ -1,7 +1,7 @@
 //! Runs one program within a time limit and an output limit.
 //!
-//! Agent clients, responder commands and EXEC all start here. The program leads a process group of
-//! its own, and the group is killed when the program ends, overruns, or the future is dropped.
+//! Agent clients, responder commands and EXEC all start here. The program leads a process group or
+//! a job of its own, all of which is killed when the program ends, overruns, or the future is dropped.
 
 use std::{
     io,
@@ -9,9 +9,11 @@ use std::{
     time::Duration,
 };
 
+use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     process::Command,
+    time::timeout,
 };
 
 use crate::error::{AgentError, Error, Result};
@@ -56,13 +58,15 @@ pub(crate) async fn run_watched(
 ) -> Result<Finished> {
     let program = command.as_std().get_program().display().to_string();
     let failed = |source| Error::from(AgentError::CannotRun { program: program.clone(), source });
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut command = CommandWrap::from(command);
     #[cfg(unix)]
-    command.process_group(0);
-    let mut child = command.spawn().map_err(failed)?;
-    let group = Group(child.id());
+    command.wrap(process_wrap::tokio::ProcessGroup::leader());
+    #[cfg(windows)]
+    command.wrap(process_wrap::tokio::JobObject);
+    let mut tree = Tree(command.wrap(KillOnDrop).spawn().map_err(failed)?);
     let (Some(mut stdin), Some(out), Some(err)) =
-        (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        (tree.0.stdin().take(), tree.0.stdout().take(), tree.0.stderr().take())
     else {
         return Err(failed(io::ErrorKind::BrokenPipe.into()));
     };
@@ -76,14 +80,19 @@ pub(crate) async fn run_watched(
         let out = stdout.fill(out, limits.output, watch);
         tokio::join!(feed, out, stderr.fill(err, limits.output, |_| ()))
     });
-    let mut exit = Box::pin(tokio::time::timeout(limits.time, child.wait()));
+    // Only the program itself is waited for, and not what it has left running.
+    let mut exit = Box::pin(async move {
+        let exit = timeout(limits.time, tree.0.inner_mut().wait()).await;
+        drop(tree);
+        exit
+    });
     let (exit, drained) = tokio::select! {
         exit = &mut exit => (exit, false),
         _ = &mut pipes => (exit.await, true),
     };
-    drop(group);
+
     if !drained {
-        let _ = tokio::time::timeout(DRAIN, &mut pipes).await;
+        let _ = timeout(DRAIN, &mut pipes).await;
     }
     drop(pipes);
     Ok(Finished { status: exit.ok().transpose().map_err(failed)?, stdout, stderr })
@@ -110,16 +119,13 @@ impl Captured {
     }
 }
 
-/// Kills the process group with this leader when dropped.
-struct Group(Option<u32>);
+/// A program with all that it has started, which is killed when this is dropped.
+struct Tree(Box<dyn ChildWrapper>);
 
-impl Drop for Group {
+impl Drop for Tree {
     fn drop(&mut self) {
-        #[cfg(unix)]
-        if let Some(leader) = self.0.and_then(|id| rustix::process::Pid::from_raw(id as i32)) {
-            // This fails only when the group is already gone.
-            let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);
-        }
+        // This fails only when all of it is gone already.
+        let _ = self.0.start_kill();
     }
 }
 

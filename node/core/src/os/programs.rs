@@ -9,11 +9,8 @@ use crate::error::Result;
 
 /// The absolute path of the program that a shell would run for `name`.
 pub(crate) fn find_program(name: &str) -> Option<PathBuf> {
-    let path = env::var_os("PATH")?;
     // A relative entry would let the current folder supply the program.
-    let folders = env::split_paths(&path).filter(|folder| folder.is_absolute());
-    let file = format!("{name}{}", env::consts::EXE_SUFFIX);
-    folders.map(|folder| folder.join(&file)).find(|path| is_program(path))
+    which::which_all_global(name).ok()?.find(|path| path.is_absolute())
 }
 
 /// This program, by its name on PATH if it has one: that outlives an upgrade, unlike its target.
@@ -23,10 +20,7 @@ pub fn own_program() -> Result<PathBuf> {
     Ok(find_program("hnode").filter(same).unwrap_or(running))
 }
 
+/// Whether `path`, which names a folder too, can be run.
 pub(crate) fn is_program(path: &Path) -> bool {
-    #[cfg(unix)]
-    if rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_err() {
-        return false;
-    }
-    path.is_file()
+    which::which(path).is_ok()
 }

@@ -1,15 +1,18 @@
 //! Edits to somebody's JSON settings that leave every other byte as it was, comments included.
+//!
+//! `jsonc-parser` says where everything is. Its own editor is not used: that spreads a one-line
+//! object over several lines, and removing our entry would then not restore the file.
 
 use std::ops::Range;
 
-use serde::{
-    Serialize,
-    de::{Deserializer, MapAccess, SeqAccess, Visitor},
+use jsonc_parser::{
+    CollectOptions, ParseOptions, Scanner, ScannerOptions, ast, common::Ranged, parse_to_ast,
+    tokens::Token,
 };
-use serde_json::{Value, json, value::RawValue};
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::Found;
-use crate::error::Result;
 
 /// A settings file. Paths into it are lists of keys, with an array's index as a key.
 pub(super) struct Document<'a> {
@@ -17,6 +20,27 @@ pub(super) struct Document<'a> {
     /// The file's name in `found`.
     pub name: String,
     pub found: &'a mut Found,
+}
+
+/// JSON with comments and trailing commas, as the editors take it, and nothing looser.
+const JSONC: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+/// The value that the first `depth` keys of a path lead to, and what it holds.
+struct Place {
+    depth: usize,
+    range: Range<usize>,
+    items: Vec<Item>,
 }
 
 /// A member or an element.
@@ -28,14 +52,14 @@ struct Item {
 }
 
 impl Document<'_> {
-    pub fn value(&self) -> serde_json::Result<Value> {
-        serde_json::from_str(&strict(&self.text))
+    pub fn value(&self) -> Result<Value, String> {
+        self.parsed(|root| root.into())
     }
 
     /// Replaces the value at `path`, or adds it with whatever must hold it. An index one past the
     /// end appends. `None` if something on the way is of the wrong kind.
     pub fn set(&mut self, path: &[&str], value: &Value) -> Option<()> {
-        let (depth, range) = self.deepest(path);
+        let Place { depth, range, items } = self.deepest(path)?;
         let Some((key, inner)) = path[depth..].split_first() else {
             let text = self.format(value, &self.lead_of_line(range.start));
             self.text.replace_range(range, &text);
@@ -49,7 +73,6 @@ impl Document<'_> {
             return None;
         }
         let name = if is_index(key) { String::new() } else { format!("{}: ", json!(key)) };
-        let items = self.items(&range);
         if let Some(last) = items.last() {
             let lead = self.text[self.space_before(last.start)..last.start].to_owned();
             let text = format!(",{lead}{name}{}", self.format(&value, &lead));
@@ -69,23 +92,25 @@ impl Document<'_> {
     /// Removes the value at `path`, and what held only that, unless it was found empty.
     pub fn remove(&mut self, path: &[&str]) {
         let Some((key, outer)) = path.split_last() else { return };
-        let (depth, range) = self.deepest(outer);
-        let items = self.items(&range);
+        let Some(Place { depth, range, items }) = self.deepest(outer) else { return };
         let at = items.iter().position(|item| item.key == *key).filter(|_| depth == outer.len());
         let Some(at) = at else { return };
-        let plain = masked(&self.text);
         let comma_after = |item: &Item| {
-            let next = plain.len() - plain[item.value.end..].trim_start().len();
-            plain[next..].starts_with(',').then_some(next..next + 1)
+            let mut next = Scanner::new(&self.text[item.value.end..], &ScannerOptions::default());
+            let mut tokens = std::iter::from_fn(|| next.scan().ok()?);
+            let token = tokens
+                .find(|token| !matches!(token, Token::CommentLine(_) | Token::CommentBlock(_)));
+            let end = item.value.end + next.token_end();
+            (token == Some(Token::Comma)).then_some(end - 1..end)
         };
         let item = self.space_before(items[at].start)..items[at].value.end;
         let mut cuts = vec![item];
         cuts.extend(comma_after(&items[at.saturating_sub(1)]));
         cuts.sort_by_key(|cut| std::cmp::Reverse(cut.start));
+        let range = range.start..range.end - cuts.iter().map(Range::len).sum::<usize>();
         for cut in cuts {
             self.text.replace_range(cut, "");
         }
-        let (_, range) = self.deepest(outer);
         if items.len() == 1 {
             let bare = |text: &str| text.split_whitespace().collect::<String>();
             let left = bare(&self.text[range.clone()]);
@@ -104,31 +129,30 @@ impl Document<'_> {
         format!("{}#/{}", self.name, path.join("/"))
     }
 
-    /// How many keys of `path` exist, and the value that they lead to.
-    fn deepest(&self, path: &[&str]) -> (usize, Range<usize>) {
-        let plain = masked(&self.text);
-        let mut range = plain.len() - plain.trim_start().len()..plain.trim_end().len();
-        for (depth, key) in path.iter().enumerate() {
-            match self.items(&range).into_iter().rfind(|item| item.key == *key) {
-                Some(item) => range = item.value,
-                None => return (depth, range),
+    /// As far as `path` leads, if the text is valid.
+    fn deepest(&self, path: &[&str]) -> Option<Place> {
+        let follow = |root: ast::Value| {
+            let (mut value, mut depth) = (&root, 0);
+            while let Some((_, inner)) =
+                children(value).into_iter().rfind(|(item, _)| path.get(depth) == Some(&&*item.key))
+            {
+                (value, depth) = (inner, depth + 1);
             }
-        }
-        (path.len(), range)
+            let items = children(value).into_iter().map(|(item, _)| item).collect();
+            Place { depth, range: value.start()..value.end(), items }
+        };
+        self.parsed(follow).ok()
     }
 
-    fn items(&self, container: &Range<usize>) -> Vec<Item> {
-        let plain = strict(&self.text);
-        let mut parser = serde_json::Deserializer::from_str(&plain[container.clone()]);
-        let mut end = container.start + 1;
-        let item = |(key, raw): (String, &RawValue)| {
-            let start =
-                plain.len() - plain[end..].trim_start_matches([' ', '\t', '\r', '\n', ',']).len();
-            let value = raw.get().as_ptr().addr() - plain.as_ptr().addr();
-            end = value + raw.get().len();
-            Item { key, start, value: value..end }
-        };
-        parser.deserialize_any(Items).unwrap_or_default().into_iter().map(item).collect()
+    fn parsed<T>(&self, read: impl FnOnce(ast::Value) -> T) -> Result<T, String> {
+        // As many spaces as it has bytes stand in for a byte order mark, so that positions hold.
+        let text = self
+            .text
+            .strip_prefix('\u{feff}')
+            .map_or(self.text.clone(), |rest| format!("   {rest}"));
+        let parsed = parse_to_ast(&text, &CollectOptions::default(), &JSONC)
+            .map_err(|error| error.to_string())?;
+        parsed.value.map(read).ok_or("it holds only comments".into())
     }
 
     fn space_before(&self, at: usize) -> usize {
@@ -161,56 +185,23 @@ fn indentation(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 
-/// The text with spaces for its comments and byte order mark, so that positions hold.
-fn masked(text: &str) -> String {
-    blank(text, |rest| match rest.as_bytes() {
-        [b'/', b'/', ..] => rest.find('\n').unwrap_or(rest.len()),
-        [b'/', b'*', ..] => rest[2..].find("*/").map_or(0, |end| end + 4),
-        [0xef, 0xbb, 0xbf, ..] => 3,
-        _ => 0,
-    })
-}
-
-/// [`masked`], with spaces for trailing commas too.
-fn strict(text: &str) -> String {
-    let closes = |after: &str| after.trim_start().starts_with([']', '}']);
-    blank(&masked(text), |rest| rest.strip_prefix(',').is_some_and(closes).into())
-}
-
-/// Outside strings, blanks as many bytes as `length` gives at each position.
-fn blank(text: &str, length: impl Fn(&str) -> usize) -> String {
-    let mut out = String::with_capacity(text.len());
-    let (mut in_string, mut escaped) = (false, false);
-    for (at, c) in text.char_indices() {
-        if at == out.len() && !in_string {
-            let skipped = text[at..].bytes().take(length(&text[at..]));
-            out.extend(skipped.map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
-        }
-        if at == out.len() {
-            out.push(c);
-            in_string ^= c == '"' && !escaped;
-            escaped = in_string && c == '\\' && !escaped;
-        }
-    }
-    out
-}
-
-/// Lists a container's items in file order, unparsed.
-struct Items;
-
-impl<'de> Visitor<'de> for Items {
-    type Value = Vec<(String, &'de RawValue)>;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("an object or an array")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose()).collect()
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Self::Value, A::Error> {
-        let values = std::iter::from_fn(|| seq.next_element().transpose());
-        values.enumerate().map(|(index, value)| Ok((index.to_string(), value?))).collect()
+/// What an object or an array holds, in file order.
+fn children<'a, 'text>(value: &'a ast::Value<'text>) -> Vec<(Item, &'a ast::Value<'text>)> {
+    let item = |key, start, value: &'a ast::Value<'text>| {
+        (Item { key, start, value: value.start()..value.end() }, value)
+    };
+    match value {
+        ast::Value::Object(object) => object
+            .properties
+            .iter()
+            .map(|it| item(it.name.as_str().into(), it.start(), &it.value))
+            .collect(),
+        ast::Value::Array(array) => array
+            .elements
+            .iter()
+            .enumerate()
+            .map(|(index, it)| item(index.to_string(), it.start(), it))
+            .collect(),
+        _ => Vec::new(),
     }
 }

@@ -171,7 +171,7 @@ impl Setup {
         let wanted =
             json!({ "type": "stdio", "command": self.program, "args": self.server_args() });
         let mut file = Document { text, name, found: &mut self.found };
-        let settings = file.value().map_err(|error| error.to_string())?;
+        let settings = file.value()?;
         let found = &settings[list][NAME];
         let args = |server: &Value| server["args"].as_array().cloned().unwrap_or_default();
         let misshapen = || format!("`{list}` is not an object");
@@ -197,7 +197,7 @@ impl Setup {
         let events = if self.client == ClientApp::Cursor { &CURSOR_HOOKS[..] } else { &HOOKS };
         let mut file = Document { text, name, found: &mut self.found };
         for &(event, timeout) in events {
-            let settings = file.value().map_err(|error| error.to_string())?;
+            let settings = file.value()?;
             let entries = &settings["hooks"][event];
             let ours = our_hooks(entries, &self.program, &[]);
             let full =
