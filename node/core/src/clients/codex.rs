@@ -10,8 +10,11 @@ use serde_json::Value;
 use tokio::process::Command;
 use toml::{Table, Value as Toml};
 
-use crate::{error::Result, os::{blocking, files, process::{self, Finished}}};
 use super::{Agent::Codex, Scope, Scratch, first_turn::Opening, is_session_id};
+use crate::{
+    error::Result,
+    os::{blocking, files, process::Finished},
+};
 
 /// Features that act outside the sandbox. A Codex that does not know one of these names refuses to
 /// start, which is the safe way to learn that it was renamed.
