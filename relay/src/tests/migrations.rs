@@ -100,7 +100,10 @@ fn a_store_of_format_1_opens_whole() {
 #[test]
 fn later_migrations_run_in_order_and_once_among_relays_that_start_together() {
     let (store, start) = (OldStore::new(), Barrier::new(4));
-    let later = [NEXT, shared("UPDATE envelopes SET twice = twice + 1")];
+    // Slow, so that the others connect while the first is at it.
+    let slow = "SELECT pg_sleep(1)";
+    let later =
+        [NEXT, Migration { postgres: slow, ..shared("UPDATE envelopes SET twice = twice + 1") }];
     thread::scope(|relays| {
         for _ in 0..4 {
             relays.spawn(|| {
