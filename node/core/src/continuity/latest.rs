@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_protocol::Hash;
 use rusqlite::Row;
 
@@ -27,8 +27,8 @@ pub(crate) struct Latest {
     pub ended: bool,
 }
 
-#[ext(LatestSnapshots)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = LatestSnapshots)]
+impl Db<'_> {
     fn latest(&self, work: &str) -> Result<Option<Latest>> {
         self.one("SELECT * FROM works WHERE work = ?", [work], |row| {
             Ok(Latest {

@@ -1,6 +1,6 @@
 //! Letting someone in or shutting them out, and what follows for the messages that they have sent.
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_keys::Address;
 use hnode_protocol::{
     invite::InviteSecret,
@@ -17,8 +17,8 @@ use crate::{
     trust::{InviteRows, Logged, Standings, TrustLog},
 };
 
-#[ext(Admission)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = Admission)]
+impl Db<'_> {
     /// Changes a standing. A guest's or contact's held handoffs move to the inbox, and their
     /// number is returned. Anyone else's are forgotten: their sender still has them.
     fn set_standing(&self, address: Address, standing: Standing) -> Result<usize> {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_keys::{KeyId, SealingKey, SealingPublic};
 use hnode_protocol::{
     Card, SignedCard,
@@ -22,8 +22,8 @@ const ROTATION: u64 = 7 * DAY;
 /// The key in `meta` of our owner proofs, as postcard.
 const PROOFS: &str = "proofs";
 
-#[ext(OwnCard)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = OwnCard)]
+impl Db<'_> {
     /// Our card, signed anew if the name, the relays or the proofs changed or its key is a week old.
     fn card(&self) -> Result<SignedCard> {
         let last = self.meta::<Vec<u8>>("card")?.and_then(|bytes| SignedCard::verify(&bytes).ok());

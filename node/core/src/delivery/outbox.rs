@@ -1,6 +1,6 @@
 //! Messages on their way out, and when to try each.
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_keys::Address;
 use hnode_protocol::{
     HandoffId, Hash, MessageId, Who,
@@ -89,8 +89,8 @@ impl Outgoing {
     }
 }
 
-#[ext(Outbox)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = Outbox)]
+impl Db<'_> {
     fn enqueue(&self, new: &Outgoing) -> Result<()> {
         let Outgoing { message, peer, handoff, kind, body, parts, time, expires, .. } = new;
         if new.receipt().is_some() {

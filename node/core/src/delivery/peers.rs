@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_keys::Address;
 use hnode_protocol::{Host, SignedCard, limits::DAY};
 
@@ -38,8 +38,8 @@ pub(crate) struct Ways {
     pub relays: Vec<Host>,
 }
 
-#[ext(Peers)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = Peers)]
+impl Db<'_> {
     fn peer(&self, address: Address) -> Result<Peer> {
         let found = self.one("SELECT * FROM peers WHERE address = ?", [Text(address)], |row| {
             let card = row

@@ -1,6 +1,6 @@
 //! Relays that we have met: their pinned keys, and our mailboxes at them.
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_keys::Address;
 use hnode_protocol::{Card, Host, relay::Join};
 use rusqlite::Row;
@@ -23,8 +23,8 @@ pub(crate) struct Relay {
     pub named: bool,
 }
 
-#[ext(Relays)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = Relays)]
+impl Db<'_> {
     fn relay(&self, host: &Host) -> Result<Option<Relay>> {
         self.one("SELECT * FROM relays WHERE host = ?", [Text(host)], relay)
     }

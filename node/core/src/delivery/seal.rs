@@ -2,7 +2,7 @@
 
 use std::{fs::File, io::Write};
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_keys::SealTo;
 use hnode_protocol::{
     HandoffId,
@@ -18,8 +18,8 @@ use super::{
 };
 use crate::{error::Result, store::Db};
 
-#[ext(Post)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = Post)]
+impl Db<'_> {
     /// The header of a message's envelope, with our present card.
     fn header(&self, row: &Outgoing) -> Result<Header> {
         check_mailable(row)?;

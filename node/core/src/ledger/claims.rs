@@ -1,6 +1,6 @@
 //! Those who claim to be the recipient of a handoff that we mailed.
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_keys::Address;
 use hnode_protocol::{
     HandoffId,
@@ -13,8 +13,8 @@ use crate::{
     store::{Columns, Db, Text},
 };
 
-#[ext(Claims)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = Claims)]
+impl Db<'_> {
     /// Who has spoken as the recipient of a mail of ours, and what they did, oldest first.
     fn claims(&self, id: HandoffId) -> Result<Vec<(Address, Act)>> {
         let sql = "SELECT author, event FROM events WHERE handoff = ? AND held ORDER BY rowid";

@@ -1,6 +1,6 @@
 //! The events of each handoff's thread.
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_protocol::{
     HandoffId, Who,
     envelope::Part,
@@ -24,8 +24,8 @@ pub(crate) struct Entry {
     pub time: u64,
 }
 
-#[ext(Events)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = Events)]
+impl Db<'_> {
     /// Files an event. `news` says that it came from the other party.
     fn add_event(&self, entry: &Entry, held: bool, news: bool) -> Result<()> {
         let Entry { id, author, event, parts, time } = entry;

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_protocol::{
     HandoffId, Hash,
     brief::Brief,
@@ -21,8 +21,8 @@ use crate::{
     store::Store,
 };
 
-#[ext(HandoffFiles)]
-pub(crate) impl Store {
+#[ext(pub(crate), name = HandoffFiles)]
+impl Store {
     /// The brief as it was signed, checked against its hash.
     fn brief_json(&self, handoff: &Handoff) -> Result<(Hash, Vec<u8>)> {
         let damaged = || HandoffError::Damaged(handoff.id);

@@ -1,6 +1,6 @@
 //! Handoffs, and how far each has come.
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_keys::Address;
 use hnode_protocol::{
     HandoffId, MessageId, Who,
@@ -137,8 +137,8 @@ impl Side {
     }
 }
 
-#[ext(Handoffs)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = Handoffs)]
+impl Db<'_> {
     /// Files a handoff, with whatever events overtook it.
     fn add_handoff(&self, new: &Handoff) -> Result<()> {
         let sql = "INSERT INTO handoffs (id, message, sender, recipient, title, parts, time, route, delivery, inbound,

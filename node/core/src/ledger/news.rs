@@ -1,6 +1,6 @@
 //! Whether there is news: something that has arrived and that nobody has been told of.
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_protocol::{HandoffId, thread::Delivery};
 
 use super::{
@@ -36,8 +36,8 @@ pub struct Arrival {
     pub events: u32,
 }
 
-#[ext(News)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = News)]
+impl Db<'_> {
     fn has_news(&self, awaited: &Awaited) -> Result<bool> {
         Ok(match awaited {
             Awaited::On(side) => {

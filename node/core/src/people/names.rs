@@ -1,6 +1,6 @@
 //! Saved names, and what is known of the party behind an address.
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_protocol::{Host, Who, trust::Standing};
 use serde::Serialize;
 
@@ -32,8 +32,8 @@ pub struct Person {
     pub exec: Vec<Vec<String>>,
 }
 
-#[ext(Names)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = Names)]
+impl Db<'_> {
     fn person(&self, who: &Who) -> Result<Person> {
         let name = self.name_of(who)?;
         let Some(address) = who.address() else {

@@ -1,6 +1,6 @@
 //! The commands that each contact may run.
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_keys::Address;
 use hnode_protocol::trust::Grant;
 use rusqlite::Row;
@@ -12,8 +12,8 @@ use crate::{
     store::{Columns, Db, Json, Text},
 };
 
-#[ext(GrantRows)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = GrantRows)]
+impl Db<'_> {
     fn grants(&self, address: Address) -> Result<Vec<Grant>> {
         self.all("SELECT * FROM grants WHERE address = ? ORDER BY rowid", [Text(address)], grant)
     }

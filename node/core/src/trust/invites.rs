@@ -1,6 +1,6 @@
 //! The invites that we made, and who has used them.
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_keys::Address;
 use hnode_protocol::{Hash, invite::InviteSecret};
 use rusqlite::Row;
@@ -29,8 +29,8 @@ const ISSUED: &str =
 const OPEN: &str =
     "NOT revoked AND expires > ?1 AND uses > (SELECT count(*) FROM redeemed WHERE invite = id)";
 
-#[ext(InviteRows)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = InviteRows)]
+impl Db<'_> {
     fn add_invite(&self, secret: &InviteSecret, uses: u32, expires: u64) -> Result<()> {
         let sql = "INSERT INTO invites (id, secret, uses, expires) VALUES (?, ?, ?, ?)";
         self.run(sql, (Text(secret.id()), secret.0, uses, expires)).map(drop)

@@ -1,6 +1,6 @@
 //! The log of what was decided and tried.
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_keys::Address;
 use hnode_protocol::words;
 use serde::Serialize;
@@ -46,8 +46,8 @@ pub struct LogEntry {
     pub detail: String,
 }
 
-#[ext(TrustLog)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = TrustLog)]
+impl Db<'_> {
     fn log(&self, address: Address, event: Logged, detail: &str) -> Result<()> {
         let sql = "INSERT INTO trust_log (time, address, event, detail) VALUES (?, ?, ?, ?)";
         self.run(sql, (self.now(), Text(address), Text(event), detail)).map(drop)

@@ -7,7 +7,7 @@ mod grants;
 mod invites;
 mod log;
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_keys::Address;
 use hnode_protocol::trust::{self, Request, Standing, Verdict};
 
@@ -25,8 +25,8 @@ pub use self::{
 /// Strangers whose request is remembered with nothing held. Keys cost nothing, so there must be a cap.
 const MAX_REQUESTS: usize = 500;
 
-#[ext(Standings)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = Standings)]
+impl Db<'_> {
     /// What happens to a request of `address`.
     fn verdict(&self, address: Address, request: Request<'_>) -> Result<Verdict> {
         Ok(trust::verdict(self.standing(address)?, request))

@@ -1,6 +1,6 @@
 //! Snapshots shared with contacts, and by them.
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_keys::Address;
 use hnode_protocol::{Hash, MessageId, Who, brief::Brief, envelope::Part, limits::RETENTION};
 use serde::Serialize;
@@ -32,8 +32,8 @@ pub(crate) struct SharedSession {
     pub about: About,
 }
 
-#[ext(ShareRows)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = ShareRows)]
+impl Db<'_> {
     /// Whom the repository at `place` is shared with.
     fn shares(&self, place: &str) -> Result<Vec<Share>> {
         let sql = "SELECT * FROM shares WHERE place = ? ORDER BY rowid DESC";

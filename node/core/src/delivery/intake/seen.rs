@@ -1,6 +1,6 @@
 //! The record of the messages that came in, and of those that could not.
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_protocol::{HandoffId, Hash};
 
 use crate::{
@@ -11,8 +11,8 @@ use crate::{
 /// Envelopes that are kept aside. Anyone can send us a bad one.
 const MAX_ASIDE: usize = 20;
 
-#[ext(Seen)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = Seen)]
+impl Db<'_> {
     fn was_seen(&self, id: HandoffId) -> Result<bool> {
         // A handoff or an event outlives its entry in `seen`, and its id may not be used again.
         let sql = "SELECT EXISTS (SELECT 1 FROM seen WHERE id = ?1) OR EXISTS (SELECT 1 FROM handoffs WHERE id = ?1)

@@ -1,6 +1,6 @@
 //! Drafts: a row here, and the text and parts in `drafts/<id>/`.
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_protocol::{Hash, MessageId, Who};
 use rusqlite::Row;
 
@@ -24,8 +24,8 @@ pub struct Draft {
     pub sent: bool,
 }
 
-#[ext(DraftRows)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = DraftRows)]
+impl Db<'_> {
     fn add_draft(&self, draft: &Draft) -> Result<()> {
         let sql =
             "INSERT INTO drafts (id, recipient, message, parts, created) VALUES (?, ?, ?, ?, ?)";

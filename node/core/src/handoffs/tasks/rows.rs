@@ -1,6 +1,6 @@
 //! The task list: every visible handoff, with who on this machine has it.
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_protocol::{
     HandoffId,
     task::{Actor, Assignment},
@@ -30,8 +30,8 @@ pub(crate) struct Selection {
     pub open_only: bool,
 }
 
-#[ext(TaskRows)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = TaskRows)]
+impl Db<'_> {
     fn task_state(&self, id: HandoffId) -> Result<Option<TaskState>> {
         self.one("SELECT * FROM tasks WHERE id = ?", [Text(id)], |row| {
             Ok(TaskState {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use easy_ext::ext;
+use extend::ext;
 use hnode_protocol::{HandoffId, Who};
 
 use crate::{
@@ -30,8 +30,8 @@ impl MailThread {
     }
 }
 
-#[ext(MailThreads)]
-pub(crate) impl Db<'_> {
+#[ext(pub(crate), name = MailThreads)]
+impl Db<'_> {
     fn mail_thread(&self, id: HandoffId) -> Result<Option<MailThread>> {
         self.one("SELECT * FROM mail_threads WHERE handoff = ?", [Text(id)], |row| {
             Ok(MailThread {
