@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
     path::Path,
+    process::Command,
 };
 
 use regex::Regex;
@@ -38,7 +39,10 @@ fn a_room_adds_methods_only_to_its_own_types() {
     for (path, code) in modules("node/core/src") {
         *rooms.entry(path.first().cloned()).or_default() += &code;
     }
+    // Methods that come as a trait take an import.
+    let as_trait = Regex::new(r"#\[ext\(.*\nimpl").unwrap();
     for (room, code) in rooms {
+        let code = as_trait.replace_all(&code, "");
         let own = captures(r"(?:struct|enum|(?:handle|words)! \{)\s+(\w+)", &code);
         for name in captures(r"(?m)^impl(?:<[^>]*>)? (\w+)(?:<[^>]*>)? \{", &code) {
             assert!(own.contains(&name), "{room:?} adds to {name}");
@@ -82,6 +86,17 @@ fn only_a_face_suggests_a_command() {
             let path = path.join("/");
             assert_eq!(suggestion.is_match(&code), authors.contains(&&*path), "{path}");
         }
+    }
+}
+
+#[test]
+fn a_program_that_only_calls_compiles_no_face_and_no_server() {
+    let tree = "tree --locked -p hnode --no-default-features -e normal --prefix none".split(' ');
+    let tree = Command::new(env!("CARGO")).args(tree).output().unwrap();
+    let crates = captures(r"(?m)^(\S+) v", &String::from_utf8(tree.stdout).unwrap());
+    assert!(crates.contains(&"libp2p".into()), "{}", String::from_utf8_lossy(&tree.stderr));
+    for unwanted in ["clap", "askama", "rmcp", "axum", "async-imap", "tokio-postgres"] {
+        assert!(!crates.contains(&unwanted.into()), "{unwanted}");
     }
 }
 

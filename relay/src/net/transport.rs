@@ -43,6 +43,7 @@ pub(crate) struct Capacity {
 
 impl Capacity {
     pub const NODE: Capacity = Capacity { backlog: 256, window: 8 << 20 };
+    #[cfg(feature = "server")]
     pub const RELAY: Capacity = Capacity { backlog: 8, window: 2 << 20 };
 }
 
