@@ -6,6 +6,8 @@
 mod grants;
 mod invites;
 mod log;
+#[cfg(test)]
+mod tests;
 
 use extend::ext;
 use hnode_keys::Address;
