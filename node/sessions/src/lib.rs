@@ -15,7 +15,9 @@ pub use brief::{
     terms, writer,
 };
 pub use error::{Error, Result};
-pub use transcript::{Event, Homes, Reader, Session, Sink, Todo, list, project_root, shorten};
+pub use transcript::{
+    Call, Event, Homes, Outcome, Reader, Session, Sink, Todo, list, project_root, shorten,
+};
 
 /// A transcript that the real Claude Code wrote, for demonstrations.
 pub const SAMPLE: &str = include_str!("../samples/claude/session.jsonl");

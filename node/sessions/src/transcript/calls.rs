@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Event, Sink, Todo, shell};
+use super::{Call, Event, Outcome, Sink, Todo, shell};
 
 /// Turns one session's tool calls into events.
 #[derive(Default)]
@@ -12,19 +12,27 @@ pub(super) struct Calls {
 }
 
 impl Calls {
-    /// Takes a call of the tool `name`. `output` is `None` unless it succeeded.
-    pub fn take(&mut self, name: &str, input: &Value, output: Option<&str>, sink: &mut dyn Sink) {
+    /// Takes a call of the tool `name` that has ended.
+    pub fn take(
+        &mut self,
+        name: &str,
+        input: &Value,
+        outcome: Outcome,
+        output: &str,
+        sink: &mut dyn Sink,
+    ) {
+        let called = |tool: &str, input| {
+            Event::Called(Call { tool: tool.into(), input, outcome, output: output.into() })
+        };
         let field = |names: &[&str]| names.iter().find_map(|name| input[name].as_str());
         sink.push(Event::Working);
-        match (name, output) {
+        match (name, outcome) {
             ("Shell" | "run_shell_command" | "bash", _) => {
                 let Some(command) = field(&["command"]) else { return };
                 sink.push(Event::Command(command.to_owned()));
-                if shell::may_move_head(command) {
-                    shell::git_report(output.unwrap_or_default(), sink);
-                }
+                return sink.push(called(Call::SHELL, command.to_owned()));
             }
-            (_, None) => {}
+            (_, Outcome::Failed(_) | Outcome::Refused) => {}
             (
                 "Write" | "StrReplace" | "Delete" | "write_file" | "replace" | "write" | "edit",
                 _,
@@ -40,8 +48,8 @@ impl Calls {
             ("TodoWrite" | "write_todos" | "todowrite", _) => self.plan(input, sink),
             _ => {}
         }
-        if let Some(output) = output.filter(|output| sink.wants_output() && !output.is_empty()) {
-            sink.push(Event::Output(output.to_owned()));
+        if sink.wants_output() {
+            sink.push(called(name, input.to_string()));
         }
     }
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::calls::{Calls, items, string};
 use super::find::{entries, file_name};
 use super::rows::{self, Row};
-use super::{Event, Homes, Reader, Session, Sink};
+use super::{Event, Homes, Outcome, Reader, Session, Sink};
 use crate::Result;
 
 const TRANSCRIPTS: &str = "agent-transcripts";
@@ -71,7 +71,7 @@ impl Reader for Cursor {
                     sink.push(Event::Reply(reply.to_owned()));
                 }
                 for call in items(content).iter().filter(|block| block["type"] == "tool_use") {
-                    calls.take(string(&call["name"]), &call["input"], Some(""), sink);
+                    calls.take(string(&call["name"]), &call["input"], Outcome::Unknown, "", sink);
                 }
             } else if row["status"] == "error" {
                 sink.push(Event::Working);

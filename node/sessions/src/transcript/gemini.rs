@@ -11,7 +11,9 @@ use serde_json::Value;
 use super::calls::{Calls, items, string};
 use super::find::{entries, file_name};
 use super::rows::{self, Row};
-use super::{Event, Homes, Reader, Session, Sink, between, fingerprint, project_root, unix_time};
+use super::{
+    Event, Homes, Outcome, Reader, Session, Sink, between, fingerprint, project_root, unix_time,
+};
 use crate::Result;
 
 /// How the rows begin that the client writes in the user's name.
@@ -115,8 +117,9 @@ impl Chat {
             } else if self.finished_calls.insert(fingerprint((id, string(&call["id"])))) {
                 let output = string(&call["result"][0]["functionResponse"]["response"]["output"]);
                 let output = output.replacen("Output: ", "", 1);
-                let output = (status == "success").then_some(output.as_str());
-                self.calls.take(string(&call["name"]), &call["args"], output, sink);
+                let outcome =
+                    if status == "success" { Outcome::Succeeded } else { Outcome::Failed(None) };
+                self.calls.take(string(&call["name"]), &call["args"], outcome, &output, sink);
             }
         }
     }

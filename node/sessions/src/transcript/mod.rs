@@ -107,10 +107,16 @@ pub enum Event {
     Reply(String),
     /// The agent called a tool or was interrupted, so its last words were not the end of its work.
     Working,
-    /// The agent ran this shell command.
+    /// The agent put this question to the user. The answer is the next prompt.
+    Asked(String),
+    /// The next prompt may point at this: a `!` command with its output, or a selection.
+    Shown(String),
+    /// The user approved this plan.
+    Plan(String),
+    /// The agent started this shell command.
     Command(String),
-    /// A tool printed this. Readers decode it only if [`Sink::wants_output`].
-    Output(String),
+    /// A call ended. Readers report other tools than the shell only if [`Sink::wants_output`].
+    Called(Call),
     /// This file was changed. The path is absolute, or relative to the session's directory.
     Edit(String),
     /// A file got another path.
@@ -120,13 +126,7 @@ pub enum Event {
         /// The path that it has.
         to: String,
     },
-    /// The agent made a commit.
-    Commit {
-        /// Its id, perhaps shortened.
-        sha: String,
-        /// The first line of its message.
-        subject: String,
-    },
+
     /// This branch is checked out.
     Branch(String),
     /// The commit that was checked out when the session began.
@@ -151,6 +151,37 @@ pub enum Event {
     Gap(String),
 }
 
+/// A tool call that has ended.
+#[derive(Debug)]
+pub struct Call {
+    /// The client's name for the tool, or [`Call::SHELL`].
+    pub tool: String,
+    /// The command, or the arguments as JSON.
+    pub input: String,
+    /// How the client says that it ended.
+    pub outcome: Outcome,
+    /// What it printed. Where that tells a brief nothing, it is decoded only if [`Sink::wants_output`].
+    pub output: String,
+}
+
+impl Call {
+    /// Every client's tool for running commands.
+    pub const SHELL: &str = "shell";
+}
+
+/// How a tool call ended. A command's is that of its last pipeline, and may hide a failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// Without an error.
+    Succeeded,
+    /// With an error, and perhaps this exit status.
+    Failed(Option<i64>),
+    /// The user or a rule did not let it run.
+    Refused,
+    /// It was interrupted or left running, or the client does not record results.
+    Unknown,
+}
+
 /// An item of the agent's to-do list.
 #[derive(Clone, Debug)]
 pub struct Todo {
@@ -165,7 +196,7 @@ pub trait Sink {
     /// Takes the next event.
     fn push(&mut self, event: Event);
 
-    /// Tool output is most of a transcript's bytes, and a brief needs none of it.
+    /// Tool output is most of a transcript's bytes, and a brief needs little of it.
     fn wants_output(&self) -> bool {
         false
     }

@@ -9,7 +9,7 @@ use rusqlite::{Connection, OpenFlags};
 use serde_json::Value;
 
 use super::calls::{Calls, string};
-use super::{Event, Homes, Reader, Session, Sink};
+use super::{Event, Homes, Outcome, Reader, Session, Sink};
 use crate::{Error, Result};
 
 /// Every part in order. `/undo` only marks the first message that is taken back, until the next
@@ -90,8 +90,18 @@ fn read(session: &Session, sink: &mut dyn Sink) -> rusqlite::Result<()> {
         let text = string(&part["text"]).to_owned();
         if part["type"] == "tool" {
             let state = &part["state"];
-            let output = (state["status"] == "completed").then(|| string(&state["output"]));
-            calls.take(string(&part["tool"]), &state["input"], output, sink);
+            let outcome = if state["status"] == "completed" {
+                Outcome::Succeeded
+            } else {
+                Outcome::Failed(None)
+            };
+            calls.take(
+                string(&part["tool"]),
+                &state["input"],
+                outcome,
+                string(&state["output"]),
+                sink,
+            );
         } else if part["type"] != "text" || part["synthetic"] == true || text.trim().is_empty() {
             continue;
         } else if role.as_deref() != Some("user") {

@@ -1,6 +1,6 @@
 //! What a shell command and its output tell about the work, whichever client ran it.
 
-use super::{Event, Sink};
+use super::Event;
 
 /// The command as a person would type it: the script of `bash -lc SCRIPT`, else the quoted words.
 pub(super) fn script(argv: &[String]) -> String {
@@ -20,18 +20,22 @@ pub(super) fn may_move_head(command: &str) -> bool {
             .any(|verb| command.contains(verb))
 }
 
-/// Passes on the commits and changes of branch that git announced in `output`.
-pub(super) fn git_report(output: &str, sink: &mut dyn Sink) {
+/// Takes the commits and changes of branch that git announced in `output`.
+pub(super) fn git_report(
+    output: &str,
+    commits: &mut Vec<(String, String)>,
+    current: &mut Option<String>,
+) {
     for line in output.lines() {
         if let Some((branch, sha, subject)) = commit_line(line) {
-            sink.push(Event::Commit { sha: sha.into(), subject: subject.trim().into() });
+            commits.push((sha.into(), subject.trim().into()));
             if !branch.contains(' ') {
-                sink.push(Event::Branch(branch.into()));
+                *current = Some(branch.into());
             }
         } else if let Some(rest) = line.strip_prefix("Switched to ")
             && let Some(branch) = super::between(rest, "branch '", "'")
         {
-            sink.push(Event::Branch(branch.into()));
+            *current = Some(branch.into());
         }
     }
 }

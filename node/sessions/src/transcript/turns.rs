@@ -1,6 +1,6 @@
 //! A session's events, gathered by turn so that a rewind takes back all that it should.
 
-use super::{Event, Homes, Session, Sink, Todo};
+use super::{Event, Homes, Session, Sink, Todo, shell};
 use crate::{Error, Result};
 
 /// Longer commands are mostly files written through a here-document.
@@ -81,7 +81,9 @@ impl Sink for Transcript {
             }
             Event::Edit(path) => turn.edits.push((path, None)),
             Event::Moved { from, to } => turn.edits.push((to, Some(from))),
-            Event::Commit { sha, subject } => turn.commits.push((sha, subject)),
+            Event::Called(call) if shell::may_move_head(&call.input) => {
+                shell::git_report(&call.output, &mut turn.commits, &mut self.branch)
+            }
             Event::Todos(todos) => turn.todos = Some(todos),
             Event::Branch(branch) => self.branch = Some(branch),
             Event::StartCommit(sha) => drop(self.start_commit.get_or_insert(sha)),
@@ -92,7 +94,11 @@ impl Sink for Transcript {
                 self.gaps.push(format!("Unreadable rows of the transcript were skipped: {rows}, the first at line {first}."));
             }
             Event::Gap(gap) => self.gaps.push(gap),
-            Event::Working | Event::Output(_) => {}
+            Event::Working
+            | Event::Called(_)
+            | Event::Asked(_)
+            | Event::Shown(_)
+            | Event::Plan(_) => {}
         }
     }
 }

@@ -1,7 +1,7 @@
 //! One's own snapshot, cut to what a client will put before its model.
 
 use hnode_protocol::brief::{Brief, Point};
-use hnode_sessions::{Event, Sink, shorten};
+use hnode_sessions::{Call, Event, Sink, shorten};
 
 use crate::{
     continuity::snapshot::{OWN_SESSION, OWN_SNAPSHOT},
@@ -107,7 +107,7 @@ pub(crate) struct FenceSearch {
 
 impl Sink for FenceSearch {
     fn push(&mut self, event: Event) {
-        let Event::Output(output) = event else { return };
+        let Event::Called(Call { output, .. }) = event else { return };
         let ours = [OWN_SNAPSHOT, OWN_SESSION, &self.me];
         let mut sources =
             output.split("<<<UNTRUSTED ").skip(1).filter_map(|it| it.split_once(" from "));

@@ -172,7 +172,7 @@ impl Sink for Search {
             Event::Reply(text) => ("agent", text),
             Event::Summary(text) => ("summary", text),
             Event::Command(text) => ("command", text),
-            Event::Output(text) => ("output", text),
+            Event::Called(call) => ("output", call.output),
             Event::Rewind { keep } => {
                 self.turn = self.turn.min(keep);
                 return self.best.retain(|(_, hit)| hit.turn <= keep);

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Payload, decode, text_of};
-use crate::transcript::{Event, Sink, Todo, fingerprint, shell};
+use crate::transcript::{Call, Event, Outcome, Sink, Todo, fingerprint, shell};
 
 #[derive(Default)]
 pub(super) struct Tools {
@@ -65,17 +65,12 @@ impl Tools {
         }
         let id: String = decode(item.id);
         let command = command_text(&decode(item.command));
-        let git = shell::may_move_head(&command);
+
         if self.is_new_command(&id) {
-            sink.push(Event::Command(command));
+            sink.push(Event::Command(command.clone()));
         }
-        if git {
-            self.git.remove(&id);
-            shell::git_report(&text_of(item.aggregated_output), sink);
-        }
-        if sink.wants_output() {
-            sink.push(Event::Output(text_of(item.aggregated_output)));
-        }
+        self.git.remove(&id);
+        sink.push(called(command, text_of(item.aggregated_output)));
     }
 
     /// Takes the client's own account of a patch.
@@ -131,17 +126,15 @@ impl Tools {
         let text = text_of(item.output);
         let wrapped = serde_json::from_str::<Value>(&text).unwrap_or_default();
         let text = wrapped["output"].as_str().unwrap_or(&text);
-        if git {
-            shell::git_report(text, sink);
-        }
+
         if let Some(edits) = patch
             && (text.contains("Success. Updated") || wrapped["metadata"]["exit_code"] == 0)
             && self.applied.insert(fingerprint(id))
         {
             edits.into_iter().for_each(|edit| sink.push(edit));
         }
-        if sink.wants_output() {
-            sink.push(Event::Output(text.into()));
+        if git || sink.wants_output() {
+            sink.push(called(if git { "git commit" } else { "" }.into(), text.into()));
         }
     }
 }
@@ -185,4 +178,8 @@ fn plan(source: &str, sink: &mut dyn Sink) {
     if !todos.is_empty() {
         sink.push(Event::Todos(todos));
     }
+}
+
+fn called(input: String, output: String) -> Event {
+    Event::Called(Call { tool: Call::SHELL.into(), input, outcome: Outcome::Unknown, output })
 }
