@@ -63,7 +63,7 @@ pub use hnode_core::{
     delivery::Me,
     handoffs::{
         Claim, NewDraft, Preview, Say, Shown, Source, Status, Summary, ThreadEvent, UnsentDraft,
-        Writer,
+        WorkLogPreview, Writer,
     },
     ledger::Route,
     people::{Person, TrustRequest},

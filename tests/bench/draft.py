@@ -1,4 +1,4 @@
-"""Drafting beside a bare serde_json pass and ConnectOnion, and the compaction hook beside drafting.
+"""Drafting beside a bare serde_json pass and ConnectOnion, and a hook and a query beside drafting.
 
 The 1 GB transcript takes about a minute to generate; `--quick` leaves it out. ConnectOnion comes
 from `tests/interop/run install`, and runs in a network namespace that leads nowhere.
@@ -13,6 +13,8 @@ from measure import EXAMPLES, HERE, HNODE, PEER_BIN, Machine, Run, isolate, rati
 
 QUICK = "--quick" in sys.argv
 ROUNDS = 3 if QUICK else 9
+#: Nearly every call of the generated transcript holds some of these words, which is the slow case.
+QUESTION = "is the cargo test of peer and reader ok"
 #: The four passes that `co handoff` makes over a transcript. Its start-up is not counted.
 CONNECTONION = """
 import sys, time
@@ -30,9 +32,31 @@ def generate(megabytes: int, folder: Path) -> Path:
     return path
 
 
-def draft(user: Machine, address: str, transcript: Path) -> Run:
+def draft(user: Machine, address: str, transcript: Path, *flags: str) -> Run:
     """The whole process: reading, the secret check, saving the draft and printing its preview."""
-    return user.run(HNODE, "send", address, "Go on", "--session", transcript, "--writer", "none")
+    source = ["--session", transcript, "--writer", "none"]
+    return user.run(HNODE, "send", address, "Go on", *source, *flags)
+
+
+def work_log(user: Machine, transcript: Path) -> None:
+    """Hands `transcript` to another node with its work log, and searches that there."""
+    reader, sealed = Machine(user.home.parent / "reader"), user.home / "sealed.hnode"
+    address = reader.hnode("init")["address"]
+    logged = [draft(user, address, transcript, "--with-session") for _ in range(ROUNDS)]
+    handoff = user.hnode("drafts")["drafts"][0]["draft"]
+    user.hnode("send", address, "--draft", handoff, "--yes", "--out", sealed)
+    reader.hnode("open", sealed, "--agent", "none")
+    drafts, queries = [], []
+    for _ in range(ROUNDS):
+        drafts.append(draft(user, address, transcript).seconds)
+        queries.append(reader.run(HNODE, "query", handoff, QUESTION))
+    assert "shell, succeeded] cargo test" in queries[0].printed, "the log was not searched"
+    seconds = [run.seconds for run in queries]
+    report("100 MB draft with its work log, ms", [1000 * run.seconds for run in logged])
+    report("100 MB draft with its work log, peak MiB", [run.mebibytes for run in logged])
+    report("query over that log, ms", [1000 * each for each in seconds])
+    report("query over that log, peak MiB", [run.mebibytes for run in queries])
+    report("query over that log against a draft", ratios(seconds, drafts), at_most=1)
 
 
 def connectonion(user: Machine, transcript: Path) -> float:
@@ -66,6 +90,7 @@ def main() -> None:
         report("100 MB draft against a bare pass", ratios(ours, bare), at_most=3)
         report("100 MB draft against ConnectOnion's reading", ratios(ours, theirs), at_most=0.1)
         report("100 MB compaction hook against a draft", ratios(hooks, ours), at_most=1)
+        work_log(user, transcript)
 
         if not QUICK:
             paths = generate(1000, folder), transcript

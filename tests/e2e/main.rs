@@ -28,3 +28,4 @@ mod settings;
 mod setup;
 mod tasks;
 mod trust;
+mod work_log;

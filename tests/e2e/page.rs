@@ -381,3 +381,21 @@ fn a_brief_of_4000_turns_is_paged() {
         }
     }
 }
+
+#[test]
+fn striking_a_turn_takes_its_calls_out_of_the_work_log() {
+    let (_relay, a, b) = World::new().pair();
+    let session = crate::work_log::worked(&a);
+    let preview = a.ok(&["send", "b", "Go on", "--session", &session, "--with-session"]);
+    let (page, draft) = (Page::open(&a), text(&preview["draft"]));
+    let sheet = || page.view(&format!("draft?id={draft}"));
+    assert!(sheet().contains("has 2 tool calls"));
+    page.post(303, "revise", &format!("{}&strike=1", page.seen(&draft)));
+    assert!(sheet().contains("has 1 tool call "));
+    page.post(303, "approve", &page.seen(&draft));
+
+    assert_eq!(b.inbox(), ["Go on"]);
+    assert!(Page::open(&b).view(&format!("handoff?id={draft}")).contains("hnode query"));
+    assert_eq!(b.ok(&["query", &draft, "narwhals"])["hits"][0]["turn"], 2);
+    assert_eq!(b.ok(&["query", &draft, "locking"])["hits"], serde_json::json!([]));
+}

@@ -1,15 +1,19 @@
 """An old node and a new one work together, whichever begins and whichever release relays."""
 
 import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
 from harness import Relay, eventually
-from releases import NEW, OLD
+from releases import NEW, OLD, leaves
 
 RELEASES = {"old": OLD, "new": NEW}
 ATTACHMENT = os.urandom(300_000)
+SAMPLES = Path(__file__).parents[2] / "node/sessions/samples"
+SESSIONS = {"claude": "claude/session.jsonl", "codex": "codex/.codex/sessions/**/*5a2189.jsonl"}
 
 
 @pytest.fixture(params=RELEASES, ids="{} relay".format)
@@ -86,6 +90,30 @@ def test_a_sealed_file_opens(nodes, binaries, tmp_path):
     drafted, file = draft(alice), tmp_path / "sealed.hnode"
     alice.hnode("send", "bob", "--draft", drafted["draft"], "--yes", "--out", file)
     assert_opens(bob, file, drafted)
+
+
+def strings(value: object) -> Iterator[str]:
+    return (leaf for _, leaf in leaves(value) if isinstance(leaf, str))
+
+
+@pytest.mark.parametrize("client", SESSIONS)
+def test_the_old_release_shows_a_new_brief_whole_and_opens_its_work_log(nodes, relay, client):
+    alice, bob = pair(nodes, (NEW, OLD), relay)
+    source = ["--session", next(SAMPLES.glob(SESSIONS[client])), "--writer", "none"]
+    drafted = alice.hnode("send", "bob", "Finish the codes", *source, "--with-session")
+    assert drafted["work_log"]["calls"] > 0
+    sent = alice.hnode("send", "bob", "--draft", drafted["draft"], "--yes")
+    folder = Path(bob.hnode("open", sent["id"], "--agent", "none")["dir"])
+    shown = bob.hnode("show", sent["id"], "--evidence")
+    assert (shown["brief"], shown["hash"]) == (drafted["brief"], drafted["hash"])
+    assert shown["parts"] == drafted["parts"]
+    saved = (folder / "HANDOFF.md").read_text() + (folder / "excerpt.md").read_text()
+    for page in shown["markdown"], saved:
+        # The page adds marks and escapes, so only letters and digits are compared.
+        printed = re.sub(r"\W", "", page)
+        lines = [line for text in strings(drafted["brief"]) for line in text.splitlines()]
+        assert [line for line in lines if re.sub(r"\W", "", line) not in printed] == []
+    assert_converses(alice, bob, sent["id"])
 
 
 def test_calls_are_answered_through_a_relay_and_directly(nodes, binaries, relay):

@@ -12,6 +12,7 @@ mod transcript;
 pub use brief::{
     DRAFT_BYTES, Drafted, from_notes, from_session,
     git::{Repository, remote_name},
+    paths::Paths,
     terms, writer,
 };
 pub use error::{Error, Result};

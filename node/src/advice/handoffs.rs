@@ -35,6 +35,9 @@ pub(super) fn handoff(cause: &HandoffError) -> Error {
             .next(format!("hnode send {to} --draft {draft}")),
         StaleRevision(_) => coded("draft_changed").of(Kind::DraftChanged),
         NoSuchTurn(_) | NoSuchLine(_) => Error::missing(cause),
+        NoSessionToLog => coded("no_session")
+            .and("; name a session with --session ID|PATH, or leave out --with-session"),
+        BadWorkLog { .. } => coded("bad_work_log"),
         Damaged(_) => coded("damaged").next("hnode doctor"),
         NotReceived(id) => coded("not_permitted").next(show(id)),
         NothingToOpen(id, _) => coded("ended").next(show(id)),

@@ -65,6 +65,9 @@ pub(super) struct Args {
     /// Also send unpushed commits, and uncommitted and untracked files
     #[arg(long, conflicts_with = "draft")]
     with_code: bool,
+    /// Also send the work log: the session's tool calls, with their outcomes and output
+    #[arg(long, conflicts_with = "draft")]
+    with_session: bool,
     /// Replace the secrets that are found, and preview again
     #[arg(long)]
     redact: bool,
@@ -158,7 +161,8 @@ impl Args {
         let mut new = NewDraft::new(&self.who, self.task.clone().unwrap_or_default());
         (new.source, new.writer, new.attach) =
             (source.unwrap_or_default(), self.writer, self.attach.clone());
-        (new.with_code, new.redact) = (self.with_code, self.redact);
+        (new.with_code, new.with_session, new.redact) =
+            (self.with_code, self.with_session, self.redact);
         new
     }
 

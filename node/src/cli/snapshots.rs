@@ -4,10 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 use hnode_core::{
-    continuity::{
-        Confirmation, Filed, Material, Snapshot, TRUST,
-        snapshot::{query, state},
-    },
+    continuity::{Confirmation, Filed, Material, Snapshot, TRUST, snapshot::state},
     error::Warning,
     os::{quote, text_file},
     text,
@@ -74,7 +71,7 @@ pub(super) enum Command {
         /// What is really the case
         text: String,
     },
-    /// Search the whole session behind a snapshot, a handoff or an agent
+    /// Search the whole session behind a snapshot, a handoff or an agent, or a handoff's work log
     #[command(after_help = "Example:\n  hnode query 7c1e \"why not Stripe\"")]
     Query {
         /// A snapshot's reference, or the id of a snapshot, a handoff or an agent
@@ -131,11 +128,11 @@ impl Command {
                 points(&continuity.correct(&reference, &text, &cwd)?)
             }
             Self::Query { what, text } => {
-                let (hits, warnings) = continuity.query(Some(&what), &text, &cwd)?;
+                let (found, warnings) = continuity.query(Some(&what), &text, &cwd)?;
                 let next = format!("hnode query {} \"<other words>\"", quote(&what));
                 Ok(Report::new(
-                    json!({ "hits": hits, "trust": TRUST }),
-                    query::fenced(&hits),
+                    json!({ "hits": found.hits, "from": found.from, "trust": TRUST }),
+                    found.fenced(),
                     next,
                 )?
                 .warn(warnings))

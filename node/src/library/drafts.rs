@@ -52,7 +52,7 @@ impl Drafts {
         Ok(self.0.list(limit, offset)?)
     }
 
-    /// Replaces the secrets in a draft and in its copies of the attachments.
+    /// Replaces the secrets in a draft, in its work log and in its copies of the attachments.
     pub fn redact(&self, id: &str) -> Result<()> {
         Ok(self.0.redact(id)?)
     }

@@ -1,9 +1,7 @@
 //! The tools that file snapshots, take over a session and search one.
 
 use hnode_core::{
-    continuity::{
-        AgentSession, Material, OWN_SESSION, OWN_SNAPSHOT, Ref, Snapshot, TRUST, snapshot::query,
-    },
+    continuity::{AgentSession, Material, OWN_SESSION, OWN_SNAPSHOT, Ref, Snapshot, TRUST},
     error::Warning,
     os::blocking,
     text,
@@ -44,7 +42,7 @@ pub(super) fn tools() -> Vec<Tool> {
         },
         Tool {
             name: "query",
-            description: "Search a whole session for a few passages with their turns. ref: a snapshot, handoff or agent; default this session.",
+            description: "Search a whole session, or a handoff's work log, for a few passages with their turns. ref: a snapshot, handoff or agent; default this session.",
             effect: Effect::Reads,
             properties: json!({ "query": string, "ref": string }),
             required: &["query"],
@@ -134,10 +132,10 @@ async fn search(call: &ToolCall) -> Result<Value> {
         None => call.session().await,
         named => named,
     };
-    let (hits, warnings) = call
+    let (found, warnings) = call
         .blocking(move |node, cwd| node.continuity().query(what.as_deref(), &words, cwd))
         .await?;
-    Ok(json!({ "passages": query::fenced(&hits), "warnings": advice::warnings(&warnings) }))
+    Ok(json!({ "passages": found.fenced(), "warnings": advice::warnings(&warnings) }))
 }
 
 /// The snapshot's page from `offset` on. The action `read` gives what does not fit.

@@ -43,6 +43,7 @@ pub(super) fn tools() -> Vec<Tool> {
                 "decided": points, "rejected": points, "openQuestions": points, "attachments": paths(),
                 "session": { "type": "string", "description": "Another session's id, or none for no transcript" },
                 "withCode": { "type": "boolean", "description": "Carry unpushed work" }, "redact": boolean,
+                "withSession": { "type": "boolean", "description": "Carry tool calls and their output; only if the user asks" },
             }),
             required: &["to", "task"],
             run: |call| Box::pin(draft(call)),
@@ -83,10 +84,12 @@ pub(super) fn tools() -> Vec<Tool> {
 async fn draft(call: &ToolCall) -> Result<Value> {
     let mut new = NewDraft::new(call.required::<String>("to")?, call.required::<String>("task")?);
     (new.redact, new.with_code) = (call.optional("redact")?, call.optional("withCode")?);
+    new.with_session = call.optional("withSession")?;
     let written = written(call)?;
     (new.cwd, new.attach) = (call.cwd.clone(), call.files("attachments")?);
     new.source = match call.optional::<String>("session")?.trim() {
         "none" if new.with_code => return Err(Error::usage("withCode needs a session")),
+        "none" if new.with_session => return Err(Error::usage("withSession needs a session")),
         "none" => Source::None,
         "" => call.session().await.map(Source::Session).unwrap_or_default(),
         named => Source::Session(named.into()),
@@ -200,6 +203,9 @@ async fn read(call: &ToolCall) -> Result<Value> {
                 [offset, offset.saturating_add(CHUNK)].map(|at| whole.floor_char_boundary(at));
             answer[part] = shown.fenced(&whole[start..end]).into();
             if part == "brief" && offset == 0 {
+                if shown.has_work_log() {
+                    answer["workLog"] = "The sender's tool calls and their output came too. Search them with the query tool, with this id as ref.".into();
+                }
                 answer["files"] = json!(threads.blocking(move |it| it.save_files(&id)).await?);
                 answer["olderEvents"] = thread(call, &status, 0, &mut answer).is_some().into();
             }

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, path::Path, time::UNIX_EPOCH};
 
-use hnode_protocol::{Who, brief::Brief, limits::DAY, words};
+use hnode_protocol::{Who, limits::DAY, words};
 use hnode_sessions::{Homes, Session};
 use serde::Serialize;
 
@@ -86,20 +86,6 @@ impl Continuity {
             }
         }
         Ok(listing)
-    }
-
-    /// What there is to read of `agent`: its brief if it is a teammate's, else its session.
-    pub(super) fn work_of_agent(
-        &self,
-        agent: &str,
-        cwd: &Path,
-    ) -> Result<(Option<Brief>, Option<Session>)> {
-        Ok(match self.agent(agent, &Workspace::at(cwd), cwd)?.place {
-            Place::Here(session) => (None, Some(session)),
-            Place::Shared(shared) => {
-                (Some(self.store.read(|db| db.shared_brief(&shared.id))?), None)
-            }
-        })
     }
 
     pub(super) fn agent(

@@ -1,72 +1,112 @@
 //! Searching the session behind a snapshot, a handoff or an agent.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use hnode_protocol::brief::Brief;
+use hnode_protocol::{Who, brief::Brief};
 use hnode_sessions::{Homes, Session};
 
 use super::{
     Continuity,
+    agents::Place,
     latest::LatestSnapshots,
+    sharing::ShareRows,
     snapshot::{
-        Ref,
-        query::{Hit, Search},
+        Ref, Workspace,
+        query::{Found, Search},
     },
 };
 use crate::{
     error::{Error, Result, SnapshotError, Warning},
-    ledger::{HandoffFiles, Handoffs},
+    ledger::{HandoffFiles, Handoffs, WorkLog},
 };
+
+/// What this machine has of a piece of work.
+#[derive(Default)]
+struct Searchable {
+    session: Option<Session>,
+    brief: Option<Brief>,
+    work_log: Option<PathBuf>,
+    /// Who sent it, unless it is the owner's.
+    from: Option<Who>,
+}
 
 impl Continuity {
     /// Searches the session behind a snapshot, a handoff or a session's id. Where the transcript is
-    /// not on this machine it searches the brief, and says so. The default is the current session.
+    /// not on this machine it searches the brief and any work log. The default is the current session.
     pub fn query(
         &self,
         what: Option<&str>,
         question: &str,
         cwd: &Path,
-    ) -> Result<(Vec<Hit>, Vec<Warning>)> {
+    ) -> Result<(Found, Vec<Warning>)> {
         let (mut search, homes) = (Search::new(question, self.store.secrets())?, Homes::from_env());
-        let (brief, session) = match what {
+        let Searchable { session, brief, work_log, from } = match what {
             Some(what) => self.searchable(what, cwd)?,
-            None => (None, Some(homes.current(cwd)?)),
+            None => Searchable { session: Some(homes.current(cwd)?), ..Searchable::default() },
         };
-        let mut warnings = Vec::new();
-        match (session, brief) {
-            (Some(session), brief) => {
+        let mut notes = Vec::new();
+        match (session, brief, work_log) {
+            (Some(session), brief, _) => {
                 session.reader.read(&homes, &session, &mut search)?;
                 brief
                     .iter()
                     .flat_map(|it| it.corrections.iter().chain(&it.review))
                     .for_each(|it| search.offer(0, "brief", it));
             }
-            (None, Some(brief)) => {
+            (None, Some(brief), Some(path)) => {
+                // The log has the commands, with what came of them.
+                search.read_brief(&Brief { commands: Vec::new(), ..brief });
+                let read = WorkLog::open(&path)
+                    .and_then(|mut log| search.read_log(&mut log).map(|()| log.left_out()));
+                match read {
+                    Ok(0) => {}
+                    Ok(calls) => notes.push(format!("the work log lacks the {calls} oldest calls")),
+                    Err(error) => {
+                        notes.push(format!("not all of the work log was searched: {error}"))
+                    }
+                }
+            }
+            (None, Some(brief), None) => {
                 search.read_brief(&brief);
                 if !brief.provenance.session.is_empty() {
                     let note =
                         "the transcript is not on this machine, so only the brief was searched";
-                    warnings.push(Warning::Note(note.into()));
+                    notes.push(note.into());
                 }
             }
-            (None, None) => {}
+            (None, None, _) => {}
         }
-        Ok((search.finish(), warnings))
+        Ok((Found { hits: search.finish(), from }, notes.into_iter().map(Warning::Note).collect()))
     }
 
-    /// The brief and the local session of a snapshot, a handoff or an agent, as far as there are any.
-    fn searchable(&self, what: &str, cwd: &Path) -> Result<(Option<Brief>, Option<Session>)> {
-        let (own, brief) = match self.snapshot(what, cwd) {
+    /// What there is of a snapshot, a handoff or an agent.
+    fn searchable(&self, what: &str, cwd: &Path) -> Result<Searchable> {
+        let (brief, work_log, from) = match self.snapshot(what, cwd) {
             Err(Error::Snapshot(SnapshotError::NoSuch(_))) if !Ref::is_meant(what) => {
-                match self.store.read(|db| db.find_handoff(what)) {
+                let handoff = match self.store.read(|db| db.find_handoff(what)) {
                     Err(Error::NoSuch(..)) => return self.work_of_agent(what, cwd),
-                    handoff => handoff.and_then(|it| Ok((it.outbound, self.store.brief(&it)?)))?,
-                }
+                    handoff => handoff?,
+                };
+                let from = (!handoff.outbound).then(|| handoff.from.clone());
+                (self.store.brief(&handoff)?, self.store.work_log(&handoff), from)
             }
-            found => found.map(|(it, _)| (it.manifest.origin.shared_by.is_none(), it.brief))?,
+            found => found
+                .map(|(it, _)| (it.brief, None, it.manifest.origin.shared_by.map(Who::from)))?,
         };
-        let session = own.then(|| self.source_session(&brief.provenance.session, cwd)).flatten();
-        Ok((Some(brief), session))
+        let session =
+            from.is_none().then(|| self.source_session(&brief.provenance.session, cwd)).flatten();
+        Ok(Searchable { session, brief: Some(brief), work_log, from })
+    }
+
+    fn work_of_agent(&self, agent: &str, cwd: &Path) -> Result<Searchable> {
+        Ok(match self.agent(agent, &Workspace::at(cwd), cwd)?.place {
+            Place::Here(session) => Searchable { session: Some(session), ..Searchable::default() },
+            Place::Shared(shared) => Searchable {
+                brief: Some(self.store.read(|db| db.shared_brief(&shared.id))?),
+                from: Some(shared.sender.into()),
+                ..Searchable::default()
+            },
+        })
     }
 
     /// The local session with exactly this id, wherever it was last read from.

@@ -39,6 +39,10 @@ pub enum HandoffError {
     NoSuchTurn(u32),
     #[error("this draft has no line {0}")]
     NoSuchLine(usize),
+    #[error("a work log is made from a session's transcript, and this draft is made from none")]
+    NoSessionToLog,
+    #[error("this is no work log: the call at line {line} is far too long")]
+    BadWorkLog { line: usize },
     #[error("the stored brief of {} is damaged", .0.short())]
     Damaged(HandoffId),
     #[error("this is a task or a handoff of your own")]

@@ -14,6 +14,7 @@ use hnode_secrets::{FileReport, Scanner};
 use crate::{
     context::Context,
     error::{At, HandoffError, Result, TooLarge},
+    ledger::WORK_LOG,
     text,
 };
 
@@ -53,7 +54,9 @@ fn is_own_secret(home: &Path, path: &Path) -> Result<bool> {
 /// The secrets in a part and in its name.
 pub(super) fn scan_part(secrets: &Scanner, name: &str, path: &Path) -> Result<FileReport> {
     let shown = text::line(&secrets.redact(name.strip_prefix(ATTACHMENT).unwrap_or(name)));
-    let mut report = secrets.scan_file(&format!("the attachment {shown}"), path)?;
+    let place =
+        if name == WORK_LOG { "the work log".into() } else { format!("the attachment {shown}") };
+    let mut report = secrets.scan_file(&place, path)?;
     report.findings.extend(secrets.scan("an attachment's name", name));
     Ok(report)
 }

@@ -8,7 +8,10 @@ mod tasks;
 mod threads;
 
 pub use self::{
-    drafts::{Draft, Drafts, NewDraft, Preview, Revision, Source, UnsentDraft, Writer, Written},
+    drafts::{
+        Draft, Drafts, NewDraft, Preview, Revision, Source, UnsentDraft, WorkLogPreview, Writer,
+        Written,
+    },
     tasks::{Handed, NewTask, Task, TaskEdit, TaskPage, TaskQuery, Tasks},
     threads::{Claim, Overview, Reading, Say, Shown, Status, Summary, ThreadEvent, Threads},
 };

@@ -14,7 +14,7 @@ use hnode_protocol::{
     message::{ATTACHMENT, BRIEF_PART},
 };
 
-use super::handoffs::Handoff;
+use super::{handoffs::Handoff, work_log::WORK_LOG};
 use crate::{
     error::{At, HandoffError, Result},
     os::files,
@@ -34,6 +34,12 @@ impl Store {
 
     fn brief(&self, handoff: &Handoff) -> Result<Brief> {
         Ok(Brief::parse(&self.brief_json(handoff)?.1)?)
+    }
+
+    /// The file of a handoff's work log, if it has one.
+    fn work_log(&self, handoff: &Handoff) -> Option<PathBuf> {
+        let part = handoff.parts.iter().find(|part| part.name == WORK_LOG)?;
+        Some(self.blob_path(handoff.id, part))
     }
 
     /// Where a handoff's files are saved. An agent may be shown this folder; it holds no keys.

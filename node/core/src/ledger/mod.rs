@@ -7,6 +7,7 @@ mod files;
 mod handoffs;
 mod news;
 mod questions;
+mod work_log;
 
 pub(crate) use self::{
     claims::Claims,
@@ -15,6 +16,7 @@ pub(crate) use self::{
     handoffs::{Handoff, Handoffs, title},
     news::News,
     questions::Questions,
+    work_log::{LoggedCall, WORK_LOG, WorkLog},
 };
 pub use self::{
     handoffs::{Route, Side},

@@ -1,7 +1,7 @@
 //! A brief from a session or from notes. [`writer`] says what to ask a model for, and checks its answer.
 
 pub mod git;
-mod paths;
+pub(crate) mod paths;
 mod quotes;
 pub mod terms;
 #[cfg(test)]

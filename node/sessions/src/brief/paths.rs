@@ -6,7 +6,8 @@ use std::path::Path;
 
 use crate::transcript::project_root;
 
-pub(super) struct Paths {
+/// What a session's paths are for its recipient.
+pub struct Paths {
     /// With forward slashes, like the two below.
     cwd: String,
     /// The repository as the session spelled it, and as it is with links resolved.
@@ -16,6 +17,7 @@ pub(super) struct Paths {
 }
 
 impl Paths {
+    /// For a session that was started in `cwd`, by the owner of `home`.
     pub fn new(cwd: &str, home: &Path) -> Self {
         let resolved = project_root(Path::new(cwd));
         let spelled = Path::new(cwd)

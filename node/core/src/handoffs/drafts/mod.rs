@@ -6,6 +6,7 @@ mod preview;
 mod revise;
 mod rows;
 mod send;
+mod work_log;
 
 use std::{
     fs,
@@ -21,6 +22,7 @@ use crate::{
     continuity::{Continuity, Ref},
     delivery::handle,
     error::{At, Error, HandoffError, Result, Warning},
+    ledger::WORK_LOG,
     os::{blocking::Blocking, files, text_file},
     people::People,
 };
@@ -31,6 +33,7 @@ pub use self::{
     preview::Preview,
     revise::{Revision, UnsentDraft},
     rows::Draft,
+    work_log::WorkLogPreview,
 };
 
 /// A draft's text may be longer than its JSON, by its quote marks and escapes.
@@ -88,6 +91,8 @@ pub struct NewDraft {
     pub attach: Vec<PathBuf>,
     /// Also carry what the repository around `cwd` has not pushed.
     pub with_code: bool,
+    /// Also carry the work log: the session's tool calls, with their outcomes and output.
+    pub with_session: bool,
     /// Replace the secrets that are found.
     pub redact: bool,
 }
@@ -110,6 +115,7 @@ impl NewDraft {
             writer: Writer::Auto,
             attach: Vec::new(),
             with_code: false,
+            with_session: false,
             redact: false,
         }
     }
@@ -131,21 +137,31 @@ impl Drafts {
             let cwd = std::path::absolute(&new.cwd)?;
             let code =
                 new.with_code.then(|| code::Packed::of(&drafts.store, &cwd, redact)).transpose()?;
-            let (mut drafted, client) = match drafts.build(&new.task, &new.source, &cwd) {
+            let (mut drafted, session) = match drafts.build(&new.task, &new.source, &cwd) {
                 // An agent that wrote the sections needs no transcript, if nothing else is to come of one.
                 Err(Error::Session(hnode_sessions::Error::NoneInProject { .. }))
-                    if is_written && !new.with_code =>
+                    if is_written && !new.with_code && !new.with_session =>
                 {
                     drafts.build(&new.task, &Source::None, &cwd)?
                 }
                 built => built?,
             };
+            let log = match (new.with_session, &session) {
+                (false, _) => None,
+                (true, Some(session)) => work_log::gather(&drafts.store, session)?,
+                (true, None) => return Err(HandoffError::NoSessionToLog.into()),
+            };
+            if new.with_session && log.is_none() {
+                drafted.notes.push("the session made no tool call, so there is no work log".into());
+            }
             let secrets = drafts.store.secrets();
             if redact {
                 secrets.redact_brief(&mut drafted.brief);
             }
             let writer = match new.writer {
-                Writer::Auto => client,
+                Writer::Auto => session.and_then(|session| {
+                    Agent::ALL.into_iter().find(|agent| agent.name() == session.reader.name())
+                }),
                 Writer::None => None,
                 Writer::Claude => Some(Agent::Claude),
                 Writer::Codex => Some(Agent::Codex),
@@ -153,9 +169,9 @@ impl Drafts {
             // No model sees a secret: such a draft is saved unwritten, and its preview is refused.
             let writer =
                 writer.filter(|_| !is_written && secrets.scan_brief(&drafted.brief).is_empty());
-            Ok((drafted, writer, code))
+            Ok((drafted, writer, code, log))
         });
-        let (Drafted { mut brief, mut notes }, writer, code) = gathered.await?;
+        let (Drafted { mut brief, mut notes }, writer, code, log) = gathered.await?;
         if let Some(agent) = writer
             && let Err(error) = write_sections(&mut brief, agent).await
         {
@@ -164,6 +180,7 @@ impl Drafts {
         }
         self.blocking(move |drafts| {
             parts.extend(code.iter().flat_map(|code| code.parts.clone()));
+            parts.extend(log.iter().map(|log| (WORK_LOG.into(), log.path().into())));
             let draft = drafts.save(to, &brief, &parts)?;
             if let Some(Written { by, sections }) = written {
                 let (_, mut brief) = drafts.read(&draft)?;
@@ -196,7 +213,7 @@ impl Drafts {
         self.folder(draft).join("HANDOFF.md")
     }
 
-    /// Replaces the secrets in a draft and in its copies of the attachments.
+    /// Replaces the secrets in a draft, in its work log and in its copies of the attachments.
     pub fn redact(&self, id: &str) -> Result<()> {
         let (draft, secrets) = (self.unsent(id)?, self.store.secrets());
         let (_, mut brief) = self.read(&draft)?;
@@ -212,7 +229,7 @@ impl Drafts {
                 files::keep(clean, path)?;
             }
         }
-        Ok(())
+        self.log_path(&draft).map_or(Ok(()), |path| work_log::redact(&path, &secrets))
     }
 
     /// Deletes an unsent draft.
@@ -243,17 +260,16 @@ impl Drafts {
         Ok(draft)
     }
 
-    /// The brief for `task`, and the session's client if that can act as the writer. A snapshot's
-    /// reference may stand for the source or for the task.
-    fn build(&self, task: &str, source: &Source, cwd: &Path) -> Result<(Drafted, Option<Agent>)> {
+    /// The brief for `task`, and the session that it was read from. A snapshot's reference may
+    /// stand for the source or for the task.
+    fn build(&self, task: &str, source: &Source, cwd: &Path) -> Result<(Drafted, Option<Session>)> {
         let (continuity, homes) = (Continuity::of(&self.courier), Homes::from_env());
         let of = |session: Session| {
-            let client = Agent::ALL.into_iter().find(|agent| agent.name() == session.reader.name());
-            from_session(task, &homes, &session).map(|drafted| (drafted, client))
+            from_session(task, &homes, &session).map(|drafted| (drafted, Some(session)))
         };
         let of_snapshot =
             |name| continuity.draft_from(name, task, cwd).map(|drafted| (drafted, None));
-        let (mut drafted, client) = match source {
+        let (mut drafted, session) = match source {
             Source::Current if Ref::is_meant(task) => of_snapshot(task)?,
             Source::Current => of(homes.current(cwd)?)?,
             Source::Session(name) if Ref::is_meant(name) => of_snapshot(name)?,
@@ -274,7 +290,7 @@ impl Drafts {
             }
         };
         let work = drafted.brief.provenance.session.clone();
-        continuity.add_corrections(&mut drafted.brief, &work).map(|()| (drafted, client))
+        continuity.add_corrections(&mut drafted.brief, &work).map(|()| (drafted, session))
     }
 
     /// A draft's text as it was saved, and the brief that it says.
@@ -307,9 +323,15 @@ impl Drafts {
     /// Each part's name and file.
     fn parts(&self, draft: &Draft) -> Vec<(String, PathBuf)> {
         let file = |(number, name): (usize, &String)| {
-            (name.clone(), self.folder(draft).join(format!("part-{number}")))
+            let file = if name == WORK_LOG { name.clone() } else { format!("part-{number}") };
+            (name.clone(), self.folder(draft).join(file))
         };
         (1..).zip(&draft.parts).map(file).collect()
+    }
+
+    /// The file of the work log, if the draft has one.
+    fn log_path(&self, draft: &Draft) -> Option<PathBuf> {
+        self.parts(draft).into_iter().find(|(name, _)| name == WORK_LOG).map(|(_, path)| path)
     }
 }
 

@@ -15,6 +15,7 @@ use serde::Serialize;
 use super::{
     Drafts,
     rows::{Draft, DraftRows},
+    work_log::{self, WorkLogPreview},
 };
 use crate::{
     delivery::{Outgoing, Post, Relays},
@@ -54,6 +55,8 @@ pub struct Preview {
     pub unscanned: Vec<String>,
     /// Every commit and file of the carried code, one a line.
     pub code: String,
+    /// The work log, if one goes with it.
+    pub work_log: Option<WorkLogPreview>,
     /// The private paths and hosts in the text.
     pub private: BTreeSet<String>,
     /// Where the secret check found something. A draft with any is never sent.
@@ -90,6 +93,8 @@ impl Drafts {
         let (saved, brief) = self.read(draft)?;
         let json = brief.to_bytes()?;
         let (secrets, hash) = (self.store.secrets(), Hash::of(&json));
+        let work_log =
+            self.log_path(draft).map(|path| work_log::follow(&path, &brief)).transpose()?;
         let named = self.parts(draft);
         let parts: Vec<_> =
             named.iter().map(|(name, path)| Blob::describe(name, path)).collect::<Result<_>>()?;
@@ -138,6 +143,7 @@ impl Drafts {
             text,
             parts,
             code: code::listing(&named)?,
+            work_log,
             unscanned,
             findings,
             warnings: Vec::new(),
@@ -184,6 +190,7 @@ impl Preview {
                 writeln!(cover, "With:  {} ({}{note})", text::line(name), text::size(part.size));
         }
         cover.push_str(&self.code);
+        cover.extend(self.work_log.iter().map(WorkLogPreview::to_string));
         if !self.private.is_empty() {
             cover.push_str("Private paths and hosts in the text:\n");
             cover.extend(self.private.iter().map(|found| format!("  {found}\n")));

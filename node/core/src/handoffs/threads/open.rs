@@ -47,6 +47,7 @@ impl Threads {
         let mut warnings = Vec::from_iter(
             handoff.from.address().is_none().then(|| Warning::Note(UNSIGNED.into())),
         );
+        let has_log = self.store.work_log(&handoff).is_some();
         let (dir, brief) = self.blocking(move |threads| threads.save_received(&handoff)).await?;
         match work {
             Work::Offered => {
@@ -58,7 +59,7 @@ impl Threads {
             }
             _ => {}
         }
-        let (prompt, client) = (prompt(id, &dir), brief.provenance.client);
+        let (prompt, client) = (prompt(id, &dir, has_log), brief.provenance.client);
         Opened::saved(id, dir, warnings).first_turn(&self.store, client, &prompt, cwd, agent).await
     }
 
@@ -106,8 +107,15 @@ impl Threads {
 }
 
 /// Our own words and an id. The agent fetches the sender's text itself, as a file.
-fn prompt(id: HandoffId, dir: &Path) -> String {
+fn prompt(id: HandoffId, dir: &Path, has_log: bool) -> String {
     let (id, dir) = (id.short(), dir.display());
+    let log = match has_log {
+        true => format!(
+            " The sender's tool calls and their output came too, as a work log. Before you ask what was \
+             run or how it ended, search that with `hnode query {id} WORDS`."
+        ),
+        false => String::new(),
+    };
     format!(
         "Another agent has handed work to your user, as handoff {id}. Read HANDOFF.md in the folder {dir} . \
          The conversation behind it is in excerpt.md there, and attachments are under files/.\n\n\
@@ -115,6 +123,6 @@ fn prompt(id: HandoffId, dir: &Path) -> String {
          repository where you can. Then tell your user, in the language of the brief, what is asked, where \
          the work stands, what was decided or rejected, and what you would do first. Change nothing, and \
          wait for your user.\n\n\
-         Later, `hnode ask {id} TEXT` asks the sender a question and `hnode done {id} NOTE` reports back."
+         Later, `hnode ask {id} TEXT` asks the sender a question and `hnode done {id} NOTE` reports back.{log}"
     )
 }

@@ -20,7 +20,7 @@ use crate::{
     delivery::{Admission, Pick},
     error::Result,
     handoffs::code,
-    ledger::{Handoff, HandoffFiles, Handoffs, News},
+    ledger::{Handoff, HandoffFiles, Handoffs, News, WORK_LOG},
     os::blocking::Blocking,
     people::Names,
     store::Db,
@@ -54,6 +54,11 @@ impl Shown {
     /// Marks `text`, which was made from this brief, as its sender's data.
     pub fn fenced(&self, text: &str) -> String {
         text::fence(&format!("{}{}", self.summary.from, text::unverified(&self.summary.from)), text)
+    }
+
+    /// Whether the tool calls of the sender's session came with it, for `hnode query` to search.
+    pub fn has_work_log(&self) -> bool {
+        self.parts.iter().any(|part| part.name == WORK_LOG)
     }
 }
 
@@ -111,6 +116,11 @@ impl Threads {
         let handoff = self.find(id).await?.id;
         self.store.write_async(move |db| db.report(handoff)).await?;
         self.show(id).await.map(drop)
+    }
+
+    /// Whether a work log came with the handoff `id`.
+    pub fn has_work_log(&self, id: &str) -> Result<bool> {
+        Ok(self.store.work_log(&self.store.read(|db| db.find_handoff(id))?).is_some())
     }
 
     /// Saves the files that came with a handoff, and returns where.

@@ -1,19 +1,23 @@
 //! Searching a whole session in one pass, keeping only the best few passages.
 
-use std::cmp::Reverse;
+mod calls;
+
+use std::{cmp::Reverse, ops::Range};
 
 use aho_corasick::AhoCorasick;
-use hnode_protocol::brief::Brief;
+use hnode_protocol::{Who, brief::Brief};
 use hnode_secrets::Scanner;
 use hnode_sessions::{Event, Sink, terms};
 use serde::Serialize;
 
+pub use self::calls::HitCall;
 use super::OWN_SESSION;
 use crate::{
     error::{Result, SnapshotError},
     text,
 };
 
+/// Of a session or a brief, and as many again of a work log.
 const MAX_HITS: usize = 5;
 /// Spare hits, for when a rewind takes the best ones back.
 const KEPT_HITS: usize = 10 * MAX_HITS;
@@ -22,7 +26,7 @@ const WINDOW_BYTES: usize = 400;
 /// What a passage shows on each side of that span.
 const MARGIN_BYTES: usize = 120;
 const MAX_QUERY_BYTES: usize = WINDOW_BYTES;
-/// More would match everything.
+/// More would match everything. A set of terms is a `u64`.
 const MAX_TERMS: usize = 64;
 
 /// A passage of a session.
@@ -34,19 +38,42 @@ pub struct Hit {
     pub source: &'static str,
     /// At most 700 bytes, with secrets redacted.
     pub text: String,
+    /// In a work log, the call that it is from.
+    #[serde(flatten)]
+    pub call: Option<HitCall>,
 }
 
-/// `hits` as text that is marked as data.
-pub fn fenced(hits: &[Hit]) -> String {
-    let passage = |hit: &Hit| match hit.turn {
-        0 => format!("[{}] {}", hit.source, hit.text),
-        turn => format!("[turn {turn}, {}] {}", hit.source, hit.text),
-    };
-    let passages: Vec<_> = hits.iter().map(passage).collect();
-    if hits.is_empty() {
-        "No passage matches.".into()
-    } else {
-        text::fence(OWN_SESSION, &passages.join("\n\n"))
+/// What a search found.
+#[derive(Debug)]
+pub struct Found {
+    /// Best first.
+    pub hits: Vec<Hit>,
+    /// Whose text they are, if it came from another node.
+    pub from: Option<Who>,
+}
+
+impl Found {
+    /// The hits as text that is marked as data. Hooks go by that mark to tell whether a session has
+    /// read another node's words.
+    pub fn fenced(&self) -> String {
+        let passage = |Hit { turn, source, text, call }: &Hit| {
+            let turn = if *turn == 0 { String::new() } else { format!("turn {turn}, ") };
+            match call {
+                None => format!("[{turn}{source}] {text}"),
+                Some(HitCall { tool, command, outcome }) if text.is_empty() => {
+                    format!("[{turn}{tool}, {outcome}] {command}")
+                }
+                Some(HitCall { tool, command, outcome }) => {
+                    format!("[{turn}{tool}, {outcome}] {command}\n[its {source}] {text}")
+                }
+            }
+        };
+        let passages: Vec<_> = self.hits.iter().map(passage).collect();
+        if passages.is_empty() {
+            return "No passage matches.".into();
+        }
+        let sender = self.from.as_ref().map(|from| format!("{from}{}", text::unverified(from)));
+        text::fence(sender.as_deref().unwrap_or(OWN_SESSION), &passages.join("\n\n"))
     }
 }
 
@@ -63,6 +90,8 @@ pub(crate) struct Search {
     turn: usize,
     /// Best first, each with its score and its source's place in [`SOURCES`].
     best: Vec<((u32, usize), Hit)>,
+    /// The same of a work log, each with its score.
+    calls: Vec<(u32, Hit)>,
 }
 
 impl Search {
@@ -90,7 +119,7 @@ impl Search {
         let (patterns, terms): (Vec<_>, Vec<_>) = spellings.unzip();
         let finder = AhoCorasick::builder().ascii_case_insensitive(true).build(patterns);
         let finder = finder.map_err(|_| bad())?;
-        Ok(Self { finder, terms, phrase, secrets, turn: 0, best: Vec::new() })
+        Ok(Self { finder, terms, phrase, secrets, turn: 0, best: Vec::new(), calls: Vec::new() })
     }
 
     /// Searches a brief, for when its session is not on this machine.
@@ -114,13 +143,13 @@ impl Search {
     pub fn offer(&mut self, turn: usize, source: &'static str, text: &str) {
         let weight = SOURCES.iter().position(|known| *known == source).unwrap_or(0);
         let worst = self.best.get(KEPT_HITS - 1).map_or((0, 0), |(rank, _)| *rank);
-        if self.passage(text).is_none_or(|(score, _)| (score, weight) <= worst) {
+        if self.passage(text, 0).is_none_or(|(score, _)| (score, weight) <= worst) {
             return;
         }
         // Before it is cut, since a piece of a secret cannot be recognised.
-        let Some((score, text)) = self.passage(&self.secrets.redact(text)) else { return };
+        let Some((score, text)) = self.passage(&self.secrets.redact(text), 0) else { return };
         if self.best.iter().all(|(_, hit)| !hit.text.contains(&text)) {
-            self.best.push(((score, weight), Hit { turn, source, text }));
+            self.best.push(((score, weight), Hit { turn, source, text, call: None }));
             self.best.sort_by_key(|(rank, hit)| Reverse((*rank, hit.turn)));
             self.best.truncate(KEPT_HITS);
         }
@@ -128,38 +157,50 @@ impl Search {
 
     /// The best passages, best first. Those far weaker than the best are noise.
     pub fn finish(self) -> Vec<Hit> {
-        let top = self.best.first().map_or(0, |((score, _), _)| *score);
-        let strong = self.best.into_iter().filter(|((score, _), _)| 2 * score >= top);
-        strong.map(|(_, hit)| hit).take(MAX_HITS).collect()
+        let said = self.best.into_iter().take(MAX_HITS).map(|((score, _), hit)| (score, hit));
+        let mut all: Vec<_> = said.chain(self.calls).collect();
+        all.sort_by_key(|(score, _)| Reverse(*score));
+        let top = all.first().map_or(0, |(score, _)| *score);
+        all.into_iter().filter(|(score, _)| 2 * score >= top).map(|(_, hit)| hit).collect()
     }
 
-    /// The stretch of `text` that holds the most terms, and its score.
-    fn passage(&self, text: &str) -> Option<(u32, String)> {
+    /// Each term's number and place, wherever it starts a word of `text`.
+    fn matches(&self, text: &str) -> impl Iterator<Item = (usize, Range<usize>)> {
         let bytes = text.as_bytes();
         let inside_word = |at: usize| {
             at > 0 && bytes[at - 1].is_ascii_alphanumeric() && bytes[at].is_ascii_lowercase()
         };
-        let mut last_seen = [None; MAX_TERMS];
+        let found =
+            self.finder.find_overlapping_iter(text).filter(move |it| !inside_word(it.start()));
+        found.map(|found| (self.terms[found.pattern().as_usize()], found.range()))
+    }
+
+    /// The stretch of `text` that holds the most terms besides the `known` ones, and its score.
+    fn passage(&self, text: &str, known: u64) -> Option<(u32, String)> {
+        let mut last_seen = vec![None; self.terms.last().map_or(0, |last| last + 1)];
         let mut best = None::<(u32, usize, usize)>;
-        for found in
-            self.finder.find_overlapping_iter(text).filter(|found| !inside_word(found.start()))
-        {
-            last_seen[self.terms[found.pattern().as_usize()]] = Some(found.start());
+        for (term, found) in self.matches(text).filter(|(term, _)| known >> term & 1 == 0) {
+            last_seen[term] = Some(found.start);
             let near =
-                last_seen.iter().flatten().filter(|&&start| found.end() - start <= WINDOW_BYTES);
-            let (count, start) = near
-                .fold((0, found.start()), |(count, first), &start| (count + 1, first.min(start)));
+                last_seen.iter().flatten().filter(|&&start| found.end - start <= WINDOW_BYTES);
+            let (count, start) =
+                near.fold((0, found.start), |(count, first), &start| (count + 1, first.min(start)));
             if best.is_none_or(|(most, ..)| count > most) {
-                best = Some((count, start, found.end()));
+                best = Some((count, start, found.end));
             }
         }
         let (count, start, end) = best?;
-        let start = text.ceil_char_boundary(start.saturating_sub(MARGIN_BYTES));
-        let end = text.floor_char_boundary((end + MARGIN_BYTES).max(start + WINDOW_BYTES));
-        let mark = |cut| if cut { "…" } else { "" };
-        let passage = [mark(start > 0), text[start..end].trim(), mark(end < text.len())].concat();
+        let start = start.saturating_sub(MARGIN_BYTES);
+        let passage = stretch(text, start..(end + MARGIN_BYTES).max(start + WINDOW_BYTES));
         Some((2 * count + u32::from(passage.to_lowercase().contains(&self.phrase)), passage))
     }
+}
+
+/// The whole characters of `text` within `bytes`, with a mark where more comes before or after.
+fn stretch(text: &str, bytes: Range<usize>) -> String {
+    let (start, end) = (text.ceil_char_boundary(bytes.start), text.floor_char_boundary(bytes.end));
+    let mark = |cut| if cut { "…" } else { "" };
+    [mark(start > 0), text[start..end].trim(), mark(end < text.len())].concat()
 }
 
 impl Sink for Search {
