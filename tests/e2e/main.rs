@@ -24,6 +24,7 @@ mod people;
 mod proxy;
 mod receiving;
 mod relay;
+mod sessions;
 mod settings;
 mod setup;
 mod tasks;

@@ -249,6 +249,21 @@ fn a_draft_shows_what_goes_with_it_and_can_be_discarded() {
 }
 
 #[test]
+fn a_draft_names_its_session_as_text() {
+    let a = World::new().peer("a");
+    for id in ["first", "second"] {
+        crate::sessions::Played::new(id, &a.dir, "Fix <b>carts").file(&a);
+    }
+    let draft = text(&a.ok(&["send", &a.address, "Go on", "--session", "first"])["draft"]);
+    let shown = Page::open(&a).view(&format!("draft?id={draft}"));
+    groups::<0>(
+        r"(?s)claude session first, active .*carts.*1 other session.*none was used",
+        &shown,
+    );
+    assert!(!shown.contains("<b>carts"));
+}
+
+#[test]
 fn a_long_thread_opens_at_its_end() {
     let a = World::new().peer("a");
     let (id, page) = (a.send(&a.address, "Go on"), Page::open(&a));

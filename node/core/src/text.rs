@@ -50,6 +50,14 @@ pub fn size(bytes: u64) -> String {
     indicatif::HumanBytes(bytes).to_string().replace(".00", "")
 }
 
+/// So many seconds as `5 minutes ago`.
+pub fn ago(seconds: u64) -> String {
+    match seconds {
+        ..60 => "just now".into(),
+        _ => format!("{} ago", indicatif::HumanDuration(std::time::Duration::from_secs(seconds))),
+    }
+}
+
 /// Unix seconds as `2026-01-05 09:00 UTC`.
 pub fn date(time: u64) -> String {
     let time = i64::try_from(time).ok().and_then(|time| jiff::Timestamp::from_second(time).ok());

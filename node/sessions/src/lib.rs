@@ -10,14 +10,15 @@ mod error;
 mod transcript;
 
 pub use brief::{
-    DRAFT_BYTES, Drafted, from_notes, from_session,
+    DRAFT_BYTES, Drafted, Workplace, from_notes, from_session,
     git::{Repository, remote_name},
     paths::Paths,
     terms, writer,
 };
 pub use error::{Error, Result};
 pub use transcript::{
-    Call, Event, Homes, Outcome, Reader, Session, Sink, Todo, list, project_root, shorten,
+    Call, Event, Folder, Homes, Opening, Outcome, Reader, Session, Sink, Todo, checkouts, list,
+    main_checkout, project_root, repository_name, shorten,
 };
 
 /// A transcript that the real Claude Code wrote, for demonstrations.

@@ -101,6 +101,14 @@ pub(crate) fn warning(warning: &Warning) -> String {
         Warning::Note(note) => note.clone(),
         Warning::SenderNotTold(why) => format!("the sender has not been told yet: {why}"),
         Warning::InviteWithoutRoute => "the code holds no route to this node: run `hnode relay use` first, or give --direct HOST:PORT".into(),
+        Warning::OtherSessions(count) => {
+            let were = if *count == 1 { "session was" } else { "sessions were" };
+            format!("{count} other {were} active here. `hnode agents` lists them; to choose one, draft again with `--session ID` (over MCP, `session`).")
+        }
+        Warning::ShownToModel { client, wrote } => {
+            let outcome = if *wrote { "was shown the draft and wrote its sections" } else { "was called, but wrote nothing" };
+            format!("{client}'s model {outcome}; `--writer none` uses no model")
+        }
         Warning::OtherBranch(branch) => {
             let branch = quote(branch);
             format!("The work is on branch {branch}, which is not checked out: run `git switch {branch}`.")

@@ -56,7 +56,7 @@ pub(super) struct Args {
     /// Hand over a file of notes instead of a session
     #[arg(long, value_name = "FILE", conflicts_with = "draft")]
     from_file: Option<PathBuf>,
-    /// Who writes the sections: auto, none, claude or codex
+    /// Whose model writes the sections: auto (the session's own client), none, claude or codex
     #[arg(long, default_value = "auto", conflicts_with = "draft")]
     writer: Writer,
     /// Send a file with it

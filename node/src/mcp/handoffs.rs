@@ -123,7 +123,7 @@ fn points(call: &ToolCall, name: &str) -> Result<Vec<Value>> {
 
 pub(super) fn drafted_answer(preview: &Preview) -> Value {
     json!({
-        "draft": preview.draft, "hash": preview.hash, "path": preview.path, "preview": shown(preview, CHUNK),
+        "draft": preview.draft, "hash": preview.hash, "path": preview.path, "session": preview.session, "preview": shown(preview, CHUNK),
         "next": "Nothing is sent yet. Show the user the preview as it is; call send_handoff only after their yes.",
     })
 }

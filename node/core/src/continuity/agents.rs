@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, path::Path, time::UNIX_EPOCH};
 
 use hnode_protocol::{Who, limits::DAY, words};
-use hnode_sessions::{Homes, Session};
+use hnode_sessions::{Homes, Session, checkouts};
 use serde::Serialize;
 
 use super::{
@@ -132,7 +132,7 @@ impl Continuity {
         let (cache, limit) =
             (self.store.home.join("cache"), if limit == 0 { usize::MAX } else { limit });
         let (local, total) =
-            hnode_sessions::list(&Homes::from_env(), &workspace.worktrees(), &cache, limit);
+            hnode_sessions::list(&Homes::from_env(), &checkouts(&workspace.root), &cache, limit);
         let mut shared = self.store.read(|db| db.shared_sessions())?;
         if !shared.is_empty() {
             let keys = workspace.shared_keys();

@@ -3,14 +3,18 @@
 //! What a person saves goes to `store_dir`, which others may read. What hooks and takeovers file
 //! stays in the node's folder, and goes after a week.
 
-use std::{path::Path, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use hnode_protocol::{Hash, brief::Brief, limits::DAY};
-use hnode_sessions::{Drafted, Homes, Session, from_session};
+use hnode_sessions::{Drafted, Homes, Session, Workplace, checkouts, project_root};
 use serde_json::Value;
 
 use super::{
     Continuity,
+    earlier::CONTINUES,
     latest::LatestSnapshots,
     snapshot::{Cabinet, Checkout, Origin, Ref, Snapshot, Workspace, state},
 };
@@ -58,25 +62,26 @@ pub(super) struct OwnWork {
     pub notes: Vec<String>,
 }
 
-impl OwnWork {
-    pub fn of(session: Session) -> Result<Self> {
+impl Continuity {
+    /// The work of `session`, whose folder becomes the checkout that holds that work.
+    pub(super) fn own_work(&self, mut session: Session) -> Result<OwnWork> {
         // Asking git takes as long as reading a short session, so both happen at once.
         let (drafted, checkout) = std::thread::scope(|scope| {
             let checkout = scope.spawn(|| Checkout::at(Path::new(&session.cwd)));
-            (from_session("", &Homes::from_env(), &session), checkout.join())
+            (self.brief_of("", &session), checkout.join().unwrap_or_default())
         });
-        let Drafted { brief, notes } = drafted?;
-        Ok(Self {
-            brief,
-            session: Some(session),
-            checkout: checkout.unwrap_or_default(),
-            ended: false,
-            notes,
-        })
+        let Drafted { brief, notes, workplace } = drafted?;
+        let began = project_root(Path::new(&session.cwd));
+        let checkout = match workplace.checkout.filter(|root| *root != began) {
+            Some(root) => {
+                session.cwd = root.to_string_lossy().into();
+                Checkout::at(&root)
+            }
+            None => checkout,
+        };
+        Ok(OwnWork { brief, session: Some(session), checkout, ended: false, notes })
     }
-}
 
-impl Continuity {
     /// Files a snapshot for the workspace around `cwd`. The same `request` files nothing twice.
     pub async fn save(
         &self,
@@ -91,9 +96,9 @@ impl Continuity {
         let filing = self.blocking(move |it| {
             let workspace = Workspace::at(&dir);
             let own = match material {
-                Material::Session(None) => OwnWork::of(Homes::from_env().current(&dir)?)?,
+                Material::Session(None) => it.own_work(Homes::from_env().current(&dir)?)?,
                 Material::Session(Some(name)) => {
-                    OwnWork::of(Homes::from_env().named(&name, &dir)?)?
+                    it.own_work(Homes::from_env().named(&name, &dir)?)?
                 }
                 Material::State(given) => OwnWork {
                     brief: it.state_brief(given)?,
@@ -195,14 +200,27 @@ impl Continuity {
     /// The snapshot `name` as a brief that asks for `task`. If that is only a reference, the
     /// snapshot's own task stays.
     pub(crate) fn draft_from(&self, name: &str, task: &str, cwd: &Path) -> Result<Drafted> {
-        let (Snapshot { mut brief, .. }, warnings) = self.snapshot(name, cwd)?;
+        let (Snapshot { mut brief, manifest, .. }, warnings) = self.snapshot(name, cwd)?;
         if !Ref::is_meant(task) && brief.task != task {
             let goal = std::mem::replace(&mut brief.task, task.trim().into());
             if brief.first_prompt.is_empty() {
                 brief.prose.task = format!("Goal: {goal}\n\n{}", brief.prose.task).trim().into();
             }
         }
-        Ok(Drafted { brief, notes: warnings.iter().map(self.store.explain).collect() })
+        let is_its = |root: &PathBuf| manifest.origin.directory == Some(Workspace::directory(root));
+        let root = checkouts(&project_root(cwd)).into_iter().find(is_its);
+        let mut drafted = Drafted {
+            notes: warnings.iter().map(self.store.explain).collect(),
+            workplace: root.map(Workplace::at).unwrap_or_default(),
+            brief,
+        };
+        if manifest.origin.shared_by.is_none()
+            && drafted.brief.prose.references.contains(CONTINUES)
+            && let Some(session) = self.source_session(&drafted.brief.provenance.session, cwd)
+        {
+            self.build_on_earlier(&mut drafted, &session)?;
+        }
+        Ok(drafted)
     }
 
     /// Why `save` would refuse this state.

@@ -2,6 +2,7 @@
 //! them, taking over from an agent, and sharing with a teammate.
 
 mod agents;
+mod earlier;
 mod filing;
 mod finding;
 mod hooks;

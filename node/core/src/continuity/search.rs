@@ -47,7 +47,7 @@ impl Continuity {
         let mut notes = Vec::new();
         match (session, brief, work_log) {
             (Some(session), brief, _) => {
-                session.reader.read(&homes, &session, &mut search)?;
+                session.read(&homes, &mut search)?;
                 brief
                     .iter()
                     .flat_map(|it| it.corrections.iter().chain(&it.review))

@@ -120,7 +120,7 @@ impl Continuity {
         Ok(match agent.place {
             Place::Here(session) => Found::Own(OwnWork {
                 ended: agent.state == AgentState::Ended,
-                ..OwnWork::of(session)?
+                ..self.own_work(session)?
             }),
             Place::Shared(SharedSession { id, sender, about, .. }) => {
                 let origin = Origin {

@@ -13,6 +13,13 @@ pub enum Warning {
     SenderNotTold(String),
     /// Nobody who gets the invite could reach this node.
     InviteWithoutRoute,
+    /// So many other sessions were active in the checkout of a draft's session.
+    OtherSessions(usize),
+    /// This client's model was shown what a draft is made from. `wrote` if its sections were taken.
+    ShownToModel {
+        client: String,
+        wrote: bool,
+    },
     /// The checkout has the work's branch, but is on another.
     OtherBranch(String),
     BranchAbsent {

@@ -9,8 +9,8 @@ mod threads;
 
 pub use self::{
     drafts::{
-        Draft, Drafts, NewDraft, Preview, Revision, Source, UnsentDraft, WorkLogPreview, Writer,
-        Written,
+        Draft, DraftSession, Drafts, NewDraft, Preview, Revision, Source, UnsentDraft,
+        WorkLogPreview, Writer, Written,
     },
     tasks::{Handed, NewTask, Task, TaskEdit, TaskPage, TaskQuery, Tasks},
     threads::{Claim, Overview, Reading, Say, Shown, Status, Summary, ThreadEvent, Threads},

@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use hnode_protocol::brief::{Brief, Commit};
 
-use crate::transcript::{Session, Transcript, project_root};
+use crate::transcript::{Session, Transcript, project_root, repository_name};
 
 /// A git checkout.
 pub struct Repository {
@@ -71,8 +71,7 @@ impl Repository {
     /// Fills in what `brief` leaves blank about the checkout as it is now.
     pub fn describe(&self, brief: &mut Brief) {
         if brief.repository.is_empty() {
-            let folder = || self.root.file_name().unwrap_or_default().to_string_lossy().into();
-            brief.repository = self.remote().unwrap_or_else(folder);
+            brief.repository = self.remote().unwrap_or_else(|| repository_name(&self.root));
         }
         if brief.branch.is_empty() {
             brief.branch = self.branch().unwrap_or_default();

@@ -6,6 +6,7 @@ mod quotes;
 pub mod terms;
 #[cfg(test)]
 mod tests;
+mod workplace;
 pub mod writer;
 
 use std::cmp::Reverse;
@@ -16,6 +17,7 @@ use std::{io, mem};
 use hnode_protocol::brief::{Brief, Commit, FileEdit, MAX_BYTES, Provenance};
 
 use self::paths::Paths;
+pub use self::workplace::Workplace;
 
 use crate::{Error, Result};
 
@@ -27,18 +29,20 @@ const MAX_COMMANDS: usize = 200;
 pub const DRAFT_BYTES: usize = MAX_BYTES - (512 << 10);
 
 /// A brief that nobody has checked yet.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Drafted {
     /// It may hold secrets.
     pub brief: Brief,
     /// What the person should know about how the draft was made.
     pub notes: Vec<String>,
+    /// Where the session's work is.
+    pub workplace: Workplace,
 }
 
 /// Drafts from `session`. With a blank `task`, the session's first prompt names the work.
 pub fn from_session(task: &str, homes: &Homes, session: &Session) -> Result<Drafted> {
     let mut transcript = Transcript::read(homes, session)?;
-    let paths = Paths::new(&session.cwd, &homes.user);
+    let paths = Paths::new(session, &homes.user);
     let todos = |done| {
         let wanted = transcript.todos().iter().filter(|todo| todo.done == done);
         wanted.map(|todo| paths.scrub(todo.text.clone())).collect()
@@ -65,7 +69,10 @@ pub fn from_session(task: &str, homes: &Homes, session: &Session) -> Result<Draf
         ..Brief::default()
     };
     brief.commands.reverse();
-    if let Some(repository) = git::Repository::around(Path::new(&session.cwd)) {
+    let edits = transcript.work().flat_map(|turn| &turn.edits).map(|(path, _)| path.as_str());
+    let workplace = Workplace::of(&paths, edits);
+    let began = || git::Repository::around(Path::new(&session.cwd));
+    if let Some(repository) = workplace.describe(&mut brief).or_else(began) {
         repository.complete(&mut brief, session, &transcript);
     }
     for turn in mem::take(&mut transcript.turns) {
@@ -83,7 +90,7 @@ pub fn from_session(task: &str, homes: &Homes, session: &Session) -> Result<Draf
     notes.extend(fit(&mut brief, DRAFT_BYTES));
     brief.prose.stands = notes.join("\n\n");
 
-    Ok(Drafted { brief, notes })
+    Ok(Drafted { brief, notes, workplace })
 }
 
 /// Drafts from `notes`, which were read from `path`, for someone working in `cwd`.
@@ -97,7 +104,7 @@ pub fn from_notes(task: &str, notes: &str, path: &Path, cwd: &Path) -> Result<Dr
     if let Some(repository) = git::Repository::around(cwd) {
         repository.describe(&mut brief);
     }
-    Ok(Drafted { brief, notes: Vec::new() })
+    Ok(Drafted { brief, ..Drafted::default() })
 }
 
 /// The project's edited files, most edited first. A moved file keeps its count under its new name.

@@ -2,53 +2,163 @@
 //!
 //! They are handled as text, since the transcript may come from another system than this one.
 
-use std::path::Path;
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
 
-use crate::transcript::project_root;
+use crate::transcript::{Folder, Session, checkouts, project_root};
+
+/// Where clients and people keep worktrees inside a checkout.
+const NESTS: [&str; 3] = ["/.claude/worktrees/", "/.gemini/worktrees/", "/.worktrees/"];
 
 /// What a session's paths are for its recipient.
 pub struct Paths {
-    /// With forward slashes, like the two below.
+    /// Where the session began and where it was last seen. With forward slashes, like the roots.
     cwd: String,
-    /// The repository as the session spelled it, and as it is with links resolved.
-    roots: [String; 2],
+    last: String,
+    /// The first is where the session began.
+    roots: Vec<Root>,
     /// Folders to take out of free text, innermost first, each with what stands for it.
     hidden: Vec<(String, &'static str)>,
 }
 
+/// One spelling of the top of a checkout.
+pub(super) struct Root {
+    text: String,
+    /// The checkout, if it is on this machine.
+    pub here: Option<PathBuf>,
+}
+
+impl Root {
+    pub fn is(&self, other: &Self) -> bool {
+        self.text == other.text || (self.here.is_some() && self.here == other.here)
+    }
+}
+
 impl Paths {
-    /// For a session that was started in `cwd`, by the owner of `home`.
-    pub fn new(cwd: &str, home: &Path) -> Self {
-        let resolved = project_root(Path::new(cwd));
-        let spelled = Path::new(cwd)
-            .ancestors()
-            .find(|folder| folder.canonicalize().is_ok_and(|it| it == resolved));
-        let roots = [spelled.unwrap_or(&resolved), &resolved]
-            .map(|root| root.to_string_lossy().into_owned());
+    /// For `session`, and the owner of `home`.
+    pub fn new(session: &Session, home: &Path) -> Self {
+        let (cwd, folders) = (&session.cwd, session.folders());
+        let last = normal(folders.last().map_or(cwd, |folder| &folder.path));
+        let mut paths = Self { cwd: normal(cwd), last, roots: Vec::new(), hidden: Vec::new() };
         let homes = [home.to_string_lossy().into_owned(), home_around(cwd).into()];
-        let mut hidden: Vec<_> =
-            roots.iter().map(|root| (root.clone(), ".")).chain(homes.map(|it| (it, "~"))).collect();
+        let kin = checkouts(&project_root(Path::new(cwd)));
+        paths.enter(cwd);
+        for folder in &folders {
+            if paths.is_new_checkout(folder, &kin) {
+                paths.enter(&folder.path);
+            }
+        }
+        // The paths of a checkout that the session only reached into are not `.` in its commands.
+        let here =
+            |top: &PathBuf| Root { text: normal(&top.to_string_lossy()), here: Some(top.clone()) };
+        paths.roots.extend(kin.iter().skip(1).map(here));
+        let main = nested(&paths.cwd).map(|(main, _)| main.to_owned());
+        if let Some(text) = main.filter(|main| homes.iter().all(|home| normal(home) != *main))
+            && paths.began().here.is_none()
+        {
+            paths.roots.push(Root { text, here: None });
+        }
+        paths.hidden.sort_by_key(|(folder, _)| Reverse(folder.len()));
+        paths.hidden.extend(homes.map(|it| (it, "~")));
         // The top of a file system or of a drive is in every path.
-        hidden.retain(|(folder, _)| {
+        paths.hidden.retain(|(folder, _)| {
             normal(folder).matches('/').count() > usize::from(has_drive(folder))
         });
-        hidden.dedup();
-        Self { cwd: normal(cwd), roots: roots.map(|root| normal(&root)), hidden }
+        paths.hidden.dedup();
+        paths
     }
 
-    /// The name of the project's folder.
+    /// Whether the session's work went on in `folder`, and that is in no checkout that it has
+    /// entered. `kin` are those of its repository. Where git cannot be asked, the client's word counts.
+    fn is_new_checkout(&self, folder: &Folder, kin: &[PathBuf]) -> bool {
+        let (text, path) = (normal(&folder.path), Path::new(&folder.path));
+        let known = |top: &str| self.roots.iter().any(|root| root.text == top);
+        let outside = self.root_of(&format!("{}/x", folder.path)).is_none();
+        if path.is_absolute() && path.is_dir() {
+            let top = project_root(path);
+            let entered = self.roots.iter().any(|root| root.here.as_ref() == Some(&top));
+            return !entered && (kin.contains(&top) || (folder.moved && outside));
+        }
+        if let Some((_, top)) = nested(&text) {
+            return !known(top) && (folder.moved || !outside);
+        }
+        let stayed = text == self.last && self.began().here.is_none();
+        outside && (folder.moved || stayed) && inside(&self.cwd, &text).is_none()
+    }
+
+    /// Adds the checkout around `folder`, as the session spelled it and with links resolved.
+    fn enter(&mut self, folder: &str) {
+        let path = Path::new(folder);
+        let here = (path.is_absolute() && path.is_dir()).then(|| project_root(path));
+        let spellings = match &here {
+            Some(top) => {
+                let spelled =
+                    path.ancestors().find(|it| it.canonicalize().is_ok_and(|it| it == *top));
+                [spelled.unwrap_or(top), top].map(|it| it.to_string_lossy().into_owned()).into()
+            }
+            None => {
+                let slashed = folder.replace('\\', "/");
+                let end = nested(&slashed).map_or(folder.len(), |(_, top)| top.len());
+                vec![folder[..end].to_owned()]
+            }
+        };
+        for top in spellings {
+            self.roots.push(Root { text: normal(&top), here: here.clone() });
+            self.hidden.push((top, "."));
+        }
+    }
+
+    /// The checkout that the session began in.
+    pub(super) fn began(&self) -> &Root {
+        &self.roots[0]
+    }
+
+    /// The checkout that it was last seen in.
+    pub(super) fn ended(&self) -> Option<&Root> {
+        self.innermost(&format!("{}/", self.last)).map(|(root, _)| root)
+    }
+
+    /// The checkout that holds the file at `path`.
+    pub(super) fn root_of(&self, path: &str) -> Option<&Root> {
+        self.innermost(&self.absolute(path)?).map(|(root, _)| root)
+    }
+
+    /// The name of the project's folder, as far as its path tells. A worktree's name is not that.
     pub fn project_name(&self) -> &str {
-        self.roots[0].rsplit('/').next().unwrap_or_default()
+        let top = &self.began().text;
+        let main = nested(top).map(|(main, _)| main);
+        let main = main.filter(|main| self.roots.iter().any(|root| root.text == *main));
+        match main.unwrap_or(top).rsplit('/').collect::<Vec<_>>()[..] {
+            // Tools keep them as `~/.tool/worktrees/PROJECT/NAME`. Codex has an id before the project.
+            [_, project, "worktrees", tool, ..] if tool.starts_with('.') && tool != ".codex" => {
+                project
+            }
+            [name, ..] => name,
+            [] => "",
+        }
     }
 
-    /// `path` from the top of the repository, or nothing if it lies outside.
+    /// `path` from the top of its checkout, or nothing if it lies outside the repository.
     pub fn relative(&self, path: &str) -> Option<String> {
-        let absolute = path.starts_with(['/', '\\', '~']) || has_drive(path);
-        let path = if absolute { normal(path) } else { normal(&format!("{}/{path}", self.cwd)) };
-        let inside =
-            self.roots.iter().find_map(|root| path.strip_prefix(root)?.strip_prefix('/'))?;
-        // Where the session's folder is unknown, an absolute path may be anywhere.
-        (!absolute || !self.cwd.is_empty()).then(|| inside.into())
+        let path = self.absolute(path)?;
+        let (root, rest) = self.innermost(&path)?;
+        // A worktree that has been removed is known only by its path.
+        let removed = nested(&path).filter(|(main, _)| *main == root.text);
+        Some(removed.and_then(|(_, top)| inside(&path, top)).unwrap_or(rest).into())
+    }
+
+    /// Nothing where the session's folder is unknown, since an absolute path may then be anywhere.
+    fn absolute(&self, path: &str) -> Option<String> {
+        match path.starts_with(['/', '\\', '~']) || has_drive(path) {
+            true => (!self.cwd.is_empty()).then(|| normal(path)),
+            false => Some(normal(&format!("{}/{path}", self.cwd))),
+        }
+    }
+
+    /// The innermost checkout around `path`, and the rest of the path.
+    fn innermost<'a>(&self, path: &'a str) -> Option<(&Root, &'a str)> {
+        let around = self.roots.iter().filter_map(|root| Some((root, inside(path, &root.text)?)));
+        around.min_by_key(|(_, rest)| rest.len())
     }
 
     /// `text` with paths in the repository made relative, and the home folder as `~`.
@@ -78,6 +188,18 @@ impl Paths {
         }
         text
     }
+}
+
+/// What follows `folder` in `path`, if that is below it.
+fn inside<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
+    path.strip_prefix(folder)?.strip_prefix('/')
+}
+
+/// For a path in a worktree that lies inside a checkout: the top of that checkout, and its own.
+fn nested(path: &str) -> Option<(&str, &str)> {
+    let (main, rest) = NESTS.iter().find_map(|nest| path.split_once(nest))?;
+    let below = rest.find('/').map_or(0, |at| rest.len() - at);
+    Some((main, &path[..path.len() - below]))
 }
 
 /// `/home/NAME`, `/Users/NAME` or `C:\Users\NAME` at the start of `path`, or nothing.

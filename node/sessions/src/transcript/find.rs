@@ -1,15 +1,20 @@
 //! Finding sessions: by id, by path, or by the project that they worked in.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::env;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use super::{READERS, Reader, Session};
+use super::{Folder, READERS, Reader, Session, checkouts};
 use crate::{Error, Result};
 
 /// Shorter ids would match by chance.
 const MIN_ID_CHARS: usize = 4;
+/// Of a client's sessions that began elsewhere, how many of the newest are asked whether they came here.
+const MAX_VISITORS: usize = 64;
+/// Sessions that were written to within this time of each other may be mistaken for each other.
+const SAME_TIME: Duration = Duration::from_secs(3600);
 
 /// Where the clients keep their files.
 pub struct Homes {
@@ -63,23 +68,56 @@ impl Homes {
             .ok_or_else(|| Error::NoneInProject { project: project_root(cwd) })
     }
 
-    /// The project's most recently written session. Files are opened only until it is certain.
+    /// The checkout's most recently written session. Files are opened only until it is certain.
     pub fn newest(&self, cwd: &Path) -> Option<Session> {
-        let root = project_root(cwd);
-        let of_reader = |&reader: &&'static dyn Reader| {
-            let mut files = reader.files(self, Some(&root));
-            files.sort_by_cached_key(|file| Reverse(modified(file)));
-            let mut ours = files
-                .iter()
-                .flat_map(|file| reader.sessions(file))
-                .filter(|found| found.belongs_to(&root));
-            if reader.file_per_session() {
-                ours.next()
-            } else {
-                ours.max_by_key(|session| session.modified)
-            }
+        let checkouts = checkouts(&project_root(cwd));
+        READERS.iter().fold(None, |best: Option<Session>, &reader| {
+            let newer = |time| best.as_ref().is_none_or(|best| time >= best.modified);
+            let found = self.worked_in(&checkouts, reader, newer).next();
+            found.or(best)
+        })
+    }
+
+    /// How many other sessions of the checkout around `cwd` were active about when `session` was,
+    /// or about `now`.
+    pub fn others(&self, session: &Session, cwd: &Path, now: SystemTime) -> usize {
+        let checkouts = checkouts(&project_root(cwd));
+        let active = |time: SystemTime| {
+            let apart = |other| time.duration_since(other).unwrap_or_else(|early| early.duration());
+            apart(now).min(apart(session.modified)) <= SAME_TIME
         };
-        READERS.iter().filter_map(of_reader).max_by_key(|session| session.modified)
+        let all = READERS.iter().flat_map(|&reader| self.worked_in(&checkouts, reader, active));
+        let ids: HashSet<_> = all.map(|other| other.id).filter(|id| *id != session.id).collect();
+        ids.len()
+    }
+
+    /// A client's sessions that began in the first of a repository's `checkouts` or came there,
+    /// and were last written at a `wanted` time. The newest is first.
+    fn worked_in(
+        &self,
+        checkouts: &[PathBuf],
+        reader: &'static dyn Reader,
+        wanted: impl Fn(SystemTime) -> bool,
+    ) -> impl Iterator<Item = Session> {
+        let root = &checkouts[0];
+        // A session that changes worktrees may be filed under any of them.
+        let files = reader.files(self, (checkouts.len() == 1).then_some(root));
+        let (mut unopened, mut opened) = (Vec::new(), Vec::new());
+        if reader.file_per_session() {
+            unopened.extend(files.into_iter().map(|file| (modified(&file), file)));
+            unopened.retain(|(time, _)| wanted(*time));
+            unopened.sort_by_key(|(time, _)| Reverse(*time));
+        } else {
+            opened.extend(files.iter().flat_map(|file| reader.sessions(file)));
+            opened.retain(|session| wanted(session.modified));
+            opened.sort_by_key(|session| Reverse(session.modified));
+        }
+        let mut visitors = 0..MAX_VISITORS;
+        let sessions = unopened.into_iter().flat_map(move |(_, file)| reader.sessions(&file));
+        sessions.chain(opened).filter(move |session| {
+            session.belongs_to(root)
+                || (!session.subagent && visitors.next().is_some() && session.came_to(checkouts))
+        })
     }
 
     /// The session in the file at `name`, or the one whose id begins or ends with `name`.
@@ -132,9 +170,21 @@ impl Homes {
 impl Session {
     /// Whether a person started this session in the project at `root`.
     pub fn belongs_to(&self, root: &Path) -> bool {
-        let cwd = Path::new(&self.cwd);
-        !self.subagent && cwd.is_absolute() && project_root(cwd) == root
+        !self.subagent && is_in(&self.cwd, root)
     }
+
+    /// Whether it has lately worked in the first of a repository's `checkouts`. A shell that
+    /// strays into another repository does not take the session along.
+    fn came_to(&self, checkouts: &[PathBuf]) -> bool {
+        let is_kin = checkouts.contains(&project_root(Path::new(&self.cwd)));
+        let here = |folder: &Folder| (is_kin || folder.moved) && is_in(&folder.path, &checkouts[0]);
+        self.folders().iter().any(here)
+    }
+}
+
+fn is_in(folder: &str, root: &Path) -> bool {
+    let folder = Path::new(folder);
+    folder.is_absolute() && project_root(folder) == root
 }
 
 /// The top of the checkout that holds `dir`, or `dir` itself outside any.

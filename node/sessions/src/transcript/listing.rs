@@ -1,6 +1,6 @@
 //! A project's sessions, at a cost that hardly grows with the number on disk.
 //!
-//! Which project a file belongs to is written inside it, and never changes. So each file is opened
+//! Which project a session began in is written inside its file, and never changes. So each file is opened
 //! once, and the verdict is kept in a cache that can be deleted at any time.
 
 use std::cmp::Reverse;
@@ -66,7 +66,7 @@ impl Session {
         }
         let mut first = First(None);
         // A session that cannot be read is still listed, and taking it over says why.
-        let _ = self.reader.read(homes, self, &mut first);
+        let _ = self.read(homes, &mut first);
         first.0.unwrap_or_default()
     }
 }

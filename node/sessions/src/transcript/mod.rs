@@ -4,21 +4,27 @@
 //! Nothing here writes to a client's files.
 
 mod calls;
+mod checkouts;
 mod claude;
 mod codex;
 mod cursor;
 mod find;
+mod folders;
 mod gemini;
 mod listing;
 mod opencode;
+mod opening;
 mod rows;
 mod shell;
 mod turns;
 
 use std::path::{Path, PathBuf};
 
+pub use checkouts::{checkouts, main_checkout, repository_name};
 pub use find::{Homes, project_root};
+pub use folders::Folder;
 pub use listing::list;
+pub use opening::Opening;
 pub(crate) use turns::Transcript;
 pub use turns::shorten;
 
@@ -50,12 +56,17 @@ pub trait Reader: Sync {
     /// The sessions in `file`, from as little of it as will do. Empty if its content is not this client's.
     fn sessions(&self, file: &Path) -> Vec<Session>;
 
+    /// The folder that this row of a session's file says the main agent is in, if a session can move.
+    fn folder_in(&self, _row: &str) -> Option<Folder> {
+        None
+    }
+
     /// Whether the session's file shows that its client has exited.
     fn has_ended(&self, _session: &Session) -> bool {
         false
     }
 
-    /// Tells `sink` what the user and the main agent did, oldest first.
+    /// Tells `sink` what happened, oldest first. [`Session::read`] calls it, and is what others call.
     fn read(&self, homes: &Homes, session: &Session, sink: &mut dyn Sink) -> Result<()>;
 }
 

@@ -40,7 +40,7 @@ impl Transcript {
     /// Reads `session` in one pass.
     pub fn read(homes: &Homes, session: &Session) -> Result<Self> {
         let mut transcript = Self::default();
-        session.reader.read(homes, session, &mut transcript)?;
+        session.read(homes, &mut transcript)?;
         if transcript.turns.is_empty() {
             let version =
                 if session.version.is_empty() { "(version unknown)" } else { &session.version };

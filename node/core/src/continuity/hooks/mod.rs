@@ -153,10 +153,11 @@ impl Continuity {
             if session.subagent {
                 return Ok(None);
             }
-            // The agent may have moved into another repository; the session is where it began.
-            let began = Some(Path::new(&session.cwd)).filter(|began| began.is_dir());
+            // The agent's shell may have gone into another repository. Into a worktree, it is followed.
+            let began = Some(Path::new(&session.cwd))
+                .filter(|began| began.is_dir() && Workspace::place(began) != Workspace::place(cwd));
             let workspace = Workspace::at(began.unwrap_or(cwd));
-            let own = OwnWork { ended: moment == Moment::Ended, ..OwnWork::of(session)? };
+            let own = OwnWork { ended: moment == Moment::Ended, ..self.own_work(session)? };
             self.file_own(own, Shelf::Automatic, None, &workspace).map(|_| Some(workspace.root))
         };
         use hnode_sessions::Error::{Database, NoneNamed, NotATranscript, NothingTyped};
@@ -194,7 +195,7 @@ impl Continuity {
     fn may_repeat_others(&self, session: &str) -> bool {
         let mut search =
             digest::FenceSearch { me: self.store.address().to_string(), from_others: false };
-        let read = |it: Session| it.reader.read(&Homes::from_env(), &it, &mut search).ok();
+        let read = |it: Session| it.read(&Homes::from_env(), &mut search).ok();
         // A state has no session: it was filed on purpose.
         !session.is_empty()
             && (self.source_session(session, Path::new(".")).and_then(read).is_none()

@@ -81,7 +81,7 @@ impl Continuity {
         let first = Homes::from_env().newest(&workspace.root).map(|session| {
             let ended = self.store.read(|db| has_ended(db, &session))?;
             self.file_own(
-                OwnWork { ended, ..OwnWork::of(session)? },
+                OwnWork { ended, ..self.own_work(session)? },
                 Shelf::Automatic,
                 None,
                 &workspace,

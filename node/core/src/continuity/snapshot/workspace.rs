@@ -1,12 +1,9 @@
 //! Which project a folder belongs to, in terms that hold across clones and worktrees.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use hnode_protocol::Hash;
-use hnode_sessions::{Repository, project_root, remote_name};
+use hnode_sessions::{Repository, main_checkout, project_root, remote_name, repository_name};
 
 use super::Ref;
 use crate::os::blocking;
@@ -43,16 +40,7 @@ impl Workspace {
 
     /// Like [`Workspace::checkout`], and the same for all worktrees of one repository.
     pub fn place(dir: &Path) -> String {
-        let root = project_root(dir);
-        let link = fs::read_to_string(root.join(".git")).unwrap_or_default();
-        let own = link.strip_prefix("gitdir:").map(|path| root.join(path.trim()));
-        let common = own
-            .filter(|own| own.join("commondir").exists())
-            .and_then(|own| own.join("../..").canonicalize().ok());
-        let main = common
-            .as_deref()
-            .map(|git| git.parent().filter(|_| git.ends_with(".git")).unwrap_or(git));
-        main.unwrap_or(&root).to_string_lossy().into()
+        main_checkout(&project_root(dir)).to_string_lossy().into()
     }
 
     /// The keys by which a teammate's clone or fork knows this repository. It walks the history.
@@ -69,7 +57,7 @@ impl Workspace {
 
     /// A reference for a new snapshot. The same `request` always gives the same id.
     pub fn reference(&self, request: Option<&str>) -> Ref {
-        let name = self.root.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+        let name = repository_name(&self.root).to_ascii_lowercase();
         let words: Vec<_> = name
             .split(|c: char| !c.is_ascii_alphanumeric())
             .filter(|word| !word.is_empty())
@@ -97,20 +85,6 @@ impl Workspace {
     /// Whether `other` is a clone or a worktree of the same repository.
     pub fn is_kin(&self, other: &Self) -> bool {
         other.keys.iter().any(|key| self.keys.contains(key))
-    }
-
-    /// The roots of this checkout and of its repository's other worktrees.
-    pub fn worktrees(&self) -> Vec<PathBuf> {
-        let git = self.root.join(".git");
-        let linked =
-            self.repository.as_ref().filter(|_| git.is_file() || git.join("worktrees").exists());
-        let listed = linked
-            .and_then(|it| it.git(&["worktree", "list", "--porcelain", "-z"]))
-            .unwrap_or_default();
-        let others = listed.split('\0').filter_map(|line| line.strip_prefix("worktree "));
-        let others =
-            others.map(|path| project_root(Path::new(path))).filter(|root| *root != self.root);
-        std::iter::once(self.root.clone()).chain(others).collect()
     }
 }
 

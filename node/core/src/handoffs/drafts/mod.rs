@@ -2,6 +2,7 @@
 //!
 //! [`Drafts::create`] is how every face makes one.
 
+mod making;
 mod preview;
 mod revise;
 mod rows;
@@ -14,8 +15,9 @@ use std::{
 };
 
 use hnode_protocol::{HandoffId, MessageId, Who, brief::Brief, message::ATTACHMENT, words};
-use hnode_sessions::{DRAFT_BYTES, Drafted, Homes, Session, from_notes, from_session, writer};
+use hnode_sessions::{DRAFT_BYTES, Drafted, Homes, Session, from_notes, writer};
 
+use self::making::Making;
 use super::{attachments::attachments, code, threads::head};
 use crate::{
     clients::Agent,
@@ -30,6 +32,7 @@ use crate::{
 pub(crate) use self::rows::DraftRows;
 pub(super) use self::send::offer;
 pub use self::{
+    making::DraftSession,
     preview::Preview,
     revise::{Revision, UnsentDraft},
     rows::Draft,
@@ -89,7 +92,7 @@ pub struct NewDraft {
     pub writer: Writer,
     /// Files that go with it.
     pub attach: Vec<PathBuf>,
-    /// Also carry what the repository around `cwd` has not pushed.
+    /// Also carry what the repository around `cwd` has not pushed, from the session's checkout of it.
     pub with_code: bool,
     /// Also carry the work log: the session's tool calls, with their outcomes and output.
     pub with_session: bool,
@@ -135,8 +138,6 @@ impl Drafts {
             (People::of(&self.courier).resolve(&new.to).await?, written.is_some());
         let gathered = self.blocking(move |drafts| {
             let cwd = std::path::absolute(&new.cwd)?;
-            let code =
-                new.with_code.then(|| code::Packed::of(&drafts.store, &cwd, redact)).transpose()?;
             let (mut drafted, session) = match drafts.build(&new.task, &new.source, &cwd) {
                 // An agent that wrote the sections needs no transcript, if nothing else is to come of one.
                 Err(Error::Session(hnode_sessions::Error::NoneInProject { .. }))
@@ -154,6 +155,10 @@ impl Drafts {
             if new.with_session && log.is_none() {
                 drafted.notes.push("the session made no tool call, so there is no work log".into());
             }
+            let mut making = Making::of(session.as_ref(), &cwd, drafts.store.now());
+            let checkout = new.with_code.then(|| making.code_from(&drafted, &cwd));
+            let code =
+                checkout.map(|it| code::Packed::of(&drafts.store, &it, redact)).transpose()?;
             let secrets = drafts.store.secrets();
             if redact {
                 secrets.redact_brief(&mut drafted.brief);
@@ -169,9 +174,10 @@ impl Drafts {
             // No model sees a secret: such a draft is saved unwritten, and its preview is refused.
             let writer =
                 writer.filter(|_| !is_written && secrets.scan_brief(&drafted.brief).is_empty());
-            Ok((drafted, writer, code, log))
+            making.shown_to = writer.filter(|it| it.program().is_ok()).map(|it| it.name().into());
+            Ok((drafted, writer, code, log, making))
         });
-        let (Drafted { mut brief, mut notes }, writer, code, log) = gathered.await?;
+        let (Drafted { mut brief, mut notes, .. }, writer, code, log, making) = gathered.await?;
         if let Some(agent) = writer
             && let Err(error) = write_sections(&mut brief, agent).await
         {
@@ -182,6 +188,7 @@ impl Drafts {
             parts.extend(code.iter().flat_map(|code| code.parts.clone()));
             parts.extend(log.iter().map(|log| (WORK_LOG.into(), log.path().into())));
             let draft = drafts.save(to, &brief, &parts)?;
+            drafts.remember(&draft, &making)?;
             if let Some(Written { by, sections }) = written {
                 let (_, mut brief) = drafts.read(&draft)?;
                 writer::merge(&mut brief, sections, &by);
@@ -265,7 +272,7 @@ impl Drafts {
     fn build(&self, task: &str, source: &Source, cwd: &Path) -> Result<(Drafted, Option<Session>)> {
         let (continuity, homes) = (Continuity::of(&self.courier), Homes::from_env());
         let of = |session: Session| {
-            from_session(task, &homes, &session).map(|drafted| (drafted, Some(session)))
+            continuity.draft_of(task, &session).map(|drafted| (drafted, Some(session)))
         };
         let of_snapshot =
             |name| continuity.draft_from(name, task, cwd).map(|drafted| (drafted, None));
@@ -286,7 +293,7 @@ impl Drafts {
             },
             Source::None => {
                 let notes = vec!["no transcript goes with it, only the sections".into()];
-                (Drafted { brief: Brief::note(task, ""), notes }, None)
+                (Drafted { brief: Brief::note(task, ""), notes, ..Drafted::default() }, None)
             }
         };
         let work = drafted.brief.provenance.session.clone();

@@ -14,6 +14,7 @@ use serde::Serialize;
 
 use super::{
     Drafts,
+    making::DraftSession,
     rows::{Draft, DraftRows},
     work_log::{self, WorkLogPreview},
 };
@@ -44,6 +45,10 @@ pub struct Preview {
     pub to: Person,
     /// The route that is tried first, if one is known.
     pub route: Option<Route>,
+    /// The session that it was made from, if any.
+    pub session: Option<DraftSession>,
+    #[serde(skip)]
+    pub(super) made: Vec<(&'static str, Vec<String>)>,
     /// The brief as it would be signed.
     pub brief: Brief,
     /// The page and the excerpt.
@@ -131,7 +136,7 @@ impl Drafts {
             None => Some(Route::Email),
         };
         let text = self.text(draft, &brief)?;
-        Ok(Preview {
+        let preview = Preview {
             draft: draft.id.clone(),
             hash,
             approval,
@@ -139,6 +144,8 @@ impl Drafts {
             private: hnode_secrets::private(&text).into_iter().map(|found| found.text).collect(),
             to,
             route,
+            session: None,
+            made: Vec::new(),
             brief,
             text,
             parts,
@@ -147,7 +154,8 @@ impl Drafts {
             unscanned,
             findings,
             warnings: Vec::new(),
-        })
+        };
+        Ok(self.with_making(draft, preview))
     }
 }
 
@@ -179,10 +187,11 @@ impl Preview {
         }
     }
 
-    /// All that stands above the text: recipient, route, parts and cautions.
+    /// All that stands above the text: recipient, session, route, parts and cautions.
     pub fn cover(&self, route: Option<Route>) -> String {
         let way = self.way(route);
-        let mut cover = format!("Draft {}\nTo:    {}\nRoute: {way}\n", self.draft, self.to.label());
+        let (to, made) = (self.to.label(), self.made_lines());
+        let mut cover = format!("Draft {}\nTo:    {to}\n{made}Route: {way}\n", self.draft);
         for part in &self.parts {
             let note = if self.unscanned.contains(&part.name) { ", binary: unscanned" } else { "" };
             let name = part.name.strip_prefix(ATTACHMENT).unwrap_or(&part.name);

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use self::state::State;
 use super::find::{entries, file_name, modified};
 use super::rows;
-use super::{Event, Homes, Reader, Session, Sink, unix_time};
+use super::{Event, Folder, Homes, Reader, Session, Sink, unix_time};
 use crate::Result;
 
 /// The client cuts a longer folder name and adds a hash.
@@ -60,6 +60,15 @@ impl Reader for Claude {
             subagent: head.is_sidechain,
             ..session
         }]
+    }
+
+    /// `cwd` follows the shell. A move has a row of its own, or in older versions only the tool's result.
+    fn folder_in(&self, row: &str) -> Option<Folder> {
+        let head = serde_json::from_str::<Head>(row).ok().filter(|head| !head.is_sidechain)?;
+        let relocated = head.kind == "relocated";
+        let path = if relocated { head.relocated_cwd } else { head.cwd };
+        (!path.is_empty())
+            .then(|| Folder { path, moved: relocated || row.contains(" worktree at ") })
     }
 
     /// The client writes its costs as it exits.
@@ -128,6 +137,7 @@ fn lineage(file: &Path, sink: &mut dyn Sink) -> Vec<(PathBuf, Option<String>)> {
 struct Head {
     uuid: String,
     cwd: String,
+    relocated_cwd: String,
     session_id: String,
     version: String,
     timestamp: String,

@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use self::tools::Tools;
 use super::find::file_name;
 use super::rows::{self, Row};
-use super::{Event, Homes, Reader, Session, Sink, between, fingerprint, unix_time};
+use super::{Event, Folder, Homes, Reader, Session, Sink, between, fingerprint, unix_time};
 use crate::Result;
 
 /// Year, month and day.
@@ -69,6 +69,12 @@ impl Reader for Codex {
             subagent: meta.thread_source == "subagent" || meta.source.get("subagent").is_some(),
             ..Session::new(&Codex, file, meta.id, cwd.unwrap_or_default())
         }]
+    }
+
+    fn folder_in(&self, row: &str) -> Option<Folder> {
+        let line =
+            serde_json::from_str::<Line<'_>>(row).ok().filter(|it| it.kind == "turn_context")?;
+        Some(Folder { path: decode::<Value>(line.payload)["cwd"].as_str()?.into(), moved: true })
     }
 
     fn read(&self, homes: &Homes, session: &Session, sink: &mut dyn Sink) -> Result<()> {

@@ -53,14 +53,14 @@ pub(in crate::handoffs::drafts) fn gather(
 ) -> Result<Option<NamedTempFile>> {
     let homes = Homes::from_env();
     let mut log = Gatherer {
-        paths: Paths::new(&session.cwd, &homes.user),
+        paths: Paths::new(session, &homes.user),
         secrets: store.secrets(),
         turn: 0,
         calls: VecDeque::new(),
         bytes: 0,
         left_out: BTreeMap::new(),
     };
-    session.reader.read(&homes, session, &mut log)?;
+    session.read(&homes, &mut log)?;
     if log.calls.is_empty() && log.left_out.is_empty() {
         return Ok(None);
     }
