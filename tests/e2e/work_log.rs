@@ -149,6 +149,37 @@ fn what_is_found_in_a_received_handoff_is_marked_as_its_senders() {
 }
 
 #[test]
+fn the_first_prompt_names_a_log_only_if_there_is_one() {
+    let (_relay, a, b) = World::new().pair();
+    let with_log = text(&send(&a, "b", &draft(&a, "b", &worked(&a), &[]), &[])["id"]);
+    b.script("claude", "cat > \"$HOME/asked\"; exit 1");
+    for (id, has_log) in [(with_log, true), (a.send("b", "Go on"), false)] {
+        b.run(&["open", &id, "--agent", "claude"]);
+        let asked = fs::read_to_string(b.dir.join("asked")).unwrap();
+        assert!(asked.contains(&format!("hnode ask {}", &id[..12])), "{asked}");
+        assert_eq!(asked.contains(&format!("hnode query {}", &id[..12])), has_log, "{asked}");
+    }
+}
+
+#[test]
+fn a_rare_word_outweighs_common_ones_and_an_outcome_can_be_asked_for() {
+    let (_relay, a, b) = World::new().pair();
+    let mut session = Session::default();
+    session.typed("Check it").ran("./check -race", "clean").ran("./deploy", "Exit code 1");
+    session.ran("cat README", "Is there any need? Ask.");
+    for number in 0..40 {
+        session.ran(&format!("./run tests {number} || echo failed"), "0 failed");
+    }
+    let id = text(&send(&a, "b", &draft(&a, "b", &session.replied().file(&a), &[]), &[])["id"]);
+    b.ok(&["inbox"]);
+    assert_eq!(
+        hits(&b, &id, "were there any tests run with -race?")[0]["command"],
+        "./check -race"
+    );
+    assert_eq!(hits(&b, &id, "which commands failed?")[0]["command"], "./deploy");
+}
+
+#[test]
 fn no_log_is_made_unasked_or_without_a_session() {
     let (_relay, a, b) = World::new().pair();
     let session = worked(&a);
@@ -228,7 +259,10 @@ fn a_full_log_keeps_the_newest_calls_and_says_so_to_both_sides() {
     assert_eq!(gone["hits"], json!([]));
     assert_eq!(
         gone["warnings"],
-        json!([format!("the work log lacks the {left_out} oldest calls")])
+        json!([
+            format!("the work log lacks the {left_out} oldest calls"),
+            format!("no call in the work log has \"n{left_out}x\"")
+        ])
     );
     assert_eq!(hits(&b, &id, &format!("n{}x", left_out + 1)).len(), 1);
     let calls: Vec<_> =

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result, SnapshotError, Warning},
-    ledger::{HandoffFiles, Handoffs, WorkLog},
+    ledger::{HandoffFiles, Handoffs},
 };
 
 /// What this machine has of a piece of work.
@@ -54,17 +54,11 @@ impl Continuity {
                     .for_each(|it| search.offer(0, "brief", it));
             }
             (None, Some(brief), Some(path)) => {
+                notes = search.read_log(&path).unwrap_or_else(|error| {
+                    vec![format!("not all of the work log was searched: {error}")]
+                });
                 // The log has the commands, with what came of them.
                 search.read_brief(&Brief { commands: Vec::new(), ..brief });
-                let read = WorkLog::open(&path)
-                    .and_then(|mut log| search.read_log(&mut log).map(|()| log.left_out()));
-                match read {
-                    Ok(0) => {}
-                    Ok(calls) => notes.push(format!("the work log lacks the {calls} oldest calls")),
-                    Err(error) => {
-                        notes.push(format!("not all of the work log was searched: {error}"))
-                    }
-                }
             }
             (None, Some(brief), None) => {
                 search.read_brief(&brief);

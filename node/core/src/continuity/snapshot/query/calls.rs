@@ -1,6 +1,6 @@
 //! Searching a work log, one call at a time.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, path::Path};
 
 use hnode_sessions::Call;
 use serde::Serialize;
@@ -26,13 +26,39 @@ pub struct HitCall {
     pub outcome: String,
 }
 
-/// The score; then how many of the terms name the call itself, and whether it ran a command.
-type Rank = (u32, u32, bool);
+/// The score; then whether the outcome was asked for, how much of the score the call itself earned,
+/// and whether it ran a command.
+type Rank = (u32, bool, u32, bool);
 
 impl Search {
-    /// Searches a work log. Among equal calls the newest is best, since it says how things stand.
-    /// What was found before an error is kept.
-    pub fn read_log(&mut self, log: &mut WorkLog) -> Result<()> {
+    /// Searches the work log at `path`, and says what it lacks. What was found before
+    /// an error is kept. A word that few calls hold counts for more, also in what is searched later.
+    pub fn read_log(&mut self, path: &Path) -> Result<Vec<String>> {
+        let (mut log, mut calls) = (WorkLog::open(path)?, 0u64);
+        let mut holding = vec![0u64; self.weights.len()];
+        // The second reading meets the same error.
+        while let Ok(Some(call)) = log.call() {
+            let held = self.terms_in(&[kind(&call), &call.outcome, &call.input, &call.output]);
+            holding.iter_mut().enumerate().for_each(|(term, count)| *count += held >> term & 1);
+            calls += 1;
+        }
+        let mut absent = Vec::new();
+        for ((term, weight), holding) in self.weights.iter_mut().zip(holding) {
+            *weight += 2 * ((calls + 1) / (holding + 1)).ilog2();
+            absent.extend((holding == 0).then(|| format!("{term:?}")));
+        }
+        self.best_calls(WorkLog::open(path)?)?;
+        let left_out = log.left_out();
+        let lacks = [
+            (left_out > 0).then(|| format!("the work log lacks the {left_out} oldest calls")),
+            (!absent.is_empty())
+                .then(|| format!("no call in the work log has {}", absent.join(" or "))),
+        ];
+        Ok(lacks.into_iter().flatten().collect())
+    }
+
+    /// Among equal calls the newest is best, since it says how things stand.
+    fn best_calls(&mut self, mut log: WorkLog) -> Result<()> {
         let mut best: Vec<(Rank, Hit, LoggedCall)> = Vec::new();
         let read = loop {
             let call = match log.call() {
@@ -59,10 +85,7 @@ impl Search {
     fn judge(&self, call: &LoggedCall) -> Option<(Rank, Hit)> {
         let LoggedCall { turn, outcome, tool, input, output } = call;
         let shown = input.floor_char_boundary(COMMAND_BYTES);
-        let named = [tool, outcome, &input[..shown]]
-            .into_iter()
-            .flat_map(|text| self.matches(text))
-            .fold(0u64, |terms, (term, _)| terms | 1 << term);
+        let named = self.terms_in(&[kind(call), outcome, &input[..shown]]);
         let passages = [("command", input), ("output", output)]
             .into_iter()
             .filter_map(|(source, text)| Some((self.passage(text, named)?, source)));
@@ -77,8 +100,21 @@ impl Search {
         };
         let command = stretch(input, 0..shown);
         let score = score | u32::from(command.to_lowercase().contains(&self.phrase));
-        let rank = (score + 2 * named.count_ones(), named.count_ones(), tool == Call::SHELL);
+        let weights = self.weights.iter().enumerate().filter(|(term, _)| named >> term & 1 == 1);
+        let own: u32 = weights.map(|(_, (_, weight))| weight).sum();
+        let rank = (score + own, self.terms_in(&[outcome]) != 0, own, tool == Call::SHELL);
         let call = HitCall { tool: text::line(tool), command, outcome: text::line(outcome) };
         Some((rank, Hit { turn: *turn, source, text, call: Some(call) }))
     }
+
+    /// The set of the terms that any of `texts` holds.
+    fn terms_in(&self, texts: &[&str]) -> u64 {
+        let found = texts.iter().flat_map(|text| self.matches(text));
+        found.fold(0, |terms, (term, _)| terms | 1 << term)
+    }
+}
+
+/// What a question may call this sort of call.
+fn kind(call: &LoggedCall) -> &str {
+    if call.tool == Call::SHELL { "shell command" } else { &call.tool }
 }

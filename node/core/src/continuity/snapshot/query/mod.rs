@@ -28,6 +28,9 @@ const MARGIN_BYTES: usize = 120;
 const MAX_QUERY_BYTES: usize = WINDOW_BYTES;
 /// More would match everything. A set of terms is a `u64`.
 const MAX_TERMS: usize = 64;
+/// Words that make a question. Tools seldom print them, so in a work log they would pass for rare.
+const ASKING: &str = "about all any been can could does ever had has have its many much our should \
+                      their there they where whether who will would";
 
 /// A passage of a session.
 #[derive(Clone, Debug, Serialize)]
@@ -85,6 +88,8 @@ pub(crate) struct Search {
     finder: AhoCorasick,
     /// For each pattern, the number of the term that it spells.
     terms: Vec<usize>,
+    /// Each term, and what it adds to a score.
+    weights: Vec<(String, u32)>,
     phrase: String,
     secrets: Scanner,
     turn: usize,
@@ -102,6 +107,7 @@ impl Search {
             return Err(bad().into());
         }
         let mut terms = terms::of(&phrase);
+        terms.retain(|term| !ASKING.split(' ').any(|word| word == term));
         if terms.is_empty() {
             terms.insert(phrase.clone());
         }
@@ -116,10 +122,20 @@ impl Search {
                 .chain([term.clone()])
                 .map(move |spelling| (spelling, number))
         });
+        let weights = terms.iter().take(MAX_TERMS).map(|term| (term.clone(), 2)).collect();
         let (patterns, terms): (Vec<_>, Vec<_>) = spellings.unzip();
         let finder = AhoCorasick::builder().ascii_case_insensitive(true).build(patterns);
         let finder = finder.map_err(|_| bad())?;
-        Ok(Self { finder, terms, phrase, secrets, turn: 0, best: Vec::new(), calls: Vec::new() })
+        Ok(Self {
+            finder,
+            terms,
+            weights,
+            phrase,
+            secrets,
+            turn: 0,
+            best: Vec::new(),
+            calls: Vec::new(),
+        })
     }
 
     /// Searches a brief, for when its session is not on this machine.
@@ -177,22 +193,24 @@ impl Search {
 
     /// The stretch of `text` that holds the most terms besides the `known` ones, and its score.
     fn passage(&self, text: &str, known: u64) -> Option<(u32, String)> {
-        let mut last_seen = vec![None; self.terms.last().map_or(0, |last| last + 1)];
+        let mut last_seen = vec![None; self.weights.len()];
         let mut best = None::<(u32, usize, usize)>;
         for (term, found) in self.matches(text).filter(|(term, _)| known >> term & 1 == 0) {
             last_seen[term] = Some(found.start);
-            let near =
-                last_seen.iter().flatten().filter(|&&start| found.end - start <= WINDOW_BYTES);
-            let (count, start) =
-                near.fold((0, found.start), |(count, first), &start| (count + 1, first.min(start)));
-            if best.is_none_or(|(most, ..)| count > most) {
-                best = Some((count, start, found.end));
+            let (mut score, mut first) = (0, found.start);
+            for (seen, (_, weight)) in last_seen.iter().zip(&self.weights) {
+                if let Some(start) = seen.filter(|start| found.end - start <= WINDOW_BYTES) {
+                    (score, first) = (score + weight, first.min(start));
+                }
+            }
+            if best.is_none_or(|(most, ..)| score > most) {
+                best = Some((score, first, found.end));
             }
         }
-        let (count, start, end) = best?;
+        let (score, start, end) = best?;
         let start = start.saturating_sub(MARGIN_BYTES);
         let passage = stretch(text, start..(end + MARGIN_BYTES).max(start + WINDOW_BYTES));
-        Some((2 * count + u32::from(passage.to_lowercase().contains(&self.phrase)), passage))
+        Some((score + u32::from(passage.to_lowercase().contains(&self.phrase)), passage))
     }
 }
 
