@@ -62,7 +62,7 @@ def test_a_new_agent_gets_the_session_that_just_ended(
     assert [agent["state"] for agent in node.hnode("agents")["agents"]] == ["ended"]
 
     node.ask(other, "Where were we?", *FLAGS[other])
-    snapshot = injected(turns(model)[-1], "From your previous session")
+    snapshot = injected(turns(model)[-1], "This is another session's work")
     assert PROMPT in snapshot
     assert "The cart counts in cents." in snapshot
 
@@ -126,7 +126,7 @@ def test_a_teammates_text_is_in_no_hook_output(
 
     # Nor does it come back as the words of his own agent, which repeated it.
     bob.ask(client, "Where were we?", *FLAGS[client])
-    assert "Carry on" in injected(turns(model)[-1], "From your previous session")
+    assert "Carry on" in injected(turns(model)[-1], "This is another session's work")
     for words in ("Add a cart", "use floats", "whole cents", "in cents", "cart.txt", "zebra"):
         assert words not in json.dumps([first, turns(model)[-1]])
 

@@ -54,11 +54,7 @@ impl Command {
                 let Takeover { snapshot, warnings } =
                     continuity.take_over(&agent, !print, &cwd).wait()?;
                 if print {
-                    return snapshots::page(
-                        &snapshot,
-                        snapshot.brief.page(&snapshot.manifest.head()),
-                        warnings,
-                    );
+                    return snapshots::page(&snapshot, snapshot.briefing(), warnings);
                 }
                 let reference = &snapshot.manifest.reference;
                 let text = format!(

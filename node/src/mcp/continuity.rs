@@ -141,7 +141,7 @@ async fn search(call: &ToolCall) -> Result<Value> {
 /// The snapshot's page from `offset` on. The action `read` gives what does not fit.
 async fn page(snapshot: Snapshot, offset: usize, warnings: Vec<Warning>) -> Result<Value> {
     let (status, snapshot) = blocking::run(|| Ok((snapshot.status(), snapshot))).await?;
-    let whole = snapshot.brief.page(&snapshot.manifest.head());
+    let whole = snapshot.briefing();
     let [start, end] =
         [offset, offset.saturating_add(CHUNK)].map(|at| whole.floor_char_boundary(at));
     // They name the other checkout's branch and files.

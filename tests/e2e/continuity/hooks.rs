@@ -1,6 +1,7 @@
 //! What the clients' hooks file, and what they hand back.
 
 use super::{teammates::team, *};
+use crate::sessions::Played;
 
 /// Runs the hook as a client in `peer`'s folder would, and returns the text for the model.
 #[track_caller]
@@ -15,7 +16,7 @@ fn hook(peer: &Peer, event: &str, mut given: Value) -> String {
 }
 
 #[track_caller]
-fn start(peer: &Peer, session: &str, source: &str) -> String {
+pub fn start(peer: &Peer, session: &str, source: &str) -> String {
     hook(
         peer,
         "SessionStart",
@@ -83,7 +84,11 @@ fn a_new_agent_gets_the_newest_snapshot_of_its_checkout_for_twelve_hours() {
     shop.ok(&["correct", &text(&shop.ok(&["list"])["handoffs"][0]["ref"]), "Round up."]);
 
     let said = start(&inside(&me, "shop/src"), "new", "clear");
-    assert!(said.starts_with("From your previous session") && !said.contains("older goal"));
+    assert!(!said.contains("older goal") && !said.contains("your previous session"));
+    let introduction = said.lines().next().unwrap();
+    for words in ["not yours", &format!("codex session {CODEX}"), "may not apply"] {
+        assert!(introduction.contains(words), "{words}: {introduction}");
+    }
     assert!(said.find("Round up.").unwrap() < said.find("Done means").unwrap());
     assert_eq!(start(&other, "new", "startup"), "");
     for (minutes, recalled) in [(12 * 60 - 10, true), (10, false)] {
@@ -101,7 +106,30 @@ fn a_takeover_goes_to_the_next_agent_only() {
     file(&shop, "SessionEnd", CLAUDE, &claude);
     let [first, second] = ["1", "2"].map(|session| start(&shop, session, "startup"));
     assert!(first.contains("take over") && first.contains("a8b8f40"), "{first}");
-    assert!(second.contains("previous session") && second.contains("7142e1e"), "{second}");
+    assert!(second.contains("not yours") && second.contains("7142e1e"), "{second}");
+}
+
+#[test]
+fn a_printed_takeover_says_all_that_the_hook_says() {
+    let shop = project(&World::new().peer("me"), "shop");
+    shop.write("made-by-a-script.sql", "SELECT 1;");
+    let finding = format!("{}The cause is ROUNDING.", "- A line.\n".repeat(40));
+    let bash = |command: &str| json!({"command": command});
+    Played::new("finder", &shop.dir, "Find why totals differ")
+        .called("Bash", bash("sed -n 1,9p looked-at.py"), "def total")
+        .typed("Mind the REFUNDS too")
+        .typed("And then?")
+        .called("Bash", bash("pytest -q"), "FAILED t.py::a - PRINTED\n1 failed in 0.1s")
+        .replied(&finding)
+        .file(&shop);
+    let printed = text(&shop.ok(&["takeover", "claude", "--print"])["markdown"]);
+    shop.ok(&["takeover", "claude"]);
+    let said = start(&shop, "new", "startup");
+    for words in ["totals differ", "REFUNDS", "And then?", "ROUNDING", "made-by-a-script.sql"] {
+        assert!(said.contains(words), "{words}: {said}");
+        assert!(printed.contains(words), "{words}: {printed}");
+    }
+    assert!(!said.contains("looked-at") && !said.contains("PRINTED"), "{said}");
 }
 
 #[test]
@@ -172,7 +200,7 @@ fn an_agent_that_read_a_teammates_text_does_not_pass_it_on() {
             file(&b, "PreCompact", id, &transcript);
             let said = start(&b, id, "compact");
             assert!(said.contains("integer cents") && said.contains("hnode show"), "{said}");
-            for words in ["Agent:", "expiry dates", "python3", "Commit:", "Summary:"] {
+            for words in ["Agent:", "expiry dates", "Files edited:", "Commit:", "Summary:"] {
                 assert_eq!(said.contains(words), with_agents_words, "{words}: {said}");
             }
         }

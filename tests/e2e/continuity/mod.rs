@@ -1,7 +1,7 @@
 //! Snapshots, hooks, takeover and sharing, in real git repositories with the recorded sessions.
 
 mod filing;
-mod hooks;
+pub mod hooks;
 mod takeover;
 mod teammates;
 mod tools;

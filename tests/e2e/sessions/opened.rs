@@ -1,6 +1,7 @@
 //! Handing on a session that `open` started.
 
 use super::*;
+use crate::continuity::hooks::start;
 
 const NOTES: &str = "## Task\nDone means ORIGINAL passes.\n### Constraints\n- Keep CENTS whole (turn 4)\n\
     ## Where it stands\nThe parser is HALFWAY.\n## Decided\n- Use SQLITE (turn 7)\n\
@@ -60,6 +61,19 @@ fn a_draft_builds_on_the_handoff_that_its_session_was_opened_on() {
     }
     assert_eq!(b.ok(&["agents"])["agents"][0]["task"], "Add the tax as well");
     assert_eq!(b.ok(&["query", "opened", "tax"])["hits"][0]["turn"], 1);
+}
+
+#[test]
+fn nothing_of_the_handoff_reaches_a_snapshot_or_a_hook() {
+    let (_relay, b, id, played) = received();
+    let senders = ["DISCOUNTS", "ORIGINAL", "CENTS", "SQLITE", "REDIS", "SENDERS-FILE"];
+    played.typed("Add the tax as well").replied("It says: ECHOED").file(&b);
+    let saved = b.ok(&["save"])["brief"].to_string();
+    assert!(saved.contains(&format!("Continues handoff {id}.")), "{saved}");
+    let said = start(&b, "opened", "compact");
+    assert!(said.contains("Add the tax") && said.contains(&format!("hnode show {id}")), "{said}");
+    assert!(!said.contains("ECHOED") && !said.contains("HANDOFF.md"), "{said}");
+    assert!(!senders.iter().any(|it| said.contains(it) || saved.contains(it)), "{said}\n{saved}");
 }
 
 #[test]

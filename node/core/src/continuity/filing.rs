@@ -14,18 +14,21 @@ use serde_json::Value;
 
 use super::{
     Continuity,
-    earlier::CONTINUES,
+    earlier::{CONTINUES, append},
     latest::LatestSnapshots,
     snapshot::{Cabinet, Checkout, Origin, Ref, Snapshot, Workspace, state},
 };
 use crate::{
     error::{Result, SnapshotError, Warning},
     os::{blocking::Blocking, files},
+    text,
 };
 
 /// How long an automatic snapshot is kept.
 pub(super) const AUTOMATIC_LIFE: Duration = Duration::from_secs(7 * DAY);
 const DEFAULT_STRING_KIB: usize = 8;
+const UNCOMMITTED: &str = "Uncommitted when this was saved: ";
+const LISTED_UNCOMMITTED: usize = 12;
 
 /// What a snapshot is made from.
 pub enum Material {
@@ -140,6 +143,13 @@ impl Continuity {
         if let Some(repository) = workspace.repository.as_ref().filter(|_| session.is_none()) {
             repository.describe(&mut brief);
         }
+        // In a handoff's worktree its sender chose the names, and a hook would repeat them.
+        let received = self.store.home.join("received").canonicalize();
+        if let Some(session) = &session
+            && !received.is_ok_and(|it| project_root(Path::new(&session.cwd)).starts_with(it))
+        {
+            self.note_uncommitted(&mut brief, &checkout);
+        }
         let work = self.carry_corrections(&mut brief, workspace)?;
         let directory =
             Workspace::directory(session.as_ref().map_or(&workspace.root, |it| Path::new(&it.cwd)));
@@ -163,6 +173,23 @@ impl Continuity {
             self.cabinet(shelf)?.prune(AUTOMATIC_LIFE);
         }
         Ok(Saved { snapshot, redacted, warnings })
+    }
+
+    /// Lists the uncommitted files in `brief`. A transcript shows only those that a tool edited.
+    pub(super) fn note_uncommitted(&self, brief: &mut Brief, checkout: &Checkout) {
+        let (paths, secrets) = (checkout.uncommitted.keys(), self.store.secrets());
+        // A checkout that has since moved to another branch says nothing about this work.
+        let moved_on = checkout.branch != brief.branch && !checkout.branch.is_empty();
+        if paths.len() == 0 || moved_on || brief.prose.references.contains(UNCOMMITTED) {
+            return;
+        }
+        let more = match paths.len().saturating_sub(LISTED_UNCOMMITTED) {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        let named = |path: &String| format!("`{}`", text::line(&secrets.redact(path)));
+        let paths: Vec<_> = paths.take(LISTED_UNCOMMITTED).map(named).collect();
+        append(&mut brief.prose.references, &format!("{UNCOMMITTED}{}{more}", paths.join(", ")));
     }
 
     pub(super) fn redact_for_filing(&self, brief: &mut Brief) -> Result<usize> {

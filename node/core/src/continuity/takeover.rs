@@ -8,6 +8,7 @@ use super::{
     Continuity,
     agents::{AgentSession, AgentState, Place},
     filing::{OwnWork, Shelf},
+    hooks::beyond,
     latest::LatestSnapshots,
     pull_request::feedback,
     sharing::{ShareRows, SharedSession},
@@ -31,6 +32,17 @@ enum Found {
 pub struct Takeover {
     pub snapshot: Snapshot,
     pub warnings: Vec<Warning>,
+}
+
+impl Snapshot {
+    /// What an agent reads to take this work over: the page, and then all that a hook would add to it.
+    pub fn briefing(&self) -> String {
+        let page = self.brief.page(&self.manifest.head());
+        match beyond(&page, &self.brief) {
+            more if more.is_empty() => page,
+            more => format!("{page}\n# More of the conversation\n\n{more}"),
+        }
+    }
 }
 
 impl Continuity {
@@ -123,16 +135,14 @@ impl Continuity {
                 ..self.own_work(session)?
             }),
             Place::Shared(SharedSession { id, sender, about, .. }) => {
+                let mut brief = self.store.read(|db| db.shared_brief(&id))?;
+                self.note_uncommitted(&mut brief, &about.checkout);
                 let origin = Origin {
                     shared_by: Some(sender),
                     checkout: about.checkout,
                     ..Origin::default()
                 };
-                Found::Filed {
-                    brief: self.store.read(|db| db.shared_brief(&id))?,
-                    origin,
-                    own: false,
-                }
+                Found::Filed { brief, origin, own: false }
             }
         })
     }

@@ -4,72 +4,127 @@ use hnode_protocol::brief::{Brief, Point};
 use hnode_sessions::{Call, Event, Sink, shorten};
 
 use crate::{
-    continuity::snapshot::{OWN_SESSION, OWN_SNAPSHOT},
+    continuity::{
+        earlier::CONTINUES,
+        snapshot::{OWN_SESSION, OWN_SNAPSHOT},
+    },
     text,
 };
 
+/// The clients pass on 9,000 characters. The rest is for our own words, and for news of the inbox.
+pub(super) const DIGEST_BYTES: usize = 7200;
 /// No one item may crowd out the others of its section.
 const ITEM_BYTES: usize = 700;
+/// The last reply is where the findings are.
+const LAST_BYTES: usize = 1400;
 
-/// `brief` in at most `limit` bytes, most important first. Review feedback is left out: other people
-/// wrote it, and a hook's output reaches the model with the system's authority.
-pub(crate) fn digest(brief: &Brief, limit: usize) -> String {
-    let all = |items: &[String]| items.to_vec();
-    let newest =
-        |items: &[String], count| items.iter().rev().take(count).cloned().collect::<Vec<_>>();
-    let points = |points: &[Point]| {
+/// A heading, and the items under it with the most important first.
+struct Section {
+    title: &'static str,
+    /// Of the whole limit, in percent. Few briefs fill them all.
+    share: usize,
+    item_bytes: usize,
+    /// Each item's label and text.
+    items: Vec<(&'static str, String)>,
+}
+
+impl Section {
+    fn new<T: Into<String>>(
+        title: &'static str,
+        share: usize,
+        items: impl IntoIterator<Item = T>,
+    ) -> Self {
+        let items = items.into_iter().map(|item| ("", item.into())).collect();
+        Self { title, share, item_bytes: ITEM_BYTES, items }
+    }
+
+    fn labelled(title: &'static str, share: usize, items: Vec<(&'static str, String)>) -> Self {
+        Self { title, share, item_bytes: ITEM_BYTES, items }
+    }
+}
+
+/// `brief` in at most `limit` bytes, most important first. Review feedback and what tools printed are
+/// left out: other people may have written them, and a hook's output reaches the model with the
+/// system's authority.
+pub(super) fn digest(brief: &Brief, limit: usize) -> String {
+    let points = |title, share, points: &[Point]| {
         let cited = |point: &Point| match point.turns.last() {
             Some(turn) => format!("{} (turn {turn})", point.text),
             None => point.text.clone(),
         };
-        points.iter().rev().map(cited).collect::<Vec<_>>()
+        Section::new(title, share, points.iter().rev().map(cited))
     };
-    let goal = if brief.first_prompt.is_empty() { &brief.task } else { &brief.first_prompt };
-    let last = [("User", &brief.user_messages), ("Agent", &brief.replies)].into_iter();
-    let last = last.filter_map(|(who, said)| {
-        said.last().filter(|it| !it.is_empty()).map(|it| format!("{who}: {it}"))
-    });
     let files: Vec<_> = brief.files.iter().map(|file| file.path.as_str()).collect();
-    let code = [("Branch", brief.branch.clone()), ("Files edited", files.join(", "))].into_iter();
-    let commits = brief
-        .commits
-        .iter()
-        .rev()
-        .map(|commit| ("Commit", format!("{} {}", commit.sha, commit.subject)));
-    let code = code
-        .chain(commits)
-        .filter(|(_, fact)| !fact.is_empty())
-        .map(|(name, fact)| format!("{name}: {fact}"));
-    let between =
-        brief.user_messages.get(1..brief.user_messages.len().saturating_sub(1)).unwrap_or_default();
-
-    // Each section's share of the limit, in percent. Few briefs fill them all.
+    let references = brief.prose.references.lines().filter(|line| !line.starts_with(CONTINUES));
+    let mut code = vec![("Branch: ", brief.branch.clone())];
+    code.extend(references.map(|line| ("", line.trim_start_matches("- ").into())));
+    code.push(("Files edited: ", files.join(", ")));
+    let commits = brief.commits.iter().rev().map(|it| ("Commit: ", format!("{} {}", it.sha, it.subject)));
+    let context = brief.context.iter().filter_map(|item| match brief.provenance.session.as_str() {
+        "" => Some(item.clone()),
+        _ => without_output(item),
+    });
+    let [goal, last, earlier, summary] = conversation(brief);
     let sections = [
-        ("User corrections, which outrank all below", 30, newest(&brief.corrections, 50)),
-        ("Goal", 10, vec![goal.clone()]),
-        ("Constraints", 12, all(&brief.constraints)),
-        ("Last exchange", 18, last.collect()),
-        ("Still to do", 12, [&brief.next_steps[..], &brief.in_progress, &brief.todo_open].concat()),
-        ("Decided, newest first", 14, points(&brief.decided)),
-        ("Rejected, newest first", 12, points(&brief.rejected)),
-        ("Open questions", 9, points(&brief.open_questions)),
-        ("Critical context", 12, all(&brief.context)),
-        ("Code", 10, code.collect()),
-        ("Done", 9, [newest(&brief.todo_done, 50), all(&brief.verified)].concat()),
-        ("Earlier messages from the user, newest first", 40, newest(between, 100)),
-        ("Summary", 40, brief.summary.lines().map(String::from).collect()),
-        ("Last commands, newest first", 9, newest(&brief.commands, 10)),
+        Section::new("User corrections, which outrank all below", 30, brief.corrections.iter().rev()),
+        goal,
+        last,
+        Section::new("Constraints", 12, &brief.constraints),
+        Section::new("In progress", 6, &brief.in_progress),
+        Section::new("Still to do", 10, brief.next_steps.iter().chain(&brief.todo_open)),
+        Section::new("Checks", 10, &brief.verified),
+        Section::labelled("Code", 12, code),
+        points("Decided, newest first", 12, &brief.decided),
+        points("Rejected, newest first", 10, &brief.rejected),
+        Section::new("Critical context", 14, context),
+        points("Open questions", 8, &brief.open_questions),
+        Section::labelled("Commits, newest first", 6, commits.collect()),
+        Section::new("Done", 6, brief.todo_done.iter().rev()),
+        earlier,
+        summary,
     ];
+    written(sections, limit, "")
+}
+
+/// What a digest may quote of the conversation and `page` does not.
+pub(in crate::continuity) fn beyond(page: &str, brief: &Brief) -> String {
+    written(conversation(brief), DIGEST_BYTES * 2, page)
+}
+
+fn conversation(brief: &Brief) -> [Section; 4] {
+    let goal = if brief.first_prompt.is_empty() { &brief.task } else { &brief.first_prompt };
+    let (messages, replies) = (&brief.user_messages, &brief.replies);
+    let mut last = Vec::from_iter(messages.iter().skip(1).last().map(|it| ("User: ", it.clone())));
+    if let Some(at) = replies.iter().rposition(|reply| !reply.is_empty()) {
+        // The agent may not have answered the last message yet.
+        let place = if at + 1 < messages.len() { 0 } else { last.len() };
+        last.insert(place, ("Agent: ", replies[at].clone()));
+    }
+    let between = messages.get(1..messages.len().saturating_sub(1)).unwrap_or_default();
+    [
+        Section::new("Goal", 10, [goal]),
+        Section { item_bytes: LAST_BYTES, ..Section::labelled("Last exchange", 42, last) },
+        Section::new("Earlier messages from the user, newest first", 40, between.iter().rev().take(100)),
+        Section::new("Summary", 40, brief.summary.lines()),
+    ]
+}
+
+/// `sections` in at most `limit` bytes, without the items that `known` holds.
+fn written(sections: impl IntoIterator<Item = Section>, limit: usize, known: &str) -> String {
     let mut out = String::new();
-    for (title, share, items) in sections {
+    for Section { title, share, item_bytes, items } in sections {
         let room = (limit * share / 100).min(limit - out.len());
         let mut section = format!("{title}:\n");
         let bare = section.len();
-        for item in items.iter().filter(|item| !item.trim().is_empty()) {
-            let start = &item[..item.floor_char_boundary(2 * ITEM_BYTES)];
-            let mut item = text::terminal(start.trim()).replace('\n', "\n  ");
-            shorten(&mut item, ITEM_BYTES.min(room * 3 / 4));
-            let line = format!("- {item}\n");
+        for (label, item) in &items {
+            let start = item[..item.floor_char_boundary(2 * item_bytes)].trim();
+            if start.lines().all(|line| known.contains(line.trim())) {
+                continue;
+            }
+            let mut item = text::terminal(start).replace('\n', "\n  ");
+            let most = if items.len() > 2 { room * 3 / 4 } else { room * 9 / 10 / items.len() };
+            shorten(&mut item, item_bytes.min(most));
+            let line = format!("- {label}{item}\n");
             if section.len() + line.len() > room {
                 break;
             }
@@ -82,13 +137,30 @@ pub(crate) fn digest(brief: &Brief, limit: usize) -> String {
     out
 }
 
-/// `brief` without anything that its agent wrote.
-pub(crate) fn typed_only(mut brief: Brief) -> Brief {
-    for points in [&mut brief.decided, &mut brief.rejected, &mut brief.open_questions] {
-        points.retain(|point| brief.user_messages.iter().any(|said| said.contains(&point.text)));
+/// The part of a session's item of context that the agent or the client wrote. An item of any
+/// other kind may quote a tool.
+fn without_output(item: &str) -> Option<String> {
+    match item.split_once("`: `") {
+        Some((command, _error)) if item.starts_with("Failed: ") => Some(format!("{command}`")),
+        _ => ["Failed: ", "The approved plan", "The client's recap"]
+            .iter()
+            .any(|kind| item.starts_with(kind))
+            .then(|| item.into()),
     }
+}
+
+/// `brief` without anything that its agent wrote.
+pub(super) fn typed_only(mut brief: Brief) -> Brief {
+    let is_typed = |words: &str| brief.user_messages.iter().any(|said| said.contains(words));
+    for points in [&mut brief.decided, &mut brief.rejected, &mut brief.open_questions] {
+        points.retain(|point| is_typed(&point.text));
+    }
+    brief.constraints.retain(|rule| {
+        is_typed(rule.trim_end_matches(|c: char| c == ')' || c.is_ascii_digit()).trim_end_matches(" (turn "))
+    });
     Brief {
         corrections: brief.corrections,
+        constraints: brief.constraints,
         first_prompt: brief.first_prompt,
         user_messages: brief.user_messages,
         decided: brief.decided,
@@ -98,7 +170,7 @@ pub(crate) fn typed_only(mut brief: Brief) -> Brief {
     }
 }
 
-/// Looks through what a session's tools printed for a fence around another node's text.
+/// Looks through what a session's tools and the user's own commands printed for a fence around another node's text.
 pub(crate) struct FenceSearch {
     /// This node's address.
     pub me: String,
@@ -107,7 +179,7 @@ pub(crate) struct FenceSearch {
 
 impl Sink for FenceSearch {
     fn push(&mut self, event: Event) {
-        let Event::Called(Call { output, .. }) = event else { return };
+        let (Event::Called(Call { output, .. }) | Event::Shown(output)) = event else { return };
         let ours = [OWN_SNAPSHOT, OWN_SESSION, &self.me];
         let mut sources =
             output.split("<<<UNTRUSTED ").skip(1).filter_map(|it| it.split_once(" from "));
@@ -127,6 +199,26 @@ impl Sink for FenceSearch {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn checks_have_their_own_heading_and_no_tool_is_quoted() {
+        let mut brief = Brief {
+            verified: vec!["failed: cargo test".into()],
+            todo_done: vec!["Schema".into()],
+            commands: vec!["sed -n 1,9p a.rs".into()],
+            context: vec![
+                "Failed: `cargo test`: `PRINTED` (turn 1)".into(),
+                "What the user's message points at (turn 2):\n$ make\nPRINTED".into(),
+            ],
+            ..Brief::note("The goal", "")
+        };
+        brief.provenance.session = "s".into();
+        assert_eq!(
+            digest(&brief, DIGEST_BYTES),
+            "Goal:\n- The goal\nChecks:\n- failed: cargo test\n\
+             Critical context:\n- Failed: `cargo test`\nDone:\n- Schema\n"
+        );
+    }
 
     #[test]
     fn a_huge_brief_fits_with_corrections_first_and_no_review() {

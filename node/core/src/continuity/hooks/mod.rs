@@ -13,10 +13,11 @@ use std::{
     time::Duration,
 };
 
+use hnode_protocol::HandoffId;
 use hnode_sessions::{Homes, Session};
 use tokio::time::timeout;
 
-use self::event::Moment;
+use self::{digest::DIGEST_BYTES, event::Moment};
 use super::{
     Continuity,
     filing::{OwnWork, Shelf},
@@ -30,13 +31,11 @@ use crate::{
     text,
 };
 
+pub(super) use self::digest::beyond;
 pub use self::event::Hook;
 
 /// How long a snapshot waits for a new agent in its checkout.
 const FRESH_FOR: Duration = Duration::from_secs(12 * 3600);
-
-/// The clients pass on 9,000 characters. The rest is for our own words, and for news of the inbox.
-const DIGEST_BYTES: usize = 7200;
 
 /// How often a shared session that goes on is sent again, so that a crash loses little.
 const SHARE_EVERY: Duration = Duration::from_secs(300);
@@ -74,6 +73,13 @@ pub enum Occasion {
 pub struct Digest {
     /// Marked as data.
     pub text: String,
+    /// The client and the id of the session that it is of. Empty for a state.
+    pub client: String,
+    pub session: String,
+    /// How many seconds ago it was saved.
+    pub age: u64,
+    /// The handoff that its session was opened on.
+    pub continues: Option<HandoffId>,
     /// The whole snapshot also has feedback on the pull request.
     pub has_feedback: bool,
     /// Its agent may have read other people's text, so only the user's words are here.
@@ -180,26 +186,31 @@ impl Continuity {
         if manifest.brief != hash {
             return Ok(None);
         }
-        let (has_feedback, typed_only) =
-            (!brief.review.is_empty(), self.may_repeat_others(&brief.provenance.session));
+        let (client, session) = (brief.provenance.client.clone(), brief.provenance.session.clone());
+        let (has_feedback, (typed_only, continues)) =
+            (!brief.review.is_empty(), self.others_in(&session));
         let brief = if typed_only { digest::typed_only(brief) } else { brief };
         let text = text::fence(OWN_SNAPSHOT, &digest::digest(&brief, DIGEST_BYTES));
-        Ok(Some(Notice::Snapshot {
-            occasion,
-            reference,
-            digest: Some(Digest { text, has_feedback, typed_only }),
-        }))
+        let age = self.store.now_ms().saturating_sub(manifest.created_ms) / 1000;
+        let digest = Digest { text, client, session, age, continues, has_feedback, typed_only };
+        Ok(Some(Notice::Snapshot { occasion, reference, digest: Some(digest) }))
     }
 
-    /// Whether the agent of this session was shown a text from another node, or that cannot be told.
-    fn may_repeat_others(&self, session: &str) -> bool {
+    /// Whether the agent of this session was shown a text from another node, or that cannot be
+    /// told; and the handoff that the session was opened on.
+    fn others_in(&self, session: &str) -> (bool, Option<HandoffId>) {
+        // A state has no session: it was filed on purpose.
+        if session.is_empty() {
+            return (false, None);
+        }
         let mut search =
             digest::FenceSearch { me: self.store.address().to_string(), from_others: false };
         let read = |it: Session| it.read(&Homes::from_env(), &mut search).ok();
-        // A state has no session: it was filed on purpose.
-        !session.is_empty()
-            && (self.source_session(session, Path::new(".")).and_then(read).is_none()
-                || search.from_others)
+        let Some(opening) = self.source_session(session, Path::new(".")).and_then(read) else {
+            return (true, None);
+        };
+        let handoff = opening.filter(|it| it.is_handoff).map(|it| it.id);
+        (search.from_others || handoff.is_some(), handoff)
     }
 
     /// The time `age` ago, in Unix milliseconds.
