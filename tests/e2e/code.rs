@@ -151,6 +151,27 @@ fn a_missing_commit_is_named_and_a_whole_history_needs_no_repository() {
 }
 
 #[test]
+fn code_that_any_agent_client_would_obey_is_pointed_out() {
+    let (_relay, a, b) = clones();
+    for (path, is_obeyed) in [
+        (".gemini/settings.json", true),
+        ("GEMINI.md", true),
+        (".github/hooks/start.json", true),
+        (".github/copilot-instructions.md", true),
+        (".opencode/plugin/start.js", true),
+        ("opencode.jsonc", true),
+        (".github/workflows/test.yml", false),
+    ] {
+        fs::create_dir_all(a.dir.join(path).parent().unwrap()).unwrap();
+        let file = a.write(path, "{}\n");
+        let opened = b.ok(&["open", &hand_over(&a, &b, &[]), "--apply", "--agent", "none"]);
+        assert!(PathBuf::from(text(&opened["worktree"])).join(path).exists());
+        assert_eq!(opened["warnings"].to_string().contains("settings"), is_obeyed, "{path}");
+        fs::remove_file(file).unwrap();
+    }
+}
+
+#[test]
 fn carried_code_writes_nothing_outside_its_worktree() {
     let (_relay, a, b) = clones();
     let (outside, head) = (inside(&b, "outside").dir, git(&b, &["rev-parse", "HEAD"]));

@@ -1,6 +1,7 @@
-"""A scripted model server for driving the real Claude Code and Codex.
+"""A scripted model server for driving the real agent clients.
 
-It speaks Anthropic Messages (POST .../messages) and OpenAI Responses (POST .../responses).
+It speaks Anthropic Messages (POST .../messages), OpenAI Responses (POST .../responses) and
+Gemini (POST ...:streamGenerateContent).
 
     model.on("add a cart", {"calls": [{"name": "Bash", "input": {"command": "ls"}}]}, "Done.")
 
@@ -58,6 +59,8 @@ class Model(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests: list[Json] = []
+        #: The path of every GET.
+        self.fetched: list[str] = []
         self._rules: list[Json] = []
         self._lock = threading.Lock()
 
@@ -73,7 +76,7 @@ class Model(ThreadingHTTPServer):
         return "\n".join(strings(self.requests))
 
     def next_reply(self, request: Json) -> Json:
-        text = "\n".join(strings(request.get("messages") or request.get("input")))
+        text = "\n".join(strings([request.get(key) for key in ("messages", "input", "contents")]))
         whole = "\n".join(strings(request))
         with self._lock:
             rules = [
@@ -177,10 +180,21 @@ def responses_events(reply: Json) -> Iterator[Json]:
     yield {"type": "response.completed", "response": {"id": response_id, "usage": usage}}
 
 
+def gemini_response(reply: Json) -> Json:
+    parts: list[Json] = [{"text": reply["text"]}] if "text" in reply else []
+    for call in reply.get("calls", []):
+        parts.append({"functionCall": {"name": call["name"], "args": call["input"]}})
+    return {
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+        "usageMetadata": {"promptTokenCount": reply.get("input_tokens", 1000)},
+    }
+
+
 class Handler(BaseHTTPRequestHandler):
     server: Model
 
     def do_GET(self) -> None:
+        self.server.fetched.append(self.path)
         self.send_json(404, {"error": {"message": "not scripted"}})
 
     def do_POST(self) -> None:
@@ -191,8 +205,8 @@ class Handler(BaseHTTPRequestHandler):
             self.send_json(400, {"error": {"message": "body is not plain JSON"}})
             return
         self.server.requests.append(request)
-        route = self.path.partition("?")[0].rpartition("/")[2]
-        if route not in ("messages", "responses"):
+        route = self.path.partition("?")[0].rpartition("/")[2].rpartition(":")[2]
+        if route not in ("messages", "responses", "streamGenerateContent"):
             if route == "count_tokens":
                 self.send_json(200, {"input_tokens": 1000})
             else:
@@ -206,6 +220,10 @@ class Handler(BaseHTTPRequestHandler):
             return
         if route == "responses":
             self.send_events(responses_events(reply))
+            return
+        if route == "streamGenerateContent":
+            event = f"data: {json.dumps(gemini_response(reply))}\n\n"
+            self.send_body(200, "text/event-stream", event)
             return
         message = anthropic_message(reply, request.get("model", "mock"))
         if request.get("stream"):

@@ -193,6 +193,12 @@ fn client(cause: &AgentError) -> Error {
         Missing { package, .. } => coded("agent_missing").next(format!("npm install -g {package}")),
         TimedOut { .. } => coded("agent_timeout"),
         Failed { login, .. } => coded("agent_failed").next(*login),
+        UntestedVersion { package, oldest: [major, ..], .. } => {
+            coded("agent_version").next(format!("npm install -g {package}@{major}"))
+        }
+        KeysInReach { agent, .. } => {
+            coded("keys_in_reach").next(format!("hnode open <id> --agent {agent} --cd <project>"))
+        }
         BadTimeout => coded("bad_setting"),
         BadPath(_) => coded("bad_path"),
         BadSettings { client, .. } => coded("bad_settings").next(format!("hnode setup {client}")),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Subcommand, ValueEnum};
 use hnode_core::{
     Node,
-    clients::{Agent, OpenIn, Opened},
+    clients::{Client, OpenIn, Opened},
     handoffs::Summary,
     ledger::{Awaited, Side},
     os::quote,
@@ -52,7 +52,7 @@ pub(super) enum Command {
         /// The folder that the agent works in [default: this one]
         #[arg(long, value_name = "DIR")]
         cd: Option<PathBuf>,
-        /// The agent to start [default: one that is installed]
+        /// The agent to start [default: claude or codex, if one is installed]
         #[arg(long, ignore_case = true)]
         agent: Option<Choice>,
         /// Put the code that it carries in a new worktree of this repository, and work there
@@ -65,8 +65,16 @@ pub(super) enum Command {
 pub(super) enum Choice {
     Codex,
     Claude,
+    Gemini,
+    Copilot,
+    // Taken only to say why it is refused.
+    #[value(hide = true)]
+    Opencode,
     None,
 }
+
+const NO_OPENCODE: &str = "hnode does not start opencode, because it follows a link in the project \
+    to any file, this node's keys included; `--agent none` saves the handoff as files";
 
 impl Command {
     pub fn run(self, context: &Context) -> Result<Report> {
@@ -86,8 +94,11 @@ impl Command {
                 let agent = match agent {
                     None => OpenIn::Any,
                     Some(Choice::None) => OpenIn::None,
-                    Some(Choice::Codex) => OpenIn::Agent(Agent::Codex),
-                    Some(Choice::Claude) => OpenIn::Agent(Agent::Claude),
+                    Some(Choice::Codex) => OpenIn::Client(Client::Codex),
+                    Some(Choice::Claude) => OpenIn::Client(Client::Claude),
+                    Some(Choice::Gemini) => OpenIn::Client(Client::Gemini),
+                    Some(Choice::Copilot) => OpenIn::Client(Client::Copilot),
+                    Some(Choice::Opencode) => return Err(super::usage_error("open", NO_OPENCODE)),
                 };
                 open(&node, &what, cd.as_deref(), agent, apply)
             }

@@ -4,16 +4,12 @@
 //! `--restricted` ignores those settings and their hooks, and confines reads and `@path` mentions
 //! to the working directories; `--tools` and `--strict-mcp-config` remove the other tools.
 
-use std::{
-    fs::File,
-    io::{BufRead, BufReader},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::{Agent::Claude, Scope, Scratch, first_turn::Opening};
+use super::{Client::Claude, Scope, Scratch, file_rows, first_turn::Opening, new_uuid};
 use crate::{
     error::Result,
     os::{blocking, files, text_file},
@@ -64,10 +60,7 @@ pub(super) async fn open(
 
 /// A transcript can be resumed once it holds a prompt.
 pub(super) fn has_session(id: &str) -> bool {
-    let Some(file) = transcript(id).and_then(|path| File::open(path).ok()) else { return false };
-    let rows = BufReader::new(file).split(b'\n').map_while(std::io::Result::ok);
-    rows.filter_map(|row| serde_json::from_slice::<Value>(&row).ok())
-        .any(|row| row["type"] == "user")
+    transcript(id).is_some_and(|path| file_rows(&path).any(|row| row["type"] == "user"))
 }
 
 fn transcript(id: &str) -> Option<PathBuf> {
@@ -121,14 +114,6 @@ async fn turn(command: Command, prompt: &str) -> Result<Value> {
 
 fn reply(result: &Value) -> String {
     result["result"].as_str().unwrap_or_default().to_owned()
-}
-
-/// A version 4 UUID (RFC 9562).
-fn new_uuid() -> String {
-    let mut bytes = hnode_keys::random::<16>();
-    bytes[6] = bytes[6] & 0x0f | 0x40;
-    bytes[8] = bytes[8] & 0x3f | 0x80;
-    [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex::encode(&bytes[group])).join("-")
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::process::Command;
 use toml::{Table, Value as Toml};
 
-use super::{Agent::Codex, Scope, Scratch, first_turn::Opening, is_session_id};
+use super::{Client::Codex, Scope, Scratch, first_turn::Opening, is_session_id};
 use crate::{
     error::Result,
     os::{blocking, files, process::Finished},

@@ -8,7 +8,7 @@ use std::{
 use hnode_protocol::HandoffId;
 use serde::Serialize;
 
-use super::{Agent, Turn, inside_client};
+use super::{Agent, Client, Turn, inside_client};
 use crate::{
     error::{Error, Result, Warning},
     os::{
@@ -21,12 +21,12 @@ use crate::{
 /// Which agent takes the first turn.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum OpenIn {
-    /// The one that it was opened in before, or else one that is installed.
+    /// The one that it was opened in before, or else Claude Code or Codex, if one is installed.
     Any,
     /// None: the files are only saved.
     None,
     /// This one.
-    Agent(Agent),
+    Client(Client),
 }
 
 /// A handoff or a snapshot that is ready to be worked on.
@@ -35,7 +35,7 @@ pub struct Opened {
     pub id: HandoffId,
     /// The folder with HANDOFF.md, excerpt.md and bundle.json.
     pub dir: PathBuf,
-    pub agent: Option<Agent>,
+    pub agent: Option<Client>,
     /// The client's id for the session.
     pub session: Option<String>,
     /// The client's command that resumes it, with the right to write.
@@ -51,7 +51,7 @@ pub struct Opened {
 pub(super) struct Opening {
     store: Store,
     id: HandoffId,
-    agent: Agent,
+    agent: Client,
     pub dir: PathBuf,
     /// The session that this agent was given before.
     pub previous: Option<String>,
@@ -107,13 +107,19 @@ impl Opening {
             db.all(sql, [Text(id)], |row| Ok((row.get(0)?, row.get(1)?, row.text("dir")?)))
         })?;
         let agent = match wish {
-            OpenIn::Agent(agent) => Some(agent),
+            OpenIn::Client(agent) => Some(agent),
             OpenIn::Any if !inside_client() => {
-                let rank = |agent: &Agent| {
+                let rank = |agent: &Client| {
                     let mut wishes = earlier.iter().map(|(agent, ..)| agent).chain([&client]);
                     wishes.position(|wish| wish == agent.name()).unwrap_or(usize::MAX)
                 };
-                Agent::ALL.into_iter().filter(|agent| agent.installed()).min_by_key(rank)
+                // The others refuse some releases and folders, so they start only when asked for.
+                let is_wanted = |agent: &Client| {
+                    Agent::ALL.map(Client::from).contains(agent)
+                        || earlier.iter().any(|(name, ..)| name == agent.name())
+                };
+                let wanted = Client::ALL.into_iter().filter(is_wanted);
+                wanted.filter(|agent| agent.installed()).min_by_key(rank)
             }
             _ => None,
         };

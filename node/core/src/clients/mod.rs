@@ -5,11 +5,16 @@
 
 mod claude;
 mod codex;
+mod copilot;
 mod first_turn;
+mod gemini;
 mod setup;
+mod stand_in;
 
 use std::{
     env, fmt,
+    fs::File,
+    io::{BufRead, BufReader},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -40,16 +45,28 @@ const TURN_TIME: Duration = Duration::from_secs(600);
 const TURN_OUTPUT: usize = 64 << 20;
 
 /// Variables that a client sets for the commands that its agent runs.
-const MARKERS: [&str; 6] = [
+const MARKERS: [&str; 8] = [
     "CLAUDECODE",
     "CLAUDE_CODE_SESSION_ID",
     "CODEX_THREAD_ID",
     "CODEX_SESSION_ID",
     "GEMINI_CLI",
+    "COPILOT_AGENT_SESSION_ID",
+    "OPENCODE",
     "AI_AGENT",
 ];
 
-/// An agent client that hnode can start.
+/// An agent client in which hnode can start a session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Client {
+    Claude,
+    Codex,
+    Gemini,
+    Copilot,
+}
+
+/// A client that can also answer a question with no tools, as the writer and a responder must.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
@@ -88,15 +105,12 @@ impl Agent {
 
     /// The name of its program.
     pub fn name(self) -> &'static str {
-        match self {
-            Agent::Claude => "claude",
-            Agent::Codex => "codex",
-        }
+        Client::from(self).name()
     }
 
-    /// Whether the client's program is on `PATH`.
-    fn installed(self) -> bool {
-        find_program(self.name()).is_some()
+    /// Its program, or an error that says how to install it.
+    pub(crate) fn program(self) -> Result<PathBuf> {
+        Client::from(self).program()
     }
 
     /// Asks the model one question, with no shell, no files and no session left behind.
@@ -114,6 +128,44 @@ impl Agent {
             Agent::Claude => claude::one_shot(system, &prompt, schema).await,
             Agent::Codex => codex::one_shot(system, &prompt, schema).await,
         }
+    }
+}
+
+impl From<Agent> for Client {
+    fn from(agent: Agent) -> Self {
+        match agent {
+            Agent::Claude => Self::Claude,
+            Agent::Codex => Self::Codex,
+        }
+    }
+}
+
+impl Client {
+    const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Copilot];
+
+    /// The name of its program.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+            Self::Copilot => "copilot",
+        }
+    }
+
+    /// The npm package that installs it.
+    fn package(self) -> &'static str {
+        match self {
+            Self::Claude => "@anthropic-ai/claude-code",
+            Self::Codex => "@openai/codex",
+            Self::Gemini => "@google/gemini-cli",
+            Self::Copilot => "@github/copilot",
+        }
+    }
+
+    /// Whether the client's program is on `PATH`.
+    fn installed(self) -> bool {
+        find_program(self.name()).is_some()
     }
 
     /// Starts a session with one turn that can write nothing and can read `readable`. The agent
@@ -134,17 +186,24 @@ impl Agent {
                 readable: readable.canonicalize().at(&readable)?,
                 hidden: Vec::from_iter(hidden.canonicalize()),
             };
-            Ok((scope, previous.as_ref().is_some_and(|id| self.has_session(id)), previous))
+            let is_kept = previous.as_ref().is_some_and(|id| self.has_session(id, &scope.dir));
+            Ok((scope, is_kept, previous))
         });
         let (scope, is_kept, previous) = looked.await?;
         let (session, reply) = match (previous, self) {
             (Some(id), _) if is_kept => (id, String::new()),
-            (previous, Agent::Claude) => {
+            (previous, Self::Claude) => {
                 claude::open(scope.clone(), prompt, previous, &opening).await?
             }
-            (_, Agent::Codex) => codex::open(&scope, prompt, &opening).await?,
+            (_, Self::Codex) => codex::open(&scope, prompt, &opening).await?,
+            (previous, Self::Gemini) => {
+                gemini::open(scope.clone(), prompt, previous, &opening).await?
+            }
+            (previous, Self::Copilot) => {
+                copilot::open(scope.clone(), prompt, previous, &opening).await?
+            }
         };
-        blocking::run(move || match self.has_session(&session) {
+        blocking::run(move || match self.has_session(&session, &scope.dir) {
             true => Ok(Turn { resume: self.resume(&scope.dir, &session), session, reply }),
             false => Err(self.failed("it ran the turn, but kept no session to resume")),
         })
@@ -153,37 +212,40 @@ impl Agent {
 
     /// The folder of the client's settings and sessions.
     pub(crate) fn home(self) -> PathBuf {
-        let (variable, folder) = match self {
-            Agent::Claude => ("CLAUDE_CONFIG_DIR", ".claude"),
-            Agent::Codex => ("CODEX_HOME", ".codex"),
-        };
-        let set = env::var_os(variable).filter(|path| !path.is_empty());
-        set.map_or_else(|| env::home_dir().unwrap_or_default().join(folder), PathBuf::from)
+        let set = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
+        let user = env::home_dir().unwrap_or_default();
+        match self {
+            Self::Claude => set("CLAUDE_CONFIG_DIR").unwrap_or(user.join(".claude")),
+            Self::Codex => set("CODEX_HOME").unwrap_or(user.join(".codex")),
+            Self::Gemini => set("GEMINI_CLI_HOME").unwrap_or(user).join(".gemini"),
+            Self::Copilot => set("COPILOT_HOME").unwrap_or(user.join(".copilot")),
+        }
     }
 
     /// The client's program, or an error that says how to install it.
     pub(crate) fn program(self) -> Result<PathBuf> {
         find_program(self.name()).ok_or_else(|| {
-            let package = match self {
-                Agent::Claude => "@anthropic-ai/claude-code",
-                Agent::Codex => "@openai/codex",
-            };
-            AgentError::Missing { agent: self.name(), package }.into()
+            AgentError::Missing { agent: self.name(), package: self.package() }.into()
         })
     }
 
-    fn has_session(self, id: &str) -> bool {
+    /// Whether the session `id` can be resumed from `dir`.
+    fn has_session(self, id: &str, dir: &Path) -> bool {
         match self {
-            Agent::Claude => claude::has_session(id),
-            Agent::Codex => codex::has_session(id),
+            Self::Claude => claude::has_session(id),
+            Self::Codex => codex::has_session(id),
+            Self::Gemini => gemini::has_session(id, dir),
+            Self::Copilot => copilot::has_session(id),
         }
     }
 
     fn resume(self, dir: &Path, session: &str) -> String {
         let command = match self {
-            Agent::Claude => format!("claude --resume {session}"),
+            Self::Claude => format!("claude --resume {session}"),
             // Without these flags the thread would stay read-only.
-            Agent::Codex => format!("codex resume -s workspace-write -a on-request {session}"),
+            Self::Codex => format!("codex resume -s workspace-write -a on-request {session}"),
+            Self::Gemini => format!("gemini --resume {session}"),
+            Self::Copilot => format!("copilot --resume={session}"),
         };
         let here = env::current_dir().and_then(|here| here.canonicalize());
         if here.is_ok_and(|here| here == dir) {
@@ -236,14 +298,22 @@ impl Agent {
         let reason: String =
             text::terminal(reason.trim()).replace('\n', " ").chars().take(400).collect();
         let login = match self {
-            Agent::Claude => "claude auth status",
-            Agent::Codex => "codex login status",
+            Self::Claude => "claude auth status",
+            Self::Codex => "codex login status",
+            Self::Gemini => "gemini",
+            Self::Copilot => "copilot login",
         };
         AgentError::Failed { agent: self.name(), reason, login }.into()
     }
 }
 
 impl fmt::Display for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Client::from(*self).fmt(f)
+    }
+}
+
+impl fmt::Display for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
     }
@@ -254,9 +324,28 @@ fn turn_time() -> Result<Duration> {
     Ok(Duration::from_secs(seconds.trim().parse().map_err(|_| AgentError::BadTimeout)?))
 }
 
-/// Both clients use UUIDs. The id goes into a path and a shell command, so nothing else will do.
+/// All these clients use UUIDs. The id goes into a path and a shell command, so nothing else will do.
 fn is_session_id(id: &str) -> bool {
     id.len() == 36 && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+}
+
+/// A version 4 UUID (RFC 9562).
+fn new_uuid() -> String {
+    let mut bytes = hnode_keys::random::<16>();
+    bytes[6] = bytes[6] & 0x0f | 0x40;
+    bytes[8] = bytes[8] & 0x3f | 0x80;
+    [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex::encode(&bytes[group])).join("-")
+}
+
+/// The lines of a client's output that are JSON.
+fn rows(text: impl BufRead) -> impl Iterator<Item = Value> {
+    let lines = text.split(b'\n').map_while(std::io::Result::ok);
+    lines.filter_map(|line| serde_json::from_slice(&line).ok())
+}
+
+/// The rows of a session file; none if it cannot be read.
+fn file_rows(path: &Path) -> impl Iterator<Item = Value> + use<> {
+    File::open(path).into_iter().map(BufReader::new).flat_map(rows)
 }
 
 /// A private folder for one run: files for the client's flags, beside an empty working directory.

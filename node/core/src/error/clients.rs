@@ -14,6 +14,18 @@ pub enum AgentError {
     /// `login` is the client's own command that says whether it is logged in.
     #[error("`{agent}` failed: {reason}")]
     Failed { agent: &'static str, reason: String, login: &'static str },
+    /// `oldest` is the release in which the limits on a first turn were tested.
+    #[error(
+        "hnode can confine the first turn of `{agent}` only in version {}.{}.{} or a later {}.x, \
+         and this one says {found:?}",
+        .oldest[0], .oldest[1], .oldest[2], .oldest[0]
+    )]
+    UntestedVersion { agent: &'static str, package: &'static str, found: String, oldest: [u32; 3] },
+    #[error(
+        "`{agent}` can read all of the folder that it works in, and {} holds this node's keys",
+        .dir.display()
+    )]
+    KeysInReach { agent: &'static str, dir: PathBuf },
     #[error("HNODE_AGENT_TIMEOUT must be a number of seconds")]
     BadTimeout,
     #[error("{} is not a Unicode path", .0.display())]

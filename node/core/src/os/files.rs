@@ -99,6 +99,18 @@ pub(crate) fn temporary_folder() -> Result<tempfile::TempDir> {
     builder.prefix("hnode-").tempdir().at(std::env::temp_dir())
 }
 
+/// Makes `name` a symbolic link to `target`, which exists.
+pub(crate) fn link(target: &Path, name: &Path) -> Result<()> {
+    #[cfg(unix)]
+    let made = std::os::unix::fs::symlink(target, name);
+    #[cfg(windows)]
+    let made = match target.is_dir() {
+        true => std::os::windows::fs::symlink_dir(target, name),
+        false => std::os::windows::fs::symlink_file(target, name),
+    };
+    made.at(name)
+}
+
 /// Whether other users have access to `path`.
 #[cfg(unix)]
 pub(crate) fn is_shared(path: &Path) -> bool {

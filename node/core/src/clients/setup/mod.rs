@@ -17,7 +17,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::json::Document;
-use super::Agent;
+use super::Client;
 use crate::{
     error::{AgentError, At, Result},
     os::{own_program, quote},
@@ -241,12 +241,12 @@ impl ClientApp {
         match self {
             ClientApp::Claude => {
                 let [moved, hooks, skills] =
-                    within(Agent::Claude.home(), ".claude.json", "settings.json");
+                    within(Client::Claude.home(), ".claude.json", "settings.json");
                 let is_moved =
                     env::var_os("CLAUDE_CONFIG_DIR").is_some_and(|path| !path.is_empty());
                 [if is_moved { moved } else { user.join(".claude.json") }, hooks, skills]
             }
-            ClientApp::Codex => within(Agent::Codex.home(), "config.toml", "hooks.json"),
+            ClientApp::Codex => within(Client::Codex.home(), "config.toml", "hooks.json"),
             ClientApp::Cursor => within(user.join(".cursor"), "mcp.json", "hooks.json"),
             ClientApp::Vscode => [
                 dirs::config_dir().unwrap_or_default().join("Code/User/mcp.json"),

@@ -45,12 +45,29 @@ pub(crate) fn apply(parts: &Parts, cwd: &Path, dest: &Path, branch: &str) -> Res
     job.build(dest, branch).inspect_err(|_| job.discard())
 }
 
+/// What agent clients obey in their folder. Gemini CLI takes its environment from `.env`, and
+/// Copilot CLI keeps many kinds of settings in `.github`.
+const AGENT_SETTINGS: [&str; 12] = [
+    ".agents*",
+    ".claude*",
+    ".codex*",
+    ".env",
+    ".gemini*",
+    ".github",
+    ".mcp.json",
+    ".opencode*",
+    "AGENTS*.md",
+    "CLAUDE*.md",
+    "GEMINI*.md",
+    "opencode.json*",
+];
+
 /// Whether the worktree `dest` holds settings or instructions for an agent client that differ from
 /// those committed in the checkout around `cwd`. A client that started there would obey them.
 pub(crate) fn brings_agent_settings(dest: &Path, cwd: &Path) -> Result<bool> {
     let git = Git::new(dest).inert()?;
-    let names = [".claude*", ".codex*", ".agents*", ".mcp.json", "CLAUDE*.md", "AGENTS*.md"];
-    let names = names.map(|name| format!(":(icase){name}"));
+    let mut names = AGENT_SETTINGS.map(|name| format!(":(icase){name}")).to_vec();
+    names.push(":(exclude).github/workflows/".into());
     let lists = |command: &[&str]| {
         let args: Vec<_> =
             command.iter().copied().chain(names.iter().map(String::as_str)).collect();

@@ -20,8 +20,9 @@ use crate::{
 
 const UNSIGNED: &str = "this handoff is unsigned and unverified: anyone could have written it";
 const FOREIGN_SETTINGS: &str = "the code differs from your checkout in an agent client's settings or \
-    instructions (.claude, .codex, .agents, .mcp.json, CLAUDE.md or AGENTS.md), so no agent was \
-    started in the worktree; read those files before you start one there";
+    instructions (.claude, .codex, .gemini, .github, .opencode, .agents, .env, .mcp.json, opencode.json, \
+    CLAUDE.md, GEMINI.md or AGENTS.md), so no agent was started in the worktree; \
+    read those files before you start one there";
 
 impl Threads {
     /// Takes in a sealed file, a saved mail or a text, which admits that one handoff, and returns its id.
