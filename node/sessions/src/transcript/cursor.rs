@@ -1,4 +1,4 @@
-//! Cursor: `~/.cursor/projects/<slug>/agent-transcripts/<id>/<id>.jsonl`.
+//! Cursor: `~/.cursor/projects/<slug>/agent-transcripts/<id>/`, in `<id>.jsonl` or `transcript.jsonl`.
 //!
 //! **Made from public descriptions alone.** Cursor needs an account, so no sample was recorded with
 //! it. Its transcripts hold tool calls but no results: every edit counts, and no commit is seen.
@@ -7,13 +7,26 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::calls::{Calls, items, string};
-use super::find::{entries, file_name};
+use super::calls::{Calls, items, string, tell};
+use super::find::{entries, file_name, modified};
 use super::rows::{self, Row};
-use super::{Event, Homes, Outcome, Reader, Session, Sink};
+use super::{Event, Homes, Outcome, Reader, Session, Sink, between};
 use crate::Result;
 
 const TRANSCRIPTS: &str = "agent-transcripts";
+/// How the prompts begin that Cursor sends in the user's name.
+const OWN_PROMPTS: [&str; 8] = [
+    "Briefly inform the user about the task result",
+    "Perform any necessary follow-up actions",
+    "Execute the selected diff-tab",
+    "If the available MCP tools do not fully support",
+    "The above subagent result is already visible to the user",
+    "The beginning of the above subagent result is already visible to the user",
+    "Your previous response was interrupted. Continue from where you left off",
+    "[Previous conversation summary]",
+];
+/// What Cursor sends, below the plan's title, when the user approves a plan.
+const BUILD_PLAN: &str = "Implement the plan as specified, it is attached for your reference.";
 
 pub(super) struct Cursor;
 
@@ -33,9 +46,7 @@ impl Reader for Cursor {
             .filter(|folder| slug(file_name(folder)).starts_with(&wanted))
             .flat_map(|folder| entries(&folder.join(TRANSCRIPTS)))
             // Older versions gave a session no folder of its own.
-            .map(|path| {
-                if path.is_dir() { path.join(format!("{}.jsonl", file_name(&path))) } else { path }
-            })
+            .filter_map(|path| if path.is_dir() { transcript(&path) } else { Some(path) })
             .collect()
     }
 
@@ -47,7 +58,10 @@ impl Reader for Cursor {
         if ours != Some(true) {
             return Vec::new();
         }
-        let id = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let folder =
+            file.parent().filter(|it| it.parent().is_some_and(|it| it.ends_with(TRANSCRIPTS)));
+        let id =
+            folder.unwrap_or(file).file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let project = file.ancestors().find(|folder| folder.ends_with(TRANSCRIPTS));
         let cwd = project.and_then(Path::parent).and_then(workspace).unwrap_or_default();
         let subagent = file.parent().is_some_and(|folder| folder.ends_with("subagents"));
@@ -55,7 +69,7 @@ impl Reader for Cursor {
     }
 
     fn read(&self, _: &Homes, session: &Session, sink: &mut dyn Sink) -> Result<()> {
-        let mut calls = Calls::default();
+        let (mut calls, mut plan) = (Calls::new(session), String::new());
         rows::each(&session.file, sink, |row, sink| {
             let Ok(row) = serde_json::from_str::<Value>(row) else { return Row::Damaged };
             let content = &row["message"]["content"];
@@ -63,30 +77,54 @@ impl Reader for Cursor {
             let texts = texts.map(|block| string(&block["text"])).chain(content.as_str());
             let text = texts.collect::<Vec<_>>().join("\n");
             if row["role"] == "user" {
-                typed(&text).into_iter().for_each(|text| sink.push(Event::Prompt(text.to_owned())));
+                user(&text, &plan, sink);
             } else if row["role"] == "assistant" {
                 // The mark stands where the model's thinking was.
                 let reply = text.trim().trim_end_matches("[REDACTED]").trim_end();
-                if !reply.is_empty() {
-                    sink.push(Event::Reply(reply.to_owned()));
-                }
+                tell(Event::Reply, reply, sink);
                 for call in items(content).iter().filter(|block| block["type"] == "tool_use") {
+                    if call["name"] == "CreatePlan" {
+                        plan = string(&call["input"]["plan"]).into();
+                    }
                     calls.take(string(&call["name"]), &call["input"], Outcome::Unknown, "", sink);
                 }
             } else if row["status"] == "error" {
                 sink.push(Event::Working);
             }
             Row::Taken
-        })
+        })?;
+        calls.end(sink);
+        Ok(())
     }
 }
 
-/// What the person typed, without the context that Cursor puts around it in tags of its own.
-fn typed(text: &str) -> Option<&str> {
-    let query =
-        text.split_once("<user_query>").and_then(|(_, rest)| rest.rsplit_once("</user_query>"));
-    let bare = Some(text).filter(|text| !text.trim_start().starts_with('<'));
-    query.map(|(query, _)| query).or(bare).map(str::trim).filter(|text| !text.is_empty())
+/// The transcript in a session's folder, whatever its name. Sub-agents' lie deeper.
+fn transcript(folder: &Path) -> Option<PathBuf> {
+    let usual = |file: &Path| {
+        file.file_stem().is_some_and(|it| it == "transcript" || it == file_name(folder))
+    };
+    let files = entries(folder).filter(|file| file_name(file).ends_with(".jsonl"));
+    files.max_by_key(|file| (usual(file), modified(file)))
+}
+
+/// Takes what the person typed out of the context that Cursor puts around it in tags of its own.
+fn user(text: &str, plan: &str, sink: &mut dyn Sink) {
+    let tagged = text
+        .split_once("<user_query>")
+        .and_then(|(context, rest)| Some((context, rest.rsplit_once("</user_query>")?.0)));
+    let bare = Some(("", text)).filter(|_| !text.trim_start().starts_with('<'));
+    let Some((context, query)) = tagged.or(bare) else { return };
+    let query = query.trim();
+    if query.lines().take(3).any(|line| line.starts_with(BUILD_PLAN)) {
+        tell(Event::Plan, plan, sink);
+    } else if !OWN_PROMPTS.iter().any(|own| query.starts_with(own)) {
+        for tag in ["code_selection", "terminal_selection"] {
+            let selected = between(context, &format!("<{tag}"), &format!("</{tag}>"));
+            let selected = selected.and_then(|it| it.split_once('>')).unwrap_or_default().1;
+            tell(Event::Shown, selected.trim(), sink);
+        }
+        tell(Event::Prompt, query, sink);
+    }
 }
 
 /// The directory that a folder under `projects` stands for.

@@ -28,6 +28,12 @@ pub struct Homes {
     pub gemini: PathBuf,
     /// The XDG data folder, which opencode uses on every system.
     pub data: PathBuf,
+    /// The database that opencode was told to use, absolute or from its data folder.
+    pub opencode_db: Option<PathBuf>,
+    /// Copilot CLI's folder.
+    pub copilot: PathBuf,
+    /// Where applications keep their settings on Linux, macOS and Windows.
+    pub settings: [PathBuf; 3],
 }
 
 impl Homes {
@@ -35,11 +41,19 @@ impl Homes {
     pub fn from_env() -> Self {
         let usual = Self::under(&env::home_dir().unwrap_or_default());
         let moved = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let [linux, macos, windows] = usual.settings;
         Self {
             claude: moved("CLAUDE_CONFIG_DIR").unwrap_or(usual.claude),
             codex: moved("CODEX_HOME").unwrap_or(usual.codex),
             gemini: moved("GEMINI_CLI_HOME").map_or(usual.gemini, |home| home.join(".gemini")),
             data: moved("XDG_DATA_HOME").unwrap_or(usual.data),
+            opencode_db: moved("OPENCODE_DB"),
+            copilot: moved("COPILOT_HOME").unwrap_or(usual.copilot),
+            settings: [
+                moved("XDG_CONFIG_HOME").unwrap_or(linux),
+                macos,
+                moved("APPDATA").unwrap_or(windows),
+            ],
             ..usual
         }
     }
@@ -52,6 +66,10 @@ impl Homes {
             codex: user.join(".codex"),
             gemini: user.join(".gemini"),
             data: user.join(".local/share"),
+            opencode_db: None,
+            copilot: user.join(".copilot"),
+            settings: [".config", "Library/Application Support", "AppData/Roaming"]
+                .map(|folder| user.join(folder)),
         }
     }
 
@@ -133,9 +151,11 @@ impl Homes {
                 .into_iter()
                 .flatten()
                 .max_by_key(|found| (found.belongs_to(&root), found.modified));
-            return best.ok_or_else(|| Error::NotATranscript {
-                file: path,
-                clients: READERS.iter().map(|reader| reader.name()).collect(),
+            return best.map(|found| found.placed(self, cwd)).ok_or_else(|| {
+                Error::NotATranscript {
+                    file: path,
+                    clients: READERS.iter().map(|reader| reader.name()).collect(),
+                }
             });
         }
         let mut found: Vec<_> =
@@ -147,7 +167,7 @@ impl Homes {
         found.dedup_by(|a, b| a.id == b.id);
         match found.len() {
             0 => Err(Error::NoneNamed(name.into())),
-            1 => Ok(found.remove(0)),
+            1 => Ok(found.remove(0).placed(self, cwd)),
             count => Err(Error::Ambiguous { name: name.into(), count }),
         }
     }
@@ -158,7 +178,7 @@ impl Homes {
         }
         let id = id.to_lowercase();
         let mut files = reader.files(self, None);
-        files.retain(|file| !reader.file_per_session() || file_name(file).contains(&id));
+        files.retain(|file| !reader.file_per_session() || file.to_string_lossy().contains(&id));
         let matches = |session: &Session| {
             let whole = session.id.to_lowercase();
             whole.starts_with(&id) || whole.ends_with(&id)

@@ -7,8 +7,11 @@ mod calls;
 mod checkouts;
 mod claude;
 mod codex;
+mod copilot;
 mod cursor;
+mod document;
 mod find;
+mod folder;
 mod folders;
 mod gemini;
 mod listing;
@@ -17,6 +20,7 @@ mod opening;
 mod rows;
 mod shell;
 mod turns;
+mod vscode;
 
 use std::path::{Path, PathBuf};
 
@@ -31,8 +35,15 @@ pub use turns::shorten;
 use crate::Result;
 
 /// Every client that can be read. A file is offered to them in this order.
-const READERS: &[&dyn Reader] =
-    &[&claude::Claude, &codex::Codex, &cursor::Cursor, &gemini::Gemini, &opencode::Opencode];
+const READERS: &[&dyn Reader] = &[
+    &claude::Claude,
+    &codex::Codex,
+    &copilot::Copilot,
+    &cursor::Cursor,
+    &gemini::Gemini,
+    &opencode::Opencode,
+    &vscode::VsCode,
+];
 
 /// One client's way of keeping sessions.
 pub trait Reader: Sync {
@@ -44,7 +55,7 @@ pub trait Reader: Sync {
         &[]
     }
 
-    /// Whether each file holds one session for good and has its whole id in its name. Such files
+    /// Whether each file holds one session for good and has its whole id in its path. Such files
     /// can be ruled out unopened; a database cannot.
     fn file_per_session(&self) -> bool {
         false
@@ -81,6 +92,8 @@ pub struct Session {
     pub file: PathBuf,
     /// Where the client was started, as it wrote it: perhaps on another machine or system.
     pub cwd: String,
+    /// The client recorded no folder, and `cwd` is the project in which its edits lie.
+    pub cwd_inferred: bool,
     /// The client's version, or empty.
     pub version: String,
     /// When it began, in Unix seconds.
@@ -101,6 +114,7 @@ impl Session {
             id,
             file,
             cwd,
+            cwd_inferred: false,
             version: String::new(),
             started: None,
             modified,

@@ -3,6 +3,7 @@
 
 use rusqlite::Connection;
 
+use super::recordings::story;
 use super::*;
 
 const PROMPTS: [&str; 3] = [
@@ -11,11 +12,11 @@ const PROMPTS: [&str; 3] = [
     "折扣码不区分大小写，请顺便更新 README。",
 ];
 
-fn samples() -> PathBuf {
+pub(super) fn samples() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("samples")
 }
 
-fn newest(home: &Path, project: impl AsRef<Path>) -> Option<Brief> {
+pub(super) fn newest(home: &Path, project: impl AsRef<Path>) -> Option<Brief> {
     let homes = Homes::under(home);
     Some(from_session("Go on", &homes, &homes.newest(project.as_ref())?).unwrap().brief)
 }
@@ -121,4 +122,106 @@ fn cursor_gives_what_its_rows_hold_and_never_guesses_the_project() {
     assert!(newest(home.path(), &project).is_none());
     put(&folder.join(".workspace-trusted"), json!({"workspacePath": project}).to_string());
     assert_eq!(newest(home.path(), &project).unwrap(), brief);
+}
+
+fn cursor_row(role: &str, block: Value) -> Value {
+    json!({"role": role, "message": {"content": [block]}})
+}
+
+fn cursor_query(context: &str, query: &str) -> Value {
+    let text = format!("{context}<user_query>\n{query}\n</user_query>");
+    cursor_row("user", json!({"type": "text", "text": text}))
+}
+
+fn cursor_call(name: &str, input: Value) -> Value {
+    cursor_row("assistant", json!({"type": "tool_use", "name": name, "input": input}))
+}
+
+#[test]
+fn cursor_is_found_under_any_file_name_and_its_own_prompts_are_not_the_users() {
+    let home = TempDir::new().unwrap();
+    let rows = [
+        cursor_query("<code_selection path=\"a.py\">\nx = 1\n</code_selection>\n", "Rename this"),
+        cursor_call("CreatePlan", json!({"plan": "Call it total."})),
+        cursor_query(
+            "",
+            "Rename\n\nImplement the plan as specified, it is attached for your reference. Do NOT edit the plan file itself.",
+        ),
+        cursor_call("Shell", json!({"command": "pytest"})),
+        cursor_query(
+            "<system_notification>done</system_notification>",
+            "Briefly inform the user about the task result and perform any follow-up actions (if needed).",
+        ),
+        cursor_query(
+            "",
+            "Perform any necessary follow-up actions in response to the subagent completion above.",
+        ),
+        cursor_query("<system_notification>done</system_notification>", "Briefly: why?"),
+    ];
+    let folder = home.path().join(".cursor/projects/p/agent-transcripts/c0ffee00");
+    put(&folder.join("transcript.jsonl"), lines(&rows));
+    put(&folder.join("subagents/beef0000.jsonl"), lines(&[cursor_query("", "Search")]));
+    assert_eq!(
+        story(home.path(), "c0ffee00"),
+        [
+            "shown: x = 1",
+            "user: Rename this",
+            "plan: Call it total.",
+            "pytest: Unknown: ",
+            "user: Briefly: why?"
+        ]
+    );
+}
+
+#[test]
+fn a_transcript_without_a_folder_takes_the_current_project_or_says_what_is_missing() {
+    let home = TempDir::new().unwrap();
+    let (homes, project) = (Homes::under(home.path()), home.path().join("shop"));
+    for folder in ["shop/.git", "shop/src", "shop-old"] {
+        fs::create_dir_all(home.path().join(folder)).unwrap();
+    }
+    let write = |path: PathBuf| cursor_call("Write", json!({"path": path}));
+    let rows =
+        [cursor_query("", "Go"), write("/else/notes.md".into()), write(project.join("src/a.py"))];
+    put(&home.path().join("copy"), lines(&rows));
+    let from = |cwd| {
+        from_session("", &homes, &homes.named("~/copy", &home.path().join(cwd)).unwrap()).unwrap()
+    };
+    let inside = from("shop/src");
+    assert_eq!(edits(&inside.brief), [("src/a.py", 1)]);
+    assert!(inside.notes.concat().ends_with("not listed: 1 (notes.md)."), "{:?}", inside.notes);
+    for elsewhere in ["shop-old", ""] {
+        let outside = from(elsewhere);
+        assert_eq!(edits(&outside.brief), []);
+        assert!(outside.notes.concat().contains("not listed: 2 ("), "{:?}", outside.notes);
+    }
+}
+
+#[test]
+fn gemini_messages_that_exist_only_in_a_list_are_told_once() {
+    let home = TempDir::new().unwrap();
+    let user = |id, text| json!({"id": id, "type": "user", "content": [{"text": text}]});
+    let call = json!({"id": "c", "name": "run_shell_command", "args": {"command": "make"}, "status": "executing"});
+    let rows = [
+        json!({"sessionId": "s", "projectHash": "0"}),
+        user("1", "yes"),
+        json!({"$set": {"messages": [user("new id", "yes"), user("2", "yes"), user("d04923d38bb0f6017037e74183378ef4", "Please continue.")]}}),
+        json!({"$set": {"messages": [user("2", "yes"), user("4", "Undo me")]}}),
+        json!({"$rewindTo": "4"}),
+        with(user("own", "Please continue."), json!({"displayContent": "yes"})),
+        user("typed", "Please continue."),
+        json!({"id": "5", "type": "gemini", "content": "", "toolCalls": [call]}),
+    ];
+    put(&home.path().join("copy"), lines(&rows));
+    assert_eq!(
+        story(home.path(), "copy"),
+        [
+            "user: yes",
+            "user: yes",
+            "user: Undo me",
+            "keep: 2",
+            "user: Please continue.",
+            "make: Unknown: "
+        ]
+    );
 }

@@ -3,7 +3,9 @@
 mod clients;
 mod faults;
 mod formats;
+mod recordings;
 mod sections;
+mod vscode;
 
 use std::fs;
 use std::path::{Path, PathBuf};
