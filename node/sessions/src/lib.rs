@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod brief;
+mod commands;
 mod error;
 mod transcript;
 
@@ -15,6 +16,7 @@ pub use brief::{
     paths::Paths,
     terms, writer,
 };
+pub use commands::only_looks;
 pub use error::{Error, Result};
 pub use transcript::{
     Call, Event, Folder, Homes, Opening, Outcome, Reader, Session, Sink, Todo, checkouts, list,

@@ -51,12 +51,18 @@ fn words(notice: &Notice) -> String {
             format!("notes that your user or another agent saved {}", text::ago(*age))
         }
         Some(Digest { client, session, age, .. }) => {
-            format!("your user's {client} session {}, saved {}", text::line(session), text::ago(*age))
+            format!(
+                "your user's {client} session {}, saved {}",
+                text::line(session),
+                text::ago(*age)
+            )
         }
     };
     let introduction = match occasion {
         Occasion::Takeover => {
-            format!("Your user asked you to take over this work from another agent session: {whose}.")
+            format!(
+                "Your user asked you to take over this work from another agent session: {whose}."
+            )
         }
         Occasion::PreviousSession => format!(
             "This is another session's work in this checkout, not yours: {whose}. It may not apply \

@@ -157,7 +157,8 @@ impl Handoff {
                 if page == pager.page { String::new() } else { format!("{here}&page={page}") };
             Some(format!("{elsewhere}#turn-{turn}"))
         };
-        let text = brief.page(&reading.shown.head);
+        // Nothing is left out here, so what follows the turns in the text stands below the page.
+        let text = brief.page(&reading.shown.head) + &brief.appendix();
         // The title and the line under it are in the page's own header.
         let lines: Vec<_> = text.split_inclusive('\n').skip(2).collect();
         let parts = Cuts::new(lines.iter().map(|line| line.len()), LINES);

@@ -6,6 +6,8 @@ use super::MAX_TURNS;
 pub(super) const TITLE: &str = "Handoff:";
 pub(super) const NOTHING: &str = "_Nothing recorded._";
 pub(super) const ONLY_TITLE: &str = "_As the title says._";
+pub(super) const MORE: &str = "_The appendix has more._";
+pub(super) const AS_TURN_1: &str = "_As in turn 1._";
 pub(super) const SEPARATOR: &str = " · ";
 
 /// The one-line facts that open "Code and references".
@@ -45,11 +47,16 @@ pub(super) enum Label {
     Commands,
     Review,
     Excerpt,
+    Appendix,
+    EarlierDone,
+    MoreContext,
+    EarlierCommits,
+    MoreFiles,
     User(usize),
     Agent(usize),
 }
 
-const NAMES: [(Label, &str); 22] = [
+const NAMES: [(Label, &str); 27] = [
     (Label::Task, "Task"),
     (Label::TaskContinued, "The task, continued"),
     (Label::Corrections, "User corrections"),
@@ -72,6 +79,11 @@ const NAMES: [(Label, &str); 22] = [
     (Label::Commands, "Commands run"),
     (Label::Review, "Review feedback"),
     (Label::Excerpt, "Excerpt"),
+    (Label::Appendix, "Appendix"),
+    (Label::EarlierDone, "Done earlier"),
+    (Label::MoreContext, "More context"),
+    (Label::EarlierCommits, "Earlier commits"),
+    (Label::MoreFiles, "More files edited"),
 ];
 
 impl Label {
@@ -135,7 +147,7 @@ pub(super) fn is_fence(line: &str) -> bool {
 }
 
 pub(super) fn is_placeholder(line: &str) -> bool {
-    [NOTHING, ONLY_TITLE].contains(&line.trim_end())
+    [NOTHING, ONLY_TITLE, MORE, AS_TURN_1].contains(&line.trim_end())
 }
 
 /// Whether a line of a section's prose could pass for structure, behind any backslashes.

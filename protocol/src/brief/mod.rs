@@ -296,8 +296,8 @@ impl Brief {
         self.user_messages.len().max(self.replies.len())
     }
 
-    /// Empties a turn (counted from 1), and drops what only repeats it: the first prompt, and
-    /// points that quote it. Other turns keep their numbers.
+    /// Empties a turn (counted from 1), and drops what only repeats it: the first prompt, points
+    /// that quote it, and the lines that cite it as `(turn N)`. Other turns keep their numbers.
     pub fn strike(&mut self, turn: u32) {
         let Some(index) = (turn as usize).checked_sub(1) else { return };
         let [message, reply] = [&mut self.user_messages, &mut self.replies]
@@ -308,8 +308,32 @@ impl Brief {
         for points in [&mut self.decided, &mut self.rejected, &mut self.open_questions] {
             points.retain(|point| {
                 let quote = point.text.trim_matches(['"', '“', '”']);
+                // An answer stands after its question.
+                let quote =
+                    quote.rsplit(" → ").next().unwrap_or(quote).split("; ").next().unwrap_or(quote);
                 !(point.turns.contains(&turn) && (message.contains(quote) || reply.contains(quote)))
             });
+        }
+        let mark = format!("(turn {turn})");
+        let cites = |text: &str| {
+            text.lines().next().is_some_and(|line| line.trim_end_matches(':').ends_with(&mark))
+        };
+        for list in
+            [&mut self.constraints, &mut self.in_progress, &mut self.context, &mut self.next_steps]
+        {
+            list.retain(|item| !cites(item));
+        }
+        for prose in [&mut self.prose.task, &mut self.prose.stands, &mut self.prose.references] {
+            if prose.lines().any(cites) {
+                // A quotation goes with the line that introduces it.
+                let mut struck = false;
+                let kept = prose.lines().filter(|line| {
+                    struck = if line.starts_with('>') { struck } else { cites(line) };
+                    !struck
+                });
+                *prose =
+                    kept.collect::<Vec<_>>().join("\n").replace("\n\n\n", "\n\n").trim().into();
+            }
         }
     }
 

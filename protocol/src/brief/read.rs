@@ -48,6 +48,9 @@ struct Reading {
     title: Option<String>,
     provenance: Option<Provenance>,
     facts: [Option<String>; 3],
+    /// The first prompt is not repeated.
+    as_turn_1: bool,
+    in_appendix: bool,
     texts: HashMap<Label, String>,
     lists: HashMap<Label, Vec<String>>,
 }
@@ -97,6 +100,8 @@ impl Reading {
             } else if !label.is_prose() && heading.is_some_and(|(depth, _)| depth <= level) {
                 reading.block(label, &std::mem::replace(&mut block, vec![line]));
                 label = Label::Task;
+            } else if label == Label::FirstPrompt && text.trim_end() == layout::AS_TURN_1 {
+                reading.as_turn_1 = true;
             } else if !layout::is_placeholder(text) {
                 block.push(line);
             }
@@ -106,8 +111,9 @@ impl Reading {
     }
 
     fn block(&mut self, label: Label, lines: &[Line]) {
+        self.in_appendix |= label == Label::Appendix;
         match label {
-            Label::Task | Label::Excerpt => self.prose(Label::Task, lines),
+            Label::Task | Label::Excerpt | Label::Appendix => self.prose(Label::Task, lines),
             Label::Stands => self.prose(label, lines),
             Label::References => {
                 let prose: Vec<_> = lines.iter().copied().filter(|line| !self.fact(line)).collect();
@@ -119,7 +125,11 @@ impl Reading {
                 self.prose(label, prose);
                 self.list(label, points, None);
             }
-            Label::Commits | Label::Files | Label::Commands => {
+            Label::Commits
+            | Label::EarlierCommits
+            | Label::Files
+            | Label::MoreFiles
+            | Label::Commands => {
                 self.list(label, lines, Some(Label::References));
             }
             Label::TaskContinued
@@ -153,8 +163,10 @@ impl Reading {
         }
     }
 
-    /// Unmarked text becomes an item, or prose of `spill` where an item has to be code.
+    /// Unmarked text becomes an item, or prose of `spill` where an item has to be code. In the
+    /// appendix it is a note at the end of the file, and goes on the page.
     fn list(&mut self, label: Label, lines: &[Line], spill: Option<Label>) {
+        let spill = if self.in_appendix { Some(Label::Task) } else { spill };
         let mut rest = trimmed(lines);
         while let Some((first, others)) = rest.split_first() {
             let marked = first.bullet();
@@ -197,7 +209,17 @@ impl Reading {
     fn finish(self) -> Brief {
         let text = |label| self.texts.get(&label).map(|text| decode(text));
         let filled = |label| text(label).unwrap_or_default();
-        let items = |label| self.lists.get(&label).into_iter().flatten();
+        // A long list is in two places.
+        let items = |label| {
+            let parts = match label {
+                Label::Done => vec![Label::EarlierDone, label],
+                Label::Commits => vec![Label::EarlierCommits, label],
+                Label::Context => vec![label, Label::MoreContext],
+                Label::Files => vec![label, Label::MoreFiles],
+                _ => vec![label],
+            };
+            parts.into_iter().filter_map(|part| self.lists.get(&part)).flatten()
+        };
         let strings = |label| items(label).map(|item| decode(item)).collect();
         let points = |label| items(label).map(|item| uncited(item)).collect();
         let turns = |side: fn(usize) -> Label| {
@@ -221,7 +243,11 @@ impl Reading {
             },
             corrections: strings(Label::Corrections),
             constraints: strings(Label::Constraints),
-            first_prompt: filled(Label::FirstPrompt),
+            first_prompt: text(Label::FirstPrompt)
+                .filter(|it| !it.is_empty() || !self.as_turn_1)
+                .unwrap_or_else(|| {
+                    if self.as_turn_1 { filled(Label::User(1)) } else { String::new() }
+                }),
             todo_done: strings(Label::Done),
             in_progress: strings(Label::InProgress),
             todo_open: strings(Label::Pending),

@@ -44,6 +44,7 @@ const PIECES: &[&str] = &[
     "## ", "## Task", "## Decided", "### Done", "# Excerpt", "# Handoff: x", "### Turn 2: user", "&",
     "&#", "13;", "&#10;", "&#38;", "&amp;", " (turn 3)", " (inferred)", " (turns 1, 2; inferred)", ")",
     " (2 edits)", "- Branch: `x`", "- Repository:", "From: a · To: b", " · ", "_Nothing recorded._",
+    "## Appendix", "### More context", "_As in turn 1._", "_The appendix has more._",
     "_As the title says._", "Provenance: ", "not checked against the repository.", "7",
 ];
 
@@ -150,6 +151,35 @@ fn a_note_at_the_very_end_goes_on_the_page() {
     let brief = edited(|text| text + "Ask before merging.");
     assert_eq!(brief.prose.task, "Done means the tests pass.\n\nAsk before merging.");
     assert_eq!(brief.user_messages, sample().user_messages);
+}
+
+#[test]
+fn long_lists_go_on_in_the_appendix_and_come_back_in_order() {
+    let many = |word: &str| (0..40).map(|n| format!("{word} {n}.")).collect::<Vec<_>>();
+    let long = "A long request.\n".repeat(9);
+    let brief = Brief {
+        todo_done: many("Done"),
+        context: many("Fact"),
+        commits: many("Commit")
+            .into_iter()
+            .map(|subject| Commit { sha: "".into(), subject })
+            .collect(),
+        files: many("File").into_iter().map(|path| FileEdit { path, edits: 1 }).collect(),
+        first_prompt: long.clone(),
+        user_messages: vec![long],
+        ..sample()
+    };
+    let (page, text) = (brief.page(&head()), brief.to_text(&head()));
+    for (shown, later) in [
+        ("Done 39.", "Done 0."),
+        ("Fact 0.", "Fact 39."),
+        ("Commit 39.", "Commit 0."),
+        ("File 0.", "File 39."),
+    ] {
+        assert!(page.contains(shown) && !page.contains(later) && text.contains(later), "{page}");
+    }
+    assert_eq!(text.matches("A long request.").count(), 9);
+    assert_eq!(Brief::from_text(&text).unwrap(), brief);
 }
 
 #[test]

@@ -4,9 +4,30 @@ use super::layout::{self, Label};
 use super::markup::{cited, code, encode, encode_line, keep_edges};
 use super::{Brief, Commit, FileEdit, Head, Provenance};
 
+/// How many lines of each long list the page of a session's brief shows.
+const DONE_LINES: usize = 4;
+const CONTEXT_LINES: usize = 14;
+const COMMIT_LINES: usize = 5;
+const FILE_LINES: usize = 7;
+
+/// The lists that may be too long for the page: what it shows, and what follows the turns.
+struct Lists<'a> {
+    done: [&'a [String]; 2],
+    context: [&'a [String]; 2],
+    commits: [&'a [Commit]; 2],
+    files: [&'a [FileEdit]; 2],
+}
+
 impl Brief {
-    /// The page that people read: everything but the turns.
+    /// Whether a first prompt is short enough for the page of a brief that also has the turns.
+    pub fn fits_page(first_prompt: &str) -> bool {
+        first_prompt.len() <= 600 && first_prompt.lines().count() <= 6
+    }
+
+    /// The page that people read. Where there are turns, it leaves to [`Brief::excerpt`] those, the
+    /// summary, the commands, a long first prompt and the rest of each long list.
     pub fn page(&self, head: &Head) -> String {
+        let (lists, whole) = (self.lists(), self.turns() == 0);
         let (title, continued) = match self.task.split_once('\n') {
             Some((title, continued)) => (title, Some(continued)),
             None => (self.task.as_str(), None),
@@ -21,17 +42,21 @@ impl Brief {
             }
             page.list(Label::Corrections, &self.corrections, plain);
             page.list(Label::Constraints, &self.constraints, plain);
-            page.quote(Label::FirstPrompt, &self.first_prompt);
+            if whole || Self::fits_page(&self.first_prompt) {
+                page.quote(Label::FirstPrompt, &self.first_prompt);
+            }
         });
         page.section(Label::Stands, |page| {
             page.prose(Label::Stands, &self.prose.stands);
-            page.list(Label::Done, &self.todo_done, plain);
             page.list(Label::InProgress, &self.in_progress, plain);
-            page.list(Label::Pending, &self.todo_open, plain);
-            page.list(Label::Verified, &self.verified, plain);
-            page.list(Label::Context, &self.context, plain);
             page.list(Label::NextSteps, &self.next_steps, plain);
-            page.quote(Label::Summary, &self.summary);
+            page.list(Label::Pending, &self.todo_open, plain);
+            page.part(Label::Done, lists.done, plain);
+            page.list(Label::Verified, &self.verified, plain);
+            page.part(Label::Context, lists.context, plain);
+            if whole {
+                page.quote(Label::Summary, &self.summary);
+            }
         });
         for (label, prose, points) in [
             (Label::Decided, &self.prose.decided, &self.decided),
@@ -49,16 +74,18 @@ impl Brief {
             let facts = facts.filter(|(_, value)| !value.is_empty());
             page.block(facts.map(|(name, value)| format!("{name} {}", code(&encode_line(value)))));
             page.prose(Label::References, &self.prose.references);
-            page.list(Label::Commits, &self.commits, Commit::line);
-            page.list(Label::Files, &self.files, FileEdit::line);
-            page.list(Label::Commands, &self.commands, |command| code(&encode(command)));
+            page.part(Label::Commits, lists.commits, Commit::line);
+            page.part(Label::Files, lists.files, FileEdit::line);
+            if whole {
+                page.list(Label::Commands, &self.commands, command);
+            }
             page.list(Label::Review, &self.review, plain);
         });
         page.block([self.provenance.line()]);
         page.0
     }
 
-    /// What the user typed and the agent replied, turn by turn. Empty if there are no turns.
+    /// What the user typed and the agent replied, turn by turn, and then [`Brief::appendix`]. Empty if there are no turns.
     pub fn excerpt(&self) -> String {
         if self.turns() == 0 {
             return String::new();
@@ -79,7 +106,56 @@ impl Brief {
                 }
             }
         }
-        page.0
+        page.0 + &self.appendix()
+    }
+
+    /// What is neither on the page nor in a turn. Empty if there is no such thing.
+    pub fn appendix(&self) -> String {
+        let (lists, mut page) = (self.lists(), Page(String::new()));
+        if self.turns() == 0 {
+            return page.0;
+        }
+        if !Self::fits_page(&self.first_prompt) {
+            if self.user_messages.first() == Some(&self.first_prompt) {
+                page.heading(3, Label::FirstPrompt);
+                page.block([layout::AS_TURN_1]);
+            } else {
+                page.quote(Label::FirstPrompt, &self.first_prompt);
+            }
+        }
+        page.list(Label::MoreContext, lists.context[1], plain);
+        page.quote(Label::Summary, &self.summary);
+        page.list(Label::EarlierDone, lists.done[1], plain);
+        page.list(Label::EarlierCommits, lists.commits[1], Commit::line);
+        page.list(Label::MoreFiles, lists.files[1], FileEdit::line);
+        page.list(Label::Commands, &self.commands, command);
+        if page.0.is_empty() {
+            page.0
+        } else {
+            format!("\n## {}\n{}", Label::Appendix.name(), page.0)
+        }
+    }
+
+    fn lists(&self) -> Lists<'_> {
+        fn first<T>(items: &[T], count: usize) -> [&[T]; 2] {
+            items.split_at(count.min(items.len())).into()
+        }
+        fn last<T>(items: &[T], count: usize) -> [&[T]; 2] {
+            let (earlier, shown) = items.split_at(items.len().saturating_sub(count));
+            [shown, earlier]
+        }
+        let room = |lines| if self.turns() == 0 { usize::MAX } else { lines };
+        let mut used = 0;
+        let fitting = self.context.iter().take_while(|item| {
+            used += item.lines().count();
+            used <= room(CONTEXT_LINES)
+        });
+        Lists {
+            done: last(&self.todo_done, room(DONE_LINES)),
+            context: first(&self.context, fitting.count()),
+            commits: last(&self.commits, room(COMMIT_LINES)),
+            files: first(&self.files, room(FILE_LINES)),
+        }
     }
 
     /// The page, then the excerpt: the draft file and the preview. It shows every field.
@@ -131,6 +207,15 @@ impl Page {
         }
     }
 
+    /// The part of a list that the page shows, and a pointer to the rest.
+    fn part<T>(&mut self, label: Label, [shown, rest]: [&[T]; 2], line: impl Fn(&T) -> String) {
+        if !shown.is_empty() || !rest.is_empty() {
+            self.heading(3, label);
+            self.items(shown.iter().map(line));
+            self.block((!rest.is_empty()).then_some(layout::MORE));
+        }
+    }
+
     fn items(&mut self, encoded: impl Iterator<Item = String>) {
         self.block(encoded.map(|item| format!("- {}", keep_edges(&item).replace('\n', "\n  "))));
     }
@@ -154,6 +239,10 @@ fn plain(text: &impl AsRef<str>) -> String {
     encode(text.as_ref()).into_owned()
 }
 
+fn command(text: &impl AsRef<str>) -> String {
+    code(&encode(text.as_ref()))
+}
+
 impl Head {
     fn line(&self) -> String {
         let [from, to, date, id] =
@@ -166,6 +255,9 @@ impl Head {
 
 impl Commit {
     fn line(&self) -> String {
+        if self.sha.is_empty() && self.subject.starts_with(char::is_alphanumeric) {
+            return plain(&self.subject);
+        }
         format!("{} {}", code(&encode_line(&self.sha)), encode(&self.subject))
     }
 }

@@ -90,7 +90,7 @@ impl Repository {
             brief.branch = self.branch().unwrap_or_default();
         }
         let Some(started) = session.started else { return };
-        let commands = transcript.work().flat_map(|turn| &turn.commands);
+        let commands = transcript.work().flat_map(|(_, turn)| &turn.commands);
         let commands: Vec<_> = commands
             .filter(|command| command.contains("git") && command.contains("commit"))
             .collect();
@@ -100,8 +100,11 @@ impl Repository {
             self.add_quiet_commits(&mut brief.commits, &commands, started, ended);
         }
         if brief.start_commit.is_empty() {
-            let before_first =
-                brief.commits.first().and_then(|first| self.commit(&format!("{}^", first.sha)));
+            let before_first = brief
+                .commits
+                .first()
+                .filter(|first| !first.sha.is_empty())
+                .and_then(|first| self.commit(&format!("{}^", first.sha)));
             let at_start =
                 || self.git(&["rev-list", "-1", &format!("--before=@{started} +0000"), "HEAD"]);
             brief.start_commit = before_first.or_else(at_start).unwrap_or_default();
@@ -131,7 +134,13 @@ impl Repository {
         for (sha, subject) in
             log.iter().flat_map(|log| log.lines()).filter_map(|line| line.split_once(' '))
         {
-            if let Some(known) = commits.iter().position(|commit| sha.starts_with(&commit.sha)) {
+            let is_it = |it: &Commit| {
+                if it.sha.is_empty() { it.subject == subject } else { sha.starts_with(&it.sha) }
+            };
+            if let Some(known) = commits.iter().position(is_it) {
+                if commits[known].sha.is_empty() {
+                    commits[known].sha = sha.into();
+                }
                 next = known + 1;
             } else if !subject.is_empty()
                 && commands.iter().any(|command| command.contains(subject))

@@ -1,8 +1,12 @@
 //! A brief from a session or from notes. [`writer`] says what to ask a model for, and checks its answer.
 
 pub mod git;
+mod own;
+mod page;
 pub(crate) mod paths;
-mod quotes;
+mod quote;
+mod results;
+mod rulings;
 pub mod terms;
 #[cfg(test)]
 mod tests;
@@ -10,21 +14,23 @@ mod workplace;
 pub mod writer;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::{io, mem};
 
-use hnode_protocol::brief::{Brief, Commit, FileEdit, MAX_BYTES, Provenance};
+use hnode_protocol::brief::{Brief, FileEdit, MAX_BYTES, Provenance};
 
 use self::paths::Paths;
 pub use self::workplace::Workplace;
 
 use crate::{Error, Result};
 
-use crate::transcript::{Homes, Session, Transcript, shorten};
+use crate::transcript::{Edit, Homes, Session, Transcript, Turn, shorten};
 
 /// Earlier commands say little about where the work stands now.
 const MAX_COMMANDS: usize = 200;
+/// More than the page takes, with the plan and all that prompts point at.
+const PAGE_BYTES: usize = 256 << 10;
 /// Leaves room in a full brief for the writer's sections, redaction marks and a person's edits.
 pub const DRAFT_BYTES: usize = MAX_BYTES - (512 << 10);
 
@@ -47,14 +53,14 @@ pub fn from_session(task: &str, homes: &Homes, session: &Session) -> Result<Draf
         let wanted = transcript.todos().iter().filter(|todo| todo.done == done);
         wanted.map(|todo| paths.scrub(todo.text.clone())).collect()
     };
-    let commands = transcript.work().flat_map(|turn| &turn.commands).rev().take(MAX_COMMANDS);
+    let commands = transcript.work().flat_map(|(_, turn)| &turn.commands).rev().take(MAX_COMMANDS);
     let mut brief = Brief {
         task: task.trim().into(),
         todo_done: todos(true),
         todo_open: todos(false),
         commands: commands.map(|command| paths.scrub(command.clone())).collect(),
         files: files(&transcript, &paths),
-        commits: commits(&transcript),
+        commits: results::commits(&transcript),
         summary: paths.scrub(transcript.summary.take().unwrap_or_default()),
         branch: transcript.branch.take().unwrap_or_default(),
         start_commit: transcript.start_commit.take().unwrap_or_default(),
@@ -62,33 +68,30 @@ pub fn from_session(task: &str, homes: &Homes, session: &Session) -> Result<Draf
         provenance: Provenance {
             client: session.reader.name().into(),
             session: session.id.clone(),
-            stopped_midway: transcript.midway,
+            stopped_midway: transcript.turns.last().is_some_and(|turn| turn.midway),
             unreadable: transcript.unreadable,
             ..Provenance::default()
         },
         ..Brief::default()
     };
     brief.commands.reverse();
-    let edits = transcript.work().flat_map(|turn| &turn.edits).map(|(path, _)| path.as_str());
+    let edits = transcript.work().flat_map(|(_, turn)| &turn.edits).map(|edit| edit.path.as_str());
     let workplace = Workplace::of(&paths, edits);
     let began = || git::Repository::around(Path::new(&session.cwd));
     if let Some(repository) = workplace.describe(&mut brief).or_else(began) {
         repository.complete(&mut brief, session, &transcript);
     }
-    for turn in mem::take(&mut transcript.turns) {
-        brief.user_messages.push(turn.prompt);
-        brief.replies.push(paths.scrub(turn.reply));
-    }
+    transcript.turns.last_mut().into_iter().for_each(Turn::close);
+    brief.user_messages = transcript.turns.iter().map(|turn| turn.prompt.clone()).collect();
+    brief.replies = transcript.turns.iter().map(|turn| paths.scrub(turn.reply())).collect();
     brief.first_prompt = brief.user_messages.first().cloned().unwrap_or_default();
     if brief.task.is_empty() {
         brief.task = brief.first_prompt.trim().lines().next().unwrap_or_default().trim().into();
         shorten(&mut brief.task, 300);
     }
-    quotes::from_turns(&mut brief);
-
-    let mut notes = transcript.gaps;
-    notes.extend(fit(&mut brief, DRAFT_BYTES));
-    brief.prose.stands = notes.join("\n\n");
+    let mut notes = mem::take(&mut transcript.gaps);
+    notes.extend(fit(&mut brief, DRAFT_BYTES - PAGE_BYTES));
+    page::fill(&mut brief, &transcript, &paths, &notes);
 
     Ok(Drafted { brief, notes, workplace })
 }
@@ -100,7 +103,7 @@ pub fn from_notes(task: &str, notes: &str, path: &Path, cwd: &Path) -> Result<Dr
     }
     let mut brief = Brief::from_notes(task.trim(), notes)?;
     brief.provenance.file = path.file_name().unwrap_or_default().to_string_lossy().into();
-    quotes::from_prose(&mut brief);
+    rulings::from_prose(&mut brief);
     if let Some(repository) = git::Repository::around(cwd) {
         repository.describe(&mut brief);
     }
@@ -110,8 +113,8 @@ pub fn from_notes(task: &str, notes: &str, path: &Path, cwd: &Path) -> Result<Dr
 /// The project's edited files, most edited first. A moved file keeps its count under its new name.
 fn files(transcript: &Transcript, paths: &Paths) -> Vec<FileEdit> {
     let mut counts = BTreeMap::<String, u32>::new();
-    for (path, moved_from) in transcript.work().flat_map(|turn| &turn.edits) {
-        let earlier = moved_from.as_ref().and_then(|from| counts.remove(&paths.relative(from)?));
+    for Edit { path, from, .. } in transcript.work().flat_map(|(_, turn)| &turn.edits) {
+        let earlier = from.as_ref().and_then(|from| counts.remove(&paths.relative(from)?));
         if let Some(path) = paths.relative(path) {
             *counts.entry(path).or_default() += earlier.unwrap_or(0) + 1;
         }
@@ -120,12 +123,6 @@ fn files(transcript: &Transcript, paths: &Paths) -> Vec<FileEdit> {
         counts.into_iter().map(|(path, edits)| FileEdit { path, edits }).collect();
     files.sort_by_key(|file| Reverse(file.edits));
     files
-}
-
-fn commits(transcript: &Transcript) -> Vec<Commit> {
-    let mut seen = HashSet::new();
-    let made = transcript.work().flat_map(|turn| &turn.commits).filter(|(sha, _)| seen.insert(sha));
-    made.map(|(sha, subject)| Commit { sha: sha.clone(), subject: subject.clone() }).collect()
 }
 
 /// Brings `brief` within `limit` bytes of JSON and says what that took. The longest replies are cut

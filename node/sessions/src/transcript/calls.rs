@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::folder::Unplaced;
+use super::unplaced::Unplaced;
 use super::{Call, Event, Outcome, Session, Sink, Todo, shell};
 
 const SHELLS: [&str; 6] =
@@ -187,4 +187,12 @@ pub(super) fn answered<'a>(
         tell(Event::Asked, question, sink);
         sink.push(Event::Prompt(answers.join(", ")));
     }
+}
+
+/// The agent's question with its options, in the shape that most clients give it.
+pub(super) fn question(asked: &Value) -> Event {
+    let option =
+        |it: &Value| format!("\n- {}: {}", string(&it["label"]), string(&it["description"]));
+    let options: String = items(&asked["options"]).iter().map(option).collect();
+    Event::Asked(string(&asked["question"]).replace('\n', " ") + &options)
 }

@@ -11,7 +11,6 @@ mod copilot;
 mod cursor;
 mod document;
 mod find;
-mod folder;
 mod folders;
 mod gemini;
 mod listing;
@@ -20,6 +19,7 @@ mod opening;
 mod rows;
 mod shell;
 mod turns;
+mod unplaced;
 mod vscode;
 
 use std::path::{Path, PathBuf};
@@ -29,8 +29,8 @@ pub use find::{Homes, project_root};
 pub use folders::Folder;
 pub use listing::list;
 pub use opening::Opening;
-pub(crate) use turns::Transcript;
 pub use turns::shorten;
+pub(crate) use turns::{Edit, Transcript, Turn};
 
 use crate::Result;
 
@@ -132,6 +132,12 @@ pub enum Event {
     Reply(String),
     /// The agent called a tool or was interrupted, so its last words were not the end of its work.
     Working,
+    /// The agent had finished, and goes on without a prompt: a hook or a notice woke it.
+    Closed,
+    /// The client summed up where the work stands.
+    Recap(String),
+    /// The client linked this pull request to the session.
+    PullRequest(String),
     /// The agent put this question to the user. The answer is the next prompt.
     Asked(String),
     /// The next prompt may point at this: a `!` command with its output, or a selection.
@@ -177,7 +183,7 @@ pub enum Event {
 }
 
 /// A tool call that has ended.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Call {
     /// The client's name for the tool, or [`Call::SHELL`].
     pub tool: String,
@@ -185,7 +191,7 @@ pub struct Call {
     pub input: String,
     /// How the client says that it ended.
     pub outcome: Outcome,
-    /// What it printed. Where that tells a brief nothing, it is decoded only if [`Sink::wants_output`].
+    /// What it printed.
     pub output: String,
 }
 
@@ -205,6 +211,12 @@ pub enum Outcome {
     Refused,
     /// It was interrupted or left running, or the client does not record results.
     Unknown,
+}
+
+impl Outcome {
+    fn of_status(status: i64) -> Self {
+        if status == 0 { Self::Succeeded } else { Self::Failed(Some(status)) }
+    }
 }
 
 /// An item of the agent's to-do list.
@@ -243,7 +255,7 @@ fn unix_time(timestamp: &str) -> Option<u64> {
 }
 
 /// The text between the first `open` and the next `close`.
-fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
+pub(crate) fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
     Some(text.split_once(open)?.1.split_once(close)?.0)
 }
 

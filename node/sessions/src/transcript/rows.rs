@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use memchr::{memchr, memmem};
+use serde_json::value::RawValue;
 
 use super::{Event, Sink};
 use crate::{Error, Result};
@@ -49,12 +50,24 @@ pub(super) fn each(
         }
         let mut outcome = take(&row, sink);
         if matches!(outcome, Row::Damaged) {
-            damaged += 1;
-            first.get_or_insert(number);
-            if let Some(at) =
-                ROW_OPENERS.iter().filter_map(|opener| row.rfind(opener)).max().filter(|&at| at > 0)
-            {
-                outcome = take(&row[at..], sink);
+            let (whole, rest) = joined(&row);
+            // A torn row may have a whole one appended.
+            let appended = ROW_OPENERS
+                .iter()
+                .filter_map(|opener| rest.rfind(opener))
+                .max()
+                .filter(|&at| at > 0);
+            let mut torn = !rest.trim().is_empty();
+            for row in whole.into_iter().chain(appended.map(|at| &rest[at..])) {
+                outcome = take(row, sink);
+                torn |= matches!(outcome, Row::Damaged);
+                if matches!(outcome, Row::Enough) {
+                    break;
+                }
+            }
+            if torn {
+                damaged += 1;
+                first.get_or_insert(number);
             }
         }
         if matches!(outcome, Row::Enough) || sink.has_enough() {
@@ -67,11 +80,21 @@ pub(super) fn each(
     Ok(())
 }
 
+/// The whole rows at the start of `line`, and what is left. Two writers may leave no line break between theirs.
+fn joined(line: &str) -> (Vec<&str>, &str) {
+    let mut stream = serde_json::Deserializer::from_str(line).into_iter::<&RawValue>();
+    let whole = stream.by_ref().map_while(|row| Some(row.ok()?.get())).collect();
+    (whole, line.get(stream.byte_offset()..).unwrap_or_default())
+}
+
 /// The first thing that `look` finds in the opening rows of `file`.
 pub(super) fn head<T>(file: &Path, mut look: impl FnMut(&str) -> Option<T>) -> Option<T> {
     let mut rows = Rows::open(file, 16 << 10).ok()?;
     for _ in 0..HEAD_ROWS {
-        if let Some(found) = look(&rows.next().ok()??) {
+        let line = rows.next().ok()??;
+        if let Some(found) = look(&line).or_else(|| {
+            line.contains("}{").then(|| joined(&line).0.into_iter().find_map(&mut look))?
+        }) {
             return Some(found);
         }
     }

@@ -1,4 +1,4 @@
-//! What a shell command and its output tell about the work, whichever client ran it.
+//! Commands and patches, in the forms that several clients share.
 
 use super::Event;
 
@@ -9,34 +9,6 @@ pub(super) fn script(argv: &[String]) -> String {
             script.clone()
         }
         _ => shlex::try_join(argv.iter().map(String::as_str)).unwrap_or_else(|_| argv.join(" ")),
-    }
-}
-
-/// Whether the output of `command` is worth decoding for [`git_report`].
-pub(super) fn may_move_head(command: &str) -> bool {
-    command.contains("git")
-        && ["commit", "cherry-pick", "revert", "checkout", "switch"]
-            .iter()
-            .any(|verb| command.contains(verb))
-}
-
-/// Takes the commits and changes of branch that git announced in `output`.
-pub(super) fn git_report(
-    output: &str,
-    commits: &mut Vec<(String, String)>,
-    current: &mut Option<String>,
-) {
-    for line in output.lines() {
-        if let Some((branch, sha, subject)) = commit_line(line) {
-            commits.push((sha.into(), subject.trim().into()));
-            if !branch.contains(' ') {
-                *current = Some(branch.into());
-            }
-        } else if let Some(rest) = line.strip_prefix("Switched to ")
-            && let Some(branch) = super::between(rest, "branch '", "'")
-        {
-            *current = Some(branch.into());
-        }
     }
 }
 
@@ -57,12 +29,4 @@ pub(super) fn patch_edits(patch: &str) -> Vec<Event> {
         }
     }
     edits
-}
-
-/// Splits `[main (root-commit) 7142e1e] Subject`.
-fn commit_line(line: &str) -> Option<(&str, &str, &str)> {
-    let (inside, subject) = line.strip_prefix('[')?.split_once("] ")?;
-    let (branch, sha) = inside.rsplit_once(' ')?;
-    let is_sha = (7..=64).contains(&sha.len()) && sha.bytes().all(|byte| byte.is_ascii_hexdigit());
-    is_sha.then(|| (branch.split(" (").next().unwrap_or(branch), sha, subject))
 }

@@ -1,10 +1,21 @@
 //! A session's events, gathered by turn so that a rewind takes back all that it should.
 
-use super::{Event, Homes, Session, Sink, Todo, shell};
+use std::collections::HashMap;
+use std::mem;
+
+use super::{Call, Event, Homes, Outcome, Session, Sink, Todo, fingerprint};
+use crate::commands::{self, Did};
 use crate::{Error, Result};
 
 /// Longer commands are mostly files written through a here-document.
 const MAX_COMMAND_BYTES: usize = 2000;
+/// Of each thing that a prompt points at.
+const MAX_SHOWN_BYTES: usize = 3000;
+const MAX_PLAN_BYTES: usize = 32 << 10;
+/// What the agent says between two calls is a finding from this length on, and not a mere "Let me look".
+const FINDING_BYTES: usize = 600;
+/// How many such remarks a turn keeps, the newest.
+const MAX_REMARKS: usize = 8;
 
 /// All that a brief needs from a session.
 #[derive(Default)]
@@ -19,21 +30,44 @@ pub(crate) struct Transcript {
     pub gaps: Vec<String>,
     /// How many rows were skipped.
     pub unreadable: u64,
-    /// The agent had not finished answering when the transcript ends.
-    pub midway: bool,
+    /// What the next prompt will answer, and point at.
+    next: Turn,
+    /// Counts events, which orders edits and commands.
+    clock: usize,
+    /// When each command began whose end is not known. One that is left running may see edits.
+    running: HashMap<u64, usize>,
 }
 
 /// One typed message, and what the agent did until the next.
 #[derive(Default)]
 pub(crate) struct Turn {
     pub prompt: String,
-    pub reply: String,
+    /// The agent's question, if the prompt is the answer to one.
+    pub question: String,
+    /// What the prompt may point at.
+    pub shown: Vec<String>,
+    /// What the agent said, oldest first. Only what closed a stretch of work is marked.
+    said: Vec<(String, bool)>,
+    /// The agent had not finished answering.
+    pub midway: bool,
     pub commands: Vec<String>,
-    /// Each edit's path, and the path before it if the file was moved.
-    pub edits: Vec<(String, Option<String>)>,
-    /// Each commit's id and subject.
-    pub commits: Vec<(String, String)>,
+    /// The last of the commands has no result.
+    pub unfinished: bool,
+    pub edits: Vec<Edit>,
+    /// What its commands did, each with the time at which it began.
+    pub did: Vec<(usize, Did)>,
+    /// The plan that was approved.
+    pub plan: Option<String>,
+    /// The client's own few words on where the work stands.
+    pub recap: String,
     todos: Option<Vec<Todo>>,
+}
+
+pub(crate) struct Edit {
+    pub path: String,
+    /// The path before, if the file was moved.
+    pub from: Option<String>,
+    pub time: usize,
 }
 
 impl Transcript {
@@ -53,37 +87,111 @@ impl Transcript {
         Ok(transcript)
     }
 
-    /// Every stretch of the agent's work, oldest first.
-    pub fn work(&self) -> impl DoubleEndedIterator<Item = &Turn> {
-        std::iter::once(&self.opening).chain(&self.turns)
+    /// Every stretch of the agent's work, oldest first, with its turn's number. The first has 0.
+    pub fn work(&self) -> impl DoubleEndedIterator<Item = (usize, &Turn)> {
+        let numbered = self.turns.iter().enumerate().map(|(index, turn)| (index + 1, turn));
+        std::iter::once((0, &self.opening)).chain(numbered)
+    }
+
+    /// All that commands did, oldest first, each with its turn's number and its time.
+    pub fn did(&self) -> impl DoubleEndedIterator<Item = (usize, usize, &Did)> {
+        self.work()
+            .flat_map(|(number, turn)| turn.did.iter().map(move |(time, did)| (number, *time, did)))
     }
 
     /// The to-do list as it last stood.
     pub fn todos(&self) -> &[Todo] {
-        self.work().rev().find_map(|turn| turn.todos.as_deref()).unwrap_or_default()
+        self.work().rev().find_map(|(_, turn)| turn.todos.as_deref()).unwrap_or_default()
+    }
+}
+
+impl Turn {
+    /// The last thing that the agent said.
+    pub fn last_word(&self) -> &str {
+        self.said.last().map_or("", |(text, _)| text)
+    }
+
+    /// Each closing reply and the findings before it. Where the work was cut short, the last
+    /// remarks stand in for the reply that never came.
+    pub fn reply(&self) -> String {
+        self.said.iter().map(|(text, _)| text.as_str()).collect::<Vec<_>>().join("\n\n")
+    }
+
+    fn say(&mut self, text: String) {
+        self.midway = false;
+        if self.last_word() != text {
+            self.said.push((text, false));
+        }
+        let remarks = self.said.iter().rev().take_while(|(_, closing)| !closing).count();
+        if remarks > MAX_REMARKS {
+            let first = self.said.len() - remarks;
+            let slight = self.said[first..].iter().position(|(text, _)| text.len() < FINDING_BYTES);
+            self.said.remove(first + slight.filter(|&at| at + 1 < remarks).unwrap_or(0));
+        }
+    }
+
+    /// Takes what the agent said last as a closing reply, unless it worked on after that.
+    pub fn close(&mut self) {
+        if let Some((_, closing)) = self.said.last_mut().filter(|_| !self.midway) {
+            *closing = true;
+            self.said.retain(|(text, closing)| *closing || text.len() >= FINDING_BYTES);
+        }
     }
 }
 
 impl Sink for Transcript {
     fn push(&mut self, event: Event) {
+        self.clock += 1;
+        let (turn, time) = (self.turns.last_mut().unwrap_or(&mut self.opening), self.clock);
+        let cut = |mut text: String, bytes| {
+            shorten(&mut text, bytes);
+            text.shrink_to_fit();
+            text
+        };
         match event {
-            Event::Prompt(_) | Event::Working | Event::Command(_) => self.midway = true,
-            Event::Reply(_) => self.midway = false,
-            _ => {}
-        }
-        let turn = self.turns.last_mut().unwrap_or(&mut self.opening);
-        match event {
-            Event::Prompt(prompt) => self.turns.push(Turn { prompt, ..Turn::default() }),
-            Event::Reply(reply) => turn.reply = reply,
-            Event::Command(mut command) => {
-                shorten(&mut command, MAX_COMMAND_BYTES);
-                turn.commands.push(command);
+            Event::Prompt(prompt) => {
+                turn.close();
+                self.turns.push(Turn { prompt, midway: true, ..mem::take(&mut self.next) });
             }
-            Event::Edit(path) => turn.edits.push((path, None)),
-            Event::Moved { from, to } => turn.edits.push((to, Some(from))),
-            Event::Called(call) if shell::may_move_head(&call.input) => {
-                shell::git_report(&call.output, &mut turn.commits, &mut self.branch)
+            Event::Reply(reply) => turn.say(reply),
+            Event::Asked(question) => {
+                self.next.question = question.lines().next().unwrap_or_default().into();
+                // What led up to the question is its context.
+                turn.midway = false;
+                turn.close();
+                turn.say(question);
             }
+            Event::Closed => turn.close(),
+            Event::Working => turn.midway = true,
+            Event::Recap(recap) => turn.recap = recap,
+            Event::Shown(shown) => self.next.shown.push(cut(shown, MAX_SHOWN_BYTES)),
+            Event::Plan(plan) => turn.plan = Some(cut(plan, MAX_PLAN_BYTES)),
+            Event::Command(command) => {
+                (turn.midway, turn.unfinished) = (true, true);
+                self.running.insert(fingerprint(&command), time);
+                turn.commands.push(cut(command, MAX_COMMAND_BYTES));
+            }
+            Event::Called(call) if call.tool == Call::SHELL => {
+                let key = fingerprint(&call.input);
+                let began = self.running.get(&key).copied().unwrap_or(time);
+                if call.outcome != Outcome::Unknown {
+                    self.running.remove(&key);
+                    turn.unfinished &= turn
+                        .commands
+                        .last()
+                        .is_some_and(|last| !call.input.starts_with(last.trim_end_matches(CUT)));
+                }
+                for did in commands::read(&call) {
+                    match did {
+                        Did::Branch(branch) => self.branch = Some(branch),
+                        did => turn.did.push((began, did)),
+                    }
+                }
+            }
+            Event::Called(_) => {}
+            Event::PullRequest(url) => turn.did.push((time, Did::PullRequest(url))),
+            Event::Edit(path) => turn.edits.push(Edit { path, from: None, time }),
+            Event::Moved { from, to } => turn.edits.push(Edit { path: to, from: Some(from), time }),
             Event::Todos(todos) => turn.todos = Some(todos),
             Event::Branch(branch) => self.branch = Some(branch),
             Event::StartCommit(sha) => drop(self.start_commit.get_or_insert(sha)),
@@ -94,21 +202,18 @@ impl Sink for Transcript {
                 self.gaps.push(format!("Unreadable rows of the transcript were skipped: {rows}, the first at line {first}."));
             }
             Event::Gap(gap) => self.gaps.push(gap),
-            Event::Working
-            | Event::Called(_)
-            | Event::Asked(_)
-            | Event::Shown(_)
-            | Event::Plan(_) => {}
         }
     }
 }
 
+/// Marks where a text was cut.
+const CUT: &str = " […]";
+
 /// Cuts `text` to about `bytes`, and marks the cut. It falls between words, since half a secret
 /// would no longer be recognised as one.
 pub fn shorten(text: &mut String, bytes: usize) {
-    const MARK: &str = " […]";
-    if text.len() > bytes + MARK.len() {
+    if text.len() > bytes + CUT.len() {
         let kept = &text[..text.floor_char_boundary(bytes)];
-        *text = [kept.trim_end_matches(|c: char| c.is_ascii_graphic()).trim_end(), MARK].concat();
+        *text = [kept.trim_end_matches(|c: char| c.is_ascii_graphic()).trim_end(), CUT].concat();
     }
 }

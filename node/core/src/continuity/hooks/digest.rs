@@ -59,14 +59,19 @@ pub(super) fn digest(brief: &Brief, limit: usize) -> String {
     let mut code = vec![("Branch: ", brief.branch.clone())];
     code.extend(references.map(|line| ("", line.trim_start_matches("- ").into())));
     code.push(("Files edited: ", files.join(", ")));
-    let commits = brief.commits.iter().rev().map(|it| ("Commit: ", format!("{} {}", it.sha, it.subject)));
+    let commits =
+        brief.commits.iter().rev().map(|it| ("Commit: ", format!("{} {}", it.sha, it.subject)));
     let context = brief.context.iter().filter_map(|item| match brief.provenance.session.as_str() {
         "" => Some(item.clone()),
         _ => without_output(item),
     });
     let [goal, last, earlier, summary] = conversation(brief);
     let sections = [
-        Section::new("User corrections, which outrank all below", 30, brief.corrections.iter().rev()),
+        Section::new(
+            "User corrections, which outrank all below",
+            30,
+            brief.corrections.iter().rev(),
+        ),
         goal,
         last,
         Section::new("Constraints", 12, &brief.constraints),
@@ -104,7 +109,11 @@ fn conversation(brief: &Brief) -> [Section; 4] {
     [
         Section::new("Goal", 10, [goal]),
         Section { item_bytes: LAST_BYTES, ..Section::labelled("Last exchange", 42, last) },
-        Section::new("Earlier messages from the user, newest first", 40, between.iter().rev().take(100)),
+        Section::new(
+            "Earlier messages from the user, newest first",
+            40,
+            between.iter().rev().take(100),
+        ),
         Section::new("Summary", 40, brief.summary.lines()),
     ]
 }
@@ -156,7 +165,10 @@ pub(super) fn typed_only(mut brief: Brief) -> Brief {
         points.retain(|point| is_typed(&point.text));
     }
     brief.constraints.retain(|rule| {
-        is_typed(rule.trim_end_matches(|c: char| c == ')' || c.is_ascii_digit()).trim_end_matches(" (turn "))
+        is_typed(
+            rule.trim_end_matches(|c: char| c == ')' || c.is_ascii_digit())
+                .trim_end_matches(" (turn "),
+        )
     });
     Brief {
         corrections: brief.corrections,

@@ -33,9 +33,14 @@ pub(crate) fn key_points(brief: &Brief) -> Vec<KeyPoint> {
         .rev()
         .find(|point| ["because", "因为"].iter().any(|word| point.text.contains(word)));
     let decided = reasoned.or(brief.decided.last()).or(brief.rejected.last());
-    let decision = correction.or(decided.map(|point| (point.text.clone(), point.inferred)));
+    // A sentence that was picked by its wording may not be the key one.
+    let picked = brief.turns() > 0 && brief.provenance.writer.is_empty();
+    let decision =
+        correction.or(decided.map(|point| (point.text.clone(), point.inferred || picked)));
 
-    let (done, open) = (brief.todo_done.len(), brief.in_progress.len() + brief.todo_open.len());
+    // In a session's brief, `in_progress` holds facts about the last commands and no items of a list.
+    let under_way = if brief.turns() == 0 { &brief.in_progress[..] } else { &[] };
+    let (done, open) = (brief.todo_done.len(), under_way.len() + brief.todo_open.len());
     let tally = (done + open > 0).then(|| format!("{done} of {} items done.", done + open));
     let reply = brief
         .replies
@@ -44,15 +49,14 @@ pub(crate) fn key_points(brief: &Brief) -> Vec<KeyPoint> {
         .map(|reply| format!("Last reply: {reply}"));
     let state: Vec<_> = tally.into_iter().chain(reply).collect();
 
-    let planned = brief.in_progress.first().or(brief.todo_open.first()).cloned();
-    let unfinished = brief
-        .user_messages
-        .last()
-        .filter(|_| brief.provenance.stopped_midway)
-        .map(|it| format!("Finish: {it}"));
+    let planned = under_way.first().or(brief.todo_open.first()).cloned();
+
     let question = brief.open_questions.last().map(|point| format!("Settle: {}", point.text));
-    let next =
-        brief.next_steps.first().map(stated).or(unfinished.or(planned).or(question).map(guessed));
+    let next = brief
+        .next_steps
+        .first()
+        .map(|step| (step.clone(), picked))
+        .or(planned.or(question).map(guessed));
 
     let all = [
         // In a long session the first prompt need not be the objective any more.

@@ -97,7 +97,7 @@ fn a_missing_base_segment_is_reported() {
     let drafted = draft_bytes(sample_text("codex-extra")).unwrap();
     assert!(drafted.brief.first_prompt.starts_with("Stay with plain text"));
     assert!(drafted.notes[0].contains("start of the session is missing"));
-    assert_eq!(drafted.brief.prose.stands, drafted.notes[0]);
+    assert_eq!(drafted.brief.prose.stands.lines().next(), Some(&*drafted.notes[0]));
 }
 
 #[test]

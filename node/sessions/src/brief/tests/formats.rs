@@ -2,23 +2,23 @@
 
 use super::*;
 
-fn codex(kind: &str, payload: Value) -> Value {
+pub(super) fn codex(kind: &str, payload: Value) -> Value {
     json!({"timestamp": "2025-11-01T00:00:00Z", "type": kind, "payload": payload})
 }
 
-fn meta(id: &str) -> Value {
+pub(super) fn meta(id: &str) -> Value {
     codex("session_meta", json!({"id": id, "cwd": "/p", "cli_version": "0.130.0"}))
 }
 
-fn said(text: &str) -> Value {
+pub(super) fn said(text: &str) -> Value {
     codex("event_msg", json!({"type": "user_message", "message": text}))
 }
 
-fn call(id: &str, name: &str, arguments: Value) -> Value {
+pub(super) fn call(id: &str, name: &str, arguments: Value) -> Value {
     json!({"type": "function_call", "name": name, "call_id": id, "arguments": arguments.to_string()})
 }
 
-fn output(id: &str, text: impl ToString) -> Value {
+pub(super) fn output(id: &str, text: impl ToString) -> Value {
     json!({"type": "function_call_output", "call_id": id, "output": text.to_string()})
 }
 

@@ -3,8 +3,10 @@
 mod clients;
 mod faults;
 mod formats;
+mod page;
 mod recordings;
 mod sections;
+mod typed;
 mod vscode;
 
 use std::fs;
@@ -70,6 +72,10 @@ fn typed(text: &str) -> Value {
     claude("user", json!(text))
 }
 
+fn reply(text: &str) -> Value {
+    claude("assistant", json!(text))
+}
+
 fn tool(name: &str, input: Value, output: &str) -> [Value; 2] {
     [
         claude("assistant", json!([{"type": "tool_use", "id": "t", "name": name, "input": input}])),
@@ -132,7 +138,9 @@ fn both_clients_give_the_same_replies_and_points() {
         let brief = draft_bytes(sample_text(name)).unwrap().brief;
         assert_eq!(brief.replies[0], "The test fails: the total is 899.1. How should I round?");
         assert_eq!(brief.replies[2], "Committed, with a local table only.");
-        assert_eq!(brief.replies[4], "Only the test calls it.");
+        // Claude Code closes its turn while its sub-agent works, and is woken by the result.
+        let waiting = if name == "claude" { "A sub-agent is looking.\n\n" } else { "" };
+        assert_eq!(brief.replies[4], format!("{waiting}Only the test calls it."));
         let points = json!([brief.decided, brief.rejected, brief.open_questions]);
         let point =
             |text: &str, turn: u32| json!({"text": text, "turns": [turn], "inferred": false});

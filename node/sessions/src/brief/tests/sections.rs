@@ -1,44 +1,8 @@
-//! What a draft makes of the turns: quotations, paths, git's facts, size, and the writer's sections.
+//! What a draft makes of the turns: paths, git's facts, size, and the writer's sections.
 
 use super::*;
 
 use crate::brief::{fit, from_notes, git, json_size, writer};
-
-#[test]
-fn statements_are_quoted_in_english_and_chinese() {
-    for (said, section, quoted) in [
-        (
-            "Hi. Let’s use SQLite, e.g. v3.45. It needs no server. Thanks.",
-            0,
-            "Let’s use SQLite, e.g. v3.45. It needs no server.",
-        ),
-        (
-            "我们决定用整数存金额。因为浮点有误差。请继续。",
-            0,
-            "我们决定用整数存金额。因为浮点有误差。",
-        ),
-        ("We decided against Redis.", 1, "We decided against Redis."),
-        ("- Don't touch the schema", 1, "Don't touch the schema"),
-        ("好的。不要用 Stripe，因为要离线。", 1, "不要用 Stripe，因为要离线。"),
-        ("Should we use Redis?", 2, "Should we use Redis?"),
-        ("要不要支持叠加？", 2, "要不要支持叠加？"),
-        ("过期时间还没决定。", 2, "过期时间还没决定。"),
-        ("What does this do? Users keep mustard.\n```\nwe decided x\n```", 3, ""),
-    ] {
-        let brief = draft_rows(&[typed(said), typed("Go on")]);
-        for (at, points) in [brief.decided, brief.rejected, brief.open_questions].iter().enumerate()
-        {
-            let got: Vec<_> =
-                points.iter().map(|point| (point.text.as_str(), point.turns[0])).collect();
-            assert_eq!(got, Vec::from_iter((at == section).then_some((quoted, 1))), "{said}");
-        }
-    }
-    let asking = claude("assistant", json!("Done. Which port do you want?"));
-    assert_eq!(
-        draft_rows(&[typed("Serve it"), asking]).open_questions[0].text,
-        "Which port do you want?"
-    );
-}
 
 #[test]
 fn private_paths_stay_out_and_only_the_last_commands_stay_in() {
@@ -168,5 +132,5 @@ fn the_writers_citations_are_checked() {
     let got: Vec<_> =
         brief.decided.iter().map(|point| (point.turns.clone(), point.inferred)).collect();
     assert_eq!(got, [(vec![2], false), (vec![4], false), (vec![], true), (vec![], true)]);
-    assert_eq!([brief.prose.task, brief.provenance.writer], ["Finish", "codex"]);
+    assert_eq!([brief.prose.task, brief.provenance.writer], ["Go on\n\nFinish", "codex"]);
 }

@@ -1,8 +1,10 @@
 //! Claude Code: `projects/<folder>/<session id>.jsonl`, from version 1.0 on.
 
 mod calling;
+mod queue;
 mod row;
 mod state;
+mod tools;
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
@@ -83,6 +85,7 @@ impl Reader for Claude {
         for (file, until) in lineage(&session.file, sink).iter().rev() {
             rows::each(file, sink, |row, sink| state.row(row, until.as_deref(), sink))?;
         }
+        state.finish(sink);
         Ok(())
     }
 }

@@ -2,21 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde_json::Value;
-use serde_json::value::RawValue;
-
 use super::Head;
-use super::row::{Block, Content, Entry, Input, Queued, decode, summary, typed};
+use super::queue::Queue;
+use super::row::{
+    Content, Entry, Queued, bare_command, decode, shown_beside, shown_shell, summary, typed,
+};
+use super::tools::Tools;
 use crate::transcript::rows::Row;
-use crate::transcript::{Event, Outcome, Sink, Todo, fingerprint};
-
-/// A tool call that counts only once its result is in.
-enum Call {
-    Edit(String),
-    Shell(String),
-    CreateTask(Input),
-    UpdateTask(Input),
-}
+use crate::transcript::{Event, Sink, fingerprint};
 
 #[derive(Default)]
 pub(super) struct State {
@@ -27,11 +20,15 @@ pub(super) struct State {
     turns: usize,
     /// For each prompt since the last compaction, by its parent: the turns before it, and its index.
     prompts: HashMap<u64, (usize, Option<u64>)>,
-    calls: HashMap<String, Call>,
-    tasks: Vec<(String, Todo)>,
+    tools: Tools,
+    queue: Queue,
     branch: String,
-    /// The agent is answering the user's own `!` command, not the turn's prompt.
-    aside: bool,
+    /// The user's own `!` command, while the agent answers that and not the turn's prompt.
+    aside: Option<String>,
+    /// A slash command that is the user's own if its text follows, and else the client's.
+    command: Option<String>,
+    /// Each of the calls that were refused together gets the same reason.
+    reason: String,
 }
 
 impl State {
@@ -49,9 +46,12 @@ impl State {
         if until.is_some() && entry.uuid == until {
             return Row::Enough;
         }
-        if entry.is_sidechain != self.sidechain
-            || entry.uuid.is_some_and(|id| !self.seen.insert(fingerprint(id)))
-        {
+        // The rows of the queue have no id.
+        let id = entry
+            .uuid
+            .map(fingerprint)
+            .or((entry.operation == Some("enqueue")).then(|| fingerprint(row)));
+        if entry.is_sidechain != self.sidechain || id.is_some_and(|id| !self.seen.insert(id)) {
             return Row::Taken;
         }
         if let Some(branch) =
@@ -62,31 +62,84 @@ impl State {
                 sink.push(Event::Branch(branch.clone()));
             }
         }
-        match &*entry.kind {
-            "user" => self.user(&entry, sink),
-            "assistant" => self.assistant(&entry, sink),
-            "attachment" => self.attachment(&entry, sink),
-            "system" if entry.subtype == Some("compact_boundary") => self.prompts.clear(),
+        match (&*entry.kind, entry.subtype) {
+            ("user", _) => self.user(&entry, sink),
+            ("assistant", _) => self.assistant(&entry, sink),
+            ("attachment", _) => self.attachment(&entry, sink),
+            ("queue-operation", _) => {
+                let content = decode::<Content<'_>>(entry.content);
+                content.iter().for_each(|it| self.tools.notice(&it.text(), sink));
+                self.queue
+                    .apply(entry.operation.unwrap_or_default(), content.map(|it| typed(&it, None)));
+            }
+            ("pr-link", _) => {
+                entry.pr_url.into_iter().for_each(|url| sink.push(Event::PullRequest(url)))
+            }
+            ("system", Some("compact_boundary")) => self.prompts.clear(),
+            ("system", Some("away_summary")) => {
+                let recap: String = decode(entry.content).unwrap_or_default();
+                sink.push(Event::Recap(
+                    recap.trim_end_matches("(disable recaps in /config)").trim().into(),
+                ));
+            }
             _ => {}
         }
         Row::Taken
     }
 
+    /// Passes on what the transcript's end left open.
+    pub fn finish(mut self, sink: &mut dyn Sink) {
+        self.tools.abandon(sink);
+        let waiting = self.queue.drain(true);
+        self.prompt(waiting, sink);
+    }
+
     fn user(&mut self, entry: &Entry<'_>, sink: &mut dyn Sink) {
-        let content = &entry.message.content;
+        let (content, command) = (&entry.message.content, self.command.take());
         let mut results = content.0.iter().filter(|block| block.kind == "tool_result").peekable();
+        let first = content.texts().next().unwrap_or_default();
         if results.peek().is_some() {
-            results.for_each(|result| self.result(result, entry.tool_use_result, sink));
+            let said: Vec<_> =
+                results.flat_map(|it| self.tools.result(it, entry.tool_use_result, sink)).collect();
+            for (about, words) in said {
+                if matches!(about, Event::Asked(_)) || self.reason != words {
+                    sink.push(about);
+                    self.prompt([words.clone()], sink);
+                    self.reason = words;
+                }
+            }
+            // A note that was added while approving a call.
+            self.prompt(typed(content, entry.origin.as_ref()).filter(|_| !entry.is_meta), sink);
         } else if entry.is_compact_summary {
             self.prompts.clear();
             sink.push(Event::Summary(summary(&content.text())));
-        } else if content.texts().any(|text| text.starts_with("<bash-input>")) {
-            self.aside = true;
-        } else if !entry.is_meta
-            && let Some(text) = typed(content, entry.origin.as_ref())
-        {
+        } else if first.starts_with("<bash-") {
+            let command = self.aside.get_or_insert_default();
+            shown_shell(&content.text(), command)
+                .into_iter()
+                .for_each(|it| sink.push(Event::Shown(it)));
+        } else if entry.is_meta {
+            self.prompt(command.filter(|_| !first.contains("Caveat: The messages below")), sink);
+            // Such as a hook's feedback, on which the agent goes on after its reply.
+            sink.push(Event::Closed);
+        } else if let Some(text) = typed(content, entry.origin.as_ref()) {
+            self.tools.abandon(sink);
+            let mut due = self.queue.row(text, false);
+            let Some(text) = due.pop() else { return };
+            self.prompt(due, sink);
             self.rewind(entry, sink);
-            self.prompt(text, sink);
+            shown_beside(content).for_each(|it| sink.push(Event::Shown(it)));
+            self.prompt([text], sink);
+            entry.plan_content.iter().for_each(|plan| sink.push(Event::Plan(plan.clone())));
+        } else {
+            self.command = bare_command(first);
+            self.queue.other_row();
+            self.tools.notice(first, sink);
+            sink.push(if first.starts_with("[Request interrupted") {
+                Event::Working
+            } else {
+                Event::Closed
+            });
         }
     }
 
@@ -106,10 +159,12 @@ impl State {
         self.prompts.entry(parent).or_insert((self.turns, index));
     }
 
-    fn prompt(&mut self, text: String, sink: &mut dyn Sink) {
-        self.turns += 1;
-        self.aside = false;
-        sink.push(Event::Prompt(text));
+    fn prompt(&mut self, texts: impl IntoIterator<Item = String>, sink: &mut dyn Sink) {
+        for text in texts {
+            self.turns += 1;
+            (self.aside, self.reason) = (None, String::new());
+            sink.push(Event::Prompt(text));
+        }
     }
 
     /// A message typed while the agent worked has no `user` row.
@@ -119,94 +174,29 @@ impl State {
             && queued.command_mode.is_none_or(|mode| mode == "prompt")
             && let Some(text) = typed(&queued.prompt, queued.origin.as_ref())
         {
-            self.prompt(text, sink);
+            let due = self.queue.row(text, true);
+            self.prompt(due, sink);
         }
     }
 
     fn assistant(&mut self, entry: &Entry<'_>, sink: &mut dyn Sink) {
+        let taken_in = self.queue.drain(false);
+        self.prompt(taken_in, sink);
         if entry.is_api_error_message {
             return sink.push(Event::Working);
         }
         for block in &entry.message.content.0 {
             match block.kind {
-                "text" if self.aside || entry.message.model == Some("<synthetic>") => {}
+                "text" if self.aside.is_some() || entry.message.model == Some("<synthetic>") => {}
                 "text" if !block.text.trim().is_empty() => {
                     sink.push(Event::Reply(block.text.clone()))
                 }
-                "tool_use" => self.call(block, sink),
+                "tool_use" => {
+                    self.aside = None;
+                    self.tools.call(block, sink);
+                }
                 _ => {}
             }
         }
-    }
-
-    fn call(&mut self, block: &Block<'_>, sink: &mut dyn Sink) {
-        self.aside = false;
-        sink.push(Event::Working);
-        let input = || decode::<Input>(block.content).unwrap_or_default();
-        let call = match block.name {
-            "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => Call::Edit(input().file_path),
-            "TaskCreate" => Call::CreateTask(input()),
-            "TaskUpdate" => Call::UpdateTask(input()),
-            "TodoWrite" => {
-                let input = decode::<Value>(block.content).unwrap_or_default();
-                let todo = |item: &Value| {
-                    Some(Todo {
-                        text: item["content"].as_str()?.into(),
-                        done: item["status"] == "completed",
-                    })
-                };
-                if let Some(items) = input["todos"].as_array() {
-                    sink.push(Event::Todos(items.iter().filter_map(todo).collect()));
-                }
-                return;
-            }
-            "Bash" | "PowerShell" => {
-                let command = input().command;
-                sink.push(Event::Command(command.clone()));
-                Call::Shell(command)
-            }
-            _ => return,
-        };
-        self.calls.insert(block.id.into(), call);
-    }
-
-    fn result(&mut self, block: &Block<'_>, details: Option<&RawValue>, sink: &mut dyn Sink) {
-        let output = || decode::<Content<'_>>(block.content).unwrap_or_default().text();
-        let outcome =
-            if block.is_error == Some(true) { Outcome::Failed(None) } else { Outcome::Succeeded };
-        let called = |tool: &str, input| {
-            Event::Called(crate::Call { tool: tool.into(), input, outcome, output: output() })
-        };
-        if sink.wants_output() && !matches!(self.calls.get(block.id), Some(Call::Shell(_))) {
-            sink.push(called("tool", String::new()));
-        }
-        let id_of = |id: &Value| id.as_str().map_or_else(|| id.to_string(), String::from);
-        match self.calls.remove(block.id) {
-            Some(Call::Shell(command)) => return sink.push(called(crate::Call::SHELL, command)),
-            None => return,
-            _ if block.is_error == Some(true) => return,
-            Some(Call::Edit(path)) => return sink.push(Event::Edit(path)),
-            Some(Call::CreateTask(input)) => {
-                let id = id_of(&decode::<Value>(details).unwrap_or_default()["task"]["id"]);
-                self.tasks
-                    .push((id, Todo { text: input.subject.unwrap_or_default(), done: false }));
-            }
-            Some(Call::UpdateTask(input)) => {
-                let Some(at) = self.tasks.iter().rposition(|(id, _)| *id == id_of(&input.task_id))
-                else {
-                    return;
-                };
-                let task = &mut self.tasks[at].1;
-                if let Some(subject) = input.subject {
-                    task.text = subject;
-                }
-                match input.status.as_str() {
-                    "" => {}
-                    "deleted" => drop(self.tasks.remove(at)),
-                    status => task.done = status == "completed",
-                }
-            }
-        }
-        sink.push(Event::Todos(self.tasks.iter().map(|(_, task)| task.clone()).collect()));
     }
 }

@@ -2,6 +2,7 @@
 //! of its formats: completed items, older events, and the oldest rows without a `payload`.
 
 mod tools;
+mod typed;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -20,10 +21,6 @@ use crate::Result;
 const FOLDER_DEPTH: usize = 3;
 /// The length of `rollout-2026-01-31T23-59-59-`.
 const NAME_PREFIX_BYTES: usize = 28;
-
-/// How the client's own text begins in the oldest format, where it poses as the user.
-const NOT_TYPED: [&str; 3] =
-    ["<user_instructions>", "<environment_context>", "# AGENTS.md instructions"];
 
 pub(super) struct Codex;
 
@@ -86,6 +83,7 @@ impl Reader for Codex {
             facts.into_iter().flatten().for_each(|fact| sink.push(fact));
             rows::each(&file, sink, |row, sink| state.row(row, end, sink))?;
         }
+        state.tools.abandon(sink);
         Ok(())
     }
 }
@@ -228,6 +226,10 @@ struct Payload<'a> {
     status: Raw<'a>,
     success: Raw<'a>,
     num_turns: Raw<'a>,
+    exit_code: Raw<'a>,
+    goal: Raw<'a>,
+    phase: Raw<'a>,
+    text: Raw<'a>,
 }
 
 type Raw<'a> = Option<&'a RawValue>;
@@ -252,7 +254,14 @@ fn text_of(raw: Raw<'_>) -> String {
 struct State {
     seen: HashSet<u64>,
     turns: usize,
+    /// Where the turns begin as the client counts them: without answers and goals.
+    prompts: Vec<usize>,
     tools: Tools,
+    /// The last prompt, and the goal: one that was set is told again at each change of its state.
+    last: String,
+    goal: String,
+    /// A plan that the agent has just proposed.
+    plan: Option<String>,
 }
 
 impl State {
@@ -282,16 +291,16 @@ impl State {
             "compacted" => sink.push(Event::Summary(summary(&text_of(payload.message)))),
             // With a payload, messages are taken from the events: these rows add injected text.
             "message" => match decode(payload.role) {
-                "user" => {
-                    let text = text_of(payload.content);
-                    if !NOT_TYPED.iter().any(|start| text.trim_start().starts_with(start)) {
-                        self.prompt(&text, sink);
-                    }
-                }
+                "user" => self.message(&text_of(payload.content), sink),
                 "assistant" => reply(payload.content, sink),
                 _ => {}
             },
-            _ => self.tools.response(&payload, sink),
+            _ => {
+                for (question, answer) in self.tools.response(&payload, sink) {
+                    sink.push(question);
+                    self.prompt(answer, sink);
+                }
+            }
         }
         Row::Taken
     }
@@ -302,30 +311,83 @@ impl State {
             _ => event,
         };
         match event.kind {
-            "UserMessage" => self.prompt(&text_of(event.content), sink),
-            "user_message" => self.prompt(&text_of(event.message), sink),
-            "AgentMessage" => reply(event.content, sink),
-            "agent_message" => reply(event.message, sink),
-            "CommandExecution" => self.tools.executed(event, sink),
+            "UserMessage" => self.message(&text_of(event.content), sink),
+            "user_message" => self.message(&text_of(event.message), sink),
+            "AgentMessage" | "agent_message" => {
+                reply(event.content.or(event.message), sink);
+                if decode::<&str>(event.phase) == "commentary" {
+                    sink.push(Event::Working);
+                }
+            }
+            "Plan" => {
+                self.plan = Some(text_of(event.text));
+                reply(event.text, sink);
+            }
+            "task_complete" | "turn_aborted" => {
+                self.tools.abandon(sink);
+                sink.push(if event.kind == "turn_aborted" {
+                    Event::Working
+                } else {
+                    Event::Closed
+                });
+            }
+            "thread_goal_updated" => self.goal(event, sink),
+            "CommandExecution" | "exec_command_end" => self.tools.executed(event, sink),
             "FileChange" | "patch_apply_end" => self.tools.patched(event, sink),
-            "turn_aborted" => sink.push(Event::Working),
+
             "thread_rolled_back" => {
-                self.turns = self.turns.saturating_sub(decode(event.num_turns));
+                let kept = self.prompts.len().saturating_sub(decode(event.num_turns));
+                self.turns = self.prompts.drain(kept..).next().unwrap_or(self.turns);
                 sink.push(Event::Rewind { keep: self.turns });
             }
             _ => {}
         }
     }
 
-    fn prompt(&mut self, text: &str, sink: &mut dyn Sink) {
-        let from_editor = text.strip_prefix("# Context from my IDE setup:");
-        let request =
-            from_editor.and_then(|context| context.split_once("## My request for Codex:"));
-        let text = request.map_or(text, |(_, typed)| typed.trim());
-        if !text.trim().is_empty() {
-            self.turns += 1;
-            sink.push(Event::Prompt(text.into()));
+    fn message(&mut self, message: &str, sink: &mut dyn Sink) {
+        let (shown, text) = typed::split(message);
+        let sets_goal = text
+            .strip_prefix("/goal ")
+            .is_some_and(|it| it.trim() == self.goal && self.last == self.goal);
+        if sets_goal || (shown.is_empty() && text.trim().is_empty()) {
+            return;
         }
+        self.prompts.push(self.turns);
+        if !shown.is_empty() {
+            sink.push(Event::Shown(shown));
+        }
+        if text.trim().is_empty() {
+            return;
+        }
+        self.prompt(text.into(), sink);
+        // The client sends these words for the button that approves a plan.
+        let approves = ["implement the plan", "please implement this plan"]
+            .iter()
+            .any(|it| text.get(..it.len()).is_some_and(|start| start.eq_ignore_ascii_case(it)));
+        self.plan
+            .take()
+            .filter(|_| approves)
+            .into_iter()
+            .for_each(|plan| sink.push(Event::Plan(plan)));
+    }
+
+    fn goal(&mut self, event: &Payload<'_>, sink: &mut dyn Sink) {
+        let goal =
+            decode::<Value>(event.goal)["objective"].as_str().unwrap_or_default().trim().to_owned();
+        let typed_already = self.last.trim().trim_start_matches("/goal ") == goal;
+        if std::mem::replace(&mut self.goal, goal.clone()) != goal
+            && !goal.is_empty()
+            && !typed_already
+            && goal != self.tools.own_goal
+        {
+            self.prompt(goal, sink);
+        }
+    }
+
+    fn prompt(&mut self, text: String, sink: &mut dyn Sink) {
+        self.turns += 1;
+        self.last.clone_from(&text);
+        sink.push(Event::Prompt(text));
     }
 }
 

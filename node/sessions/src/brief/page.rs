@@ -1,0 +1,277 @@
+//! The page of a session's brief: the request, what the user ruled, and where the work stands now.
+//!
+//! What comes from a turn cites it, so that striking the turn takes it off the page too.
+
+use hnode_protocol::brief::{Brief, Head, Point};
+
+use super::own;
+use super::paths::Paths;
+use super::quote::{code, line, opening, quoted};
+use super::results::{Results, tidy};
+use super::rulings::{self, Kind, Ruling};
+use crate::commands::only_looks;
+use crate::transcript::{Transcript, Turn};
+
+/// Two screens, less a few lines for notes and corrections.
+const PAGE_LINES: usize = 116;
+/// From this length on, the agent's last words can stand for a closing reply.
+const SUBSTANTIAL_BYTES: usize = 300;
+/// Of the things that prompts point at, the newest travel.
+const MAX_SHOWN: usize = 20;
+
+/// Fills the page of `brief`, which has all else. `notes` say what could not be read.
+pub(super) fn fill(brief: &mut Brief, transcript: &Transcript, paths: &Paths, notes: &[String]) {
+    let page = Page {
+        turns: &transcript.turns,
+        rulings: rulings::from_turns(&transcript.turns),
+        results: Results::of(transcript, paths),
+        paths,
+    };
+    for room in (1..=4).rev() {
+        page.task(brief, room);
+        page.stands(brief, room, notes);
+        if brief.page(&Head::default()).lines().count() <= PAGE_LINES {
+            break;
+        }
+    }
+}
+
+struct Page<'a> {
+    /// Never empty.
+    turns: &'a [Turn],
+    rulings: Vec<Ruling>,
+    results: Results<'a>,
+    paths: &'a Paths,
+}
+
+/// In each method, `room` goes from 4, for a page with lines to spare, down to 1.
+impl Page<'_> {
+    fn task(&self, brief: &mut Brief, room: usize) {
+        let best = |kind, count| rulings::best(&self.rulings, kind, count);
+        let cited =
+            |point: Point| format!("{} (turn {})", point.text, point.turns.last().unwrap_or(&0));
+        let mut parts = vec![brief.task.lines().next().unwrap_or_default().to_owned()];
+        let first = &self.turns[0].prompt;
+        if !Brief::fits_page(first) {
+            parts.push(quoted("The session began with", 1, first, 1 + room));
+        }
+        let on_page = |point: &Point| point.turns == [1] && Brief::fits_page(first);
+        let wishes = best(Kind::Wish, 6 + 4 * room).into_iter().filter(|point| !on_page(point));
+        let wishes: Vec<_> = wishes.map(|point| format!("\n- {}", cited(point))).collect();
+        if !wishes.is_empty() {
+            parts.push(format!(
+                "The user also said, perhaps only for the moment:{}",
+                wishes.concat()
+            ));
+        }
+        brief.prose.task = parts.join("\n\n");
+        brief.constraints = best(Kind::Rule, 4 + 2 * room).into_iter().map(cited).collect();
+        brief.decided = best(Kind::Decided, 2 + 2 * room);
+        brief.rejected = best(Kind::Rejected, 2 + room);
+        brief.open_questions = [best(Kind::Open, 3), self.unanswered()].concat();
+        brief.open_questions.dedup_by(|a, b| a.text == b.text);
+        brief.prose.references = self.results.pull_requests.join("\n");
+    }
+
+    fn stands(&self, brief: &mut Brief, room: usize, notes: &[String]) {
+        let (count, scrub) = (self.turns.len(), |text: &str| self.paths.scrub(text.into()));
+        let last = &self.turns[count - 1];
+        let numbered = || self.turns.iter().enumerate().map(|(at, turn)| (at + 1, turn));
+        let spoke = numbered().rfind(|(_, turn)| !turn.last_word().is_empty());
+        // A session that is handed off from within ends on the request to do so.
+        let unfinished = last.midway && !asks_for_handoff(last);
+        let mut parts = notes.to_vec();
+        brief.next_steps.clear();
+
+        if let Some((number, turn)) = spoke {
+            let asked = |number: usize, turn: &Turn| {
+                (number > 1).then(|| quoted("The user said", number, &turn.prompt, room.min(2)))
+            };
+            let slight = turn.midway && turn.last_word().len() < SUBSTANTIAL_BYTES;
+            let closed = numbered()
+                .take(number - 1)
+                .rfind(|(_, it)| slight && !it.midway && !it.last_word().is_empty());
+            parts.extend(closed.map(|(number, it)| {
+                quoted("The agent's last full reply", number, &scrub(it.last_word()), 2 * room)
+            }));
+            parts.extend(asked(number, turn));
+            let caption = if turn.midway {
+                "The agent's last word, in the middle of its work"
+            } else {
+                "The agent's last word"
+            };
+            parts.push(quoted(caption, number, &scrub(turn.last_word()), 2 + 3 * room));
+            if number == count {
+                let steps = next_steps(&turn.recap).into_iter().chain(next_steps(turn.last_word()));
+                brief.next_steps.extend(
+                    steps.take(1 + room).map(|step| format!("{} (turn {number})", scrub(&step))),
+                );
+            }
+        }
+        brief.prose.stands = parts.join("\n\n");
+
+        brief.in_progress.clear();
+        if unfinished {
+            brief.next_steps.insert(
+                0,
+                format!(
+                    "Finish what the user asked last: {} (turn {count})",
+                    line(&last.prompt, 300)
+                ),
+            );
+            let command = last.commands.last().filter(|it| !only_looks(it));
+            brief.in_progress.extend(command.map(|command| {
+                let state = if last.unfinished {
+                    "Started, with no result recorded"
+                } else {
+                    "The last command"
+                };
+                format!("{state}: {} (turn {count})", code(&line(&tidy(self.paths, command), 240)))
+            }));
+        }
+        brief.in_progress.extend(self.results.unsaved.iter().cloned());
+        brief.verified = self.results.verified(2 + room, self.paths);
+
+        // The page shows the first lines of these, and the rest follow the turns.
+        brief.context = self.results.failures.iter().take(1 + room).cloned().collect();
+        let recap = Some(&last.recap).filter(|recap| !recap.is_empty());
+        brief.context.extend(
+            recap.map(|it| format!("The client's recap: {} (turn {count})", line(&scrub(it), 600))),
+        );
+        let plan = numbered()
+            .rev()
+            .find_map(|(number, turn)| Some((number, scrub(turn.plan.as_ref()?.trim()))));
+        let mut whole = None;
+        if let Some((number, plan)) = plan {
+            let outline = outline(&plan);
+            let caption =
+                if outline == plan { "The approved plan" } else { "The approved plan, in outline" };
+            brief.context.insert(0, format!("{caption} (turn {number}):\n{outline}"));
+            whole = (outline != plan && !self.turns[number - 1].prompt.contains(&plan))
+                .then(|| format!("The approved plan, in full (turn {number}):\n{plan}"));
+        }
+        let shown = numbered().rev().flat_map(|(number, turn)| {
+            let meant = turn
+                .shown
+                .iter()
+                .rev()
+                .take(3)
+                .filter(|it| !it.starts_with("$ ") || points_back(&turn.prompt));
+            meant.map(move |it| {
+                format!("What the user's message points at (turn {number}):\n{}", scrub(it.trim()))
+            })
+        });
+        brief.context.extend(shown.take(MAX_SHOWN).chain(whole));
+    }
+
+    /// What was asked at the very end, by either side. Whatever was asked earlier has had its answer.
+    fn unanswered(&self) -> Vec<Point> {
+        let Some(last) = self.turns.last() else { return Vec::new() };
+        let asked: Vec<String> = if last.last_word().is_empty() {
+            let orders = ["can ", "could ", "would you", "will you", "please"];
+            let is_order = |it: &str| orders.iter().any(|order| it.to_lowercase().contains(order));
+            let own = own::lines(&last.prompt);
+            own.iter()
+                .flat_map(|it| rulings::questions(it.text))
+                .filter(|it| !is_order(it))
+                .map(String::from)
+                .collect()
+        } else {
+            let ending = last.last_word().rsplit("```").next().unwrap_or_default().lines().rev();
+            let mut ending: Vec<_> =
+                ending.map(str::trim).filter(|it| !it.is_empty() && !last.midway).take(4).collect();
+            ending.reverse();
+            let own = ending.into_iter().filter(|it| !it.starts_with(['>', '|', '#']));
+            let asked =
+                own.flat_map(|it| rulings::questions(it.trim_start_matches(['-', '*', ' '])));
+            asked.map(|it| self.paths.scrub(it.into())).collect()
+        };
+        let turns = vec![self.turns.len() as u32];
+        asked
+            .into_iter()
+            .take(3)
+            .map(|text| Point { text, turns: turns.clone(), inferred: false })
+            .collect()
+    }
+}
+
+fn asks_for_handoff(turn: &Turn) -> bool {
+    let prompt = turn.prompt[..turn.prompt.floor_char_boundary(400)].to_lowercase();
+    let asks = ["hand this", "hand it", "hand off", "hand over", "/handoff", "交接"];
+    turn.commands.last().is_some_and(|it| it.contains("hnode send") || it.contains("hnode save"))
+        || (turn.edits.is_empty() && asks.iter().any(|it| prompt.contains(it)))
+}
+
+/// Whether a prompt seems to speak of what the user has just run.
+fn points_back(prompt: &str) -> bool {
+    let words = "these this those that it them above output result error errors fail fails failed \
+        failing failure failures warning warnings fix why";
+    let mut typed = prompt.split(|c: char| !c.is_alphanumeric()).take(60);
+    !prompt.is_ascii() || typed.any(|word| words.split(' ').any(|it| it.eq_ignore_ascii_case(word)))
+}
+
+/// The steps that `text` names as the next ones: a sentence that says so, or the list under such a heading.
+fn next_steps(text: &str) -> Vec<String> {
+    const OPENINGS: [&str; 9] = [
+        "next:",
+        "next step",
+        "next up",
+        "the next step",
+        "remaining",
+        "still to do",
+        "what's left",
+        "todo",
+        "下一步",
+    ];
+    let mut lines = text
+        .split("```")
+        .step_by(2)
+        .flat_map(str::lines)
+        .map(str::trim)
+        .filter(|it| !it.is_empty());
+    while let Some(next) = lines.next() {
+        let bare = next.replace("**", "");
+        let bare = bare.trim_start_matches(['#', '-', ' ']);
+        let opens =
+            |it: &str| OPENINGS.iter().any(|opening| it.to_lowercase().starts_with(opening));
+        let Some(range) = own::sentences(bare).find(|range| opens(&bare[range.clone()])) else {
+            continue;
+        };
+        if next.starts_with('#') || bare.ends_with([':', '：']) || bare.len() < 20 {
+            let is_item =
+                |it: &&str| it.starts_with(|c: char| c.is_ascii_digit() || "-*".contains(c));
+            return lines
+                .take_while(is_item)
+                .map(|it| line(it.split_once(' ').map_or(it, |it| it.1), 300))
+                .collect();
+        }
+        return vec![line(bare[range].trim_start_matches("Next:"), 300)];
+    }
+    Vec::new()
+}
+
+/// A short plan whole; of a longer one, the title and the steps or headings.
+fn outline(plan: &str) -> String {
+    const LINES: usize = 8;
+    if plan.lines().count() <= LINES && plan.len() <= 1000 {
+        return plan.into();
+    }
+    let prose: Vec<_> = plan
+        .split("```")
+        .step_by(2)
+        .flat_map(str::lines)
+        .filter(|it| !it.trim().is_empty())
+        .collect();
+    let pick = |wanted: fn(&str) -> bool| {
+        let found: Vec<_> = prose.iter().skip(1).copied().filter(|it| wanted(it)).collect();
+        (found.len() > 1).then_some(found)
+    };
+    let steps = pick(|it| it.starts_with("### "))
+        .or_else(|| pick(|it| it.starts_with(|c: char| c.is_ascii_digit())))
+        .or_else(|| pick(|it| it.starts_with("- ")))
+        .or_else(|| pick(|it| it.starts_with("## ")));
+    let steps = steps.unwrap_or_else(|| prose.iter().skip(1).copied().collect());
+    let lines =
+        prose.first().into_iter().chain(&steps).map(|it| line(it.trim_start_matches('#'), 140));
+    opening(&lines.collect::<Vec<_>>().join("\n"), LINES)
+}

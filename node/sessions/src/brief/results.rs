@@ -1,0 +1,224 @@
+//! What the session's commands show: how its checks came out, what failed, and what is not saved yet.
+
+use std::collections::HashSet;
+
+use hnode_protocol::brief::Commit;
+
+use super::paths::Paths;
+use super::quote::{code, line};
+use crate::commands::{self, Check, Did, Purpose, Verdict, among};
+use crate::transcript::Transcript;
+
+const MAX_PULL_REQUESTS: usize = 3;
+/// Older runs are not searched for a kind of check that the newer ones lack.
+const MAX_RUNS: usize = 2000;
+const COMMAND_BYTES: usize = 160;
+
+pub(super) struct Results<'a> {
+    /// The latest run of each check, newest first, with its turn and whether an edit followed it.
+    checks: Vec<(&'a Check, usize, bool)>,
+    /// What failed and did not succeed later, newest first.
+    pub failures: Vec<String>,
+    /// What was not committed, or not pushed.
+    pub unsaved: Vec<String>,
+    pub pull_requests: Vec<String>,
+}
+
+impl<'a> Results<'a> {
+    pub fn of(transcript: &'a Transcript, paths: &Paths) -> Self {
+        // A command that was left running ends out of order.
+        let mut did: Vec<_> = transcript.did().collect();
+        did.sort_by_key(|&(_, time, _)| time);
+        let edits = transcript.work().flat_map(|(_, turn)| &turn.edits);
+        let edits: Vec<_> = edits
+            .filter(|it| paths.relative(&it.path).is_some() || !is_scratch(&it.path))
+            .collect();
+        let last = |wanted: fn(&Did) -> bool| did.iter().rfind(|it| wanted(it.2)).map(|it| it.1);
+        let edited = edits.last().map(|edit| edit.time).max(last(|did| matches!(did, Did::Edit)));
+
+        let (mut checks, mut failures) = (Vec::<(&Check, _, _)>::new(), Vec::new());
+        let (mut attempted, mut seen) = (HashSet::new(), HashSet::new());
+        for &(turn, time, did) in did.iter().rev() {
+            let (command, error) = match did {
+                Did::Check(check) if seen.len() < MAX_RUNS => {
+                    let new = check.runs.iter().filter(|run| seen.insert(&run.1)).count() > 0;
+                    let mended = check.verdict != Verdict::Passed
+                        && check
+                            .runs
+                            .iter()
+                            .all(|run| checks.iter().any(|(later, ..)| covers(later, &run.1)));
+                    if !new || mended {
+                        continue;
+                    }
+                    checks.push((check, turn, Some(time) < edited));
+                    if check.error.is_empty() || is_outdated(&checks, checks.len() - 1) {
+                        continue;
+                    }
+                    (&check.command, &check.error)
+                }
+                Did::Attempt { what, failure } => match (attempted.insert(what), failure) {
+                    (true, Some(failure)) => (&failure.command, &failure.error),
+                    _ => continue,
+                },
+                _ => continue,
+            };
+            if failures.len() < 10 {
+                let command = code(&line(&tidy(paths, command), COMMAND_BYTES));
+                let error = if error.is_empty() {
+                    String::new()
+                } else {
+                    format!(": {}", code(&paths.scrub(error.clone())))
+                };
+                failures.push(format!("Failed: {command}{error} (turn {turn})"));
+            }
+        }
+
+        let mut unsaved = Vec::new();
+        if let Some(committed) = last(|did| matches!(did, Did::Commit { .. })) {
+            let mut seen = HashSet::new();
+            let since = edits
+                .iter()
+                .filter(|edit| edit.time > committed)
+                .filter_map(|edit| paths.relative(&edit.path));
+            let files: Vec<_> =
+                since.filter(|path| seen.insert(path.clone())).map(|path| code(&path)).collect();
+            if !files.is_empty() {
+                unsaved.push(format!(
+                    "Edited after the session's last commit: {}",
+                    line(&files.join(", "), 300)
+                ));
+            }
+            let pushed = last(|did| matches!(did, Did::Push));
+            let count = did
+                .iter()
+                .filter(|it| matches!(it.2, Did::Commit { .. }) && Some(it.1) > pushed)
+                .count();
+            unsaved.extend(match count {
+                0 => None,
+                1 => Some("The session shows no push after its last commit.".into()),
+                _ => Some(format!("The session shows no push after its last {count} commits.")),
+            });
+        }
+        Self { checks, failures, unsaved, pull_requests: pull_requests(transcript) }
+    }
+
+    /// The lines of `verified`, newest first: `count` of them, and always the latest of each kind.
+    pub fn verified(&self, count: usize, paths: &Paths) -> Vec<String> {
+        let latest = |kind| {
+            self.checks.iter().position(|(check, ..)| check.runs.iter().any(|run| run.0 == kind))
+        };
+        let mut shown: Vec<_> =
+            [Purpose::Test, Purpose::Build, Purpose::Lint].into_iter().filter_map(latest).collect();
+        // A failure that still stands is never crowded out by passes.
+        let failing =
+            |&at: &usize| self.checks[at].0.verdict == Verdict::Failed && !self.checks[at].2;
+        shown.extend((0..self.checks.len()).filter(failing).take(count));
+        shown.sort_unstable();
+        shown.dedup();
+        let others: Vec<_> = (0..self.checks.len())
+            .filter(|at| {
+                !shown.contains(at)
+                    && (self.checks.len() <= count || !is_outdated(&self.checks, *at))
+            })
+            .take(count.saturating_sub(shown.len()))
+            .collect();
+        shown.extend(others);
+        shown.sort_unstable();
+        let line = |at: usize| {
+            let (check, _, stale) = self.checks[at];
+            format!(
+                "{}: {}{}",
+                check.verdict.word(),
+                tidy(paths, &check.command),
+                if stale { " (stale)" } else { "" }
+            )
+        };
+        shown.into_iter().map(line).collect()
+    }
+}
+
+/// The session's commits, oldest first. One that was amended gives way.
+pub(super) fn commits(transcript: &Transcript) -> Vec<Commit> {
+    let (mut commits, mut seen) = (Vec::new(), HashSet::new());
+    for (_, _, did) in transcript.did() {
+        if let Did::Commit { sha, subject, amends } = did
+            && (sha.is_empty() || seen.insert(sha))
+        {
+            commits.truncate(commits.len().saturating_sub(usize::from(*amends)));
+            commits.push(Commit { sha: sha.clone(), subject: subject.clone() });
+        }
+    }
+    commits
+}
+
+/// The pull requests that the session opened, or else those that it spoke of. Newest last.
+fn pull_requests(transcript: &Transcript) -> Vec<String> {
+    let opened = transcript.did().filter_map(|(turn, _, did)| match did {
+        Did::PullRequest(url) => Some((url.as_str(), turn, "Pull request")),
+        _ => None,
+    });
+    let texts = transcript
+        .work()
+        .flat_map(|(number, turn)| [(number, turn.prompt.as_str()), (number, turn.last_word())]);
+    let named = texts.flat_map(|(turn, text)| {
+        commands::pull_requests(text).map(move |url| (url, turn, "Pull request mentioned"))
+    });
+    let (mut seen, mut lines) = (HashSet::new(), Vec::new());
+    for source in [opened.collect::<Vec<_>>(), named.collect()] {
+        let new: Vec<_> = source.into_iter().filter(|(url, ..)| seen.insert(*url)).collect();
+        let newest = &new[new.len().saturating_sub(MAX_PULL_REQUESTS - lines.len())..];
+        lines.extend(
+            newest.iter().map(|(url, turn, label)| format!("- {label}: {url} (turn {turn})")),
+        );
+    }
+    lines
+}
+
+/// Whether the check at `at` did not pass, but an edit and a pass of its kind have followed it.
+fn is_outdated(checks: &[(&Check, usize, bool)], at: usize) -> bool {
+    let (check, _, stale) = checks[at];
+    let overtakes = |later: &Check| {
+        later.verdict == Verdict::Passed
+            && later.runs.iter().any(|run| check.runs.iter().any(|own| own.0 == run.0))
+    };
+    stale
+        && check.verdict != Verdict::Passed
+        && checks[..at].iter().any(|(later, ..)| overtakes(later))
+}
+
+/// Whether `later` passed, and ran all that `words` ran: the same program, with no narrower target.
+fn covers(later: &Check, words: &[String]) -> bool {
+    let wider = |theirs: &[String]| {
+        let widens = |word: &String| {
+            // A flag that picks tests has a value, which is a word of its own or follows `=`.
+            let value = word.split_once('=').map_or(word.as_str(), |(_, value)| value);
+            words.contains(word)
+                || among("./... .", word)
+                || value.starts_with(|c: char| c.is_ascii_digit())
+                || (value.starts_with('-')
+                    && !among("--lib --doc --bins -short --lf --onlyChanged", word))
+        };
+        theirs.first() == words.first()
+            && theirs.iter().all(widens)
+            && (theirs.len() == 1
+                || theirs.get(1) == words.get(1)
+                || theirs[1].starts_with(['-', '.']))
+    };
+    later.verdict == Verdict::Passed && later.runs.iter().any(|(_, theirs)| wider(theirs))
+}
+
+/// `command` as the recipient would type it at the top of the repository.
+pub(super) fn tidy(paths: &Paths, command: &str) -> String {
+    let command = paths.scrub(command.into());
+    ["cd . && ", "cd .; ", "cd .\n", "cd \".\" && "]
+        .iter()
+        .find_map(|it| command.strip_prefix(it))
+        .map_or(command.clone(), String::from)
+}
+
+/// Whether a file outside the project is a note or a plan, which no check reads.
+fn is_scratch(path: &str) -> bool {
+    ["/tmp/", "/var/folders/", "/.claude/", "/.codex/", "\\Temp\\", "\\.claude\\"]
+        .iter()
+        .any(|it| path.contains(it))
+}

@@ -1,0 +1,220 @@
+//! The page: the user's rulings, and where the work stands.
+
+use hnode_protocol::brief::Head;
+
+use super::formats::{call, codex, meta, output, said};
+use super::*;
+use crate::brief::writer;
+
+fn run(command: &str, output: &str) -> [Value; 2] {
+    let [call, mut result] = tool("Bash", json!({"command": command}), output);
+    result["message"]["content"][0]["is_error"] = json!(output.starts_with("Exit code"));
+    [call, result]
+}
+
+fn edit(path: &str) -> [Value; 2] {
+    tool("Edit", json!({"file_path": path}), "ok")
+}
+
+/// A turn in which the agent claims more than its commands show.
+fn overclaimed() -> Brief {
+    let work = [
+        run("ruff check", "All checks passed!"),
+        run("pytest tests/test_tax.py", "Exit code 1\nFAILED tests/test_tax.py::test_vat"),
+        run("pytest", "2 passed"),
+        run("git commit -qm 'Add VAT'", ""),
+        edit("/p/cart.py"),
+        run(
+            "pip install fastcart",
+            "Exit code 1\nERROR: No matching distribution found for fastcart",
+        ),
+        run(
+            "cd /p && pytest -q | tail -2",
+            "FAILED tests/test_cart.py::test_total - assert 899 == 900\n1 failed, 2 passed",
+        ),
+        run("gh pr create --fill", "https://example.com/acme/shop/pull/7"),
+        run("sed -n 1,9p /p/cart.py; grep x y", "Exit code 1"),
+        edit("/home/kim/.claude/plans/a.md"),
+        tool("ExitPlanMode", json!({"plan": "1. Round\n2. Ship"}), "approved"),
+    ];
+    let closing = reply("All tests pass.\n\nNext steps:\n- Ship it\n\nShall I merge?");
+    draft_rows(
+        &[&[typed("Can we add VAT? Never round down.")], work.as_flattened(), &[closing]].concat(),
+    )
+}
+
+#[test]
+fn outcomes_come_from_results_and_not_from_claims() {
+    let brief = overclaimed();
+    assert_eq!(
+        brief.verified,
+        ["failed: pytest -q | tail -2", "passed: pytest (stale)", "passed: ruff check (stale)"]
+    );
+    assert_eq!(
+        brief.context,
+        [
+            "The approved plan (turn 1):\n1. Round\n2. Ship",
+            "Failed: `pytest -q | tail -2`: `FAILED tests/test_cart.py::test_total - assert 899 == 900 | 1 failed, 2 passed` (turn 1)",
+            "Failed: `pip install fastcart`: `ERROR: No matching distribution found for fastcart` (turn 1)",
+        ]
+    );
+    assert_eq!(
+        brief.in_progress,
+        [
+            "Edited after the session's last commit: `cart.py`",
+            "The session shows no push after its last commit."
+        ]
+    );
+    assert_eq!(
+        [&brief.next_steps[..], &brief.constraints],
+        [["Ship it (turn 1)"], ["Never round down. (turn 1)"]]
+    );
+    assert_eq!(
+        json!(brief.open_questions),
+        json!([{"text": "Shall I merge?", "turns": [1], "inferred": false}])
+    );
+    let page = brief.page(&Head::default());
+    assert!(
+        page.contains("## Task\n\nGo on\n")
+            && page.contains("last word (turn 1):\n> All tests pass.")
+    );
+    assert!(page.contains("- Add VAT\n") && page.contains("https://example.com/acme/shop/pull/7"));
+    assert!(!page.contains("sed -n") && brief.excerpt().contains("sed -n 1,9p cart.py"));
+}
+
+#[test]
+fn a_struck_turn_leaves_the_page() {
+    let mut brief = overclaimed();
+    brief.strike(1);
+    let page = brief.page(&Head::default());
+    for words in ["All tests pass", "round down", "Ship", "merge", "fastcart", "pull/7"] {
+        assert!(!page.contains(words), "{words} in {page}");
+    }
+}
+
+#[test]
+fn the_writer_is_shown_the_checks_and_cannot_contradict_them() {
+    let mut brief = overclaimed();
+    assert!(writer::input(&brief).contains("failed: pytest -q"));
+    let (checks, stands) = (
+        brief.verified.clone(),
+        "VAT is in. The test suite is green. Lint fails.\n- Make the tests pass.",
+    );
+    writer::apply(&mut brief, &json!({"stands": stands}).to_string(), "claude").unwrap();
+    assert!(
+        brief
+            .prose
+            .stands
+            .starts_with("VAT is in.\n- Make the tests pass.\n\nThe agent's last word"),
+        "{}",
+        brief.prose.stands
+    );
+    assert_eq!(brief.verified, checks);
+}
+
+#[test]
+fn a_command_that_outlives_its_call_gets_its_true_outcome() {
+    let item = |payload| codex("response_item", payload);
+    let mut rows = vec![
+        meta("m"),
+        said("go"),
+        item(call("1", "exec_command", json!({"cmd": "go test ./..."}))),
+        item(output("1", "Process running with session ID 5\nOutput:\nok  a\n")),
+    ];
+    assert_eq!(draft_rows(&rows).verified, ["unknown: go test ./..."]);
+    rows.push(item(call("2", "write_stdin", json!({"session_id": 5}))));
+    rows.push(item(output("2", "Process exited with code 1\nOutput:\n")));
+    assert_eq!(draft_rows(&rows).verified, ["failed: go test ./..."]);
+
+    let started = run(
+        "make test",
+        "Command running in background with ID: b1. Output is being written to: /tmp/b1.output.",
+    );
+    let mut rows = [&[typed("go")], &started[..], &edit("/p/a")].concat();
+    assert_eq!(draft_rows(&rows).verified, ["unknown: make test (stale)"]);
+    rows.push(typed(
+        "<task-notification><task-id>b1</task-id><summary>completed (exit code 0)</summary>",
+    ));
+    assert_eq!(draft_rows(&rows).verified, ["passed: make test (stale)"]);
+}
+
+#[test]
+fn only_the_users_own_rulings_are_quoted() {
+    let review = format!(
+        "fix\n\n**High**: we decided to use Redis — don't use locks.\n## Notes\n{}",
+        "More. ".repeat(50)
+    );
+    for (said, section, quoted) in [
+        (
+            "Hi. Let’s use SQLite, e.g. v3.45. It needs no server. Thanks.",
+            0,
+            "Let’s use SQLite, e.g. v3.45. It needs no server.",
+        ),
+        (
+            "我们决定用整数存金额。因为浮点有误差。请继续。",
+            0,
+            "我们决定用整数存金额。因为浮点有误差。",
+        ),
+        ("We decided against Redis.", 1, "We decided against Redis."),
+        ("No stacking, finance can't reconcile it", 1, "No stacking, finance can't reconcile it"),
+        ("好的。不要用 Stripe，因为要离线。", 1, "不要用 Stripe，因为要离线。"),
+        ("过期时间还没决定。", 2, "过期时间还没决定。"),
+        ("- Don't touch the schema", 3, "Don't touch the schema (turn 1)"),
+        ("ok, and dont push to main", 3, "ok, and dont push to main (turn 1)"),
+        ("Can we add logging?", 4, ""),
+        ("no wait, I don't know if we should use Redis", 4, ""),
+        ("What does this do? Users keep mustard.\n```\nwe decided x\n```", 4, ""),
+        (&review, 4, ""),
+    ] {
+        let brief = draft_rows(&[typed(said), reply("We decided on a cache."), typed("Go on")]);
+        let texts = [brief.decided, brief.rejected, brief.open_questions]
+            .map(|points| points.into_iter().map(|it| it.text).collect());
+        for (at, got) in texts.iter().chain([&brief.constraints]).enumerate() {
+            assert_eq!(*got, Vec::from_iter((at == section).then_some(quoted)), "{said}");
+        }
+    }
+    assert_eq!(
+        draft_rows(&[typed("Should we use Redis?")]).open_questions[0].text,
+        "Should we use Redis?"
+    );
+    let unsure = draft_rows(&[typed("go"), typed("can we only ship the sync video?")]);
+    assert!(
+        unsure.prose.task.ends_with("for the moment:\n- can we only ship the sync video? (turn 2)")
+    );
+}
+
+#[test]
+fn a_long_session_has_a_page_of_two_screens_and_loses_nothing() {
+    let mut rows = vec![typed(&"A long request.\n".repeat(300))];
+    for n in 0..200 {
+        rows.push(typed(&format!(
+            "Never do {n}. Let's use {n}. Don't use {n}x. I only want {n} here."
+        )));
+        rows.extend(edit(&format!("/p/{n}.py")));
+        rows.extend(run(&format!("pytest {n}.py"), "Exit code 1\nE   assert 0"));
+        rows.extend(run("git commit -m x", &format!("[main {n:07}] Step {n}")));
+        rows.push(reply(&format!("Step {n}.\n").repeat(100)));
+    }
+    let brief = draft_rows(&rows);
+    let page = brief.page(&Head::default());
+    assert!(page.lines().count() <= 120, "{page}");
+    assert!(
+        page.contains("> Step 199.")
+            && page.contains("failed: pytest 199.py")
+            && page.contains("`0000199` Step 199")
+    );
+    assert_eq!((brief.files.len(), brief.commits.len()), (200, 200));
+    assert_eq!(Brief::from_text(&brief.to_text(&Head::default())).unwrap(), brief);
+}
+
+#[test]
+fn a_reply_is_not_lost_to_what_the_agent_says_when_a_notice_wakes_it() {
+    let woken = [
+        typed("go"),
+        reply("Let me look."),
+        reply("The cause is DNS."),
+        typed("<task-notification>x"),
+        reply("Nothing new."),
+    ];
+    assert_eq!(draft_rows(&woken).replies, ["The cause is DNS.\n\nNothing new."]);
+}

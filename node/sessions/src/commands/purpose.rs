@@ -1,0 +1,123 @@
+//! What a step of a script is for, by its program and arguments.
+
+use super::split::Step;
+
+/// What a step does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// It changes nothing and proves nothing.
+    Look,
+    Test,
+    Build,
+    Lint,
+    /// It changes files in the checkout.
+    Edit,
+    Other,
+}
+
+impl Purpose {
+    pub fn is_check(self) -> bool {
+        matches!(self, Self::Test | Self::Build | Self::Lint)
+    }
+}
+
+const LOOKS: &str = "[ [[ ag awk basename bat cat cd cmp column comm command cut date df diff dirname \
+    du echo egrep exit export false fd file find for get-childitem get-content grep head hexdump jq \
+    less ls lsof nl od pgrep popd printenv printf ps pushd pwd read readlink realpath rg sed \
+    select-object select-string set sleep sort source stat strings tail tee test tr tree true type \
+    uname uniq wait wc which whoami xargs xxd yq";
+const GIT_LOOKS: &str = "blame branch cat-file check-ignore config describe diff fetch for-each-ref \
+    grep log ls-files ls-remote ls-tree merge-base reflog remote rev-list rev-parse shortlog show \
+    show-ref status";
+const GIT_EDITS: &str = "am apply cherry-pick merge mv pull rebase restore revert rm";
+/// Commands of other programs that only look, such as `gh pr view` and `go doc`.
+const LOOKING_VERBS: &str =
+    "checks diff doc env help info list logs ls ps search show status version view";
+const TEST_TOOLS: &str = "ava bats ctest ginkgo gotestsum jest mocha nox pest phpunit py.test pytest \
+    rspec tox unittest vitest";
+const LINT_TOOLS: &str = "actionlint basedpyright eslint flake8 golangci-lint hadolint markdownlint \
+    mypy oxlint phpstan pre-commit pylint pyright rubocop shellcheck staticcheck stylelint \
+    svelte-check swiftlint tsc tsgo vue-tsc yamllint";
+/// These check only when asked to.
+const FORMATTERS: &str = "black gofmt gofumpt goimports isort prettier rustfmt";
+/// Their first operand says what they do.
+const TOOLCHAINS: &str = "bazel biome cargo dart deno dotnet flutter go mix next playwright ruff \
+    swift terraform ty vite zig";
+/// They run the project's own tasks, whose names say what they do.
+const TASK_RUNNERS: &str = "bun composer gradle gradlew just make mise mvn mvnw npm nx pnpm poe rails \
+    rake sbt task turbo xcodebuild yarn";
+const INTERPRETERS: &str = "bash node php python python3 ruby sh tsx zsh";
+const TASKS: [(Purpose, &str); 3] = [
+    (Purpose::Test, "test tests nextest spec e2e pytest vitest jest"),
+    (Purpose::Lint, "lint vet clippy check typecheck tsc eslint analyze validate verify"),
+    (Purpose::Build, "build compile"),
+];
+
+/// Whether `word` is one of those in `list`.
+pub(crate) fn among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|known| known.eq_ignore_ascii_case(word))
+}
+
+pub(super) fn of(step: &Step) -> Purpose {
+    let (program, git) = (step.program(), step.git());
+    let first = step.operands().next().unwrap_or_default();
+    let scratch = |path: &str| path.starts_with(['/', '$', '~']) || path.ends_with(".log");
+    let in_place = step.words.iter().any(|it| it.starts_with("-i") || it.starts_with("-pi"));
+    let writes = step.writes.iter().any(|path| !scratch(path));
+    if (among("sed perl", program) && in_place)
+        || (among("cat echo printf", program) && writes)
+        || (program == "tee" && !step.input.is_empty() && !scratch(first))
+        || program == "patch"
+        || among(GIT_EDITS, git)
+        || (among("checkout switch", git) && !step.has(&["-b", "-B", "-c", "-C"]))
+        || (git == "reset" && step.has(&["--hard"]))
+    {
+        return Purpose::Edit;
+    }
+    let only_asks = ["--help", "-h", "--version", "--list", "--collect-only", "--dry-run"];
+    if program.is_empty() || among(LOOKS, program) || among(GIT_LOOKS, git) || step.has(&only_asks)
+    {
+        return Purpose::Look;
+    }
+    let check = check(step, first).filter(|_| !among("version help cache config install", first));
+    let looks = step.operands().take(2).any(|verb| among(LOOKING_VERBS, verb))
+        || (program == "gh" && first == "api" && !step.has(&["-X", "--method", "-f", "-F"]));
+    check.unwrap_or(if looks && git.is_empty() { Purpose::Look } else { Purpose::Other })
+}
+
+fn check(step: &Step, first: &str) -> Option<Purpose> {
+    let program = step.program();
+    let named = |name: &str| {
+        let has = |list| name.split([':', '-', '_', '/', '.']).any(|part| among(list, part));
+        TASKS.into_iter().find(|(_, list)| has(list)).map(|(purpose, _)| purpose)
+    };
+    let tool = |name| {
+        let tools = [(Purpose::Test, TEST_TOOLS), (Purpose::Lint, LINT_TOOLS)];
+        tools.into_iter().find(|(_, list)| among(list, name)).map(|(purpose, _)| purpose)
+    };
+    // A script's name counts, and its folder if that is `test` or `lint` itself.
+    let script = |path: &str| {
+        let mut parts = path.rsplit('/');
+        let by_name = parts.next().and_then(named);
+        by_name.or(parts.next().filter(|it| among("test tests lint", it)).and_then(named))
+    };
+    if among(FORMATTERS, program) || among("fmt format", first) {
+        let checks = step.has(&["--check", "-l", "-d"]) && !step.has(&["-w", "--write"]);
+        checks.then_some(Purpose::Lint)
+    } else if among(TOOLCHAINS, program) {
+        named(first).filter(|_| !first.contains(['/', '.']))
+    } else if among(TASK_RUNNERS, program) {
+        let mut names = step.operands().filter(|it| !it.contains(['/', '=']));
+        let installs = among("add install i remove uninstall update why", first);
+        let bare = (program == "make" && first.is_empty()).then_some(Purpose::Build);
+        names.find_map(|name| tool(name).or(named(name))).filter(|_| !installs).or(bare)
+    } else if step.has(&["--test", "--build"]) && among("node tsx cmake", program) {
+        Some(if program == "cmake" { Purpose::Build } else { Purpose::Test })
+    } else if among(INTERPRETERS, program) && !step.has(&["-c", "-e", "-"]) {
+        script(first).or(step.has(&["test"]).then_some(Purpose::Test))
+    } else {
+        // A program outside the project, such as `/tmp/app-test`, is what is being tried out.
+        let own = step.words.first().filter(|it| it.contains('/') && !it.starts_with("/tmp/"));
+        tool(program).or(own.and_then(|path| script(path)))
+    }
+}
