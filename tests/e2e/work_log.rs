@@ -57,11 +57,11 @@ impl Session {
     }
 }
 
-/// Two turns. No word of what the tools printed is in a brief of it.
+/// Two turns. Of what the tools printed, only the error is in a brief of it.
 pub fn worked(peer: &Peer) -> String {
     let mut session = Session::default();
     session.typed("Migrate the orders table");
-    session.ran("./migrate up", "Exit code 3\nlocking orders\nerror: walrus column is taken");
+    session.ran("./migrate up", "Exit code 3\nlocking for the walrus\nerror: column is taken");
     session.replied().typed("Look at the seeds");
     session.ran("./seed --dry-run", "would add 12 narwhals").replied().file(peer)
 }
@@ -116,10 +116,10 @@ fn a_log_is_previewed_and_then_searched_whichever_way_it_came() {
         let found = b.ok(&["query", &id, "why is the walrus taken?"]);
         let hit = &found["hits"][0];
         assert_eq!(
-            json!([found["from"], hit["turn"], hit["tool"], hit["command"]]),
-            json!([a.address, 1, "shell", "./migrate up"])
+            json!([found["from"], hit["turn"], hit["tool"], hit["command"], hit["outcome"]]),
+            json!([a.address, 1, "shell", "./migrate up", "failed with status 3"])
         );
-        assert!(text(&hit["text"]).ends_with("error: walrus column is taken"), "{hit}");
+        assert!(text(&hit["text"]).ends_with("walrus\nerror: column is taken"), "{hit}");
     }
 }
 
@@ -172,11 +172,14 @@ fn a_rare_word_outweighs_common_ones_and_an_outcome_can_be_asked_for() {
     }
     let id = text(&send(&a, "b", &draft(&a, "b", &session.replied().file(&a), &[]), &[])["id"]);
     b.ok(&["inbox"]);
-    assert_eq!(
-        hits(&b, &id, "were there any tests run with -race?")[0]["command"],
-        "./check -race"
-    );
-    assert_eq!(hits(&b, &id, "which commands failed?")[0]["command"], "./deploy");
+    for (question, command) in [
+        ("were there any tests run with -race?", "./check -race"),
+        ("which commands failed?", "./deploy"),
+    ] {
+        // The page may name the command too.
+        let call = hits(&b, &id, question).into_iter().find(|hit| !hit["tool"].is_null());
+        assert_eq!(call.unwrap()["command"], command);
+    }
 }
 
 #[test]

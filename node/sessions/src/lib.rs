@@ -6,8 +6,10 @@
 #![forbid(unsafe_code)]
 
 mod brief;
+mod call;
 mod commands;
 mod error;
+mod text;
 mod transcript;
 
 pub use brief::{
@@ -16,11 +18,13 @@ pub use brief::{
     paths::Paths,
     terms, writer,
 };
+pub use call::{Call, Outcome};
 pub use commands::only_looks;
 pub use error::{Error, Result};
+pub use text::shorten;
 pub use transcript::{
-    Call, Event, Folder, Homes, Opening, Outcome, Reader, Session, Sink, Todo, checkouts, list,
-    main_checkout, project_root, repository_name, shorten,
+    Event, Folder, Homes, Opening, Reader, Session, Sink, Todo, checkouts, list, main_checkout,
+    project_root, repository_name,
 };
 
 /// A transcript that the real Claude Code wrote, for demonstrations.

@@ -159,7 +159,7 @@ fn long_lists_go_on_in_the_appendix_and_come_back_in_order() {
     let long = "A long request.\n".repeat(9);
     let brief = Brief {
         todo_done: many("Done"),
-        context: many("Fact"),
+        context: many("Fact").into_iter().map(|fact| fact + "\nIts source.").collect(),
         commits: many("Commit")
             .into_iter()
             .map(|subject| Commit { sha: "".into(), subject })

@@ -6,9 +6,10 @@ use super::{Brief, Commit, FileEdit, Head, Provenance};
 
 /// How many lines of each long list the page of a session's brief shows.
 const DONE_LINES: usize = 4;
-const CONTEXT_LINES: usize = 14;
 const COMMIT_LINES: usize = 5;
 const FILE_LINES: usize = 7;
+/// Of context, only the lines after each item's first count: it is the quoted blocks that grow long.
+const CONTEXT_LINES: usize = 12;
 
 /// The lists that may be too long for the page: what it shows, and what follows the turns.
 struct Lists<'a> {
@@ -147,7 +148,7 @@ impl Brief {
         let room = |lines| if self.turns() == 0 { usize::MAX } else { lines };
         let mut used = 0;
         let fitting = self.context.iter().take_while(|item| {
-            used += item.lines().count();
+            used += item.lines().count().saturating_sub(1);
             used <= room(CONTEXT_LINES)
         });
         Lists {

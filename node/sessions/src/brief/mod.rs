@@ -23,9 +23,8 @@ use hnode_protocol::brief::{Brief, FileEdit, MAX_BYTES, Provenance};
 use self::paths::Paths;
 pub use self::workplace::Workplace;
 
-use crate::{Error, Result};
-
-use crate::transcript::{Edit, Homes, Session, Transcript, Turn, shorten};
+use crate::transcript::{Edit, Homes, Session, Transcript, Turn};
+use crate::{Error, Result, shorten};
 
 /// Earlier commands say little about where the work stands now.
 const MAX_COMMANDS: usize = 200;

@@ -27,6 +27,8 @@ pub(super) fn fill(brief: &mut Brief, transcript: &Transcript, paths: &Paths, no
         results: Results::of(transcript, paths),
         paths,
     };
+    let references = [&*page.results.pull_requests.join("\n"), &brief.prose.references];
+    brief.prose.references = references.join("\n\n").trim().into();
     for room in (1..=4).rev() {
         page.task(brief, room);
         page.stands(brief, room, notes);
@@ -48,21 +50,10 @@ struct Page<'a> {
 impl Page<'_> {
     fn task(&self, brief: &mut Brief, room: usize) {
         let best = |kind, count| rulings::best(&self.rulings, kind, count);
-        let cited =
-            |point: Point| format!("{} (turn {})", point.text, point.turns.last().unwrap_or(&0));
         let mut parts = vec![brief.task.lines().next().unwrap_or_default().to_owned()];
         let first = &self.turns[0].prompt;
         if !Brief::fits_page(first) {
             parts.push(quoted("The session began with", 1, first, 1 + room));
-        }
-        let on_page = |point: &Point| point.turns == [1] && Brief::fits_page(first);
-        let wishes = best(Kind::Wish, 6 + 4 * room).into_iter().filter(|point| !on_page(point));
-        let wishes: Vec<_> = wishes.map(|point| format!("\n- {}", cited(point))).collect();
-        if !wishes.is_empty() {
-            parts.push(format!(
-                "The user also said, perhaps only for the moment:{}",
-                wishes.concat()
-            ));
         }
         brief.prose.task = parts.join("\n\n");
         brief.constraints = best(Kind::Rule, 4 + 2 * room).into_iter().map(cited).collect();
@@ -70,7 +61,6 @@ impl Page<'_> {
         brief.rejected = best(Kind::Rejected, 2 + room);
         brief.open_questions = [best(Kind::Open, 3), self.unanswered()].concat();
         brief.open_questions.dedup_by(|a, b| a.text == b.text);
-        brief.prose.references = self.results.pull_requests.join("\n");
     }
 
     fn stands(&self, brief: &mut Brief, room: usize, notes: &[String]) {
@@ -150,6 +140,15 @@ impl Page<'_> {
             whole = (outline != plan && !self.turns[number - 1].prompt.contains(&plan))
                 .then(|| format!("The approved plan, in full (turn {number}):\n{plan}"));
         }
+        let quotes = [&brief.prose.task, &brief.prose.stands];
+        let on_page = |point: &Point| {
+            (point.turns == [1] && Brief::fits_page(&brief.first_prompt))
+                || (unfinished && point.turns == [count as u32] && last.prompt.len() <= 300)
+                || quotes.iter().any(|it| it.contains(&point.text))
+        };
+        let wishes = rulings::best(&self.rulings, Kind::Wish, 6 + 4 * room).into_iter();
+        let wishes = wishes.filter(|point| !on_page(point));
+        brief.context.extend(wishes.map(|point| format!("The user said: {}", cited(point))));
         let shown = numbered().rev().flat_map(|(number, turn)| {
             let meant = turn
                 .shown
@@ -182,9 +181,12 @@ impl Page<'_> {
                 ending.map(str::trim).filter(|it| !it.is_empty() && !last.midway).take(4).collect();
             ending.reverse();
             let own = ending.into_iter().filter(|it| !it.starts_with(['>', '|', '#']));
-            let asked =
-                own.flat_map(|it| rulings::questions(it.trim_start_matches(['-', '*', ' '])));
-            asked.map(|it| self.paths.scrub(it.into())).collect()
+            let asked = own.map(|it| it.trim_start_matches(['-', '*', ' '])).flat_map(|whole| {
+                // "Want me to?" needs what leads up to it.
+                let told = move |it: &str| line(if it.len() < 16 { whole } else { it }, 420);
+                rulings::questions(whole).map(told)
+            });
+            asked.map(|it| self.paths.scrub(it)).collect()
         };
         let turns = vec![self.turns.len() as u32];
         asked
@@ -195,10 +197,18 @@ impl Page<'_> {
     }
 }
 
+fn cited(point: Point) -> String {
+    format!("{} (turn {})", point.text, point.turns.last().unwrap_or(&0))
+}
+
 fn asks_for_handoff(turn: &Turn) -> bool {
     let prompt = turn.prompt[..turn.prompt.floor_char_boundary(400)].to_lowercase();
     let asks = ["hand this", "hand it", "hand off", "hand over", "/handoff", "交接"];
-    turn.commands.last().is_some_and(|it| it.contains("hnode send") || it.contains("hnode save"))
+    let hands_off = |command: &String| {
+        let mut rests = command.split("hnode ").skip(1);
+        rests.any(|rest| rest.starts_with("send") || rest.starts_with("save"))
+    };
+    turn.commands.last().is_some_and(hands_off)
         || (turn.edits.is_empty() && asks.iter().any(|it| prompt.contains(it)))
 }
 

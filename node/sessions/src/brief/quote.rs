@@ -1,6 +1,6 @@
 //! Pieces of a session, cut to fit on the page.
 
-use crate::transcript::shorten;
+use crate::shorten;
 
 /// A line of the page holds about this much. A longer one counts as several.
 const LINE_BYTES: usize = 160;

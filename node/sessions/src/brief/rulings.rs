@@ -1,5 +1,6 @@
 //! The user's rulings without a model: the sentences that state one, word for word.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -7,6 +8,8 @@ use aho_corasick::AhoCorasick;
 use hnode_protocol::brief::{Brief, Point};
 
 use super::own::{self, MAX_SENTENCE_BYTES};
+use super::quote;
+use crate::commands::among;
 use crate::transcript::Turn;
 
 /// In order of precedence: "we decided against it" rejects, and "not decided" is open.
@@ -29,10 +32,12 @@ enum Place {
     Anywhere,
     /// At the start of a clause.
     Opening,
+    /// Anywhere, but the word is too common to weigh much.
+    Faint,
 }
 
 #[rustfmt::skip]
-const PHRASES: [(Kind, Place, &str); 12] = [
+const PHRASES: [(Kind, Place, &str); 13] = [
     (Kind::Open, Place::Sure,
         "open question|undecided|to be decided|not decided|not yet decided|haven't decided|\
          yet to decide|need to decide|needs a decision|待定|待确认|未决定|没决定|没定|悬而未决|\
@@ -43,7 +48,7 @@ const PHRASES: [(Kind, Place, &str); 12] = [
     (Kind::Rejected, Place::Anywhere,
         "do not use|don't use|never use|not use|won't use|not going to use|not going with|stop using|\
          we reject|rule out|gave up on|not an option|don't want|do not want|never want|i wouldn't|\
-         don't like|we don't need|不要用|不用|别用|不使用|不能用|不采用|不考虑|放弃|行不通"),
+         不要用|不用|别用|不使用|不能用|不采用|不考虑|放弃|行不通"),
     (Kind::Rejected, Place::Opening, "scrap|let's not|拒绝"),
     (Kind::Decided, Place::Sure,
         "decision:|we decided|i decided|we've decided|we chose|i chose|we went with|settled on|\
@@ -60,35 +65,31 @@ const PHRASES: [(Kind, Place, &str); 12] = [
         "never|always|do not|don't|avoid|make sure|remember to|prefer|no need to|keep it|keep the|\
          keep all|keep them|不要|别|请勿"),
     (Kind::Wish, Place::Anywhere,
-        "should|want|i'd|rather|instead|only|just|without|no need|don't|not|never|always|let's|\
-         need to|needs to|have to|ideally|please|keep|stay|stays|leave|remove|drop|rid of|rename|\
-         move|back to|fine|enough|for now|later|default|separate|same|each|every|i'll|i handle|\
-         can we|could we|meaningful|应该|希望|只|改成|保留|不"),
-    (Kind::Wish, Place::Opening, "no|yes|yeah|actually|also|make|add|put|replace|change|say|do"),
+        "should|want|i'd|rather|instead|only|without|no need|don't|never|always|let's|\
+         need to|needs to|have to|has to|ideally|would be|keep|stay|stays|leave|rid of|rename|renamed|\
+         call it|called|back to|fine|for now|default|requirement|important|stop|ignore|disable|i'll|\
+         i handle|new branch|应该|希望|只|改成|保留"),
+    (Kind::Wish, Place::Faint,
+        "just|not|remove|drop|move|enough|later|separate|same|each|every|can we|could we|we can|\
+         you can|like|sounds|now|version|不"),
+    (Kind::Wish, Place::Opening, "no|actually|sorry|also|make|add|put|replace|change|say|update"),
 ];
 
 /// What may stand before the first word that counts.
 const FILLERS: &str =
     "actually also and but just no now oh ok okay please so then well yeah yes 请";
 /// A sentence that holds one of these reports or wonders, and rules nothing.
-const DOUBTS: [&str; 16] = [
-    "don't know",
-    "don't see",
-    "don't think",
-    "don't understand",
-    "don't get",
-    "don't worry",
-    "not sure",
-    "i wonder",
-    "never mind",
-    "must be a",
-    "must have been",
-    "does not work",
-    "doesn't work",
-    "not working",
-    "i thought",
-    "keep going",
-];
+const DOUBTS: &str = "dont know|dont see|dont think|dont understand|dont get|dont worry|not sure|\
+    i wonder|never mind|must be a|must have been|does not work|doesnt work|not working|i thought|\
+    keep going|maybe|i think|im thinking|use case|for more information";
+/// A sentence of only these words keeps the work going, and says nothing without what it answers.
+const ROUTINE: &str = "a ahead all also and both can changes commit continue create do fix for go \
+    good great it just lets looks make merge now of ok okay one open option please pr push run so \
+    sounds sure tests thanks that the them then this those to too we yeah yep yes you";
+/// A longer sentence runs on past what it rules.
+const RULING_BYTES: usize = 180;
+/// What a turn's wishes may take on the page.
+const WISH_BYTES: usize = 320;
 /// With these the user takes back what they said last.
 const REVERSALS: [&str; 8] = [
     "change in plan",
@@ -121,7 +122,7 @@ static FINDER: LazyLock<Option<Phrases>> = LazyLock::new(|| {
 pub(super) struct Ruling {
     pub kind: Kind,
     pub point: Point,
-    /// How many phrases point to it.
+    /// How clearly its words point to it. With 0, nothing but that the user said it does.
     pub weight: usize,
 }
 
@@ -139,10 +140,14 @@ pub(super) fn from_turns(turns: &[Turn]) -> Vec<Ruling> {
             // An answer about what happened settles nothing.
             let asks_facts =
                 ["what is", "what did", "where did", "do you have", "did ", "what scenario"];
-            let settles = !asks_facts.iter().any(|it| plain(&turn.question).starts_with(it))
-                && !turn.prompt.contains('?');
-            let kind = if settles { Kind::Decided } else { Kind::Wish };
-            add(&mut found, kind, 3, &text, Some(number));
+            let question = plain(&turn.question);
+            let settles =
+                !asks_facts.iter().any(|it| question.starts_with(it)) && !turn.prompt.contains('?');
+            // Nor does one about how to wait for a command.
+            if !question.contains("background") || !plain(&text).contains("wait") {
+                let kind = if settles { Kind::Decided } else { Kind::Wish };
+                add(&mut found, kind, 1, &text, Some(number));
+            }
             continue;
         }
         let opening = plain(&turn.prompt[..turn.prompt.floor_char_boundary(80)]);
@@ -151,14 +156,37 @@ pub(super) fn from_turns(turns: &[Turn]) -> Vec<Ruling> {
         }
         // People copy a line of the agent's to reply to it.
         let quoted = at.checked_sub(1).map_or("", |before| turns[before].last_word());
+        let before = found.len();
         for line in own::lines(&turn.prompt)
             .iter()
             .filter(|it| it.text.len() < 30 || !quoted.contains(it.text))
         {
             read_line(&mut found, line, Some(number));
         }
+        let (wishes, others): (Vec<_>, _) =
+            found.drain(before..).partition(|it| it.kind == Kind::Wish);
+        let whole =
+            Some(turn.prompt.as_str()).filter(|it| it.len() <= WISH_BYTES && others.is_empty());
+        found.extend(others.into_iter().chain(as_one(wishes, whole)));
     }
     found
+}
+
+/// A turn's `wishes` as one: the `whole` message if it is short, or else its clearest sentences.
+fn as_one(wishes: Vec<Ruling>, whole: Option<&str>) -> Option<Ruling> {
+    let weight = wishes.iter().map(|it| it.weight).max()?;
+    let mut ranked: Vec<_> = wishes.iter().enumerate().collect();
+    ranked.sort_by_key(|(_, it)| Reverse(it.weight));
+    let mut used = 0;
+    ranked.retain(|(_, it)| {
+        let fits = used == 0 || (it.weight > 0 && used + it.point.text.len() <= WISH_BYTES);
+        used += if fits { it.point.text.len() } else { 0 };
+        fits
+    });
+    ranked.sort_by_key(|(at, _)| *at);
+    let sentences: Vec<_> = ranked.iter().map(|(_, it)| it.point.text.as_str()).collect();
+    let text = whole.map_or_else(|| sentences.join(" […] "), |it| quote::line(it, WISH_BYTES));
+    Some(Ruling { kind: Kind::Wish, weight, point: Point { text, ..wishes[0].point.clone() } })
 }
 
 /// Fills the three lists from free notes, unless the notes have such sections of their own.
@@ -190,7 +218,9 @@ pub(super) fn from_prose(brief: &mut Brief) {
 /// At most `count` rulings of one kind, oldest first. The newest are kept, and of wishes the clearest.
 pub(super) fn best(rulings: &[Ruling], kind: Kind, count: usize) -> Vec<Point> {
     let mut found: Vec<_> = rulings.iter().filter(|it| it.kind == kind).enumerate().collect();
-    found.sort_by_key(|(at, it)| (if kind == Kind::Wish { it.weight.min(3) } else { 0 }, *at));
+    found.sort_by_key(|(at, it)| (if kind == Kind::Wish { it.weight.min(4) } else { 0 }, *at));
+    // Plain remarks only fill up a short list.
+    let count = count.min(found.iter().filter(|(_, it)| it.weight > 0).count().max(8));
     let mut kept = found.split_off(found.len().saturating_sub(count));
     kept.sort_by_key(|(at, _)| *at);
     kept.into_iter().map(|(_, it)| it.point.clone()).collect()
@@ -207,7 +237,7 @@ fn read_line(found: &mut Vec<Ruling>, line: &own::Line<'_>, turn: Option<u32>) {
     for range in own::sentences(line.text).filter(|range| range.len() <= MAX_SENTENCE_BYTES) {
         let sentence = plain(&line.text[range.clone()]);
         let meaning = classify(&sentence, line.in_document);
-        if let Some(((ongoing, _), span)) = &mut run
+        if let Some(((ongoing, 1..), span)) = &mut run
             && range.end - span.start <= MAX_SENTENCE_BYTES
             && continues(&sentence, meaning.map(|it| it.0), *ongoing)
         {
@@ -240,7 +270,7 @@ fn plain(text: &str) -> String {
     text.to_lowercase().replace(['\'', '’'], "")
 }
 
-/// What a [`plain`] sentence states, and how many phrases say so.
+/// What a [`plain`] sentence states, and how clearly.
 fn classify(sentence: &str, in_document: bool) -> Option<(Kind, usize)> {
     let phrases = FINDER.as_ref()?;
     let in_word = |at: usize| {
@@ -260,14 +290,21 @@ fn classify(sentence: &str, in_document: bool) -> Option<(Kind, usize)> {
         let (kind, place) = phrases.meanings[found.pattern().as_usize()];
         let counts = match place {
             Place::Sure => true,
-            Place::Anywhere => !in_document || kind == Kind::Rule,
+            Place::Anywhere | Place::Faint => !in_document || kind == Kind::Rule,
             Place::Opening => opens(found.start()) && (!in_document || kind == Kind::Rule),
         };
-        (counts && !splits_word(found.start()) && !splits_word(found.end())).then_some(kind)
+        let faint = kind == Kind::Wish && place != Place::Anywhere;
+        (counts && !splits_word(found.start()) && !splits_word(found.end())).then_some((
+            kind,
+            place,
+            if faint { 1 } else { 2 },
+        ))
     });
-    let mut kinds: Vec<_> = counted.collect();
-    kinds.extend(is_ban(sentence).then_some(Kind::Rejected));
-    let kind = *kinds.iter().min()?;
+    let mut cues: Vec<_> = counted.collect();
+    cues.extend(is_ban(sentence).then_some((Kind::Rejected, Place::Opening, 2)));
+    let kind = cues.iter().map(|cue| cue.0).min().or((!in_document).then_some(Kind::Wish))?;
+    let weight: usize = cues.iter().map(|cue| cue.2).sum();
+    let sure = cues.iter().any(|cue| (cue.0, cue.1) == (kind, Place::Sure));
 
     let words: Vec<_> = sentence
         .split([' ', ','])
@@ -278,18 +315,25 @@ fn classify(sentence: &str, in_document: bool) -> Option<(Kind, usize)> {
         .split(' ')
         .any(|it| it == first);
     let asks = sentence.ends_with(['?', '？']) || ["can", "could", "should"].contains(&first);
+    let routine = || {
+        let mut words = sentence.split(|c: char| !c.is_alphabetic()).filter(|it| it.len() > 1);
+        words.all(|word| among(ROUTINE, word))
+    };
     if kind == Kind::Open {
         Some((kind, 1))
     } else if (inquires && asks)
-        || ["why", "what", "how"].contains(&first)
-        || (sentence.is_ascii() && words.len() < 3 && kind == Kind::Wish)
+        || ["why", "what", "how", "explain"].contains(&first)
+        || (kind == Kind::Wish && (routine() || (sentence.is_ascii() && words.len() < 3)))
+        || (asks && weight == 0)
     {
         None
-    } else if asks || DOUBTS.iter().any(|doubt| sentence.contains(&plain(doubt))) {
+    } else if asks || DOUBTS.split('|').any(|doubt| sentence.contains(doubt)) {
         // A question settles nothing, though people put their wishes as questions.
-        (!in_document).then_some((Kind::Wish, kinds.len() - usize::from(!asks)))
+        (!in_document).then_some((Kind::Wish, weight.saturating_sub(1)))
+    } else if sentence.len() > RULING_BYTES && !sure && !in_document {
+        Some((Kind::Wish, weight))
     } else {
-        Some((kind, kinds.len()))
+        Some((kind, weight))
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{own, terms};
 
 use crate::commands::{self, Purpose};
-use crate::transcript::shorten;
+use crate::shorten;
 use crate::{Error, Result};
 
 /// The turns that the model sees: about 60,000 tokens, which every current model takes.

@@ -2,7 +2,7 @@
 
 use super::Did;
 use super::split::Step;
-use crate::transcript::between;
+use crate::text::between;
 
 pub(super) fn report(steps: &[Step], succeeded: bool, output: &str, did: &mut Vec<Did>) {
     let ran = |verbs: &[&str]| steps.iter().any(|step| verbs.contains(&step.git()));

@@ -16,7 +16,7 @@ pub(crate) use self::purpose::{Purpose, among};
 use self::split::{Join, Step, split};
 pub(crate) use self::verdict::Verdict;
 use self::verdict::{error, judge, pipeline_length};
-use crate::transcript::{Call, Outcome, shorten};
+use crate::{Call, Outcome, shorten};
 
 /// A longer script is mostly something else than its checks, so they are quoted alone.
 const SCRIPT_BYTES: usize = 400;

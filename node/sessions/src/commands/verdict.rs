@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::purpose::{self, Purpose, among};
 use super::split::{Join, Step};
-use crate::transcript::{Outcome, shorten};
+use crate::{Outcome, shorten};
 
 const ERROR_LINES: usize = 2;
 const ERROR_LINE_BYTES: usize = 200;

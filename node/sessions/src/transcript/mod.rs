@@ -29,10 +29,10 @@ pub use find::{Homes, project_root};
 pub use folders::Folder;
 pub use listing::list;
 pub use opening::Opening;
-pub use turns::shorten;
 pub(crate) use turns::{Edit, Transcript, Turn};
 
-use crate::Result;
+use crate::text::between;
+use crate::{Call, Outcome, Result, shorten};
 
 /// Every client that can be read. A file is offered to them in this order.
 const READERS: &[&dyn Reader] = &[
@@ -182,43 +182,6 @@ pub enum Event {
     Gap(String),
 }
 
-/// A tool call that has ended.
-#[derive(Clone, Debug)]
-pub struct Call {
-    /// The client's name for the tool, or [`Call::SHELL`].
-    pub tool: String,
-    /// The command, or the arguments as JSON.
-    pub input: String,
-    /// How the client says that it ended.
-    pub outcome: Outcome,
-    /// What it printed.
-    pub output: String,
-}
-
-impl Call {
-    /// Every client's tool for running commands.
-    pub const SHELL: &str = "shell";
-}
-
-/// How a tool call ended. A command's is that of its last pipeline, and may hide a failure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// Without an error.
-    Succeeded,
-    /// With an error, and perhaps this exit status.
-    Failed(Option<i64>),
-    /// The user or a rule did not let it run.
-    Refused,
-    /// It was interrupted or left running, or the client does not record results.
-    Unknown,
-}
-
-impl Outcome {
-    fn of_status(status: i64) -> Self {
-        if status == 0 { Self::Succeeded } else { Self::Failed(Some(status)) }
-    }
-}
-
 /// An item of the agent's to-do list.
 #[derive(Clone, Debug)]
 pub struct Todo {
@@ -252,11 +215,6 @@ pub trait Sink {
 /// The Unix time of an RFC 3339 timestamp.
 fn unix_time(timestamp: &str) -> Option<u64> {
     timestamp.parse::<jiff::Timestamp>().ok()?.as_second().try_into().ok()
-}
-
-/// The text between the first `open` and the next `close`.
-pub(crate) fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
-    Some(text.split_once(open)?.1.split_once(close)?.0)
 }
 
 /// A short stand-in for an id or a path, so that remembering millions of them costs little.

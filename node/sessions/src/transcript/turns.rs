@@ -5,7 +5,8 @@ use std::mem;
 
 use super::{Call, Event, Homes, Outcome, Session, Sink, Todo, fingerprint};
 use crate::commands::{self, Did};
-use crate::{Error, Result};
+use crate::text::CUT;
+use crate::{Error, Result, shorten};
 
 /// Longer commands are mostly files written through a here-document.
 const MAX_COMMAND_BYTES: usize = 2000;
@@ -203,17 +204,5 @@ impl Sink for Transcript {
             }
             Event::Gap(gap) => self.gaps.push(gap),
         }
-    }
-}
-
-/// Marks where a text was cut.
-const CUT: &str = " […]";
-
-/// Cuts `text` to about `bytes`, and marks the cut. It falls between words, since half a secret
-/// would no longer be recognised as one.
-pub fn shorten(text: &mut String, bytes: usize) {
-    if text.len() > bytes + CUT.len() {
-        let kept = &text[..text.floor_char_boundary(bytes)];
-        *text = [kept.trim_end_matches(|c: char| c.is_ascii_graphic()).trim_end(), CUT].concat();
     }
 }

@@ -177,10 +177,32 @@ fn only_the_users_own_rulings_are_quoted() {
         draft_rows(&[typed("Should we use Redis?")]).open_questions[0].text,
         "Should we use Redis?"
     );
-    let unsure = draft_rows(&[typed("go"), typed("can we only ship the sync video?")]);
-    assert!(
-        unsure.prose.task.ends_with("for the moment:\n- can we only ship the sync video? (turn 2)")
+}
+
+#[test]
+fn what_may_be_a_ruling_is_quoted_only_as_said() {
+    let essay = format!("{} It should stay small. Why is that?", "The sky was grey. ".repeat(30));
+    let brief = draft_rows(
+        &[
+            "go",
+            "can we only ship the sync video?",
+            "yes, commit and push",
+            "maybe don't use Redis. It is heavy",
+            "what does this do?",
+            &essay,
+            "ok",
+        ]
+        .map(typed),
     );
+    assert_eq!(
+        brief.context,
+        [
+            "The user said: can we only ship the sync video? (turn 2)",
+            "The user said: maybe don't use Redis. It is heavy (turn 4)",
+            "The user said: It should stay small. (turn 6)",
+        ]
+    );
+    assert_eq!(brief.rejected, []);
 }
 
 #[test]

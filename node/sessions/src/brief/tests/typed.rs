@@ -81,9 +81,8 @@ fn refusals_notes_answers_and_own_commands_are_the_users_words() {
     );
     assert_eq!(brief.replies[2], "Which store?\n- SQLite: One file");
     assert_eq!(brief.decided[0].text, "Which store? → SQLite; with WAL");
-    assert!(
-        brief.context[1].ends_with("(turn 2):\nA call that the user refused: Bash dropdb orders")
-    );
+    let refusal = "(turn 2):\nA call that the user refused: Bash dropdb orders";
+    assert!(brief.context.last().unwrap().ends_with(refusal));
 }
 
 #[test]
