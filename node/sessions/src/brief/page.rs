@@ -120,6 +120,14 @@ impl Page<'_> {
             }));
         }
         brief.in_progress.extend(self.results.unsaved.iter().cloned());
+        // Agents forget their lists, and then what is pending there may long be done.
+        let listed = numbered().rfind(|(_, turn)| turn.todos.is_some()).map_or(0, |it| it.0);
+        if !brief.todo_open.is_empty() && self.turns[listed..].iter().any(|it| !it.edits.is_empty())
+        {
+            brief.in_progress.push(format!(
+                "The to-do list dates from turn {listed}. Later edits may have done what it has as pending."
+            ));
+        }
         brief.verified = self.results.verified(2 + room, self.paths);
 
         // The page shows the first lines of these, and the rest follow the turns.

@@ -81,7 +81,7 @@ const FILLERS: &str =
 /// A sentence that holds one of these reports or wonders, and rules nothing.
 const DOUBTS: &str = "dont know|dont see|dont think|dont understand|dont get|dont worry|not sure|\
     i wonder|never mind|must be a|must have been|does not work|doesnt work|not working|i thought|\
-    keep going|maybe|i think|im thinking|use case|for more information";
+    keep going|dont like|question:|maybe|i think|im thinking|use case|for more information";
 /// A sentence of only these words keeps the work going, and says nothing without what it answers.
 const ROUTINE: &str = "a ahead all also and both can changes commit continue create do fix for go \
     good great it just lets looks make merge now of ok okay one open option please pr push run so \

@@ -61,7 +61,7 @@ pub(crate) struct Turn {
     pub plan: Option<String>,
     /// The client's own few words on where the work stands.
     pub recap: String,
-    todos: Option<Vec<Todo>>,
+    pub todos: Option<Vec<Todo>>,
 }
 
 pub(crate) struct Edit {

@@ -83,6 +83,16 @@ fn outcomes_come_from_results_and_not_from_claims() {
 }
 
 #[test]
+fn a_to_do_list_that_the_work_has_outrun_says_so() {
+    let list = json!({"todos": [{"content": "Add VAT", "status": "pending"}]});
+    let mut rows = [&[typed("go")], &tool("TodoWrite", list, "")[..], &edit("/p/a")].concat();
+    assert_eq!(draft_rows(&rows).in_progress, [""; 0]);
+    rows.push(typed("more"));
+    rows.extend(edit("/p/a"));
+    assert!(draft_rows(&rows).in_progress[0].starts_with("The to-do list dates from turn 1."));
+}
+
+#[test]
 fn a_struck_turn_leaves_the_page() {
     let mut brief = overclaimed();
     brief.strike(1);
