@@ -12,6 +12,8 @@ use crate::transcript::Transcript;
 const MAX_PULL_REQUESTS: usize = 3;
 /// Older runs are not searched for a kind of check that the newer ones lack.
 const MAX_RUNS: usize = 2000;
+/// The failure of one of the newest checks is explained even if a narrower run has passed since.
+const RECENT_CHECKS: usize = 4;
 const COMMAND_BYTES: usize = 160;
 
 pub(super) struct Results<'a> {
@@ -51,7 +53,9 @@ impl<'a> Results<'a> {
                         continue;
                     }
                     checks.push((check, turn, Some(time) < edited));
-                    if check.error.is_empty() || is_outdated(&checks, checks.len() - 1) {
+                    let old =
+                        checks.len() > RECENT_CHECKS && is_outdated(&checks, checks.len() - 1);
+                    if check.error.is_empty() || old {
                         continue;
                     }
                     (&check.command, &check.error)

@@ -68,7 +68,10 @@ pub(crate) fn read(call: &Call) -> Vec<Did> {
     let (steps, mut did) = (split(&call.input), Vec::new());
     let purposes: Vec<_> = steps.iter().map(purpose::of).collect();
     if call.outcome == Outcome::Refused || purposes.iter().all(|&it| it == Purpose::Look) {
-        return did;
+        // The user may have pushed from another terminal.
+        let asks = steps.iter().any(|step| step.git() == "status");
+        let level = asks && call.output.contains("\nYour branch is up to date with '");
+        return Vec::from_iter(level.then_some(Did::Push));
     }
     let output = without_colours(&call.output);
     did.extend(purposes.contains(&Purpose::Edit).then_some(Did::Edit));
@@ -171,7 +174,8 @@ fn checks(call: &Call, steps: &[Step], purposes: &[Purpose], output: &str) -> Ve
 }
 
 fn last_line(output: &str) -> String {
-    let mut line = output.trim_end().lines().next_back().unwrap_or_default().trim().to_owned();
+    let mut told = output.trim_end().lines().filter(|line| !line.starts_with("hint:"));
+    let mut line = told.next_back().unwrap_or_default().trim().to_owned();
     shorten(&mut line, 200);
     line
 }

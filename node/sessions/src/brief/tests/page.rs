@@ -93,6 +93,21 @@ fn a_to_do_list_that_the_work_has_outrun_says_so() {
 }
 
 #[test]
+fn a_narrower_pass_keeps_the_error_and_a_status_shows_a_push() {
+    let work = [
+        run("pytest", "Exit code 1\nFAILED a.py::test_vat - assert 0"),
+        edit("/p/a.py"),
+        run("pytest b.py", "1 passed"),
+        run("git commit -qm VAT", ""),
+        run("git status", "On branch vat\nYour branch is up to date with 'origin/vat'."),
+    ];
+    let brief = draft_rows(&[&[typed("go")], work.as_flattened()].concat());
+    assert_eq!(brief.verified, ["passed: pytest b.py", "failed: pytest (stale)"]);
+    assert_eq!(brief.context, ["Failed: `pytest`: `FAILED a.py::test_vat - assert 0` (turn 1)"]);
+    assert_eq!(brief.in_progress, [""; 0]);
+}
+
+#[test]
 fn a_struck_turn_leaves_the_page() {
     let mut brief = overclaimed();
     brief.strike(1);
