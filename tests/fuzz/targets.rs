@@ -184,7 +184,7 @@ fn transcript(bytes: &[u8]) {
     if let Ok(mut session) = homes.named("session.jsonl", home.path()) {
         // The input must not choose a folder of this machine to look into.
         session.cwd = "/srv/acme/shop".into();
-        if let Ok(drafted) = from_session("Go on", &homes, &session) {
+        if let Ok(drafted) = from_session("Go on", &homes, &session, &Scanner::default()) {
             reads_back(&drafted.brief);
         }
     }

@@ -46,8 +46,8 @@ impl Continuity {
     /// A brief of `session` that asks for `task`, and names the brief that it was opened on.
     pub(super) fn brief_of(&self, task: &str, session: &Session) -> Result<Drafted> {
         let homes = Homes::from_env();
-        let (drafted, opening) = (from_session(task, &homes, session), session.opening(&homes));
-        let Some(opening) = opening else { return Ok(drafted?) };
+        let drafted = from_session(task, &homes, session, &self.store.secrets());
+        let Some(opening) = session.opening(&homes) else { return Ok(drafted?) };
         let mut drafted = match drafted {
             Err(NothingTyped { .. }) => untouched(task, session),
             drafted => drafted?,

@@ -19,8 +19,10 @@ use std::path::Path;
 use std::{io, mem};
 
 use hnode_protocol::brief::{Brief, FileEdit, MAX_BYTES, Provenance};
+use hnode_secrets::Scanner;
 
 use self::paths::Paths;
+use self::quote::Clean;
 pub use self::workplace::Workplace;
 
 use crate::transcript::{Edit, Homes, Session, Transcript, Turn};
@@ -44,8 +46,14 @@ pub struct Drafted {
     pub workplace: Workplace,
 }
 
-/// Drafts from `session`. With a blank `task`, the session's first prompt names the work.
-pub fn from_session(task: &str, homes: &Homes, session: &Session) -> Result<Drafted> {
+/// Drafts from `session`. With a blank `task`, the session's first prompt names the work. The page
+/// quotes nothing that `secrets` finds, but the excerpt is left for the caller to check.
+pub fn from_session(
+    task: &str,
+    homes: &Homes,
+    session: &Session,
+    secrets: &Scanner,
+) -> Result<Drafted> {
     let mut transcript = Transcript::read(homes, session)?;
     let paths = Paths::new(session, &homes.user);
     let todos = |done| {
@@ -58,7 +66,7 @@ pub fn from_session(task: &str, homes: &Homes, session: &Session) -> Result<Draf
         todo_done: todos(true),
         todo_open: todos(false),
         commands: commands.map(|command| paths.scrub(command.clone())).collect(),
-        files: files(&transcript, &paths),
+        files: files(&transcript, &paths, session.cwd.is_empty()),
         commits: results::commits(&transcript),
         summary: paths.scrub(transcript.summary.take().unwrap_or_default()),
         branch: transcript.branch.take().unwrap_or_default(),
@@ -90,7 +98,7 @@ pub fn from_session(task: &str, homes: &Homes, session: &Session) -> Result<Draf
     }
     let mut notes = mem::take(&mut transcript.gaps);
     notes.extend(fit(&mut brief, DRAFT_BYTES - PAGE_BYTES));
-    page::fill(&mut brief, &transcript, &paths, &notes);
+    page::fill(&mut brief, &transcript, Clean { paths: &paths, secrets }, &notes);
 
     Ok(Drafted { brief, notes, workplace })
 }
@@ -110,11 +118,16 @@ pub fn from_notes(task: &str, notes: &str, path: &Path, cwd: &Path) -> Result<Dr
 }
 
 /// The project's edited files, most edited first. A moved file keeps its count under its new name.
-fn files(transcript: &Transcript, paths: &Paths) -> Vec<FileEdit> {
+/// Where the project is `unknown`, a file has only its name: its folders may name a person.
+fn files(transcript: &Transcript, paths: &Paths, unknown: bool) -> Vec<FileEdit> {
+    let name = |path: &str| {
+        let bare = || path.rsplit(['/', '\\']).next().filter(|_| unknown).map(String::from);
+        paths.relative(path).or_else(bare)
+    };
     let mut counts = BTreeMap::<String, u32>::new();
     for Edit { path, from, .. } in transcript.work().flat_map(|(_, turn)| &turn.edits) {
-        let earlier = from.as_ref().and_then(|from| counts.remove(&paths.relative(from)?));
-        if let Some(path) = paths.relative(path) {
+        let earlier = from.as_ref().and_then(|from| counts.remove(&name(from)?));
+        if let Some(path) = name(path) {
             *counts.entry(path).or_default() += earlier.unwrap_or(0) + 1;
         }
     }

@@ -5,9 +5,8 @@
 use hnode_protocol::brief::{Brief, Head, Point};
 
 use super::own;
-use super::paths::Paths;
-use super::quote::{code, line, opening, quoted};
-use super::results::{Results, tidy};
+use super::quote::{Clean, code, line, opening, quoted};
+use super::results::Results;
 use super::rulings::{self, Kind, Ruling};
 use crate::commands::only_looks;
 use crate::transcript::{Transcript, Turn};
@@ -20,12 +19,12 @@ const SUBSTANTIAL_BYTES: usize = 300;
 const MAX_SHOWN: usize = 20;
 
 /// Fills the page of `brief`, which has all else. `notes` say what could not be read.
-pub(super) fn fill(brief: &mut Brief, transcript: &Transcript, paths: &Paths, notes: &[String]) {
+pub(super) fn fill(brief: &mut Brief, transcript: &Transcript, clean: Clean<'_>, notes: &[String]) {
     let page = Page {
         turns: &transcript.turns,
-        rulings: rulings::from_turns(&transcript.turns),
-        results: Results::of(transcript, paths),
-        paths,
+        rulings: rulings::from_turns(&transcript.turns, clean),
+        results: Results::of(transcript, clean),
+        clean,
     };
     let references = [&*page.results.pull_requests.join("\n"), &brief.prose.references];
     brief.prose.references = references.join("\n\n").trim().into();
@@ -43,7 +42,7 @@ struct Page<'a> {
     turns: &'a [Turn],
     rulings: Vec<Ruling>,
     results: Results<'a>,
-    paths: &'a Paths,
+    clean: Clean<'a>,
 }
 
 /// In each method, `room` goes from 4, for a page with lines to spare, down to 1.
@@ -53,7 +52,7 @@ impl Page<'_> {
         let mut parts = vec![brief.task.lines().next().unwrap_or_default().to_owned()];
         let first = &self.turns[0].prompt;
         if !Brief::fits_page(first) {
-            parts.push(quoted("The session began with", 1, first, 1 + room));
+            parts.push(quoted("The session began with", 1, &self.clean.typed(first), 1 + room));
         }
         brief.prose.task = parts.join("\n\n");
         brief.constraints = best(Kind::Rule, 4 + 2 * room).into_iter().map(cited).collect();
@@ -64,7 +63,7 @@ impl Page<'_> {
     }
 
     fn stands(&self, brief: &mut Brief, room: usize, notes: &[String]) {
-        let (count, scrub) = (self.turns.len(), |text: &str| self.paths.scrub(text.into()));
+        let (count, scrub) = (self.turns.len(), |text: &str| self.clean.said(text));
         let last = &self.turns[count - 1];
         let numbered = || self.turns.iter().enumerate().map(|(at, turn)| (at + 1, turn));
         let spoke = numbered().rfind(|(_, turn)| !turn.last_word().is_empty());
@@ -75,7 +74,8 @@ impl Page<'_> {
 
         if let Some((number, turn)) = spoke {
             let asked = |number: usize, turn: &Turn| {
-                (number > 1).then(|| quoted("The user said", number, &turn.prompt, room.min(2)))
+                let prompt = self.clean.typed(&turn.prompt);
+                (number > 1).then(|| quoted("The user said", number, &prompt, room.min(2)))
             };
             let slight = turn.midway && turn.last_word().len() < SUBSTANTIAL_BYTES;
             let closed = numbered()
@@ -92,10 +92,10 @@ impl Page<'_> {
             };
             parts.push(quoted(caption, number, &scrub(turn.last_word()), 2 + 3 * room));
             if number == count {
-                let steps = next_steps(&turn.recap).into_iter().chain(next_steps(turn.last_word()));
-                brief.next_steps.extend(
-                    steps.take(1 + room).map(|step| format!("{} (turn {number})", scrub(&step))),
-                );
+                let steps =
+                    [&turn.recap, turn.last_word()].map(|it| next_steps(&scrub(it))).concat();
+                let steps = steps.iter().take(1 + room);
+                brief.next_steps.extend(steps.map(|step| format!("{step} (turn {number})")));
             }
         }
         brief.prose.stands = parts.join("\n\n");
@@ -106,7 +106,7 @@ impl Page<'_> {
                 0,
                 format!(
                     "Finish what the user asked last: {} (turn {count})",
-                    line(&last.prompt, 300)
+                    line(&self.clean.typed(&last.prompt), 300)
                 ),
             );
             let command = last.commands.last().filter(|it| !only_looks(it));
@@ -116,7 +116,10 @@ impl Page<'_> {
                 } else {
                     "The last command"
                 };
-                format!("{state}: {} (turn {count})", code(&line(&tidy(self.paths, command), 240)))
+                format!(
+                    "{state}: {} (turn {count})",
+                    code(&line(&self.clean.command(command), 240))
+                )
             }));
         }
         brief.in_progress.extend(self.results.unsaved.iter().cloned());
@@ -128,7 +131,7 @@ impl Page<'_> {
                 "The to-do list dates from turn {listed}. Later edits may have done what it has as pending."
             ));
         }
-        brief.verified = self.results.verified(2 + room, self.paths);
+        brief.verified = self.results.verified(2 + room, self.clean);
 
         // The page shows the first lines of these, and the rest follow the turns.
         brief.context = self.results.failures.iter().take(1 + room).cloned().collect();
@@ -165,7 +168,8 @@ impl Page<'_> {
                 .take(3)
                 .filter(|it| !it.starts_with("$ ") || points_back(&turn.prompt));
             meant.map(move |it| {
-                format!("What the user's message points at (turn {number}):\n{}", scrub(it.trim()))
+                let it = self.clean.paths.scrub(it.trim().into());
+                format!("What the user's message points at (turn {number}):\n{it}")
             })
         });
         brief.context.extend(shown.take(MAX_SHOWN).chain(whole));
@@ -174,17 +178,18 @@ impl Page<'_> {
     /// What was asked at the very end, by either side. Whatever was asked earlier has had its answer.
     fn unanswered(&self) -> Vec<Point> {
         let Some(last) = self.turns.last() else { return Vec::new() };
-        let asked: Vec<String> = if last.last_word().is_empty() {
+        let (prompt, reply) = (self.clean.typed(&last.prompt), self.clean.said(last.last_word()));
+        let asked: Vec<String> = if reply.is_empty() {
             let orders = ["can ", "could ", "would you", "will you", "please"];
             let is_order = |it: &str| orders.iter().any(|order| it.to_lowercase().contains(order));
-            let own = own::lines(&last.prompt);
+            let own = own::lines(&prompt);
             own.iter()
                 .flat_map(|it| rulings::questions(it.text))
                 .filter(|it| !is_order(it))
                 .map(String::from)
                 .collect()
         } else {
-            let ending = last.last_word().rsplit("```").next().unwrap_or_default().lines().rev();
+            let ending = reply.rsplit("```").next().unwrap_or_default().lines().rev();
             let mut ending: Vec<_> =
                 ending.map(str::trim).filter(|it| !it.is_empty() && !last.midway).take(4).collect();
             ending.reverse();
@@ -194,7 +199,7 @@ impl Page<'_> {
                 let told = move |it: &str| line(if it.len() < 16 { whole } else { it }, 420);
                 rulings::questions(whole).map(told)
             });
-            asked.map(|it| self.paths.scrub(it)).collect()
+            asked.collect()
         };
         let turns = vec![self.turns.len() as u32];
         asked

@@ -1,9 +1,38 @@
 //! Pieces of a session, cut to fit on the page.
 
+use hnode_secrets::Scanner;
+
+use super::paths::Paths;
 use crate::shorten;
 
 /// A line of the page holds about this much. A longer one counts as several.
 const LINE_BYTES: usize = 160;
+
+/// Readies a whole text for quoting. Its secrets go first, since the secret check would not know
+/// a part of one, or one with quotation marks between its lines.
+#[derive(Clone, Copy)]
+pub(super) struct Clean<'a> {
+    pub paths: &'a Paths,
+    pub secrets: &'a Scanner,
+}
+
+impl Clean<'_> {
+    /// The user's words, which keep their paths.
+    pub fn typed(self, text: &str) -> String {
+        self.secrets.redact(text)
+    }
+
+    pub fn said(self, text: &str) -> String {
+        self.paths.scrub(self.typed(text))
+    }
+
+    /// `command` as the recipient would type it at the top of the repository.
+    pub fn command(self, command: &str) -> String {
+        let command = self.said(command);
+        let no_moves = ["cd . && ", "cd .; ", "cd .\n", "cd \".\" && "];
+        no_moves.iter().find_map(|it| command.strip_prefix(it)).unwrap_or(&command).into()
+    }
+}
 
 /// `text` as one line of about `bytes`.
 pub(super) fn line(text: &str, bytes: usize) -> String {

@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use hnode_protocol::brief::Commit;
 
-use super::paths::Paths;
-use super::quote::{code, line};
+use super::quote::{Clean, code, line};
 use crate::commands::{self, Check, Did, Purpose, Verdict, among};
 use crate::transcript::Transcript;
 
@@ -27,7 +26,8 @@ pub(super) struct Results<'a> {
 }
 
 impl<'a> Results<'a> {
-    pub fn of(transcript: &'a Transcript, paths: &Paths) -> Self {
+    pub fn of(transcript: &'a Transcript, clean: Clean<'_>) -> Self {
+        let paths = clean.paths;
         // A command that was left running ends out of order.
         let mut did: Vec<_> = transcript.did().collect();
         did.sort_by_key(|&(_, time, _)| time);
@@ -67,11 +67,11 @@ impl<'a> Results<'a> {
                 _ => continue,
             };
             if failures.len() < 10 {
-                let command = code(&line(&tidy(paths, command), COMMAND_BYTES));
+                let command = code(&line(&clean.command(command), COMMAND_BYTES));
                 let error = if error.is_empty() {
                     String::new()
                 } else {
-                    format!(": {}", code(&paths.scrub(error.clone())))
+                    format!(": {}", code(&clean.said(error)))
                 };
                 failures.push(format!("Failed: {command}{error} (turn {turn})"));
             }
@@ -107,7 +107,7 @@ impl<'a> Results<'a> {
     }
 
     /// The lines of `verified`, newest first: `count` of them, and always the latest of each kind.
-    pub fn verified(&self, count: usize, paths: &Paths) -> Vec<String> {
+    pub fn verified(&self, count: usize, clean: Clean<'_>) -> Vec<String> {
         let latest = |kind| {
             self.checks.iter().position(|(check, ..)| check.runs.iter().any(|run| run.0 == kind))
         };
@@ -133,7 +133,7 @@ impl<'a> Results<'a> {
             format!(
                 "{}: {}{}",
                 check.verdict.word(),
-                tidy(paths, &check.command),
+                clean.command(&check.command),
                 if stale { " (stale)" } else { "" }
             )
         };
@@ -209,15 +209,6 @@ fn covers(later: &Check, words: &[String]) -> bool {
                 || theirs[1].starts_with(['-', '.']))
     };
     later.verdict == Verdict::Passed && later.runs.iter().any(|(_, theirs)| wider(theirs))
-}
-
-/// `command` as the recipient would type it at the top of the repository.
-pub(super) fn tidy(paths: &Paths, command: &str) -> String {
-    let command = paths.scrub(command.into());
-    ["cd . && ", "cd .; ", "cd .\n", "cd \".\" && "]
-        .iter()
-        .find_map(|it| command.strip_prefix(it))
-        .map_or(command.clone(), String::from)
 }
 
 /// Whether a file outside the project is a note or a plan, which no check reads.

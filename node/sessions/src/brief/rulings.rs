@@ -8,7 +8,7 @@ use aho_corasick::AhoCorasick;
 use hnode_protocol::brief::{Brief, Point};
 
 use super::own::{self, MAX_SENTENCE_BYTES};
-use super::quote;
+use super::quote::{self, Clean};
 use crate::commands::among;
 use crate::transcript::Turn;
 
@@ -128,21 +128,22 @@ pub(super) struct Ruling {
 
 /// What the user ruled in `turns`, oldest first. Of a long session only the first turns and the
 /// newest are read: the page has room for no more.
-pub(super) fn from_turns(turns: &[Turn]) -> Vec<Ruling> {
+pub(super) fn from_turns(turns: &[Turn], clean: Clean<'_>) -> Vec<Ruling> {
     const FIRST: usize = 20;
     const NEWEST: usize = 300;
     let mut found = Vec::new();
     let read = turns.iter().enumerate().filter(|(at, _)| *at < FIRST || at + NEWEST >= turns.len());
     for (at, turn) in read {
         let number = at as u32 + 1;
-        if !turn.question.is_empty() {
-            let text = format!("{} → {}", turn.question, turn.prompt.replace('\n', "; "));
+        let (prompt, question) = (clean.typed(&turn.prompt), clean.said(&turn.question));
+        if !question.is_empty() {
+            let text = format!("{} → {}", question, prompt.replace('\n', "; "));
             // An answer about what happened settles nothing.
             let asks_facts =
                 ["what is", "what did", "where did", "do you have", "did ", "what scenario"];
-            let question = plain(&turn.question);
+            let question = plain(&question);
             let settles =
-                !asks_facts.iter().any(|it| question.starts_with(it)) && !turn.prompt.contains('?');
+                !asks_facts.iter().any(|it| question.starts_with(it)) && !prompt.contains('?');
             // Nor does one about how to wait for a command.
             if !question.contains("background") || !plain(&text).contains("wait") {
                 let kind = if settles { Kind::Decided } else { Kind::Wish };
@@ -150,23 +151,21 @@ pub(super) fn from_turns(turns: &[Turn]) -> Vec<Ruling> {
             }
             continue;
         }
-        let opening = plain(&turn.prompt[..turn.prompt.floor_char_boundary(80)]);
+        let opening = plain(&prompt[..prompt.floor_char_boundary(80)]);
         if REVERSALS.iter().any(|it| opening.contains(it)) {
             found.retain(|it: &Ruling| it.point.turns != [number - 1] || it.kind == Kind::Rule);
         }
         // People copy a line of the agent's to reply to it.
         let quoted = at.checked_sub(1).map_or("", |before| turns[before].last_word());
         let before = found.len();
-        for line in own::lines(&turn.prompt)
-            .iter()
-            .filter(|it| it.text.len() < 30 || !quoted.contains(it.text))
+        for line in
+            own::lines(&prompt).iter().filter(|it| it.text.len() < 30 || !quoted.contains(it.text))
         {
             read_line(&mut found, line, Some(number));
         }
         let (wishes, others): (Vec<_>, _) =
             found.drain(before..).partition(|it| it.kind == Kind::Wish);
-        let whole =
-            Some(turn.prompt.as_str()).filter(|it| it.len() <= WISH_BYTES && others.is_empty());
+        let whole = Some(prompt.as_str()).filter(|it| it.len() <= WISH_BYTES && others.is_empty());
         found.extend(others.into_iter().chain(as_one(wishes, whole)));
     }
     found

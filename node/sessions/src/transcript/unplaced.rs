@@ -46,7 +46,7 @@ impl Sink for Search {
     }
 }
 
-/// The edits that a brief must leave out because their session's folder is not known.
+/// The edits that a brief cannot place because their session's folder is not known.
 pub(super) struct Unplaced {
     /// Nothing if the client recorded the folder; empty if none was inferred either.
     inferred: Option<String>,
@@ -71,12 +71,13 @@ impl Unplaced {
     pub fn report(self, sink: &mut dyn Sink) {
         let names = self.paths.iter().filter_map(|path| path.rsplit(['/', '\\']).next());
         let names = names.take(NAMED_FILES).collect::<Vec<_>>().join(", ");
-        if !self.paths.is_empty() {
-            sink.push(Event::Gap(format!(
-                "The transcript does not record its folder, so edited files outside the current project are not listed: {} ({names}).",
-                self.paths.len()
-            )));
-        }
+        let result = match (self.inferred.as_deref(), self.paths.len()) {
+            (_, 0) => return,
+            (Some(""), _) => "are listed by name alone".into(),
+            (_, count) => format!("outside the current project are not listed: {count} ({names})"),
+        };
+        let gap = format!("The transcript does not record its folder, so edited files {result}.");
+        sink.push(Event::Gap(gap));
     }
 }
 

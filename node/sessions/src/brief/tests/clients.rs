@@ -18,7 +18,11 @@ pub(super) fn samples() -> PathBuf {
 
 pub(super) fn newest(home: &Path, project: impl AsRef<Path>) -> Option<Brief> {
     let homes = Homes::under(home);
-    Some(from_session("Go on", &homes, &homes.newest(project.as_ref())?).unwrap().brief)
+    Some(
+        from_session("Go on", &homes, &homes.newest(project.as_ref())?, &Scanner::default())
+            .unwrap()
+            .brief,
+    )
 }
 
 fn assert_scripted_session(home: &Path, client: &str, id: &str, sha: &str) {
@@ -185,15 +189,21 @@ fn a_transcript_without_a_folder_takes_the_current_project_or_says_what_is_missi
         [cursor_query("", "Go"), write("/else/notes.md".into()), write(project.join("src/a.py"))];
     put(&home.path().join("copy"), lines(&rows));
     let from = |cwd| {
-        from_session("", &homes, &homes.named("~/copy", &home.path().join(cwd)).unwrap()).unwrap()
+        from_session(
+            "",
+            &homes,
+            &homes.named("~/copy", &home.path().join(cwd)).unwrap(),
+            &Scanner::default(),
+        )
+        .unwrap()
     };
     let inside = from("shop/src");
     assert_eq!(edits(&inside.brief), [("src/a.py", 1)]);
     assert!(inside.notes.concat().ends_with("not listed: 1 (notes.md)."), "{:?}", inside.notes);
     for elsewhere in ["shop-old", ""] {
         let outside = from(elsewhere);
-        assert_eq!(edits(&outside.brief), []);
-        assert!(outside.notes.concat().contains("not listed: 2 ("), "{:?}", outside.notes);
+        assert_eq!(edits(&outside.brief), [("a.py", 1), ("notes.md", 1)]);
+        assert!(outside.notes.concat().contains("by name alone"), "{:?}", outside.notes);
     }
 }
 

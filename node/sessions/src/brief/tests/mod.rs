@@ -13,6 +13,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use hnode_protocol::brief::Brief;
+use hnode_secrets::Scanner;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -36,7 +37,12 @@ fn sample_text(name: &str) -> String {
 
 fn draft_in(home: &Path, name: impl AsRef<Path>) -> Result<Drafted> {
     let homes = Homes::under(home);
-    from_session("Go on", &homes, &homes.named(name.as_ref().to_str().unwrap(), home)?)
+    from_session(
+        "Go on",
+        &homes,
+        &homes.named(name.as_ref().to_str().unwrap(), home)?,
+        &Scanner::default(),
+    )
 }
 
 fn put(path: &Path, bytes: impl AsRef<[u8]>) {

@@ -108,6 +108,28 @@ fn a_narrower_pass_keeps_the_error_and_a_status_shows_a_push() {
 }
 
 #[test]
+fn no_quotation_holds_a_part_of_a_secret() {
+    let body = format!("{}\n", "QUJD".repeat(16)).repeat(12);
+    let key = format!("-----BEGIN RSA PRIVATE KEY-----\n{body}-----END RSA PRIVATE KEY-----");
+    let phrase = "legal winner thank year wave sausage worth useful legal winner thank yellow";
+    for (secret, part) in [(&*key, "QUJD"), (phrase, "winner")] {
+        // Wherever a quotation ends, some length of lead puts its end inside the secret.
+        for lead in (0..900).step_by(37) {
+            let text = format!("Next: you should keep {} {secret}\nOK?", "a ".repeat(lead / 2));
+            let work = [
+                tool("ExitPlanMode", json!({"plan": text.repeat(3)}), "approved"),
+                run(&format!("deploy '{text}'"), "Exit code 1\nerror: no"),
+            ];
+            let turn = [&[typed(&text), reply(&text)], work.as_flattened()].concat();
+            let mut brief = draft_rows(&[&turn[..], &turn, &turn].concat());
+            assert!(Scanner::default().redact_brief(&mut brief) > 0);
+            let page = brief.page(&Head::default());
+            assert!(!page.contains(part), "{page}");
+        }
+    }
+}
+
+#[test]
 fn a_struck_turn_leaves_the_page() {
     let mut brief = overclaimed();
     brief.strike(1);

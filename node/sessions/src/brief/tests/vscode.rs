@@ -80,7 +80,7 @@ fn the_log_and_the_single_file_tell_the_same() {
         let (gaps, told): (Vec<_>, Vec<_>) =
             story(home.path(), "copy").into_iter().partition(|it| it.starts_with("gap"));
         assert_eq!(told, STORY);
-        assert!(gaps.concat().contains("(page.html)"));
+        assert!(gaps.concat().contains("by name alone"));
     }
 }
 
