@@ -165,7 +165,8 @@ fn the_first_prompt_names_a_log_only_if_there_is_one() {
 fn a_rare_word_outweighs_common_ones_and_an_outcome_can_be_asked_for() {
     let (_relay, a, b) = World::new().pair();
     let mut session = Session::default();
-    session.typed("Check it").ran("./check -race", "clean").ran("./deploy", "Exit code 1");
+    session.typed("Check it").ran("pytest | tail -1", "F.\n1 error in test_round");
+    session.ran("./check -race", "clean").ran("./deploy", "Exit code 1");
     session.ran("cat README", "Is there any need? Ask.");
     for number in 0..40 {
         session.ran(&format!("./run tests {number} || echo failed"), "0 failed");
@@ -180,6 +181,8 @@ fn a_rare_word_outweighs_common_ones_and_an_outcome_can_be_asked_for() {
         let call = hits(&b, &id, question).into_iter().find(|hit| !hit["tool"].is_null());
         assert_eq!(call.unwrap()["command"], command);
     }
+    let piped = hits(&b, &id, "test_round").into_iter().find(|hit| !hit["tool"].is_null());
+    assert_eq!(piped.unwrap()["outcome"], "failed, although with status 0");
 }
 
 #[test]

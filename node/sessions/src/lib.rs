@@ -19,7 +19,7 @@ pub use brief::{
     terms, writer,
 };
 pub use call::{Call, Outcome};
-pub use commands::only_looks;
+pub use commands::{hides_failure, only_looks};
 pub use error::{Error, Result};
 pub use text::shorten;
 pub use transcript::{

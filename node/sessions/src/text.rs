@@ -1,5 +1,10 @@
 //! Taking a part of a text.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 /// Marks where a text was cut.
 pub(crate) const CUT: &str = " […]";
 
@@ -15,4 +20,10 @@ pub fn shorten(text: &mut String, bytes: usize) {
 /// The text between the first `open` and the next `close`.
 pub(crate) fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
     Some(text.split_once(open)?.1.split_once(close)?.0)
+}
+
+pub(crate) fn without_colours(output: &str) -> Cow<'_, str> {
+    static COLOUR: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new("\x1b\\[[0-9;?]*[A-Za-z]").ok());
+    COLOUR.as_ref().map_or(output.into(), |colour| colour.replace_all(output, ""))
 }

@@ -49,6 +49,7 @@ pub(super) enum Label {
     Excerpt,
     Appendix,
     EarlierDone,
+    MorePending,
     MoreContext,
     EarlierCommits,
     MoreFiles,
@@ -56,7 +57,7 @@ pub(super) enum Label {
     Agent(usize),
 }
 
-const NAMES: [(Label, &str); 27] = [
+const NAMES: [(Label, &str); 28] = [
     (Label::Task, "Task"),
     (Label::TaskContinued, "The task, continued"),
     (Label::Corrections, "User corrections"),
@@ -81,6 +82,7 @@ const NAMES: [(Label, &str); 27] = [
     (Label::Excerpt, "Excerpt"),
     (Label::Appendix, "Appendix"),
     (Label::EarlierDone, "Done earlier"),
+    (Label::MorePending, "More pending"),
     (Label::MoreContext, "More context"),
     (Label::EarlierCommits, "Earlier commits"),
     (Label::MoreFiles, "More files edited"),

@@ -214,6 +214,7 @@ impl Reading {
             let parts = match label {
                 Label::Done => vec![Label::EarlierDone, label],
                 Label::Commits => vec![Label::EarlierCommits, label],
+                Label::Pending => vec![label, Label::MorePending],
                 Label::Context => vec![label, Label::MoreContext],
                 Label::Files => vec![label, Label::MoreFiles],
                 _ => vec![label],

@@ -159,6 +159,7 @@ fn long_lists_go_on_in_the_appendix_and_come_back_in_order() {
     let long = "A long request.\n".repeat(9);
     let brief = Brief {
         todo_done: many("Done"),
+        todo_open: many("Open"),
         context: many("Fact").into_iter().map(|fact| fact + "\nIts source.").collect(),
         commits: many("Commit")
             .into_iter()
@@ -172,6 +173,7 @@ fn long_lists_go_on_in_the_appendix_and_come_back_in_order() {
     let (page, text) = (brief.page(&head()), brief.to_text(&head()));
     for (shown, later) in [
         ("Done 39.", "Done 0."),
+        ("Open 0.", "Open 39."),
         ("Fact 0.", "Fact 39."),
         ("Commit 39.", "Commit 0."),
         ("File 0.", "File 39."),

@@ -5,6 +5,7 @@ use super::markup::{cited, code, encode, encode_line, keep_edges};
 use super::{Brief, Commit, FileEdit, Head, Provenance};
 
 /// How many lines of each long list the page of a session's brief shows.
+const PENDING_LINES: usize = 10;
 const DONE_LINES: usize = 4;
 const COMMIT_LINES: usize = 5;
 const FILE_LINES: usize = 7;
@@ -13,6 +14,7 @@ const CONTEXT_LINES: usize = 12;
 
 /// The lists that may be too long for the page: what it shows, and what follows the turns.
 struct Lists<'a> {
+    pending: [&'a [String]; 2],
     done: [&'a [String]; 2],
     context: [&'a [String]; 2],
     commits: [&'a [Commit]; 2],
@@ -51,7 +53,7 @@ impl Brief {
             page.prose(Label::Stands, &self.prose.stands);
             page.list(Label::InProgress, &self.in_progress, plain);
             page.list(Label::NextSteps, &self.next_steps, plain);
-            page.list(Label::Pending, &self.todo_open, plain);
+            page.part(Label::Pending, lists.pending, plain);
             page.part(Label::Done, lists.done, plain);
             page.list(Label::Verified, &self.verified, plain);
             page.part(Label::Context, lists.context, plain);
@@ -126,6 +128,7 @@ impl Brief {
         }
         page.list(Label::MoreContext, lists.context[1], plain);
         page.quote(Label::Summary, &self.summary);
+        page.list(Label::MorePending, lists.pending[1], plain);
         page.list(Label::EarlierDone, lists.done[1], plain);
         page.list(Label::EarlierCommits, lists.commits[1], Commit::line);
         page.list(Label::MoreFiles, lists.files[1], FileEdit::line);
@@ -152,6 +155,7 @@ impl Brief {
             used <= room(CONTEXT_LINES)
         });
         Lists {
+            pending: first(&self.todo_open, room(PENDING_LINES)),
             done: last(&self.todo_done, room(DONE_LINES)),
             context: first(&self.context, fitting.count()),
             commits: last(&self.commits, room(COMMIT_LINES)),

@@ -8,7 +8,7 @@ use super::own;
 use super::quote::{Clean, code, line, opening, quoted};
 use super::results::Results;
 use super::rulings::{self, Kind, Ruling};
-use crate::commands::only_looks;
+use crate::commands::{among, only_looks};
 use crate::transcript::{Transcript, Turn};
 
 /// Two screens, less a few lines for notes and corrections.
@@ -68,7 +68,8 @@ impl Page<'_> {
         let numbered = || self.turns.iter().enumerate().map(|(at, turn)| (at + 1, turn));
         let spoke = numbered().rfind(|(_, turn)| !turn.last_word().is_empty());
         // A session that is handed off from within ends on the request to do so.
-        let unfinished = last.midway && !asks_for_handoff(last);
+        let leaves = among("exit quit /exit /quit", last.prompt.trim());
+        let unfinished = last.midway && !asks_for_handoff(last) && !leaves;
         let mut parts = notes.to_vec();
         brief.next_steps.clear();
 
@@ -177,7 +178,11 @@ impl Page<'_> {
 
     /// What was asked at the very end, by either side. Whatever was asked earlier has had its answer.
     fn unanswered(&self) -> Vec<Point> {
-        let Some(last) = self.turns.last() else { return Vec::new() };
+        // A short request to hand the work off answers nothing.
+        let hands_off = |turn: &Turn| turn.prompt.len() < 80 && asks_for_handoff(turn);
+        let count = self.turns.len();
+        let count = count - usize::from(count > 1 && hands_off(&self.turns[count - 1]));
+        let last = &self.turns[count - 1];
         let (prompt, reply) = (self.clean.typed(&last.prompt), self.clean.said(last.last_word()));
         let asked: Vec<String> = if reply.is_empty() {
             let orders = ["can ", "could ", "would you", "will you", "please"];
@@ -201,7 +206,7 @@ impl Page<'_> {
             });
             asked.collect()
         };
-        let turns = vec![self.turns.len() as u32];
+        let turns = vec![count as u32];
         asked
             .into_iter()
             .take(3)
@@ -235,17 +240,8 @@ fn points_back(prompt: &str) -> bool {
 
 /// The steps that `text` names as the next ones: a sentence that says so, or the list under such a heading.
 fn next_steps(text: &str) -> Vec<String> {
-    const OPENINGS: [&str; 9] = [
-        "next:",
-        "next step",
-        "next up",
-        "the next step",
-        "remaining",
-        "still to do",
-        "what's left",
-        "todo",
-        "下一步",
-    ];
+    const OPENINGS: &str = "next:|next step|next up|the next step|remaining:|remaining work|remaining step|\
+        remaining item|remaining task|still to do|what's left|todo:|下一步";
     let mut lines = text
         .split("```")
         .step_by(2)
@@ -255,14 +251,18 @@ fn next_steps(text: &str) -> Vec<String> {
     while let Some(next) = lines.next() {
         let bare = next.replace("**", "");
         let bare = bare.trim_start_matches(['#', '-', ' ']);
-        let opens =
-            |it: &str| OPENINGS.iter().any(|opening| it.to_lowercase().starts_with(opening));
+        let opens = |it: &str| {
+            let caption = it.to_lowercase() + ":";
+            OPENINGS.split('|').any(|opening| caption.starts_with(opening))
+        };
         let Some(range) = own::sentences(bare).find(|range| opens(&bare[range.clone()])) else {
             continue;
         };
         if next.starts_with('#') || bare.ends_with([':', '：']) || bare.len() < 20 {
-            let is_item =
-                |it: &&str| it.starts_with(|c: char| c.is_ascii_digit() || "-*".contains(c));
+            let is_item = |it: &&str| {
+                let rest = it.trim_start_matches(|c: char| c.is_ascii_digit());
+                ["- ", "* ", ". ", ") "].iter().any(|mark| rest.starts_with(mark))
+            };
             return lines
                 .take_while(is_item)
                 .map(|it| line(it.split_once(' ').map_or(it, |it| it.1), 300))

@@ -147,6 +147,15 @@ impl Paths {
         Some(removed.and_then(|(_, top)| inside(&path, top)).unwrap_or(rest).into())
     }
 
+    /// Where `cd to` leads from `from`, as seen from the top of its checkout, which is empty.
+    pub(super) fn folder(&self, from: &str, to: &str) -> String {
+        let whole = to.starts_with(['/', '~']) || from.is_empty();
+        let path = if whole { to.to_owned() } else { format!("{from}/{to}") };
+        let inside = self.relative(&format!("{}/x", if path.is_empty() { "." } else { &path }));
+        let inside = inside.and_then(|it| Some(it.strip_suffix('x')?.to_owned()));
+        inside.unwrap_or_else(|| self.scrub(path)).trim_end_matches('/').into()
+    }
+
     /// Nothing where the session's folder is unknown, since an absolute path may then be anywhere.
     fn absolute(&self, path: &str) -> Option<String> {
         match path.starts_with(['/', '\\', '~']) || has_drive(path) {

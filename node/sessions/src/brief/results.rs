@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use hnode_protocol::brief::Commit;
 
 use super::quote::{Clean, code, line};
-use crate::commands::{self, Check, Did, Purpose, Verdict, among};
+use crate::commands::{self, Check, Did, Purpose, Run, Verdict, is_scratch};
 use crate::transcript::Transcript;
 
 const MAX_PULL_REQUESTS: usize = 3;
@@ -28,33 +28,43 @@ pub(super) struct Results<'a> {
 impl<'a> Results<'a> {
     pub fn of(transcript: &'a Transcript, clean: Clean<'_>) -> Self {
         let paths = clean.paths;
-        // A command that was left running ends out of order.
+        // A command that was left running ends out of order. If it is reported twice, a failure counts.
         let mut did: Vec<_> = transcript.did().collect();
-        did.sort_by_key(|&(_, time, _)| time);
+        let failed = |did: &Did| matches!(did, Did::Check(it) if it.verdict == Verdict::Failed);
+        did.sort_by_key(|&(_, time, did)| (time, failed(did)));
         let edits = transcript.work().flat_map(|(_, turn)| &turn.edits);
         let edits: Vec<_> = edits
             .filter(|it| paths.relative(&it.path).is_some() || !is_scratch(&it.path))
             .collect();
         let last = |wanted: fn(&Did) -> bool| did.iter().rfind(|it| wanted(it.2)).map(|it| it.1);
-        let edited = edits.last().map(|edit| edit.time).max(last(|did| matches!(did, Did::Edit)));
+        let edited =
+            edits.last().map(|edit| edit.time).max(last(|did| matches!(did, Did::Edit { .. })));
 
         let (mut checks, mut failures) = (Vec::<(&Check, _, _)>::new(), Vec::new());
         let (mut attempted, mut seen) = (HashSet::new(), HashSet::new());
+        let mut passed = Vec::<(String, &Run)>::new();
         for &(turn, time, did) in did.iter().rev() {
             let (command, error) = match did {
                 Did::Check(check) if seen.len() < MAX_RUNS => {
-                    let new = check.runs.iter().filter(|run| seen.insert(&run.1)).count() > 0;
-                    let mended = check.verdict != Verdict::Passed
-                        && check
-                            .runs
-                            .iter()
-                            .all(|run| checks.iter().any(|(later, ..)| covers(later, &run.1)));
+                    let placed = |run: &'a Run| (paths.folder(&check.folder, &run.folder), run);
+                    let runs: Vec<(_, &Run)> = check.runs.iter().map(placed).collect();
+                    let new = runs
+                        .iter()
+                        .filter(|(folder, run)| seen.insert((folder.clone(), &run.words)))
+                        .count()
+                        > 0;
+                    let is_covered = |(folder, run): &(String, &Run)| {
+                        passed.iter().any(|(place, later)| place == folder && later.covers(run))
+                    };
+                    let mended = check.verdict != Verdict::Passed && runs.iter().all(is_covered);
+                    let retried = runs.iter().any(is_covered);
                     if !new || mended {
                         continue;
                     }
+                    passed.extend(runs.into_iter().filter(|_| check.verdict == Verdict::Passed));
                     checks.push((check, turn, Some(time) < edited));
-                    let old =
-                        checks.len() > RECENT_CHECKS && is_outdated(&checks, checks.len() - 1);
+                    let old = (retried || checks.len() > RECENT_CHECKS)
+                        && is_outdated(&checks, checks.len() - 1);
                     if check.error.is_empty() || old {
                         continue;
                     }
@@ -109,7 +119,9 @@ impl<'a> Results<'a> {
     /// The lines of `verified`, newest first: `count` of them, and always the latest of each kind.
     pub fn verified(&self, count: usize, clean: Clean<'_>) -> Vec<String> {
         let latest = |kind| {
-            self.checks.iter().position(|(check, ..)| check.runs.iter().any(|run| run.0 == kind))
+            self.checks
+                .iter()
+                .position(|(check, ..)| check.runs.iter().any(|run| run.purpose == kind))
         };
         let mut shown: Vec<_> =
             [Purpose::Test, Purpose::Build, Purpose::Lint].into_iter().filter_map(latest).collect();
@@ -130,12 +142,17 @@ impl<'a> Results<'a> {
         shown.sort_unstable();
         let line = |at: usize| {
             let (check, _, stale) = self.checks[at];
-            format!(
-                "{}: {}{}",
-                check.verdict.word(),
-                clean.command(&check.command),
-                if stale { " (stale)" } else { "" }
-            )
+            let moves =
+                ["cd /", "cd ~", "cd \"/", "cd $"].iter().any(|it| check.command.starts_with(it));
+            let folder =
+                Some(clean.paths.folder(&check.folder, "")).filter(|it| !it.is_empty() && !moves);
+            let folder = folder.and_then(|it| match it.strip_prefix("~/") {
+                Some(rest) => Some(format!("cd ~/{} && ", shlex::try_quote(rest).ok()?)),
+                None => Some(format!("cd {} && ", shlex::try_quote(&it).ok()?)),
+            });
+            let (word, command) = (check.verdict.word(), clean.command(&check.command));
+            let stale = if stale { " (stale)" } else { "" };
+            format!("{word}: {}{command}{stale}", folder.unwrap_or_default())
         };
         shown.into_iter().map(line).collect()
     }
@@ -183,37 +200,9 @@ fn is_outdated(checks: &[(&Check, usize, bool)], at: usize) -> bool {
     let (check, _, stale) = checks[at];
     let overtakes = |later: &Check| {
         later.verdict == Verdict::Passed
-            && later.runs.iter().any(|run| check.runs.iter().any(|own| own.0 == run.0))
+            && later.runs.iter().any(|run| check.runs.iter().any(|own| own.purpose == run.purpose))
     };
     stale
         && check.verdict != Verdict::Passed
         && checks[..at].iter().any(|(later, ..)| overtakes(later))
-}
-
-/// Whether `later` passed, and ran all that `words` ran: the same program, with no narrower target.
-fn covers(later: &Check, words: &[String]) -> bool {
-    let wider = |theirs: &[String]| {
-        let widens = |word: &String| {
-            // A flag that picks tests has a value, which is a word of its own or follows `=`.
-            let value = word.split_once('=').map_or(word.as_str(), |(_, value)| value);
-            words.contains(word)
-                || among("./... .", word)
-                || value.starts_with(|c: char| c.is_ascii_digit())
-                || (value.starts_with('-')
-                    && !among("--lib --doc --bins -short --lf --onlyChanged", word))
-        };
-        theirs.first() == words.first()
-            && theirs.iter().all(widens)
-            && (theirs.len() == 1
-                || theirs.get(1) == words.get(1)
-                || theirs[1].starts_with(['-', '.']))
-    };
-    later.verdict == Verdict::Passed && later.runs.iter().any(|(_, theirs)| wider(theirs))
-}
-
-/// Whether a file outside the project is a note or a plan, which no check reads.
-fn is_scratch(path: &str) -> bool {
-    ["/tmp/", "/var/folders/", "/.claude/", "/.codex/", "\\Temp\\", "\\.claude\\"]
-        .iter()
-        .any(|it| path.contains(it))
 }

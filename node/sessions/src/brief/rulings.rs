@@ -46,7 +46,7 @@ const PHRASES: [(Kind, Place, &str); 13] = [
         "we rejected|i rejected|rejected because|rejected:|ruled out|decided against|decided not to|\
          否决|放弃了|决定不"),
     (Kind::Rejected, Place::Anywhere,
-        "do not use|don't use|never use|not use|won't use|not going to use|not going with|stop using|\
+        "do not use|don't use|never use|should not use|shouldn't use|will not use|won't use|not going to use|not going with|stop using|\
          we reject|rule out|gave up on|not an option|don't want|do not want|never want|i wouldn't|\
          不要用|不用|别用|不使用|不能用|不采用|不考虑|放弃|行不通"),
     (Kind::Rejected, Place::Opening, "scrap|let's not|拒绝"),
@@ -80,8 +80,8 @@ const FILLERS: &str =
     "actually also and but just no now oh ok okay please so then well yeah yes 请";
 /// A sentence that holds one of these reports or wonders, and rules nothing.
 const DOUBTS: &str = "dont know|dont see|dont think|dont understand|dont get|dont worry|not sure|\
-    i wonder|never mind|must be a|must have been|does not work|doesnt work|not working|i thought|\
-    keep going|dont like|question:|maybe|i think|im thinking|use case|for more information";
+    i wonder|never mind|must be a|must have been|must have broken|does not work|doesnt work|not working|i thought|\
+    keep going|dont like|question:|maybe|i think|im thinking|use case|use of |for more information";
 /// A sentence of only these words keeps the work going, and says nothing without what it answers.
 const ROUTINE: &str = "a ahead all also and both can changes commit continue create do fix for go \
     good great it just lets looks make merge now of ok okay one open option please pr push run so \
@@ -290,7 +290,11 @@ fn classify(sentence: &str, in_document: bool) -> Option<(Kind, usize)> {
         let counts = match place {
             Place::Sure => true,
             Place::Anywhere | Place::Faint => !in_document || kind == Kind::Rule,
-            Place::Opening => opens(found.start()) && (!in_document || kind == Kind::Rule),
+            Place::Opening => {
+                opens(found.start())
+                    && (!in_document || kind == Kind::Rule)
+                    && !reports(&sentence[found.start()..])
+            }
         };
         let faint = kind == Kind::Wish && place != Place::Anywhere;
         (counts && !splits_word(found.start()) && !splits_word(found.end())).then_some((
@@ -336,15 +340,27 @@ fn classify(sentence: &str, in_document: bool) -> Option<(Kind, usize)> {
     }
 }
 
+/// Whether `clause` begins like "always fails" or "never seen", which order nothing.
+fn reports(clause: &str) -> bool {
+    let rest = clause.strip_prefix("always ").or(clause.strip_prefix("never "));
+    let verb =
+        rest.and_then(|it| it.split(|c: char| !c.is_alphabetic()).next()).unwrap_or_default();
+    among("seen been had got saw heard", verb)
+        || (verb.ends_with('s') && !verb.ends_with("ss") && verb != "focus")
+        || (verb.ends_with("ed") && !verb.ends_with("eed") && verb != "embed")
+}
+
 /// "No stacking, finance can't reconcile it" turns a thing down. "No wait, …" and "no problem" do not.
 fn is_ban(sentence: &str) -> bool {
     let others = "i we you it its that thats this the wait problem worries need idea luck thanks just \
-        but not why what how change changes errors error output response difference rush sorry no lets use";
+        but not why what how change changes errors error output response difference rush sorry no lets use \
+        good more such objections comments";
     let Some(rest) = sentence.strip_prefix("no ") else { return false };
     let thing = rest.split([',', ':', ';', '.', '!']).next().unwrap_or(rest);
     let thing = thing.split(" because ").next().unwrap_or(thing);
     let words: Vec<_> = thing.split_whitespace().collect();
-    (1..=4).contains(&words.len()) && !others.split(' ').any(|it| it == words[0])
+    let reports = |word: &&str| word.ends_with("ed") || among("ran found left yet", word);
+    (1..=4).contains(&words.len()) && !among(others, words[0]) && !words.last().is_some_and(reports)
 }
 
 /// Whether `sentence` only adds to the one before: it gives the reason, or refers back to it.

@@ -1,7 +1,10 @@
 //! What git and `gh` did, from their arguments and what they printed.
 
+use std::borrow::Cow;
+
 use super::Did;
-use super::split::Step;
+use super::split::{Join, Step};
+use super::verdict::shows_failure;
 use crate::text::between;
 
 pub(super) fn report(steps: &[Step], succeeded: bool, output: &str, did: &mut Vec<Did>) {
@@ -16,6 +19,13 @@ pub(super) fn report(steps: &[Step], succeeded: bool, output: &str, did: &mut Ve
         let marks = ["fatal:", "error:", "nothing to commit", "nothing added", "no changes added"];
         output.lines().any(|line| marks.iter().any(|mark| line.starts_with(mark)))
     };
+    // After a pipe or a `;` the status says nothing of a hook or a test that stood in the way.
+    let hidden = steps.iter().rev().skip(1).any(|step| step.then != Join::And);
+    let hook_failed =
+        || [".Failed", "script failed", "hook failed"].iter().any(|it| output.contains(it));
+    let went_well =
+        || succeeded && !refused() && !(hidden && (hook_failed() || shows_failure(output)));
+    let rejected = is_push_rejected(steps, output);
     let mut announced = false;
     if ran(&["commit", "cherry-pick", "revert", "checkout", "switch"]) {
         for line in output.lines() {
@@ -35,19 +45,38 @@ pub(super) fn report(steps: &[Step], succeeded: bool, output: &str, did: &mut Ve
         };
         match output.lines().find(|line| logged(line)).and_then(|line| line.split(' ').next()) {
             Some(sha) => did.push(commit(sha, subject)),
-            None if succeeded && !refused() => did.push(commit("", subject)),
+            None if went_well() || (rejected && !output.contains("nothing to commit")) => {
+                did.push(commit("", subject))
+            }
             None => {}
         }
     }
     let opens = steps.iter().any(|step| {
         ["gh", "glab"].contains(&step.program()) && step.operands().nth(1) == Some("create")
     });
-    if ran(&["push"]) && succeeded && !refused() {
+    if ran(&["push"]) && succeeded && !refused() && !rejected {
         did.push(Did::Push);
     }
     if opens {
         did.extend(super::pull_requests(output).take(1).map(|url| Did::PullRequest(url.into())));
     }
+}
+
+/// Whether a push failed, by whichever of its last lines a pipe has left.
+pub(super) fn is_push_rejected(steps: &[Step], output: &str) -> bool {
+    let marks = ["failed to push", "[rejected]", "[remote rejected]", "about fast-forwards"];
+    steps.iter().any(|step| step.git() == "push") && marks.iter().any(|it| output.contains(it))
+}
+
+/// `output` without the commits that git lists, whose subjects may speak of failing tests.
+pub(super) fn without_subjects<'a>(steps: &[Step], output: &'a str) -> Cow<'a, str> {
+    if !steps.iter().any(|step| ["log", "commit"].contains(&step.git())) {
+        return output.into();
+    }
+    let listed = |line: &str| {
+        commit_line(line).is_some() || line.split_once(' ').is_some_and(|it| is_sha(it.0))
+    };
+    output.split_inclusive('\n').filter(|line| !listed(line)).collect()
 }
 
 /// The first line of the message that `git commit` is given.

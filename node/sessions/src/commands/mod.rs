@@ -1,5 +1,6 @@
 //! What a shell command and its result tell about the work, whichever client ran it.
 
+mod check;
 mod git;
 mod purpose;
 mod split;
@@ -7,21 +8,17 @@ mod split;
 mod tests;
 mod verdict;
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-pub(crate) use self::purpose::{Purpose, among};
-use self::split::{Join, Step, split};
+pub(crate) use self::check::{Check, Run};
+pub(crate) use self::purpose::{Purpose, among, is_scratch};
+use self::split::{Step, split};
 pub(crate) use self::verdict::Verdict;
-use self::verdict::{error, judge, pipeline_length};
+use self::verdict::error;
+use crate::text::without_colours;
 use crate::{Call, Outcome, shorten};
-
-/// A longer script is mostly something else than its checks, so they are quoted alone.
-const SCRIPT_BYTES: usize = 400;
-/// No check is longer, short of a list of files.
-const CHECK_BYTES: usize = 1000;
 
 /// One thing that a command did.
 #[derive(Debug)]
@@ -32,8 +29,10 @@ pub(crate) enum Did {
         what: String,
         failure: Option<Failure>,
     },
-    /// It changed files, which it does not name.
-    Edit,
+    /// It changed files, which it does not name: before its checks, or `after` them.
+    Edit {
+        after: bool,
+    },
     /// `sha` is empty if git did not print it.
     Commit {
         sha: String,
@@ -45,18 +44,6 @@ pub(crate) enum Did {
     PullRequest(String),
 }
 
-/// A run of tests, a build or a linter, or of several in one command.
-#[derive(Debug)]
-pub(crate) struct Check {
-    /// As it was typed.
-    pub command: String,
-    /// Each checking program with its arguments, and without what it was piped into.
-    pub runs: Vec<(Purpose, Vec<String>)>,
-    pub verdict: Verdict,
-    /// Empty unless it failed.
-    pub error: String,
-}
-
 #[derive(Debug)]
 pub(crate) struct Failure {
     pub command: String,
@@ -66,7 +53,7 @@ pub(crate) struct Failure {
 /// What the shell call `call` did.
 pub(crate) fn read(call: &Call) -> Vec<Did> {
     let (steps, mut did) = (split(&call.input), Vec::new());
-    let purposes: Vec<_> = steps.iter().map(purpose::of).collect();
+    let mut purposes: Vec<_> = steps.iter().map(purpose::of).collect();
     if call.outcome == Outcome::Refused || purposes.iter().all(|&it| it == Purpose::Look) {
         // The user may have pushed from another terminal.
         let asks = steps.iter().any(|step| step.git() == "status");
@@ -74,8 +61,20 @@ pub(crate) fn read(call: &Call) -> Vec<Did> {
         return Vec::from_iter(level.then_some(Did::Push));
     }
     let output = without_colours(&call.output);
-    did.extend(purposes.contains(&Purpose::Edit).then_some(Did::Edit));
-    let checks = checks(call, &steps, &purposes, &output);
+    // Tests that something unknown started, such as a container or an alias, show by their output.
+    let unknown =
+        |at: &usize| purposes[*at] == Purpose::Other && !among("git gh curl", steps[*at].program());
+    if !purposes.iter().any(|it| it.is_check())
+        && let Some(at) = (0..steps.len()).rfind(unknown)
+        && verdict::shows_tests(&output)
+    {
+        purposes[at] = Purpose::Test;
+    }
+    let edited = purposes.iter().rposition(|&it| it == Purpose::Edit);
+    did.extend(
+        edited.map(|at| Did::Edit { after: purposes[at..].iter().all(|it| !it.is_check()) }),
+    );
+    let checks = check::of(call, &steps, &purposes, &output);
     let explained = checks.iter().any(|check| check.verdict == Verdict::Failed);
     did.extend(checks.into_iter().map(Did::Check));
 
@@ -86,7 +85,8 @@ pub(crate) fn read(call: &Call) -> Vec<Did> {
         let verbs = step.operands().take(if step.git().is_empty() { 2 } else { 1 });
         verbs.fold(step.program().to_owned(), |what, verb| what + " " + verb)
     };
-    match (call.outcome, acts.last()) {
+    let rejected = git::is_push_rejected(&steps, &output);
+    match (if rejected { Outcome::Failed(None) } else { call.outcome }, acts.last()) {
         (Outcome::Succeeded, _) => {
             did.extend(acts.iter().map(|step| Did::Attempt { what: what(step), failure: None }));
         }
@@ -97,8 +97,8 @@ pub(crate) fn read(call: &Call) -> Vec<Did> {
             let looked =
                 steps.iter().zip(&purposes).any(|(step, &it)| it == Purpose::Look && blames(step));
             let is_last = purposes.last() != Some(&Purpose::Look);
-            if !looked && (is_last || !error.is_empty()) {
-                let error = if error.is_empty() { last_line(&output) } else { error };
+            if !looked && (is_last || rejected || !error.is_empty()) {
+                let error = if error.is_empty() { last_resort(&output) } else { error };
                 let start = acts.first().map_or(0, |first| first.span.start);
                 let command = call.input.get(start..last.span.end).unwrap_or(&call.input).into();
                 did.push(Did::Attempt {
@@ -118,6 +118,12 @@ pub fn only_looks(command: &str) -> bool {
     split(command).iter().all(|step| purpose::of(step) == Purpose::Look)
 }
 
+/// Whether `call` ended with status 0 although a check in it failed, as one in a pipe does.
+pub fn hides_failure(call: &Call) -> bool {
+    let failed = |did: &Did| matches!(did, Did::Check(check) if check.verdict == Verdict::Failed);
+    call.tool == Call::SHELL && call.outcome == Outcome::Succeeded && read(call).iter().any(failed)
+}
+
 /// What the checks in `command` are for.
 pub(crate) fn purposes(command: &str) -> Vec<Purpose> {
     split(command).iter().map(purpose::of).filter(|it| it.is_check()).collect()
@@ -132,56 +138,12 @@ pub(crate) fn pull_requests(text: &str) -> impl Iterator<Item = &str> {
     URL.iter().flat_map(|url| url.find_iter(text)).map(|found| found.as_str())
 }
 
-/// One check for the whole command, unless only a part of it is known to have passed.
-fn checks(call: &Call, steps: &[Step], purposes: &[Purpose], output: &str) -> Vec<Check> {
-    let (script, pipefail) = (&call.input, steps.iter().any(|step| step.has(&["pipefail"])));
-    let end_of = |at: usize| at + pipeline_length(&steps[at..]) - 1;
-    let moved = |at: usize| steps[..at].iter().rfind(|step| step.program() == "cd");
-    let text = |from: usize, to: usize| {
-        script.get(steps[from].span.start..steps[to].span.end).unwrap_or(script)
-    };
-    let places: Vec<_> = (0..steps.len()).filter(|&at| purposes[at].is_check()).collect();
-    let verdicts: Vec<_> =
-        places.iter().map(|&at| judge(&steps[at..], pipefail, call.outcome, output)).collect();
-    let check = |places: &[usize], verdict: Verdict, whole: Option<&str>| {
-        let folder = moved(places[0]).and_then(|cd| script.get(cd.span.clone()));
-        let alone = folder.into_iter().chain(places.iter().map(|&at| text(at, end_of(at))));
-        let mut command = whole
-            .map_or_else(|| alone.collect::<Vec<_>>().join(" && "), String::from)
-            .replace("\\\n", "");
-        shorten(&mut command, CHECK_BYTES);
-        let runs = places.iter().map(|&at| (purposes[at], steps[at].words.clone())).collect();
-        let error = if verdict == Verdict::Failed { error(output) } else { String::new() };
-        Check { command, runs, verdict, error }
-    };
-    let (Some(&last), Some(&worst)) = (places.last(), verdicts.iter().max()) else {
-        return Vec::new();
-    };
-    if worst == Verdict::Unknown && verdicts.contains(&Verdict::Passed) {
-        return places
-            .iter()
-            .zip(verdicts)
-            .map(|(&at, verdict)| check(&[at], verdict, None))
-            .collect();
-    }
-    // What follows the checks, such as a commit, is not to be run again by whoever repeats them.
-    let after = end_of(last) + 1;
-    let harmless = purposes[after..].iter().all(|&it| it == Purpose::Look)
-        && steps[after - 1].then != Join::Background;
-    let whole = if harmless { script.trim() } else { script[..steps[after - 1].span.end].trim() };
-    let fits = whole.len() <= SCRIPT_BYTES && !whole.contains('\n');
-    vec![check(&places, worst, fits.then_some(whole))]
-}
-
-fn last_line(output: &str) -> String {
-    let mut told = output.trim_end().lines().filter(|line| !line.starts_with("hint:"));
-    let mut line = told.next_back().unwrap_or_default().trim().to_owned();
+/// The line that most likely says why a command failed, where none looks like an error.
+fn last_resort(output: &str) -> String {
+    // Git gives its reason first, and then hints.
+    let mut lines = output.trim().lines().filter(|line| !line.starts_with("Exit code "));
+    let told = if output.contains("\nhint: ") { lines.next() } else { lines.next_back() };
+    let mut line = told.unwrap_or_default().trim().to_owned();
     shorten(&mut line, 200);
     line
-}
-
-fn without_colours(output: &str) -> Cow<'_, str> {
-    static COLOUR: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new("\x1b\\[[0-9;?]*[A-Za-z]").ok());
-    COLOUR.as_ref().map_or(output.into(), |colour| colour.replace_all(output, ""))
 }

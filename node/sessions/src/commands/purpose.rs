@@ -1,5 +1,7 @@
 //! What a step of a script is for, by its program and arguments.
 
+use std::path::Path;
+
 use super::split::Step;
 
 /// What a step does.
@@ -53,6 +55,9 @@ const TASKS: [(Purpose, &str); 3] = [
     (Purpose::Build, "build compile"),
 ];
 
+/// With one of these in its name, a task only prepares for checks.
+const CHORES: &str = "clean data fixtures gen generate reset seed setup";
+
 /// Whether `word` is one of those in `list`.
 pub(crate) fn among(list: &str, word: &str) -> bool {
     list.split(' ').any(|known| known.eq_ignore_ascii_case(word))
@@ -61,35 +66,62 @@ pub(crate) fn among(list: &str, word: &str) -> bool {
 pub(super) fn of(step: &Step) -> Purpose {
     let (program, git) = (step.program(), step.git());
     let first = step.operands().next().unwrap_or_default();
-    let scratch = |path: &str| path.starts_with(['/', '$', '~']) || path.ends_with(".log");
+    if edits(step, first) {
+        return Purpose::Edit;
+    }
+    let only_asks = "--help -h --version --list -list --listTests --collect-only --co --dry-run";
+    let asks = step.words.iter().skip(1).any(|word| among(only_asks, word))
+        || (program == "tsc" && step.has(&["-v"]));
+    if program.is_empty() || among(LOOKS, program) || among(GIT_LOOKS, git) || asks {
+        return Purpose::Look;
+    }
+    let sets_up =
+        among("version help cache config install autoupdate", first) || step.has(&["--init"]);
+    let looks = step.operands().take(2).any(|verb| among(LOOKING_VERBS, verb))
+        || (program == "gh" && first == "api" && !step.has(&["-X", "--method", "-f", "-F"]));
+    match check(step, first).filter(|_| !sets_up) {
+        Some(Purpose::Test) if step.has(&["--no-run"]) => Purpose::Build,
+        Some(check) => check,
+        None if looks && git.is_empty() => Purpose::Look,
+        None => Purpose::Other,
+    }
+}
+
+/// Whether a file is a note, a plan or a log, which no check reads.
+pub(crate) fn is_scratch(path: &str) -> bool {
+    let folders = ["/tmp/", "/var/folders/", "/.claude/", "/.codex/", "\\Temp\\", "\\.claude\\"];
+    ["/dev/", "$"].iter().any(|it| path.starts_with(it))
+        || path.ends_with(".log")
+        || (folders.iter().any(|it| path.contains(it)) && !path.contains("worktrees"))
+}
+
+fn edits(step: &Step, first: &str) -> bool {
+    let (program, git) = (step.program(), step.git());
     let in_place = step.words.iter().any(|it| it.starts_with("-i") || it.starts_with("-pi"));
-    let writes = step.writes.iter().any(|path| !scratch(path));
-    if (among("sed perl", program) && in_place)
-        || (among("cat echo printf", program) && writes)
-        || (program == "tee" && !step.input.is_empty() && !scratch(first))
+    // What has no extension is more often a folder of build results than a source file.
+    let is_source = |path: &str| {
+        !is_scratch(path)
+            && Path::new(path).extension().is_some_and(|it| it != "out" && it != "bak")
+    };
+    let script_writes =
+        [".write(", ".write_text(", "writeFileSync("].iter().any(|it| step.input.contains(it));
+    (among("sed perl", program) && in_place && !step.operands().last().is_some_and(is_scratch))
+        || (among("cat echo printf", program) && step.writes.iter().any(|path| !is_scratch(path)))
+        || (program == "tee" && !step.input.is_empty() && !is_scratch(first))
+        || (among("rm mv", program) && step.operands().any(is_source))
+        || (among(INTERPRETERS, program) && script_writes)
         || program == "patch"
         || among(GIT_EDITS, git)
         || (among("checkout switch", git) && !step.has(&["-b", "-B", "-c", "-C"]))
         || (git == "reset" && step.has(&["--hard"]))
-    {
-        return Purpose::Edit;
-    }
-    let only_asks = ["--help", "-h", "--version", "--list", "--collect-only", "--dry-run"];
-    if program.is_empty() || among(LOOKS, program) || among(GIT_LOOKS, git) || step.has(&only_asks)
-    {
-        return Purpose::Look;
-    }
-    let check = check(step, first).filter(|_| !among("version help cache config install", first));
-    let looks = step.operands().take(2).any(|verb| among(LOOKING_VERBS, verb))
-        || (program == "gh" && first == "api" && !step.has(&["-X", "--method", "-f", "-F"]));
-    check.unwrap_or(if looks && git.is_empty() { Purpose::Look } else { Purpose::Other })
 }
 
 fn check(step: &Step, first: &str) -> Option<Purpose> {
     let program = step.program();
     let named = |name: &str| {
         let has = |list| name.split([':', '-', '_', '/', '.']).any(|part| among(list, part));
-        TASKS.into_iter().find(|(_, list)| has(list)).map(|(purpose, _)| purpose)
+        let task = TASKS.into_iter().find(|(_, list)| has(list));
+        task.filter(|_| !has(CHORES)).map(|(purpose, _)| purpose)
     };
     let tool = |name| {
         let tools = [(Purpose::Test, TEST_TOOLS), (Purpose::Lint, LINT_TOOLS)];
@@ -107,10 +139,13 @@ fn check(step: &Step, first: &str) -> Option<Purpose> {
     } else if among(TOOLCHAINS, program) {
         named(first).filter(|_| !first.contains(['/', '.']))
     } else if among(TASK_RUNNERS, program) {
-        let mut names = step.operands().filter(|it| !it.contains(['/', '=']));
-        let installs = among("add install i remove uninstall update why", first);
-        let bare = (program == "make" && first.is_empty()).then_some(Purpose::Build);
-        names.find_map(|name| tool(name).or(named(name))).filter(|_| !installs).or(bare)
+        let manages =
+            |word: &&str| among("add i info install ls remove uninstall update view why", word);
+        let names = step.operands().take_while(|it| !manages(it));
+        let mut names = names.filter(|it| !it.contains(['/', '=']));
+        let bare =
+            program == "make" && step.operands().all(|it| it == "all" || it.parse::<u8>().is_ok());
+        names.find_map(|name| tool(name).or(named(name))).or(bare.then_some(Purpose::Build))
     } else if step.has(&["--test", "--build"]) && among("node tsx cmake", program) {
         Some(if program == "cmake" { Purpose::Build } else { Purpose::Test })
     } else if among(INTERPRETERS, program) && !step.has(&["-c", "-e", "-"]) {

@@ -5,11 +5,11 @@ use std::ops::Range;
 
 /// What may stand before a program without changing which program it is.
 #[rustfmt::skip]
-const LAUNCHERS: [&str; 36] = [
+const LAUNCHERS: [&str; 37] = [
     "!", "{", "if", "then", "else", "elif", "do", "while", "until", "time", "env", "sudo", "nice",
     "nohup", "exec", "timeout", "gtimeout", "xvfb-run", "rtk", "npx", "bunx", "uvx", "bun x",
     "uv run", "poetry run", "pipenv run", "hatch run", "pdm run", "bundle exec", "pnpm exec",
-    "pnpm dlx", "mise exec", "mise x", "python -m", "python3 -m", "go tool",
+    "pnpm dlx", "mise exec", "mise x", "python -m", "python3 -m", "go tool", "coverage run",
 ];
 
 /// Longest first.
@@ -30,6 +30,8 @@ const JOINS: [(&str, Join); 9] = [
 pub(super) struct Step {
     /// Unquoted, from the program on: variables and launchers such as `npx` are left out.
     pub words: Vec<String>,
+    /// Those variables and launchers.
+    pub before: Vec<String>,
     /// The files that its output is redirected to.
     pub writes: Vec<String>,
     /// Its here-document.
@@ -64,6 +66,10 @@ impl Step {
     /// Whether any of `options` is an argument.
     pub fn has(&self, options: &[&str]) -> bool {
         self.words.iter().skip(1).any(|word| options.contains(&word.as_str()))
+    }
+
+    pub fn is_launched_by(&self, launchers: &[&str]) -> bool {
+        self.before.iter().any(|word| launchers.contains(&word.as_str()))
     }
 
     /// Git's command, such as `commit`; empty for another program.
@@ -101,12 +107,13 @@ impl Step {
             };
             rest = rest.get(length..).unwrap_or_default();
         }
-        self.words.drain(..self.words.len() - rest.len());
+        self.before = self.words.drain(..self.words.len() - rest.len()).collect();
     }
 }
 
 fn program(word: &str) -> &str {
-    word.rsplit(['/', '\\']).next().unwrap_or(word).trim_end_matches(".exe")
+    let name = word.rsplit(['/', '\\']).next().unwrap_or(word).trim_end_matches(".exe");
+    if name.starts_with("python3.") { "python3" } else { name }
 }
 
 /// The steps of `script`, in order.

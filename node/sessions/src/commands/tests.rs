@@ -25,13 +25,17 @@ fn checks_are_told_from_what_only_mentions_one() {
             "go test ./...|CI=1 timeout 60 npx vitest run|uv run --with x pytest -q|python3 -m unittest|\
             cargo +nightly nextest run|pnpm --filter web test:unit|mise run test:ci|./gradlew :app:test|bun test|\
             make -C api test|node --test|bash scripts/run_tests.sh|tests/run|python manage.py test|\
-            npx playwright test|.venv/bin/pytest|dotnet test|yarn jest src",
+            npx playwright test|.venv/bin/pytest|dotnet test|yarn jest src|\
+            python3.12 -m pytest|coverage run -m pytest",
         ),
         (
             Purpose::Lint,
             "cargo clippy|cargo fmt --check|go vet ./...|ruff check .|npx tsc --noEmit|npm run lint|gofmt -l .|npm run format:check",
         ),
-        (Purpose::Build, "go build ./...|npm run build|make|cmake --build out"),
+        (
+            Purpose::Build,
+            "go build ./...|npm run build|make|make -j 8|cmake --build out|cargo test --no-run",
+        ),
     ] {
         commands
             .split('|')
@@ -50,6 +54,14 @@ fn checks_are_told_from_what_only_mentions_one() {
         "test -f x # pytest",
         "which pytest",
         "pip install pytest",
+        "npm ls vitest",
+        "pnpm --filter web add -D vitest",
+        "npx tsc --init",
+        "npx tsc -v",
+        "pre-commit autoupdate",
+        "python scripts/seed_test_data.py",
+        "npm run db:test:reset",
+        "pytest --co -q",
     ] {
         assert_eq!(purposes(command), [], "{command}");
     }
@@ -93,6 +105,20 @@ fn a_pipe_hides_no_failure() {
         ("cargo clippy", "    Finished `dev` profile", "error: could not compile `shop`"),
         ("ruff check", "All checks passed!", "Found 2 errors."),
         ("gofmt -l .", "", "cart.go"),
+        ("yarn test", "3 passing", "3 passing\nerror Command failed with exit code 1."),
+        ("just test", "3 passed", "3 passed\nerror: Recipe `test` failed on line 3"),
+        ("npm test", "3 passing", "3 passing\na.ts(1,2): error TS2322: no"),
+        ("cargo test", "test result: ok.", "test result: ok.\nerror: 1 target failed:"),
+        ("tox", "3 passed", "3 passed\n  lint: FAIL code 1"),
+        (
+            "ruff format --check",
+            "3 files already formatted",
+            "1 file would be reformatted, 3 files already formatted",
+        ),
+        ("npx eslint .", "", "(0 errors, 3 warnings)\nESLint found too many warnings"),
+        ("mise run lint", "0 issues.", "mise ERROR error parsing config file"),
+        ("docker compose run web ./t", "3 passed in 0.1s", "1 failed, 2 passed in 0.1s"),
+        ("npm t", "Tests:  3 passed, 3 total", "Tests:  1 failed, 3 total"),
         ("pytest", "1 passed in 0.1s\r\n", "bash: pytest: command not found"),
     ] {
         let command = format!("{runner} 2>&1 | tail -5");
@@ -122,17 +148,45 @@ fn a_doubt_is_never_a_pass() {
         ("go test ./...", Outcome::Unknown, "ok  a", "unknown"),
         ("go test ./...", Outcome::Unknown, "--- FAIL: TestA", "failed"),
         ("go test ./... | tail", Outcome::Failed(Some(143)), "ok  a", "failed"),
+        ("pytest | tail -3", OK, "!!! KeyboardInterrupt !!!\n3 passed in 1s", "unknown"),
+        ("timeout 60 go test ./... | tail", OK, "ok  a", "unknown"),
+        ("go test ./... | tee log", OK, "<persisted-output>\nok  a", "unknown"),
+        ("npx eslint . | tail -1", OK, "", "unknown"),
+        ("npx tsc | grep -v legacy/", OK, "", "unknown"),
+        ("npx tsc | grep error", NO, "", "passed"),
+        ("npx jest | grep ^Tests:", OK, "Tests: 3 passed", "passed"),
+        ("! pytest", OK, "", "unknown"),
+        ("set +o pipefail; pytest | tail -1 && git status", OK, "1 failed", "failed"),
+        ("pytest a; pytest b", OK, "ERROR: file or directory not found: a\n3 passed", "failed"),
+        ("pytest | tail -1; npm test | tail", OK, "3 passed\nsh: 1: vitest: not found", "failed"),
+        ("pytest -s", OK, "FAILED to connect, retrying\n3 passed in 1s", "passed"),
+        (
+            "pytest | tail -1; git log --oneline",
+            OK,
+            "3 passed\n1234abc fix: 2 failing tests",
+            "passed",
+        ),
         ("go build ./... 2>/dev/null | tail", OK, "", "unknown"),
         ("pytest; go test ./... | tail", OK, "No module named x\nok  a", "failed"),
     ] {
         assert_eq!(lines(command, outcome, output), [format!("{verdict}: {command}")]);
     }
     assert_eq!(lines("make test &", OK, ""), ["unknown: make test"]);
+    assert_eq!(lines("npm run build &\nsleep 2", OK, ""), ["unknown: npm run build"]);
+    assert_eq!(lines("git stash && pytest; git stash pop", OK, "3 passed"), [""; 0]);
     assert_eq!(lines("pytest", Outcome::Refused, ""), [""; 0]);
 }
 
 #[test]
 fn a_check_is_quoted_without_what_should_not_be_repeated() {
+    for (command, outcome, output, quoted) in [
+        ("(cd api && go test) && git push", OK, "ok  a", "cd api && go test"),
+        ("if pytest; then git push; fi", OK, "3 passed", "pytest"),
+        ("rm -rf data && git push -f && pytest", OK, "", "pytest"),
+        ("cargo build && ./app", NO, "    Finished `dev`\nError: no", "cargo build"),
+    ] {
+        assert_eq!(lines(command, outcome, output), [format!("passed: {quoted}")]);
+    }
     assert_eq!(
         lines("cd api && go test && git push", NO, "ok  a\nerror: failed to push"),
         ["passed: cd api && go test"]
@@ -169,8 +223,17 @@ fn a_commit_is_known_however_quietly_it_was_made() {
         commits("git commit -qF - <<EOF && git log --oneline\nUp\nEOF", OK, "1234abc Up"),
         ["1234abc|Up"]
     );
+    assert_eq!(commits("git commit -qm x && git push", NO, "error: failed to push"), ["|x"]);
     assert_eq!(commits("git commit -qm x", NO, ""), [""; 0]);
+    assert_eq!(commits("git commit -m x | tail", OK, "husky - pre-commit script failed"), [""; 0]);
+    assert_eq!(commits("pytest && git commit -qm x; git status", OK, "1 failed"), [""; 0]);
     assert_eq!(commits("git commit -qm x | tail", OK, "nothing to commit"), [""; 0]);
+}
+
+#[test]
+fn a_push_that_was_rejected_behind_a_pipe_is_a_failure() {
+    let did = did("git push 2>&1 | tail -1", OK, "hint: See the 'Note about fast-forwards'");
+    assert!(matches!(&did[..], [Did::Attempt { failure: Some(_), .. }]), "{did:?}");
 }
 
 #[test]

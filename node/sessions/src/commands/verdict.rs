@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::purpose::{self, Purpose, among};
+use super::purpose::{Purpose, among};
 use super::split::{Join, Step};
 use crate::{Outcome, shorten};
 
@@ -62,14 +62,17 @@ static FAILED: LazyLock<Marks> = LazyLock::new(|| {
         | ^[1-9]\d*\ issues?\b | ^\*\ \w+:\ [1-9]\d*$ | ^(\#|ℹ)\ fail\ [1-9] | (Failures|Errors):\ [1-9]
         | test\ result:\ FAILED | ^error:\ (could\ not\ compile|test\ failed|script\ ) | (BUILD|TEST)\ FAIL
         | ERROR\ task\ failed | ^npm\ (ERR!|error) | ELIFECYCLE | ^make\S*:\ \*\*\* | ^Failed\ to\ compile
-        | \b[1-9]\d*\ tests?\ failed | ^ERROR:?\ .*(coverage|Coverage).*threshold",
+        | \b[1-9]\d*\ tests?\ failed | ^ERROR:?\ .*(coverage|Coverage).*threshold
+        | coverage\ threshold.*not\ met | ^error\ Command\ failed | ^error:\ (Recipe|doctest\ failed|\d+\ targets?\ failed)
+        | \berror\ TS\d | :\ FAIL\ code\ \d | would\ be\ reformatted | found\ too\ many\ warnings
+        | ^ERROR:\ (file\ or\ directory\ )?not\ found | ^mise\ ERROR",
     )
 });
 
 /// Errors, which a passing test may also print.
 static ERRORS: LazyLock<Marks> = LazyLock::new(|| {
     Marks::new(
-        r"^\S+\.\w+:\d+:\d+:\ | ^\S+\.go:\d+:\ | ^\s*(error|fatal)(\[\w+\])?:\  | \berror\ TS\d | :\ error\b
+        r"^\S+\.\w+:\d+:\d+:\ | ^\S+\.go:\d+:\ | ^\s*(error|fatal)(\[\w+\])?:\  | ^sh:.*not\ found | :\ error\b
         | ^\s*\d+:\d+\ +error\  | ^[\w.]*(Error|Exception)\b | ^E\ {3} | ^ERROR\b | level=error | ^vet:\
         | command\ not\ found | No\ such\ file\ or | No\ module\ named | [Oo]peration\ not\ permitted
         | ^exit\ status\ [1-9] | exit(ed\ with)?\ code\ [1-9] | ^Diff\ in\  | [Ww]ould\ reformat | ^\[warn\]
@@ -94,6 +97,24 @@ static CLEAN: LazyLock<Marks> = LazyLock::new(|| {
     )
 });
 
+/// Lines that only a test runner prints, whatever started it.
+static SUMMARY: LazyLock<Marks> = LazyLock::new(|| {
+    Marks::new(
+        r"^(=+\ )?\d+\ (passed|failed).*\ in\ [\d.]+s | ^(ok|FAIL)\ *\t\S+\s+([\d.]+s|\(cached\))
+        | ^test\ result:\  | ^\ *Tests:?\ +\d+\ (passed|failed) | ^Ran\ \d+\ tests?\ in\ ",
+    )
+});
+
+/// Whether `output` is that of a test run.
+pub(super) fn shows_tests(output: &str) -> bool {
+    SUMMARY.found(output)
+}
+
+/// Whether a runner says in `output` that it failed.
+pub(super) fn shows_failure(output: &str) -> bool {
+    FAILED.found(output)
+}
+
 /// Lines that may say why any command failed.
 static CAUSES: LazyLock<Marks> = LazyLock::new(|| {
     Marks::new(
@@ -102,10 +123,16 @@ static CAUSES: LazyLock<Marks> = LazyLock::new(|| {
 });
 
 /// The verdict on the check that is `steps[0]`, where the script ended in `outcome` and printed `output`.
-pub(super) fn judge(steps: &[Step], pipefail: bool, outcome: Outcome, output: &str) -> Verdict {
+pub(super) fn judge(
+    steps: &[Step],
+    purpose: Purpose,
+    pipefail: bool,
+    outcome: Outcome,
+    output: &str,
+) -> Verdict {
     let (pipeline, later) = steps.split_at(pipeline_length(steps));
     let [check, filters @ ..] = pipeline else { return Verdict::Unknown };
-    let own_status = filters.is_empty() || pipefail;
+    let own_status = (filters.is_empty() || pipefail) && !check.is_launched_by(&["!"]);
     let echoed = echoed_status(pipeline, later, own_status, output);
     let decides = own_status
         && steps.iter().rev().skip(1).all(|it| matches!(it.then, Join::And | Join::Pipe))
@@ -117,16 +144,26 @@ pub(super) fn judge(steps: &[Step], pipefail: bool, outcome: Outcome, output: &s
         && output.lines().any(|line| {
             line.ends_with(".go") && (!line.contains(' ') || line.starts_with("diff "))
         });
+    // These never hide a failure from their status, and passing tests may log the word.
+    let last_line = output.trim_end().lines().next_back().unwrap_or_default();
+    let is_sure = among("go cargo pytest", check.program())
+        && TESTS_PASSED.found(last_line)
+        && !FAILED.found(last_line);
     match outcome {
         _ if lists || echoed == Some(false) => Verdict::Failed,
         // What later steps print, such as a commit's subject, is not the check's.
-        Outcome::Succeeded if decides && !later.is_empty() => Verdict::Passed,
+        Outcome::Succeeded if decides && (is_sure || !later.is_empty()) => Verdict::Passed,
         _ if FAILED.found(output) => Verdict::Failed,
         Outcome::Unknown | Outcome::Refused => Verdict::Unknown,
         _ if echoed == Some(true) => Verdict::Passed,
         Outcome::Succeeded if decides => Verdict::Passed,
+        _ if pipeline.iter().any(|it| it.then == Join::Background) => Verdict::Unknown,
         Outcome::Failed(_) if later.is_empty() && !greps => Verdict::Failed,
-        _ => read(check, filters, later, outcome == Outcome::Succeeded, output),
+        _ => {
+            let found_nothing = greps && outcome == Outcome::Failed(Some(1)) && output.is_empty();
+            let ran = outcome == Outcome::Succeeded || found_nothing;
+            read(check, purpose == Purpose::Test, filters, later, ran, output)
+        }
     }
 }
 
@@ -158,10 +195,18 @@ fn echoed_status(pipeline: &[Step], later: &[Step], own: bool, output: &str) -> 
 }
 
 /// The verdict from the output alone, in which no runner has said that it failed.
-fn read(check: &Step, filters: &[Step], later: &[Step], ran: bool, output: &str) -> Verdict {
-    let is_test = purpose::of(check) == Purpose::Test;
+fn read(
+    check: &Step,
+    is_test: bool,
+    filters: &[Step],
+    later: &[Step],
+    ran: bool,
+    output: &str,
+) -> Verdict {
     let errors = output.lines().any(|line| ERRORS.found(line) && !line.contains(": warning"));
-    let passed = TESTS_PASSED.found(output) || (!is_test && CLEAN.found(output));
+    let clean = !is_test && CLEAN.found(output);
+    // Tests that passed after it speak for a build or a linter, unless its own words were thrown away.
+    let passed = clean || (TESTS_PASSED.found(output) && (is_test || check.writes.is_empty()));
     let banner = |line: &str| {
         line.trim().is_empty()
             || line.starts_with(['$', '>'])
@@ -171,13 +216,24 @@ fn read(check: &Step, filters: &[Step], later: &[Step], ran: bool, output: &str)
     // Builds and linters say nothing when all is well, and so does a test whose successes are filtered out.
     let silent = ran
         && check.writes.is_empty()
+        // ESLint's report ends in a blank line.
+        && (check.program() == "go" || !filters.iter().any(|it| it.program() == "tail" && it.has(&["-1", "1"])))
         && (!is_test || filters.iter().any(|filter| filter.has(&["-v", "-vE", "-Ev"])))
         && output.lines().all(banner);
     // Among several checks, one's passing says nothing of another that could not start.
-    let unstarted = ["command not found", "No module named"].iter().any(|it| output.contains(it));
-    if errors && (unstarted || !(is_test && passed)) {
+    let unstarted = ["command not found", ": not found", "No module named"];
+    let unstarted = unstarted.iter().any(|it| output.contains(it));
+    // The errors are then logged by tests, or come from a later step.
+    let excused = if is_test { passed } else { clean && filters.is_empty() && !later.is_empty() };
+    // `go test` has no last line that tells a whole run from one that was cut short.
+    let cut_short = ["KeyboardInterrupt", "<persisted-output>"]
+        .iter()
+        .any(|it| output.contains(it))
+        || (check.program() == "go" && is_test && check.is_launched_by(&["timeout", "gtimeout"]));
+    let hidden = cut_short || filters.iter().any(|filter| may_hide_failure(filter, output));
+    if errors && (unstarted || !excused) {
         Verdict::Failed
-    } else if (passed || silent) && !filters.iter().any(|filter| may_hide_failure(filter, output)) {
+    } else if (passed || silent) && !hidden {
         Verdict::Passed
     } else {
         Verdict::Unknown
@@ -186,7 +242,7 @@ fn read(check: &Step, filters: &[Step], later: &[Step], ran: bool, output: &str)
 
 fn may_hide_failure(filter: &Step, output: &str) -> bool {
     match filter.program() {
-        "tail" | "tee" | "cat" => false,
+        "tail" | "tee" | "cat" | "cut" => false,
         "head" => {
             let count =
                 filter.words.last().and_then(|it| it.trim_start_matches(['-', 'n']).parse().ok());
@@ -194,9 +250,15 @@ fn may_hide_failure(filter: &Step, output: &str) -> bool {
         }
         "grep" | "egrep" | "rg" => {
             let pattern = filter.words[1..].join(" ").to_lowercase();
-            let names_failure =
-                ["fail", "error", "test result"].iter().any(|it| pattern.contains(it));
-            filter.has(&["-c", "-q"]) || filter.has(&["-v", "-vE", "-Ev"]) == names_failure
+            let names = |list: &str| list.split('|').any(|it| pattern.contains(it));
+            let keeps_failures = match filter.has(&["-v", "-vE", "-Ev"]) {
+                true => {
+                    !names("fail|error")
+                        && names("ok|no test|pass|run|warn|info|debug|download|#|^$")
+                }
+                false => names("fail|error|test result|tests"),
+            };
+            filter.has(&["-c", "-q"]) || !keeps_failures
         }
         _ => true,
     }
@@ -209,8 +271,8 @@ pub(super) fn error(output: &str) -> String {
         |line: &&str| ERRORS.found(line) || FAILED.found(line) || line.contains("_test.go:");
     let lines = || output.lines().filter(telling);
     // A verbose run logs much before its first failure.
-    let from_failure =
-        lines().skip_while(|line| output.contains("--- FAIL") && !line.contains("--- FAIL"));
+    let verbose = output.contains("--- FAIL");
+    let from_failure = lines().skip_while(|line| verbose && !line.contains("--- FAIL"));
     let mut found: Vec<_> = from_failure.filter(specific).take(ERROR_LINES).collect();
     if found.is_empty() {
         found.extend(lines().filter(|line| CAUSES.found(line)).take(1));

@@ -144,6 +144,8 @@ pub enum Event {
     Shown(String),
     /// The user approved this plan.
     Plan(String),
+    /// Commands run in this folder from now on. Empty for the one that the session began in.
+    Folder(String),
     /// The agent started this shell command.
     Command(String),
     /// A call ended. Readers report other tools than the shell only if [`Sink::wants_output`].

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::mem;
 
 use super::{Call, Event, Homes, Outcome, Session, Sink, Todo, fingerprint};
-use crate::commands::{self, Did};
-use crate::text::CUT;
+use crate::commands::{self, Check, Did};
+use crate::text::{CUT, without_colours};
 use crate::{Error, Result, shorten};
 
 /// Longer commands are mostly files written through a here-document.
@@ -35,8 +35,10 @@ pub(crate) struct Transcript {
     next: Turn,
     /// Counts events, which orders edits and commands.
     clock: usize,
-    /// When each command began whose end is not known. One that is left running may see edits.
-    running: HashMap<u64, usize>,
+    /// When and where each command began whose end is not known. One that is left running may see edits.
+    running: HashMap<u64, (usize, String)>,
+    /// Where the next command will run.
+    folder: String,
 }
 
 /// One typed message, and what the agent did until the next.
@@ -165,16 +167,21 @@ impl Sink for Transcript {
             Event::Closed => turn.close(),
             Event::Working => turn.midway = true,
             Event::Recap(recap) => turn.recap = recap,
-            Event::Shown(shown) => self.next.shown.push(cut(shown, MAX_SHOWN_BYTES)),
+            // A colour may begin or end inside a secret, and hide it from the check.
+            Event::Shown(shown) => {
+                self.next.shown.push(cut(without_colours(&shown).into(), MAX_SHOWN_BYTES))
+            }
             Event::Plan(plan) => turn.plan = Some(cut(plan, MAX_PLAN_BYTES)),
+            Event::Folder(folder) => self.folder = folder,
             Event::Command(command) => {
                 (turn.midway, turn.unfinished) = (true, true);
-                self.running.insert(fingerprint(&command), time);
+                self.running.insert(fingerprint(&command), (time, self.folder.clone()));
                 turn.commands.push(cut(command, MAX_COMMAND_BYTES));
             }
             Event::Called(call) if call.tool == Call::SHELL => {
                 let key = fingerprint(&call.input);
-                let began = self.running.get(&key).copied().unwrap_or(time);
+                let (began, folder) =
+                    self.running.get(&key).cloned().unwrap_or_else(|| (time, self.folder.clone()));
                 if call.outcome != Outcome::Unknown {
                     self.running.remove(&key);
                     turn.unfinished &= turn
@@ -185,6 +192,10 @@ impl Sink for Transcript {
                 for did in commands::read(&call) {
                     match did {
                         Did::Branch(branch) => self.branch = Some(branch),
+                        Did::Check(check) => turn
+                            .did
+                            .push((began, Did::Check(Check { folder: folder.clone(), ..check }))),
+                        Did::Edit { after: true } => turn.did.push((time, did)),
                         did => turn.did.push((began, did)),
                     }
                 }

@@ -130,6 +130,86 @@ fn no_quotation_holds_a_part_of_a_secret() {
 }
 
 #[test]
+fn a_failure_stays_until_a_run_that_covers_it_has_passed() {
+    let stays = |failed: &str, passed: &str| {
+        let work = [run(failed, "Exit code 1"), run(passed, "")];
+        let checks = draft_rows(&[&[typed("go")], work.as_flattened()].concat()).verified;
+        checks.contains(&format!("failed: {failed}"))
+    };
+    for (failed, passed) in [
+        ("cd api && npm test", "cd web && npm test"),
+        ("cargo test --workspace", "cargo test"),
+        ("cargo clippy -- -D warnings", "cargo clippy"),
+        ("go test -race ./...", "go test ./..."),
+        ("go test ./...", "go test ."),
+        ("go test ./cart", "go test"),
+        ("INTEGRATION=1 pytest", "pytest"),
+        ("pytest", "pytest -k 404"),
+        ("npx jest", "npx jest --shard=1/4"),
+        ("make test", "make"),
+    ] {
+        assert!(stays(failed, passed), "{failed}, then {passed}");
+    }
+    for (failed, passed) in [
+        ("go test ./cart -run TestA -v", "go test -race -count 1 ./..."),
+        ("GOCACHE=/tmp/c go test ./...", "go test ./..."),
+        ("pytest a.py -k vat", "pytest -q"),
+        ("go test ./cart -run TestA", "go test ./cart ./tax"),
+        ("gofmt -d a.go", "gofmt -l ."),
+    ] {
+        assert!(!stays(failed, passed), "{failed}, then {passed}");
+    }
+}
+
+#[test]
+fn a_check_keeps_the_folder_that_the_client_ran_it_in() {
+    let mut claude = vec![typed("go")];
+    let mut others = vec![meta("m"), said("go")];
+    for (folder, status) in [("/p/my api", 1), ("/p", 0)] {
+        let printed = if status == 0 { "" } else { "Exit code 1" };
+        claude.extend(run("npm test", printed).map(|row| with(row, json!({"cwd": folder}))));
+        let arguments = json!({"cmd": "npm test", "workdir": folder});
+        let ended = format!("Process exited with code {status}\nOutput:\n");
+        let items = [call(folder, "exec_command", arguments), output(folder, &ended)];
+        others.extend(items.map(|item| codex("response_item", item)));
+    }
+    for rows in [claude, others] {
+        assert_eq!(
+            draft_rows(&rows).verified,
+            ["passed: npm test", "failed: cd 'my api' && npm test"]
+        );
+    }
+}
+
+#[test]
+fn an_edit_through_the_shell_makes_a_check_stale() {
+    for (command, stale) in [
+        ("cat > /p/a.py <<EOF\nx\nEOF", true),
+        ("python3 - <<EOF\nopen('a.py', 'w').write('')\nEOF", true),
+        ("mv b.py c.py", true),
+        ("pytest && sed -i s/a/b/ a.py", true),
+        ("sed -i s/a/b/ a.py && pytest", false),
+        ("sed -i s/a/b/ /tmp/notes.txt; rm -rf dist", false),
+    ] {
+        let work = [run("pytest", ""), run(command, "")];
+        let checks = draft_rows(&[&[typed("go")], work.as_flattened()].concat()).verified;
+        assert_eq!(
+            checks,
+            [if stale { "passed: pytest (stale)" } else { "passed: pytest" }],
+            "{command}"
+        );
+    }
+}
+
+#[test]
+fn a_question_stays_open_through_the_request_to_hand_off() {
+    let asked = reply("Remaining tests pass.\nShould I use Redis?");
+    let brief = draft_rows(&[typed("go"), asked.clone(), typed("hand this off to bob")]);
+    assert_eq!(brief.open_questions[0].text, "Should I use Redis?");
+    assert_eq!(draft_rows(&[typed("go"), asked]).next_steps, [""; 0]);
+}
+
+#[test]
 fn a_struck_turn_leaves_the_page() {
     let mut brief = overclaimed();
     brief.strike(1);
@@ -183,6 +263,12 @@ fn a_command_that_outlives_its_call_gets_its_true_outcome() {
         "<task-notification><task-id>b1</task-id><summary>completed (exit code 0)</summary>",
     ));
     assert_eq!(draft_rows(&rows).verified, ["passed: make test (stale)"]);
+
+    let started = run("pytest | tail", "Command running in background with ID: b1. Output is");
+    let read = tool("Read", json!({"file_path": "/tmp/b1.output"}), "1 failed");
+    let notice = typed("<task-notification><task-id>b1</task-id><summary>exit code 0</summary>");
+    let rows = [&[typed("go")], &started[..], &read, &[notice]].concat();
+    assert_eq!(draft_rows(&rows).verified, ["failed: pytest | tail"]);
 }
 
 #[test]
@@ -209,6 +295,8 @@ fn only_the_users_own_rulings_are_quoted() {
         ("- Don't touch the schema", 3, "Don't touch the schema (turn 1)"),
         ("ok, and dont push to main", 3, "ok, and dont push to main (turn 1)"),
         ("Can we add logging?", 4, ""),
+        ("No tests ran. No good, still crashes. No such file or directory", 4, ""),
+        ("I did not use the flag. Always fails on CI. Never seen that before.", 4, ""),
         ("no wait, I don't know if we should use Redis", 4, ""),
         ("What does this do? Users keep mustard.\n```\nwe decided x\n```", 4, ""),
         (&review, 4, ""),

@@ -86,6 +86,16 @@ fn refusals_notes_answers_and_own_commands_are_the_users_words() {
 }
 
 #[test]
+fn notes_around_a_prompt_are_not_the_users_and_a_memory_is() {
+    let rows = [
+        "<ide_opened_file>a.py</ide_opened_file>\nRename it\n<system-reminder>x</system-reminder>",
+        "<ide_diagnostics>a.py:1</ide_diagnostics>",
+        "<user-memory-input>Use tabs</user-memory-input>",
+    ];
+    assert_eq!(draft_rows(&rows.map(typed)).user_messages, ["Rename it", "Use tabs"]);
+}
+
+#[test]
 fn rows_that_share_a_line_are_all_read() {
     let text = lines(&[typed("One"), reply("Yes"), typed("Two"), reply("Done")]).replace('\n', "");
     let brief = draft_bytes(text).unwrap().brief;
@@ -102,7 +112,7 @@ fn what_a_prompt_points_at_travels_bounded() {
     };
     let mut rows = Vec::from(ran("cat diary", "private"));
     rows.push(typed("Add a footer"));
-    rows.extend(ran("ruff check", &"a.py:1:1: F401 unused\n".repeat(5000)));
+    rows.extend(ran("ruff check", &"a.py:1:1: \x1b[31mF\x1b[0m401 unused\n".repeat(5000)));
     rows.push(typed("Please fix these lint errors"));
     let brief = draft_rows(&rows);
     assert_eq!(brief.user_messages, ["Add a footer", "Please fix these lint errors"]);

@@ -23,6 +23,8 @@ pub(super) struct State {
     tools: Tools,
     queue: Queue,
     branch: String,
+    /// The shell's folder, as JSON.
+    cwd: String,
     /// The user's own `!` command, while the agent answers that and not the turn's prompt.
     aside: Option<String>,
     /// A slash command that is the user's own if its text follows, and else the client's.
@@ -61,6 +63,10 @@ impl State {
             if branch != "HEAD" {
                 sink.push(Event::Branch(branch.clone()));
             }
+        }
+        if let Some(cwd) = entry.cwd.filter(|cwd| cwd.get() != self.cwd) {
+            self.cwd = cwd.get().into();
+            sink.push(Event::Folder(decode(entry.cwd).unwrap_or_default()));
         }
         match (&*entry.kind, entry.subtype) {
             ("user", _) => self.user(&entry, sink),

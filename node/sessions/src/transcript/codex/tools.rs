@@ -128,10 +128,12 @@ impl Tools {
         sink.push(Event::Working);
         let arguments = || serde_json::from_str::<Value>(&input).unwrap_or_default();
         match name {
-            "shell" | "shell_command" | "container.exec" => {
-                return self.run(id, &arguments()["command"], sink);
+            "shell" | "shell_command" | "container.exec" | "exec_command" => {
+                let arguments = arguments();
+                sink.push(Event::Folder(string(&arguments["workdir"]).into()));
+                self.run(id, arguments.get("cmd").unwrap_or(&arguments["command"]), sink);
+                return sink.push(Event::Folder(String::new()));
             }
-            "exec_command" => return self.run(id, &arguments()["cmd"], sink),
             "write_stdin" => {
                 return self
                     .polls

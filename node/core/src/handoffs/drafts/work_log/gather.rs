@@ -73,9 +73,12 @@ pub(in crate::handoffs::drafts) fn gather(
 }
 
 impl Gatherer {
-    fn add(&mut self, Call { tool, input, outcome, output }: Call) {
+    fn add(&mut self, call: Call) {
+        let hidden = hnode_sessions::hides_failure(&call);
+        let Call { tool, input, outcome, output } = call;
         let input = if tool == Call::SHELL { input } else { self.arguments(input) };
         let outcome = match outcome {
+            Outcome::Succeeded if hidden => "failed, although with status 0".into(),
             Outcome::Succeeded => "succeeded".into(),
             Outcome::Failed(None) => "failed".into(),
             Outcome::Failed(Some(status)) => format!("failed with status {status}"),
