@@ -145,6 +145,8 @@ fn a_doubt_is_never_a_pass() {
         ("go test ./... | grep ok", OK, "ok  a", "unknown"),
         ("go test ./... | grep -E 'ok|FAIL'", OK, "ok  a", "passed"),
         ("go test ./... | grep -v ^ok | tail", OK, "?   \ta\t[no test files]", "passed"),
+        ("go test ./... | grep -v ^ok; git status -s", OK, " M a.c", "passed"),
+        ("go test ./... | grep -v ^ok; git status -s", OK, "go: inconsistent vendoring", "unknown"),
         ("go test ./...", Outcome::Unknown, "ok  a", "unknown"),
         ("go test ./...", Outcome::Unknown, "--- FAIL: TestA", "failed"),
         ("go test ./... | tail", Outcome::Failed(Some(143)), "ok  a", "failed"),

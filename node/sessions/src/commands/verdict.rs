@@ -213,13 +213,16 @@ fn read(
             || line.ends_with("[no test files]")
             || later.iter().any(|it| it.program() == "echo" && it.words[1..].join(" ") == line)
     };
+    // `go test` prints FAIL whenever it has started, so what later steps print cannot hide that.
+    let is_go_test_without_fail =
+        is_test && check.program() == "go" && !later.is_empty() && !output.contains("go: ");
     // Builds and linters say nothing when all is well, and so does a test whose successes are filtered out.
     let silent = ran
         && check.writes.is_empty()
         // ESLint's report ends in a blank line.
         && (check.program() == "go" || !filters.iter().any(|it| it.program() == "tail" && it.has(&["-1", "1"])))
         && (!is_test || filters.iter().any(|filter| filter.has(&["-v", "-vE", "-Ev"])))
-        && output.lines().all(banner);
+        && (output.lines().all(banner) || is_go_test_without_fail);
     // Among several checks, one's passing says nothing of another that could not start.
     let unstarted = ["command not found", ": not found", "No module named"];
     let unstarted = unstarted.iter().any(|it| output.contains(it));
