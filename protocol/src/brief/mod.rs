@@ -10,6 +10,8 @@ mod read;
 mod tests;
 mod write;
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 /// The most that a brief with its excerpt may take as JSON. A reader holds it in memory whole.
@@ -335,6 +337,19 @@ impl Brief {
                     kept.collect::<Vec<_>>().join("\n").replace("\n\n\n", "\n\n").trim().into();
             }
         }
+    }
+
+    /// The turns that the page cites although the excerpt no longer has them, as after an edit by hand.
+    pub fn quoted_but_gone(&self) -> BTreeSet<usize> {
+        let page = if self.turns() == 0 { String::new() } else { self.page(&Head::default()) };
+        let cited = page.lines().filter(|line| !line.starts_with('>')).filter_map(|line| {
+            line.trim_end_matches(':').strip_suffix(')')?.rsplit_once("(turn ")?.1.parse().ok()
+        });
+        let is_gone = |turn: &usize| {
+            turn.checked_sub(1)
+                .is_some_and(|at| self.user_messages.get(at).is_none_or(String::is_empty))
+        };
+        cited.filter(is_gone).collect()
     }
 
     /// Every string in the brief, each with its place in words, such as "turn 3".

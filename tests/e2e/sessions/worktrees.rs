@@ -28,19 +28,29 @@ fn a_session_is_followed_into_a_worktree_wherever_that_and_its_transcript_are() 
             shop.write("before.py", "old\n");
             let played = Played::new("moving", &shop.dir, "Fix the cart").edited("before.py");
             let played = played.moved(&tree.dir, "fix").edited("cart.py");
-            let played = played.replied(&format!("See {}/cart.py", tree.dir.display()));
+            let (ours, other) = (tree.dir.display(), shop.dir.display());
+            let played = played.replied(&format!("See {ours}/cart.py, not {other}/cart.py"));
             played.file(if is_refiled { &tree } else { &shop });
             for peer in [&shop, &tree] {
                 let preview = drafted(peer, &["--with-code"]);
                 assert_eq!(facts(&preview), json!(["shop", "fix", ["before.py", "cart.py"]]));
-                assert_eq!(preview["brief"]["replies"], json!(["See cart.py"]));
+                assert_eq!(
+                    preview["brief"]["replies"],
+                    json!(["See cart.py, not ../shop/cart.py"])
+                );
                 let code = text(&preview["code"]);
                 assert!(code.contains("cart.py") && !code.contains("before.py"), "{code}");
                 let left = format!("also edited files in {}, whose code", shop.dir.display());
                 assert!(cover(&preview).contains(&left), "{preview}");
                 assert!(text(&preview["brief"]["prose"]["references"]).contains("feat/discounts"));
             }
+            let advice = shop.run(&["takeover", "claude", "--print"]);
+            let advice = advice.stdout + &advice.stderr;
+            assert!(advice.contains(&format!("in the worktree {ours}:")), "{advice}");
+            assert!(!advice.contains("git switch") && !advice.contains("commit and push"));
             let saved = text(&shop.ok(&["save"])["ref"]);
+            let again = shop.ok(&["send", &shop.address, "Review it", "--session", &saved]);
+            assert_eq!(text(&again["brief"]["prose"]["task"]).lines().next(), Some("Review it"));
             assert!(
                 text(&drafted(&shop, &["--session", &saved, "--with-code"])["code"])
                     .contains("cart.py")

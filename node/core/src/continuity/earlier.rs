@@ -119,6 +119,7 @@ fn untouched(task: &str, session: &Session) -> Drafted {
     let (client, id) = (session.reader.name().into(), session.id.clone());
     let provenance = Provenance { client, session: id, ..Provenance::default() };
     let mut brief = Brief { provenance, ..Brief::note(task, "") };
+    brief.prose.task = task.trim().lines().next().unwrap_or_default().into();
     let workplace = Workplace::at(&session.cwd);
     if let Some(repository) = workplace.checkout.as_deref().and_then(Repository::around) {
         repository.describe(&mut brief);
@@ -183,6 +184,14 @@ fn carry_on(brief: &mut Brief, earlier: Brief, name: &str, mark: &str) {
         (brief.repository, brief.branch) = (earlier.repository, earlier.branch);
         (brief.start_commit, brief.commits) = (earlier.start_commit, earlier.commits);
         brief.files = earlier.files;
+    } else if brief.verified.is_empty() {
+        // Nothing newer is known of the checks.
+        let outdate = |check: &String| match brief.files.is_empty() {
+            true => check.clone(),
+            false => format!("{} (stale)", check.trim_end_matches(" (stale)")),
+        };
+        let checks: Vec<_> = earlier.verified.iter().map(outdate).collect();
+        lines(&mut brief.verified, &checks);
     }
 }
 

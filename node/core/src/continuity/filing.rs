@@ -232,6 +232,10 @@ impl Continuity {
             let goal = std::mem::replace(&mut brief.task, task.trim().into());
             if brief.first_prompt.is_empty() {
                 brief.prose.task = format!("Goal: {goal}\n\n{}", brief.prose.task).trim().into();
+            } else if let Some(rest) = brief.prose.task.strip_prefix(&goal) {
+                // A session's page opens with the request.
+                brief.prose.task =
+                    format!("{}{rest}", brief.task.lines().next().unwrap_or_default());
             }
         }
         let is_its = |root: &PathBuf| manifest.origin.directory == Some(Workspace::directory(root));

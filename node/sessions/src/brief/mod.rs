@@ -1,5 +1,6 @@
 //! A brief from a session or from notes. [`writer`] says what to ask a model for, and checks its answer.
 
+mod claims;
 pub mod git;
 mod own;
 mod page;
@@ -55,7 +56,9 @@ pub fn from_session(
     secrets: &Scanner,
 ) -> Result<Drafted> {
     let mut transcript = Transcript::read(homes, session)?;
-    let paths = Paths::new(session, &homes.user);
+    let mut paths = Paths::new(session, &homes.user);
+    let edits = transcript.work().flat_map(|(_, turn)| &turn.edits).map(|edit| edit.path.as_str());
+    let workplace = Workplace::of(&mut paths, edits);
     let todos = |done| {
         let wanted = transcript.todos().iter().filter(|todo| todo.done == done);
         wanted.map(|todo| paths.scrub(todo.text.clone())).collect()
@@ -82,8 +85,6 @@ pub fn from_session(
         ..Brief::default()
     };
     brief.commands.reverse();
-    let edits = transcript.work().flat_map(|(_, turn)| &turn.edits).map(|edit| edit.path.as_str());
-    let workplace = Workplace::of(&paths, edits);
     let began = || git::Repository::around(Path::new(&session.cwd));
     if let Some(repository) = workplace.describe(&mut brief).or_else(began) {
         repository.complete(&mut brief, session, &transcript);

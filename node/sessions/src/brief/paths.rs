@@ -11,17 +11,24 @@ use crate::transcript::{Folder, Session, checkouts, project_root};
 const NESTS: [&str; 3] = ["/.claude/worktrees/", "/.gemini/worktrees/", "/.worktrees/"];
 
 /// What a session's paths are for its recipient.
+#[derive(Default)]
 pub struct Paths {
     /// Where the session began and where it was last seen. With forward slashes, like the roots.
     cwd: String,
     last: String,
     /// The first is where the session began.
     roots: Vec<Root>,
+    /// The spellings of the checkout that holds the work.
+    work: Vec<String>,
+    /// The checkouts that it entered, as its commands spell them.
+    entered: Vec<String>,
+    homes: [String; 2],
     /// Folders to take out of free text, innermost first, each with what stands for it.
-    hidden: Vec<(String, &'static str)>,
+    hidden: Vec<(String, String)>,
 }
 
 /// One spelling of the top of a checkout.
+#[derive(Clone)]
 pub(super) struct Root {
     text: String,
     /// The checkout, if it is on this machine.
@@ -39,8 +46,8 @@ impl Paths {
     pub fn new(session: &Session, home: &Path) -> Self {
         let (cwd, folders) = (&session.cwd, session.folders());
         let last = normal(folders.last().map_or(cwd, |folder| &folder.path));
-        let mut paths = Self { cwd: normal(cwd), last, roots: Vec::new(), hidden: Vec::new() };
         let homes = [home.to_string_lossy().into_owned(), home_around(cwd).into()];
+        let mut paths = Self { cwd: normal(cwd), last, homes, ..Self::default() };
         let kin = checkouts(&project_root(Path::new(cwd)));
         paths.enter(cwd);
         for folder in &folders {
@@ -53,19 +60,38 @@ impl Paths {
             |top: &PathBuf| Root { text: normal(&top.to_string_lossy()), here: Some(top.clone()) };
         paths.roots.extend(kin.iter().skip(1).map(here));
         let main = nested(&paths.cwd).map(|(main, _)| main.to_owned());
-        if let Some(text) = main.filter(|main| homes.iter().all(|home| normal(home) != *main))
+        if let Some(text) = main.filter(|main| paths.homes.iter().all(|home| normal(home) != *main))
             && paths.began().here.is_none()
         {
             paths.roots.push(Root { text, here: None });
         }
-        paths.hidden.sort_by_key(|(folder, _)| Reverse(folder.len()));
-        paths.hidden.extend(homes.map(|it| (it, "~")));
+        let ended = paths.ended().unwrap_or(paths.began()).clone();
+        paths.settle(&ended);
+        paths
+    }
+
+    /// Takes `work` for the checkout that holds the work. In text it is `.`, and any other that the
+    /// session entered is `../NAME`, so that what sets them apart is not lost.
+    pub(super) fn settle(&mut self, work: &Root) {
+        self.work = self.roots.iter().filter(|it| it.is(work)).map(|it| it.text.clone()).collect();
+        let short = |top: &String| match normal(top) {
+            text if self.work.contains(&text) => ".".to_owned(),
+            text => format!("../{}", text.rsplit('/').next().unwrap_or_default()),
+        };
+        let reached = work.here.as_ref().map(|top| top.to_string_lossy().into_owned());
+        self.hidden =
+            self.entered.iter().chain(&reached).map(|top| (top.clone(), short(top))).collect();
+        self.hidden.sort_by_key(|(folder, _)| Reverse(folder.len()));
+        self.hidden.extend(self.homes.clone().map(|it| (it, "~".into())));
         // The top of a file system or of a drive is in every path.
-        paths.hidden.retain(|(folder, _)| {
+        self.hidden.retain(|(folder, _)| {
             normal(folder).matches('/').count() > usize::from(has_drive(folder))
         });
-        paths.hidden.dedup();
-        paths
+        self.hidden.dedup();
+        // Claude Code names its folders after the project's path, with dashes for slashes.
+        let home = &self.homes[1];
+        self.hidden
+            .extend((!home.is_empty()).then(|| (home.replace(['/', '\\', ':'], "-"), "-~".into())));
     }
 
     /// Whether the session's work went on in `folder`, and that is in no checkout that it has
@@ -104,7 +130,7 @@ impl Paths {
         };
         for top in spellings {
             self.roots.push(Root { text: normal(&top), here: here.clone() });
-            self.hidden.push((top, "."));
+            self.entered.push(top);
         }
     }
 
@@ -147,12 +173,20 @@ impl Paths {
         Some(removed.and_then(|(_, top)| inside(&path, top)).unwrap_or(rest).into())
     }
 
-    /// Where `cd to` leads from `from`, as seen from the top of its checkout, which is empty.
+    /// Where `cd to` leads from `from`, as seen from the top of the work's checkout, which is empty.
     pub(super) fn folder(&self, from: &str, to: &str) -> String {
         let whole = to.starts_with(['/', '~']) || from.is_empty();
         let path = if whole { to.to_owned() } else { format!("{from}/{to}") };
-        let inside = self.relative(&format!("{}/x", if path.is_empty() { "." } else { &path }));
-        let inside = inside.and_then(|it| Some(it.strip_suffix('x')?.to_owned()));
+        let file = self.absolute(&format!("{}/x", if path.is_empty() { "." } else { &path }));
+        let inside = file.as_deref().and_then(|file| self.innermost(file));
+        let inside = inside.and_then(|(root, rest)| {
+            let top = if self.work.contains(&root.text) {
+                String::new()
+            } else {
+                self.scrub(root.text.clone()) + "/"
+            };
+            Some(top + rest.strip_suffix('x')?)
+        });
         inside.unwrap_or_else(|| self.scrub(path)).trim_end_matches('/').into()
     }
 
@@ -181,10 +215,11 @@ impl Paths {
             while let Some((before, after)) = rest.split_once(folder) {
                 out.push_str(before);
                 rest = after;
-                let longer = after.strip_prefix('.').unwrap_or(after).starts_with(in_name);
+                let longer = after.strip_prefix('.').unwrap_or(after).starts_with(in_name)
+                    && !(short == "-~" && after.starts_with('-'));
                 if longer || before.ends_with(|c| in_name(c) || c == '.') {
                     out.push_str(folder);
-                } else if *short == "."
+                } else if short == "."
                     && let Some(inside) =
                         after.strip_prefix(['/', '\\']).filter(|it| it.starts_with(in_name))
                 {

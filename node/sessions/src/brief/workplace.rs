@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 
 use hnode_protocol::brief::Brief;
 
-use super::{git::Repository, paths::Paths};
+use super::{
+    git::Repository,
+    paths::{Paths, Root},
+};
 use crate::transcript::{project_root, repository_name};
 
 /// Where on this machine a session's work is.
@@ -26,8 +29,9 @@ impl Workplace {
     }
 
     /// The checkout that the session has moved into. If it is where it began, that of the last of
-    /// its `edits`: it may have come back from a worktree, or edited one from outside.
-    pub(super) fn of<'a>(paths: &Paths, edits: impl Iterator<Item = &'a str>) -> Self {
+    /// its `edits`: it may have come back from a worktree, or edited one from outside. `paths`
+    /// are made relative to the checkout of the last edit.
+    pub(super) fn of<'a>(paths: &mut Paths, edits: impl Iterator<Item = &'a str>) -> Self {
         let edited: Vec<_> = edits.filter_map(|path| paths.root_of(path)).collect();
         let began = paths.began();
         let ended = paths.ended().filter(|root| !root.is(began));
@@ -36,11 +40,10 @@ impl Workplace {
             edited.iter().filter(|it| !it.is(root)).filter_map(|it| it.here.as_ref()).collect();
         others.sort_unstable();
         others.dedup();
-        Self {
-            checkout: root.here.clone(),
-            others: others.into_iter().cloned().collect(),
-            moved: !root.is(began),
-        }
+        let (others, moved) = (others.into_iter().cloned().collect(), !root.is(began));
+        let (checkout, last_edited) = (root.here.clone(), edited.last().unwrap_or(&root));
+        paths.settle(&Root::clone(last_edited));
+        Self { checkout, others, moved }
     }
 
     /// Puts this checkout's name and branch in `brief`, and returns it. What a transcript says of

@@ -4,11 +4,9 @@ use hnode_protocol::brief::{Brief, Point};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{own, terms};
-
-use crate::commands::{self, Purpose};
-use crate::shorten;
-use crate::{Error, Result};
+use super::claims::borne_out;
+use super::terms;
+use crate::{Error, Result, shorten};
 
 /// The turns that the model sees: about 60,000 tokens, which every current model takes.
 const TURNS_BYTES: usize = 200 << 10;
@@ -155,7 +153,8 @@ pub fn apply(brief: &mut Brief, answer: &str, writer: &str) -> Result<()> {
 pub fn merge(brief: &mut Brief, sections: Sections, writer: &str) {
     let written = [sections.decided, sections.rejected, sections.open_questions].map(|claims| {
         let stated = claims.iter().filter(|claim| !claim.text.trim().is_empty());
-        stated.take(MAX_POINTS).map(|claim| checked(claim, brief)).collect::<Vec<_>>()
+        let points = stated.take(MAX_POINTS).map(|claim| checked(claim, brief));
+        points.filter(|it| !borne_out(&it.text, &brief.verified).is_empty()).collect::<Vec<_>>()
     });
     for (points, written) in [&mut brief.decided, &mut brief.rejected, &mut brief.open_questions]
         .into_iter()
@@ -165,61 +164,20 @@ pub fn merge(brief: &mut Brief, sections: Sections, writer: &str) {
         points.retain(|point| point.turns.is_empty());
         points.extend(written);
     }
-    let stands = borne_out(&clipped(&sections.stands, FIELD_BYTES), &brief.verified);
     let (title, prose) = (brief.task.lines().next().unwrap_or_default(), &mut brief.prose);
     for (section, written) in [
         (&mut prose.task, sections.task),
-        (&mut prose.stands, stands),
+        (&mut prose.stands, sections.stands),
         (&mut prose.references, sections.references),
     ] {
         // The request stays first.
         let (request, rest) =
             section.split_at(if section.lines().next() == Some(title) { title.len() } else { 0 });
-        let written = clipped(written.trim(), FIELD_BYTES);
+        let written = borne_out(&clipped(written.trim(), FIELD_BYTES), &brief.verified);
         let parts = [request, &written, rest.trim()].into_iter().filter(|part| !part.is_empty());
         *section = parts.collect::<Vec<_>>().join("\n\n");
     }
     brief.provenance.writer = writer.into();
-}
-
-/// `text` without the sentences that give a check another outcome than its latest in `verified`.
-fn borne_out(text: &str, verified: &[String]) -> String {
-    const KINDS: [(Purpose, &str); 3] = [
-        (Purpose::Test, "test|suite|测试"),
-        (Purpose::Build, "build|compil|构建"),
-        (Purpose::Lint, "lint|clippy"),
-    ];
-    let latest = |kind| {
-        verified
-            .iter()
-            .filter_map(|line| line.split_once(": "))
-            .find(|(_, command)| commands::purposes(command).contains(&kind))
-    };
-    let outcomes = KINDS.map(|(kind, names)| (names, latest(kind).map(|(outcome, _)| outcome)));
-    let contradicts = |sentence: &str| {
-        let has = |words: &str| words.split('|').any(|word| sentence.contains(word));
-        let fails = has("fail|broken|not pass|n't pass|失败|未通过|不通过");
-        let claim = if fails {
-            "failed"
-        } else if has("pass|green|succe|clean|通过") {
-            "passed"
-        } else {
-            return false;
-        };
-        !has("make |get |until |once |if |should|must|need|ensure|earlier|at first|no longer|需要")
-            && outcomes
-                .iter()
-                .any(|(names, outcome)| has(names) && outcome.is_some_and(|it| it != claim))
-    };
-    let kept = text.lines().filter_map(|line| {
-        let wrong: Vec<_> = own::sentences(line)
-            .filter(|range| contradicts(&line[range.clone()].to_lowercase()))
-            .collect();
-        let mut rest = line.to_owned();
-        wrong.iter().rev().for_each(|range| rest.replace_range(range.clone(), ""));
-        (wrong.is_empty() || rest.contains(char::is_alphabetic)).then(|| rest.trim_end().to_owned())
-    });
-    kept.collect::<Vec<_>>().join("\n")
 }
 
 /// A citation stands if its turn exists and shares a telling word with the claim.

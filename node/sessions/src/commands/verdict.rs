@@ -74,7 +74,7 @@ static ERRORS: LazyLock<Marks> = LazyLock::new(|| {
     Marks::new(
         r"^\S+\.\w+:\d+:\d+:\ | ^\S+\.go:\d+:\ | ^\s*(error|fatal)(\[\w+\])?:\  | ^sh:.*not\ found | :\ error\b
         | ^\s*\d+:\d+\ +error\  | ^[\w.]*(Error|Exception)\b | ^E\ {3} | ^ERROR\b | level=error | ^vet:\
-        | command\ not\ found | No\ such\ file\ or | No\ module\ named | [Oo]peration\ not\ permitted
+        | command\ not\ found | [Nn]o\ such\ file\ or | No\ module\ named | [Oo]peration\ not\ permitted
         | ^exit\ status\ [1-9] | exit(ed\ with)?\ code\ [1-9] | ^Diff\ in\  | [Ww]ould\ reformat | ^\[warn\]
         | ^go:\ (cannot|updates|go\.mod) | ^pattern\ \S+:\ ",
     )

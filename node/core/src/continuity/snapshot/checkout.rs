@@ -7,7 +7,7 @@ use std::{
 };
 
 use hnode_protocol::brief::Brief;
-use hnode_sessions::Repository;
+use hnode_sessions::{Repository, checkouts};
 use serde::{Deserialize, Serialize};
 
 use crate::{error::Warning, text};
@@ -83,7 +83,18 @@ impl Checkout {
         };
 
         let branch = text::line(&brief.branch);
-        if !brief.branch.is_empty() && here.branch().as_ref() != Some(&brief.branch) {
+        let is_elsewhere =
+            !brief.branch.is_empty() && here.branch().as_ref() != Some(&brief.branch);
+        let worktrees = if is_elsewhere { checkouts(&here.root) } else { Vec::new() };
+        let mut worktrees = worktrees.iter().filter_map(|top| Repository::around(top));
+        let worktree = worktrees.find(|it| it.branch().as_ref() == Some(&brief.branch));
+        let here = worktree.as_ref().unwrap_or(here);
+        if worktree.is_some() {
+            let top = text::line(&here.root.to_string_lossy());
+            warnings.push(Warning::Note(format!(
+                "The work is on branch {branch}, in the worktree {top}: continue it there."
+            )));
+        } else if is_elsewhere {
             let known = ["heads", "remotes/origin"]
                 .iter()
                 .any(|at| here.commit(&format!("refs/{at}/{}", brief.branch)).is_some());

@@ -136,7 +136,11 @@ impl Drafts {
             None => Some(Route::Email),
         };
         let text = self.text(draft, &brief)?;
+        let warnings = brief.quoted_but_gone().into_iter().map(|turn| {
+            format!("turn {turn} is gone from the excerpt, but lines that cite `(turn {turn})` would still be sent")
+        });
         let preview = Preview {
+            warnings: warnings.collect(),
             draft: draft.id.clone(),
             hash,
             approval,
@@ -153,7 +157,6 @@ impl Drafts {
             work_log,
             unscanned,
             findings,
-            warnings: Vec::new(),
         };
         Ok(self.with_making(draft, preview))
     }

@@ -182,6 +182,20 @@ fn a_check_keeps_the_folder_that_the_client_ran_it_in() {
 }
 
 #[test]
+fn a_pass_in_another_checkout_stands_for_nothing_in_the_works() {
+    let tree = json!({"cwd": "/home/kim/p/.claude/worktrees/fix"});
+    let mut rows = vec![with(typed("go"), json!({"cwd": "/home/kim/p"}))];
+    let work = [
+        edit("/home/kim/p/.claude/worktrees/fix/a.py"),
+        run("pytest", "Exit code 1"),
+        run("cd /home/kim/p && pytest >/tmp/-home-kim-p/log", ""),
+    ];
+    rows.extend(work.into_iter().flatten().map(|row| with(row, tree.clone())));
+    let checks = draft_rows(&rows).verified;
+    assert_eq!(checks, ["passed: cd ../p && pytest >/tmp/-~-p/log", "failed: pytest"]);
+}
+
+#[test]
 fn an_edit_through_the_shell_makes_a_check_stale() {
     for (command, stale) in [
         ("cat > /p/a.py <<EOF\nx\nEOF", true),
@@ -212,6 +226,9 @@ fn a_question_stays_open_through_the_request_to_hand_off() {
 #[test]
 fn a_struck_turn_leaves_the_page() {
     let mut brief = overclaimed();
+    assert_eq!(brief.quoted_but_gone(), [].into());
+    let by_hand = Brief { user_messages: vec![String::new()], ..brief.clone() };
+    assert_eq!(by_hand.quoted_but_gone(), [1].into());
     brief.strike(1);
     let page = brief.page(&Head::default());
     for words in ["All tests pass", "round down", "Ship", "merge", "fastcart", "pull/7"] {

@@ -6,11 +6,12 @@ use crate::brief::{fit, from_notes, git, json_size, writer};
 
 #[test]
 fn private_paths_stay_out_and_only_the_last_commands_stay_in() {
-    let mut rows = vec![with(typed("Fix /home/kim/app/a"), json!({"cwd": "/home/kim/app"}))];
+    let mut rows = vec![typed("Fix /home/kim/app/a")];
     rows.extend((0..200).flat_map(|n| tool("Bash", json!({"command": format!("echo {n}")}), "")));
     let command = "cd /home/kim/app && cat /home/kim/app/src/a /home/kim/app2/b /home/kim/app/.env";
     rows.extend(tool("Bash", json!({"command": command}), ""));
     rows.extend(tool("Write", json!({"file_path": "/home/kim/app/../.ssh/config"}), ""));
+    rows.iter_mut().for_each(|row| row["cwd"] = json!("/home/kim/app"));
     let brief = draft_rows(&rows);
     assert_eq!(
         [&brief.commands[0], &brief.commands[199]],
