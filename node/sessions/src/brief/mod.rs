@@ -11,6 +11,7 @@ mod rulings;
 pub mod terms;
 #[cfg(test)]
 mod tests;
+mod wording;
 mod workplace;
 pub mod writer;
 

@@ -7,7 +7,8 @@ use hnode_protocol::brief::{Brief, Head, Point};
 use super::own;
 use super::quote::{Clean, code, line, opening, quoted};
 use super::results::Results;
-use super::rulings::{self, Kind, Ruling};
+use super::rulings::{self, Ruling};
+use super::wording::Kind;
 use crate::commands::{among, only_looks};
 use crate::transcript::{Transcript, Turn};
 
