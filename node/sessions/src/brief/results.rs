@@ -11,6 +11,8 @@ use crate::transcript::Transcript;
 const MAX_PULL_REQUESTS: usize = 3;
 /// Older runs are not searched for a kind of check that the newer ones lack.
 const MAX_RUNS: usize = 2000;
+/// A failure is held against this many of the newest passes, so that the work does not grow with the square.
+const MAX_PASSES: usize = 50;
 /// The failure of one of the newest checks is explained even if a narrower run has passed since.
 const RECENT_CHECKS: usize = 4;
 const COMMAND_BYTES: usize = 160;
@@ -53,17 +55,21 @@ impl<'a> Results<'a> {
                         .filter(|(folder, run)| seen.insert((folder.clone(), &run.words)))
                         .count()
                         > 0;
-                    let is_covered = |(folder, run): &(String, &Run)| {
-                        passed.iter().any(|(place, later)| place == folder && later.covers(run))
-                    };
-                    let mended = check.verdict != Verdict::Passed && runs.iter().all(is_covered);
-                    let retried = runs.iter().any(is_covered);
-                    if !new || mended {
+                    if !new {
+                        continue;
+                    }
+                    let doubted = runs.iter().filter(|_| check.verdict != Verdict::Passed);
+                    let covered = doubted.filter(|(folder, run)| {
+                        let mut newest = passed.iter().take(MAX_PASSES);
+                        newest.any(|(place, later)| place == folder && later.covers(run))
+                    });
+                    let covered = covered.count();
+                    if covered == runs.len() {
                         continue;
                     }
                     passed.extend(runs.into_iter().filter(|_| check.verdict == Verdict::Passed));
                     checks.push((check, turn, Some(time) < edited));
-                    let old = (retried || checks.len() > RECENT_CHECKS)
+                    let old = (covered > 0 || checks.len() > RECENT_CHECKS)
                         && is_outdated(&checks, checks.len() - 1);
                     if check.error.is_empty() || old {
                         continue;

@@ -60,7 +60,9 @@ const CHORES: &str = "clean data fixtures gen generate reset seed setup";
 
 /// Whether `word` is one of those in `list`.
 pub(crate) fn among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|known| known.eq_ignore_ascii_case(word))
+    list.as_bytes()
+        .split(|&byte| byte == b' ')
+        .any(|known| known.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 pub(super) fn of(step: &Step) -> Purpose {

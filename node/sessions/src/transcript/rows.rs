@@ -2,7 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::Path;
+use std::sync::mpsc;
+use std::thread;
 
 use memchr::{memchr, memmem};
 use serde_json::value::RawValue;
@@ -20,6 +23,8 @@ const KEPT_ROW_BYTES: usize = 12 << 20;
 const KEPT_STRING_BYTES: usize = 4096;
 /// A row that is still this long with its strings clipped is given up.
 const ABANDONED_ROW_BYTES: usize = 16 << 20;
+/// How much is read ahead at a time.
+const BATCH_BYTES: usize = 256 << 10;
 /// Clients may write bookkeeping rows before the first that describes the session.
 const HEAD_ROWS: usize = 500;
 /// How rows begin, to find a whole one that was appended to a torn one.
@@ -39,18 +44,16 @@ pub(super) fn each(
     sink: &mut dyn Sink,
     mut take: impl FnMut(&str, &mut dyn Sink) -> Row,
 ) -> Result<()> {
-    let unreadable = |error| Error::File(file.into(), error);
-    let mut rows = Rows::open(file, if sink.wants_all() { 256 << 10 } else { 16 << 10 })
-        .map_err(unreadable)?;
     let (mut number, mut damaged, mut first) = (0_u64, 0_u64, None);
-    while let Some(row) = rows.next().map_err(unreadable)? {
+    let read = if sink.wants_all() { read_ahead } else { read };
+    read(file, &mut |row| {
         number += 1;
         if row.trim_start().is_empty() {
-            continue;
+            return true;
         }
-        let mut outcome = take(&row, sink);
+        let mut outcome = take(row, sink);
         if matches!(outcome, Row::Damaged) {
-            let (whole, rest) = joined(&row);
+            let (whole, rest) = joined(row);
             // A torn row may have a whole one appended.
             let appended = ROW_OPENERS
                 .iter()
@@ -70,14 +73,47 @@ pub(super) fn each(
                 first.get_or_insert(number);
             }
         }
-        if matches!(outcome, Row::Enough) || sink.has_enough() {
-            break;
-        }
-    }
+        !matches!(outcome, Row::Enough) && !sink.has_enough()
+    })
+    .map_err(|error| Error::File(file.into(), error))?;
     if let Some(first) = first {
         sink.push(Event::Damaged { rows: damaged, first });
     }
     Ok(())
+}
+
+/// Gives `take` the rows of `file` for as long as it returns true.
+fn read(file: &Path, take: &mut dyn FnMut(&str) -> bool) -> io::Result<()> {
+    let mut rows = Rows::open(file, 16 << 10)?;
+    while rows.next()?.is_some_and(|row| take(&row)) {}
+    Ok(())
+}
+
+/// The same, with the next rows read and mended on another thread meanwhile.
+fn read_ahead(file: &Path, take: &mut dyn FnMut(&str) -> bool) -> io::Result<()> {
+    let (sender, batches) = mpsc::sync_channel::<(String, Vec<Range<usize>>)>(1);
+    let fill = move || {
+        let mut rows = Rows::open(file, BATCH_BYTES)?;
+        loop {
+            let (mut text, mut places) = (String::with_capacity(2 * BATCH_BYTES), Vec::new());
+            while text.len() + places.len() < BATCH_BYTES
+                && let Some(row) = rows.next()?
+            {
+                places.push(text.len()..text.len() + row.len());
+                text += &row;
+            }
+            if places.is_empty() || sender.send((text, places)).is_err() {
+                return Ok(());
+            }
+        }
+    };
+    thread::scope(|scope| {
+        let reader = thread::Builder::new().spawn_scoped(scope, fill)?;
+        let whole =
+            batches.into_iter().all(|(text, rows)| rows.into_iter().all(|at| take(&text[at])));
+        let read = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        if whole { read } else { Ok(()) }
+    })
 }
 
 /// The whole rows at the start of `line`, and what is left. Two writers may leave no line break between theirs.
