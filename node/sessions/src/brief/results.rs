@@ -1,6 +1,6 @@
 //! What the session's commands show: how its checks came out, what failed, and what is not saved yet.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use hnode_protocol::brief::Commit;
 
@@ -9,10 +9,8 @@ use crate::commands::{self, Check, Did, Purpose, Run, Verdict, is_scratch};
 use crate::transcript::Transcript;
 
 const MAX_PULL_REQUESTS: usize = 3;
-/// Older runs are not searched for a kind of check that the newer ones lack.
-const MAX_RUNS: usize = 2000;
-/// A failure is held against this many of the newest passes, so that the work does not grow with the square.
-const MAX_PASSES: usize = 50;
+/// Past this many different runs, an older one counts only if it is of a kind that those lack.
+const MAX_RUNS: usize = 100;
 /// The failure of one of the newest checks is explained even if a narrower run has passed since.
 const RECENT_CHECKS: usize = 4;
 const COMMAND_BYTES: usize = 160;
@@ -44,10 +42,15 @@ impl<'a> Results<'a> {
 
         let (mut checks, mut failures) = (Vec::<(&Check, _, _)>::new(), Vec::new());
         let (mut attempted, mut seen) = (HashSet::new(), HashSet::new());
-        let mut passed = Vec::<(String, &Run)>::new();
+        let (mut passed, mut kinds) = (Vec::<(String, &Run)>::new(), BTreeSet::new());
         for &(turn, time, did) in did.iter().rev() {
             let (command, error) = match did {
-                Did::Check(check) if seen.len() < MAX_RUNS => {
+                Did::Check(check) => {
+                    let known = kinds.len();
+                    kinds.extend(check.runs.iter().map(|run| run.purpose as u8));
+                    if seen.len() >= MAX_RUNS && kinds.len() == known {
+                        continue;
+                    }
                     let placed = |run: &'a Run| (paths.folder(&check.folder, &run.folder), run);
                     let runs: Vec<(_, &Run)> = check.runs.iter().map(placed).collect();
                     let new = runs
@@ -60,8 +63,7 @@ impl<'a> Results<'a> {
                     }
                     let doubted = runs.iter().filter(|_| check.verdict != Verdict::Passed);
                     let covered = doubted.filter(|(folder, run)| {
-                        let mut newest = passed.iter().take(MAX_PASSES);
-                        newest.any(|(place, later)| place == folder && later.covers(run))
+                        passed.iter().any(|(place, later)| place == folder && later.covers(run))
                     });
                     let covered = covered.count();
                     if covered == runs.len() {

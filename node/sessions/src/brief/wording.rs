@@ -118,7 +118,7 @@ pub(super) fn classify(sentence: &str, in_document: bool) -> Option<(Kind, usize
     let opens = |at: usize| {
         let clause =
             sentence[..at].rsplit([',', ';', ':', '.', '，', '；']).next().unwrap_or_default();
-        clause.split_whitespace().all(|word| FILLERS.split(' ').any(|filler| filler == word))
+        clause.split_whitespace().all(|word| among(FILLERS, word))
             || [" and ", " but ", " so "].iter().any(|it| clause.ends_with(it) && !in_document)
     };
     let counted = phrases.finder.find_overlapping_iter(sentence).filter_map(|found| {
@@ -147,7 +147,7 @@ pub(super) fn classify(sentence: &str, in_document: bool) -> Option<(Kind, usize
 
     let words: Vec<_> = sentence
         .split([' ', ','])
-        .filter(|word| !word.is_empty() && !FILLERS.split(' ').any(|it| it == *word))
+        .filter(|word| !word.is_empty() && !among(FILLERS, word))
         .collect();
     let first = words.first().copied().unwrap_or_default();
     let inquires = "why what whats how where which who is are does did was would will if any do"
@@ -166,7 +166,7 @@ pub(super) fn classify(sentence: &str, in_document: bool) -> Option<(Kind, usize
         || (asks && weight == 0)
     {
         None
-    } else if asks || DOUBTS.split('|').any(|doubt| sentence.contains(doubt)) {
+    } else if asks || (weight > 0 && DOUBTS.split('|').any(|doubt| sentence.contains(doubt))) {
         // A question settles nothing, though people put their wishes as questions.
         (!in_document).then_some((Kind::Wish, weight.saturating_sub(1)))
     } else if sentence.len() > RULING_BYTES && !sure && !in_document {

@@ -144,15 +144,16 @@ pub(super) fn judge(
         && output.lines().any(|line| {
             line.ends_with(".go") && (!line.contains(' ') || line.starts_with("diff "))
         });
-    // These never hide a failure from their status, and passing tests may log the word.
-    let last_line = output.trim_end().lines().next_back().unwrap_or_default();
-    let is_sure = among("go cargo pytest", check.program())
-        && TESTS_PASSED.found(last_line)
-        && !FAILED.found(last_line);
+    // These end on their verdict and give it as their status. Before it, passing tests may log anything.
+    let is_sure = || {
+        let mut ending = output.trim_end().lines().rev().take(5);
+        let verdict = ending.find(|line| FAILED.found(line) || TESTS_PASSED.found(line));
+        among("go cargo pytest", check.program()) && !verdict.is_some_and(|it| FAILED.found(it))
+    };
     match outcome {
         _ if lists || echoed == Some(false) => Verdict::Failed,
         // What later steps print, such as a commit's subject, is not the check's.
-        Outcome::Succeeded if decides && (is_sure || !later.is_empty()) => Verdict::Passed,
+        Outcome::Succeeded if decides && (!later.is_empty() || is_sure()) => Verdict::Passed,
         _ if FAILED.found(output) => Verdict::Failed,
         Outcome::Unknown | Outcome::Refused => Verdict::Unknown,
         _ if echoed == Some(true) => Verdict::Passed,

@@ -1,5 +1,6 @@
 //! The rows of a JSON Lines file, in bounded memory, whatever state the file is in.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -160,6 +161,8 @@ pub(super) fn mentions(file: &Path, text: &str) -> bool {
 struct Rows {
     input: Box<dyn BufRead>,
     row: Vec<u8>,
+    /// How much of the buffer the last row was, if it was not copied.
+    lent: usize,
     escapes: memmem::Finder<'static>,
 }
 
@@ -177,19 +180,23 @@ impl Rows {
             }
             None => {}
         }
-        Ok(Self { input, row: Vec::new(), escapes: memmem::Finder::new(b"\\u") })
+        Ok(Self { input, row: Vec::new(), lent: 0, escapes: memmem::Finder::new(b"\\u") })
     }
 
-    fn next(&mut self) -> io::Result<Option<std::borrow::Cow<'_, str>>> {
+    fn next(&mut self) -> io::Result<Option<Cow<'_, str>>> {
+        self.input.consume(std::mem::take(&mut self.lent));
+        // Most rows lie whole in the buffer and need no mending, so they need no copy.
+        let chunk = filled(&mut self.input)?;
+        if let Some(end) =
+            memchr(b'\n', chunk).filter(|&end| self.escapes.find(&chunk[..end]).is_none())
+        {
+            self.lent = end + 1;
+            return Ok(self.input.fill_buf()?.get(..end).map(text));
+        }
         self.row.clear();
         let (mut length, mut clip) = (0, None::<Clip>);
         loop {
-            let chunk = match self.input.fill_buf() {
-                Ok(chunk) => chunk,
-                // A compressed file that is still being written ends like any other torn file.
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => &[],
-                Err(error) => return Err(error),
-            };
+            let chunk = filled(&mut self.input)?;
             if chunk.is_empty() {
                 if length == 0 {
                     return Ok(None);
@@ -219,11 +226,7 @@ impl Rows {
             }
         }
         self.mend_surrogates();
-        // The lossy conversion is several times slower, even on valid text.
-        Ok(Some(
-            std::str::from_utf8(&self.row)
-                .map_or_else(|_| String::from_utf8_lossy(&self.row), Into::into),
-        ))
+        Ok(Some(text(&self.row)))
     }
 
     /// Clients written in JavaScript cut strings inside an emoji, and serde_json refuses the half.
@@ -245,6 +248,19 @@ impl Rows {
             }
         }
     }
+}
+
+fn filled(input: &mut dyn BufRead) -> io::Result<&[u8]> {
+    match input.fill_buf() {
+        // A compressed file that is still being written ends like any other torn file.
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(&[]),
+        filled => filled,
+    }
+}
+
+/// The lossy conversion is many times slower, even on valid text.
+fn text(row: &[u8]) -> Cow<'_, str> {
+    simdutf8::basic::from_utf8(row).map_or_else(|_| String::from_utf8_lossy(row), Into::into)
 }
 
 /// Shortens the strings of a long row as it streams past, leaving valid JSON. Inline images go
