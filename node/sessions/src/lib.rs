@@ -21,7 +21,7 @@ pub use brief::{
 pub use call::{Call, Outcome};
 pub use commands::{hides_failure, only_looks};
 pub use error::{Error, Result};
-pub use text::shorten;
+pub use text::{shorten, without_colours};
 pub use transcript::{
     Event, Folder, Homes, Opening, Reader, Session, Sink, Todo, checkouts, list, main_checkout,
     project_root, repository_name,

@@ -22,7 +22,8 @@ pub(crate) fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a 
     Some(text.split_once(open)?.1.split_once(close)?.0)
 }
 
-pub(crate) fn without_colours(output: &str) -> Cow<'_, str> {
+/// `output` without a terminal's colours and cursor movements.
+pub fn without_colours(output: &str) -> Cow<'_, str> {
     static COLOUR: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new("\x1b\\[[0-9;?]*[A-Za-z]").ok());
     COLOUR.as_ref().map_or(output.into(), |colour| colour.replace_all(output, ""))

@@ -260,6 +260,11 @@ macro_rules! texts {
     }};
 }
 
+/// The N of a line that ends in `(turn N)`, or in that and a colon.
+fn cited_turn(line: &str) -> Option<usize> {
+    line.trim_end_matches(':').strip_suffix(')')?.rsplit_once("(turn ")?.1.parse().ok()
+}
+
 impl Brief {
     /// A short brief with no session behind it: a task and its details.
     pub fn note(task: &str, details: &str) -> Brief {
@@ -316,10 +321,7 @@ impl Brief {
                 !(point.turns.contains(&turn) && (message.contains(quote) || reply.contains(quote)))
             });
         }
-        let mark = format!("(turn {turn})");
-        let cites = |text: &str| {
-            text.lines().next().is_some_and(|line| line.trim_end_matches(':').ends_with(&mark))
-        };
+        let cites = |text: &str| text.lines().next().and_then(cited_turn) == Some(turn as usize);
         for list in
             [&mut self.constraints, &mut self.in_progress, &mut self.context, &mut self.next_steps]
         {
@@ -342,9 +344,7 @@ impl Brief {
     /// The turns that the page cites although the excerpt no longer has them, as after an edit by hand.
     pub fn quoted_but_gone(&self) -> BTreeSet<usize> {
         let page = if self.turns() == 0 { String::new() } else { self.page(&Head::default()) };
-        let cited = page.lines().filter(|line| !line.starts_with('>')).filter_map(|line| {
-            line.trim_end_matches(':').strip_suffix(')')?.rsplit_once("(turn ")?.1.parse().ok()
-        });
+        let cited = page.lines().filter(|line| !line.starts_with('>')).filter_map(cited_turn);
         let is_gone = |turn: &usize| {
             turn.checked_sub(1)
                 .is_some_and(|at| self.user_messages.get(at).is_none_or(String::is_empty))

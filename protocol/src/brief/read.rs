@@ -244,11 +244,10 @@ impl Reading {
             },
             corrections: strings(Label::Corrections),
             constraints: strings(Label::Constraints),
-            first_prompt: text(Label::FirstPrompt)
-                .filter(|it| !it.is_empty() || !self.as_turn_1)
-                .unwrap_or_else(|| {
-                    if self.as_turn_1 { filled(Label::User(1)) } else { String::new() }
-                }),
+            first_prompt: match filled(Label::FirstPrompt) {
+                quoted if quoted.is_empty() && self.as_turn_1 => filled(Label::User(1)),
+                quoted => quoted,
+            },
             todo_done: strings(Label::Done),
             in_progress: strings(Label::InProgress),
             todo_open: strings(Label::Pending),

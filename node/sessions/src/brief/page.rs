@@ -29,9 +29,13 @@ pub(super) fn fill(brief: &mut Brief, transcript: &Transcript, clean: Clean<'_>,
     };
     let references = [&*page.results.pull_requests.join("\n"), &brief.prose.references];
     brief.prose.references = references.join("\n\n").trim().into();
+    brief.open_questions =
+        [rulings::best(&page.rulings, Kind::Open, 3), page.unanswered()].concat();
+    brief.open_questions.dedup_by(|a, b| a.text == b.text);
     for room in (1..=4).rev() {
         page.task(brief, room);
         page.stands(brief, room, notes);
+        page.context(brief, room);
         if brief.page(&Head::default()).lines().count() <= PAGE_LINES {
             break;
         }
@@ -48,6 +52,10 @@ struct Page<'a> {
 
 /// In each method, `room` goes from 4, for a page with lines to spare, down to 1.
 impl Page<'_> {
+    fn numbered(&self) -> impl DoubleEndedIterator<Item = (usize, &Turn)> + ExactSizeIterator {
+        self.turns.iter().enumerate().map(|(at, turn)| (at + 1, turn))
+    }
+
     fn task(&self, brief: &mut Brief, room: usize) {
         let best = |kind, count| rulings::best(&self.rulings, kind, count);
         let mut parts = vec![brief.task.lines().next().unwrap_or_default().to_owned()];
@@ -59,18 +67,12 @@ impl Page<'_> {
         brief.constraints = best(Kind::Rule, 4 + 2 * room).into_iter().map(cited).collect();
         brief.decided = best(Kind::Decided, 2 + 2 * room);
         brief.rejected = best(Kind::Rejected, 2 + room);
-        brief.open_questions = [best(Kind::Open, 3), self.unanswered()].concat();
-        brief.open_questions.dedup_by(|a, b| a.text == b.text);
     }
 
     fn stands(&self, brief: &mut Brief, room: usize, notes: &[String]) {
         let (count, scrub) = (self.turns.len(), |text: &str| self.clean.said(text));
         let last = &self.turns[count - 1];
-        let numbered = || self.turns.iter().enumerate().map(|(at, turn)| (at + 1, turn));
-        let spoke = numbered().rfind(|(_, turn)| !turn.last_word().is_empty());
-        // A session that is handed off from within ends on the request to do so.
-        let leaves = among("exit quit /exit /quit", last.prompt.trim());
-        let unfinished = last.midway && !asks_for_handoff(last) && !leaves;
+        let spoke = self.numbered().rfind(|(_, turn)| !turn.last_word().is_empty());
         let mut parts = notes.to_vec();
         brief.next_steps.clear();
 
@@ -80,7 +82,8 @@ impl Page<'_> {
                 (number > 1).then(|| quoted("The user said", number, &prompt, room.min(2)))
             };
             let slight = turn.midway && turn.last_word().len() < SUBSTANTIAL_BYTES;
-            let closed = numbered()
+            let closed = self
+                .numbered()
                 .take(number - 1)
                 .rfind(|(_, it)| slight && !it.midway && !it.last_word().is_empty());
             parts.extend(closed.map(|(number, it)| {
@@ -103,7 +106,7 @@ impl Page<'_> {
         brief.prose.stands = parts.join("\n\n");
 
         brief.in_progress.clear();
-        if unfinished {
+        if is_unfinished(last) {
             brief.next_steps.insert(
                 0,
                 format!(
@@ -126,7 +129,7 @@ impl Page<'_> {
         }
         brief.in_progress.extend(self.results.unsaved.iter().cloned());
         // Agents forget their lists, and then what is pending there may long be done.
-        let listed = numbered().rfind(|(_, turn)| turn.todos.is_some()).map_or(0, |it| it.0);
+        let listed = self.numbered().rfind(|(_, turn)| turn.todos.is_some()).map_or(0, |it| it.0);
         if !brief.todo_open.is_empty() && self.turns[listed..].iter().any(|it| !it.edits.is_empty())
         {
             brief.in_progress.push(format!(
@@ -134,14 +137,20 @@ impl Page<'_> {
             ));
         }
         brief.verified = self.results.verified(2 + room, self.clean);
+    }
 
-        // The page shows the first lines of these, and the rest follow the turns.
+    /// The page shows the first lines of these, and the rest follow the turns. What the sections
+    /// before them quote is not repeated.
+    fn context(&self, brief: &mut Brief, room: usize) {
+        let (count, scrub) = (self.turns.len(), |text: &str| self.clean.said(text));
+        let last = &self.turns[count - 1];
         brief.context = self.results.failures.iter().take(1 + room).cloned().collect();
         let recap = Some(&last.recap).filter(|recap| !recap.is_empty());
         brief.context.extend(
             recap.map(|it| format!("The client's recap: {} (turn {count})", line(&scrub(it), 600))),
         );
-        let plan = numbered()
+        let plan = self
+            .numbered()
             .rev()
             .find_map(|(number, turn)| Some((number, scrub(turn.plan.as_ref()?.trim()))));
         let mut whole = None;
@@ -156,13 +165,15 @@ impl Page<'_> {
         let quotes = [&brief.prose.task, &brief.prose.stands];
         let on_page = |point: &Point| {
             (point.turns == [1] && Brief::fits_page(&brief.first_prompt))
-                || (unfinished && point.turns == [count as u32] && last.prompt.len() <= 300)
+                || (point.turns == [count as u32]
+                    && last.prompt.len() <= 300
+                    && is_unfinished(last))
                 || quotes.iter().any(|it| it.contains(&point.text))
         };
         let wishes = rulings::best(&self.rulings, Kind::Wish, 6 + 4 * room).into_iter();
         let wishes = wishes.filter(|point| !on_page(point));
         brief.context.extend(wishes.map(|point| format!("The user said: {}", cited(point))));
-        let shown = numbered().rev().flat_map(|(number, turn)| {
+        let shown = self.numbered().rev().flat_map(|(number, turn)| {
             let meant = turn
                 .shown
                 .iter()
@@ -220,6 +231,12 @@ fn cited(point: Point) -> String {
     format!("{} (turn {})", point.text, point.turns.last().unwrap_or(&0))
 }
 
+/// Whether the `last` turn left work undone. A session that is handed off from within ends on the
+/// request to do so.
+fn is_unfinished(last: &Turn) -> bool {
+    last.midway && !asks_for_handoff(last) && !among("exit quit /exit /quit", last.prompt.trim())
+}
+
 fn asks_for_handoff(turn: &Turn) -> bool {
     let prompt = turn.prompt[..turn.prompt.floor_char_boundary(400)].to_lowercase();
     let asks = ["hand this", "hand it", "hand off", "hand over", "/handoff", "交接"];
@@ -236,7 +253,7 @@ fn points_back(prompt: &str) -> bool {
     let words = "these this those that it them above output result error errors fail fails failed \
         failing failure failures warning warnings fix why";
     let mut typed = prompt.split(|c: char| !c.is_alphanumeric()).take(60);
-    !prompt.is_ascii() || typed.any(|word| words.split(' ').any(|it| it.eq_ignore_ascii_case(word)))
+    !prompt.is_ascii() || typed.any(|word| among(words, word))
 }
 
 /// The steps that `text` names as the next ones: a sentence that says so, or the list under such a heading.

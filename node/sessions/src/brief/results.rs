@@ -1,6 +1,6 @@
 //! What the session's commands show: how its checks came out, what failed, and what is not saved yet.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use hnode_protocol::brief::Commit;
 
@@ -42,12 +42,12 @@ impl<'a> Results<'a> {
 
         let (mut checks, mut failures) = (Vec::<(&Check, _, _)>::new(), Vec::new());
         let (mut attempted, mut seen) = (HashSet::new(), HashSet::new());
-        let (mut passed, mut kinds) = (Vec::<(String, &Run)>::new(), BTreeSet::new());
+        let (mut passed, mut kinds) = (Vec::<(String, &Run)>::new(), HashSet::new());
         for &(turn, time, did) in did.iter().rev() {
             let (command, error) = match did {
                 Did::Check(check) => {
                     let known = kinds.len();
-                    kinds.extend(check.runs.iter().map(|run| run.purpose as u8));
+                    kinds.extend(check.runs.iter().map(|run| run.purpose));
                     if seen.len() >= MAX_RUNS && kinds.len() == known {
                         continue;
                     }

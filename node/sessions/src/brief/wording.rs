@@ -150,9 +150,8 @@ pub(super) fn classify(sentence: &str, in_document: bool) -> Option<(Kind, usize
         .filter(|word| !word.is_empty() && !among(FILLERS, word))
         .collect();
     let first = words.first().copied().unwrap_or_default();
-    let inquires = "why what whats how where which who is are does did was would will if any do"
-        .split(' ')
-        .any(|it| it == first);
+    let inquires =
+        among("why what whats how where which who is are does did was would will if any do", first);
     let asks = sentence.ends_with(['?', '？']) || ["can", "could", "should"].contains(&first);
     let routine = || {
         let mut words = sentence.split(|c: char| !c.is_alphabetic()).filter(|it| it.len() > 1);

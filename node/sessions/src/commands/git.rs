@@ -7,7 +7,14 @@ use super::split::{Join, Step};
 use super::verdict::shows_failure;
 use crate::text::between;
 
-pub(super) fn report(steps: &[Step], succeeded: bool, output: &str, did: &mut Vec<Did>) {
+/// `rejected` is what [`is_push_rejected`] says.
+pub(super) fn report(
+    steps: &[Step],
+    succeeded: bool,
+    rejected: bool,
+    output: &str,
+    did: &mut Vec<Did>,
+) {
     let ran = |verbs: &[&str]| steps.iter().any(|step| verbs.contains(&step.git()));
     let amends = steps.iter().any(|step| step.git() == "commit" && step.has(&["--amend"]));
     let commit = |sha: &str, subject: &str| Did::Commit {
@@ -25,7 +32,6 @@ pub(super) fn report(steps: &[Step], succeeded: bool, output: &str, did: &mut Ve
         || [".Failed", "script failed", "hook failed"].iter().any(|it| output.contains(it));
     let went_well =
         || succeeded && !refused() && !(hidden && (hook_failed() || shows_failure(output)));
-    let rejected = is_push_rejected(steps, output);
     let mut announced = false;
     if ran(&["commit", "cherry-pick", "revert", "checkout", "switch"]) {
         for line in output.lines() {

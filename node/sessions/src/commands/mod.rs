@@ -109,7 +109,7 @@ pub(crate) fn read(call: &Call) -> Vec<Did> {
         }
         _ => {}
     }
-    git::report(&steps, call.outcome == Outcome::Succeeded, &output, &mut did);
+    git::report(&steps, call.outcome == Outcome::Succeeded, rejected, &output, &mut did);
     did
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::split::Step;
 
 /// What a step does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Purpose {
     /// It changes nothing and proves nothing.
     Look,

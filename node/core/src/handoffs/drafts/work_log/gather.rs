@@ -3,12 +3,12 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     io::{BufWriter, Write},
-    sync::LazyLock,
 };
 
 use hnode_secrets::Scanner;
-use hnode_sessions::{Call, Event, Homes, Outcome, Paths, Session, Sink};
-use regex::Regex;
+use hnode_sessions::{
+    Call, Event, Homes, Outcome, Paths, Session, Sink, hides_failure, without_colours,
+};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
@@ -28,12 +28,6 @@ const INPUT_BYTES: usize = 2000;
 const OUTPUT_BYTES: usize = 4000;
 /// More than any client allows in a tool's name.
 const TOOL_BYTES: usize = 200;
-
-/// Colours and cursor movements, and the zeros of UTF-16 that was taken for UTF-8.
-static NOISE: LazyLock<Regex> = LazyLock::new(|| {
-    #[expect(clippy::expect_used, reason = "the pattern is a constant")]
-    Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]|\x00").expect("the pattern compiles")
-});
 
 struct Gatherer {
     paths: Paths,
@@ -74,7 +68,7 @@ pub(in crate::handoffs::drafts) fn gather(
 
 impl Gatherer {
     fn add(&mut self, call: Call) {
-        let hidden = hnode_sessions::hides_failure(&call);
+        let hidden = hides_failure(&call);
         let Call { tool, input, outcome, output } = call;
         let input = if tool == Call::SHELL { input } else { self.arguments(input) };
         let outcome = match outcome {
@@ -106,7 +100,9 @@ impl Gatherer {
 
     /// `printed` as plain lines with nothing hidden, with a brief's paths, and of about `bytes`.
     fn readable(&self, printed: &str, bytes: usize) -> String {
-        let plain = NOISE.replace_all(printed, "").replace("\r\n", "\n").replace('\r', "\n");
+        // The zeros are those of UTF-16 that was taken for UTF-8.
+        let plain =
+            without_colours(printed).replace('\0', "").replace("\r\n", "\n").replace('\r', "\n");
         let plain = self.paths.scrub(plain);
         cut(text::terminal(&plain).trim_start_matches('\n').trim_end(), bytes, &self.secrets)
     }
