@@ -2,7 +2,7 @@
 
 use memchr::memmem::Finder;
 
-use super::labelled::{is_path, is_placeholder, listed, only_describes, words};
+use super::rules::{is_path, is_placeholder, listed, only_describes, words};
 use super::{Hit, file};
 
 /// A variable is secret if a word of its name ends in one of these.

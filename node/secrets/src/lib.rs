@@ -5,13 +5,10 @@
 
 #![forbid(unsafe_code)]
 
-mod commands;
 mod environment;
 mod error;
-mod escapes;
 mod file;
-mod labelled;
-mod phrase;
+mod layers;
 mod private;
 mod rules;
 #[cfg(test)]
@@ -29,9 +26,6 @@ pub use self::{
 
 /// What takes a secret's place.
 const REDACTED: &str = "[redacted]";
-
-/// How many layers of JSON inside JSON are decoded.
-const MAX_NESTING: usize = 4;
 
 /// Finds secrets: by their shape, by their label, and by their being in the environment.
 #[derive(Default)]
@@ -128,24 +122,14 @@ impl Scanner {
     }
 
     fn hits(&self, bytes: &[u8]) -> Vec<Hit<'_>> {
-        merged(self.hits_nested(bytes, MAX_NESTING))
-    }
-
-    fn hits_nested(&self, bytes: &[u8], layers: usize) -> Vec<Hit<'_>> {
-        let mut hits = Vec::new();
-        if !self.known_only {
-            hits.extend(rules::find(bytes).into_iter().chain(phrase::find(bytes)));
-        } else if self.known.is_empty() {
-            return hits;
+        if self.known_only && self.known.is_empty() {
+            return Vec::new();
         }
-        hits.extend(self.known.iter().flat_map(|known| known.find(bytes)));
-        if layers > 0
-            && let Some(decoded) = escapes::Decoded::of(bytes)
-        {
-            let inner = self.hits_nested(&decoded.bytes, layers - 1).into_iter();
-            hits.extend(inner.map(|hit| Hit { range: decoded.source(hit.range), ..hit }));
-        }
-        hits
+        merged(layers::search(bytes, &|bytes| {
+            let mut hits = if self.known_only { Vec::new() } else { rules::find(bytes) };
+            hits.extend(self.known.iter().flat_map(|known| known.find(bytes)));
+            hits
+        }))
     }
 }
 
@@ -184,7 +168,7 @@ fn merged(mut hits: Vec<Hit>) -> Vec<Hit> {
         let overlaps = next.range.start < kept.range.end;
         if overlaps {
             kept.range.end = kept.range.end.max(next.range.end);
-            if labelled::RULES.contains(&kept.rule) {
+            if rules::is_vague(kept.rule) {
                 kept.rule = next.rule;
             }
         }

@@ -75,7 +75,7 @@ pub(super) fn value(bytes: &[u8], word: Range<usize>) -> Option<Hit<'static>> {
 }
 
 /// The lower-case words of a name in snake, kebab or camel case.
-pub(super) fn words(name: &str) -> Vec<String> {
+pub(crate) fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     for (before, c) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
         if c.is_uppercase() && before.is_lowercase() {
@@ -87,7 +87,7 @@ pub(super) fn words(name: &str) -> Vec<String> {
 }
 
 /// Whether a name with these words is about a secret without holding it, as `TOKEN_FILE` is.
-pub(super) fn only_describes(words: &[String]) -> bool {
+pub(crate) fn only_describes(words: &[String]) -> bool {
     const LAST: &str = "file path dir name type hash sha commit fingerprint length header backend";
     words.last().is_some_and(|last| listed(LAST, last))
         || words.iter().any(|word| listed("public pub publishable", word))
@@ -236,7 +236,7 @@ impl Assignment<'_> {
 }
 
 /// Whether a value stands in for a secret: a variable, a template, a mask or a keyword.
-pub(super) fn is_placeholder(value: &str) -> bool {
+pub(crate) fn is_placeholder(value: &str) -> bool {
     const KEYWORDS: &str = "true false yes no on off null none nil undefined string str text \
                             required optional redacted await new self";
     let lower = value.to_ascii_lowercase();
@@ -255,7 +255,7 @@ pub(super) fn is_placeholder(value: &str) -> bool {
         || listed(KEYWORDS, &lower)
 }
 
-pub(super) fn is_path(value: &str) -> bool {
+pub(crate) fn is_path(value: &str) -> bool {
     ["./", "../", "~/"].iter().any(|start| value.starts_with(start))
         || value.get(1..3) == Some(":\\")
         || (value.starts_with('/') && value[1..].contains('/') && !value.split('/').any(is_random))
@@ -295,6 +295,6 @@ fn is_shouted(name: &str) -> bool {
     name.is_ascii() && !name.contains(|c: char| c.is_ascii_lowercase())
 }
 
-pub(super) fn listed(list: &str, word: &str) -> bool {
+pub(crate) fn listed(list: &str, word: &str) -> bool {
     list.split(' ').any(|entry| entry == word)
 }

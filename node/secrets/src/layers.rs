@@ -2,15 +2,38 @@
 
 use std::ops::Range;
 
-pub(super) struct Decoded {
-    pub(super) bytes: Vec<u8>,
+use crate::Hit;
+
+/// How many layers of JSON inside JSON are decoded.
+const MAX_NESTING: usize = 4;
+
+type Find<'a, 'f> = &'f dyn Fn(&[u8]) -> Vec<Hit<'a>>;
+
+/// What `find` finds in `bytes`, and under each layer of their encoding.
+pub(super) fn search<'a>(bytes: &[u8], find: Find<'a, '_>) -> Vec<Hit<'a>> {
+    nested(bytes, find, MAX_NESTING)
+}
+
+fn nested<'a>(bytes: &[u8], find: Find<'a, '_>, layers: usize) -> Vec<Hit<'a>> {
+    let mut hits = find(bytes);
+    if layers > 0
+        && let Some(decoded) = Decoded::of(bytes)
+    {
+        let inner = nested(&decoded.bytes, find, layers - 1).into_iter();
+        hits.extend(inner.map(|hit| Hit { range: decoded.source(hit.range), ..hit }));
+    }
+    hits
+}
+
+struct Decoded {
+    bytes: Vec<u8>,
     /// After each escape: the position in `bytes`, and the same position in the source.
     marks: Vec<(usize, usize)>,
 }
 
 impl Decoded {
     /// `None` if there is nothing to decode.
-    pub(super) fn of(source: &[u8]) -> Option<Decoded> {
+    fn of(source: &[u8]) -> Option<Decoded> {
         let mut decoded = Decoded { bytes: Vec::new(), marks: Vec::new() };
         let mut copied = 0;
         for at in memchr::memchr3_iter(b'\\', b'%', 0x1b, source) {
@@ -30,7 +53,7 @@ impl Decoded {
     }
 
     /// The bytes of the source that became `range`.
-    pub(super) fn source(&self, range: Range<usize>) -> Range<usize> {
+    fn source(&self, range: Range<usize>) -> Range<usize> {
         let position = |at: usize| {
             let passed = &self.marks[..self.marks.partition_point(|(decoded, _)| *decoded <= at)];
             passed.last().map_or(at, |(decoded, source)| source + (at - decoded))

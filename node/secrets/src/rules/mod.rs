@@ -1,12 +1,19 @@
 //! Secrets known by their shape, and the one search that starts every rule.
 
+mod commands;
+mod labelled;
+mod phrase;
+#[cfg(test)]
+mod tests;
+
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem;
 
-use super::{Hit, commands, labelled, run_end};
+pub(crate) use self::labelled::{is_path, is_placeholder, listed, only_describes, words};
+use crate::{Hit, run_end};
 
 /// A private key block is at most this long; a 16,384-bit RSA key takes 13 KiB.
 const MAX_KEY_BLOCK: usize = 32 << 10;
@@ -94,7 +101,13 @@ pub(super) fn find(bytes: &[u8]) -> Vec<Hit<'static>> {
             hits.push(hit);
         }
     }
+    hits.extend(phrase::find(bytes));
     hits
+}
+
+/// Whether another rule's name for the same bytes says more than this one.
+pub(super) fn is_vague(rule: &str) -> bool {
+    labelled::RULES.contains(&rule)
 }
 
 fn is_token_byte(byte: u8) -> bool {
