@@ -1,5 +1,7 @@
 //! The one error that every face reports: a stable code, the cause, and what to do next.
 
+use serde_json::{Map, Value};
+
 /// A refusal or a failure.
 #[derive(Debug, Clone, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -12,13 +14,15 @@ pub struct Error {
     /// A command that helps.
     pub next: Option<String>,
     pub(crate) kind: Kind,
+    /// More for a program to go by, as fields beside the error in JSON.
+    pub(crate) fields: Box<Map<String, Value>>,
 }
 
 /// The result of an operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The errors that a face treats in a way of their own, as by an exit status or an HTTP status.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Kind {
     /// A mistake in the arguments.
     Usage,
@@ -27,8 +31,8 @@ pub(crate) enum Kind {
     /// The draft is no longer what was shown.
     DraftChanged,
     AlreadySent,
-    /// The message is the question that a person has to answer.
-    NeedsPerson,
+    /// A person has to allow hnode to do this.
+    NeedsPerson(Box<str>),
     /// A sandbox would cause this, and the next.
     NotWritable,
     NoNetwork,
@@ -40,7 +44,13 @@ pub(crate) enum Kind {
 impl Error {
     /// An error with no next step yet.
     pub fn new(code: &'static str, message: impl ToString) -> Self {
-        Self { code, message: message.to_string(), next: None, kind: Kind::Other }
+        Self {
+            code,
+            message: message.to_string(),
+            next: None,
+            kind: Kind::Other,
+            fields: Box::default(),
+        }
     }
 
     /// Adds the command that helps.
@@ -59,6 +69,11 @@ impl Error {
 
     pub(crate) fn of(self, kind: Kind) -> Self {
         Self { kind, ..self }
+    }
+
+    pub(crate) fn with(mut self, field: &str, value: Value) -> Self {
+        self.fields.insert(field.into(), value);
+        self
     }
 
     /// Goes on with the message.

@@ -62,8 +62,8 @@ pub use hnode_core::{
     Listing,
     delivery::Me,
     handoffs::{
-        Claim, DraftSession, NewDraft, Preview, Say, Shown, Source, Status, Summary, ThreadEvent,
-        UnsentDraft, WorkLogPreview, Writer,
+        Claim, DraftSession, Echo, NewDraft, Preview, Say, Shown, Source, Status, Summary,
+        ThreadEvent, UnsentDraft, WorkLogPreview, Writer,
     },
     ledger::Route,
     people::{Person, TrustRequest},

@@ -108,6 +108,10 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+pub fn piped(mut command: Command) -> Child {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
 /// A JSON string as a `String`.
 #[track_caller]
 pub fn text(value: &Value) -> String {
@@ -223,12 +227,7 @@ impl Peer {
 
     /// Starts a command with all three pipes. [`Ran::of`] waits for it.
     pub fn spawn(&self, arguments: &[&str]) -> Child {
-        self.command(arguments)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap()
+        piped(self.command(arguments))
     }
 
     /// Runs a command with `--json`, and requires this exit status.

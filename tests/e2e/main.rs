@@ -12,6 +12,7 @@ mod envelopes;
 mod exec;
 mod forge;
 mod formats;
+mod gate;
 mod harness;
 mod identity;
 mod input;

@@ -6,7 +6,7 @@ mod leaving;
 use std::{
     fs,
     io::{BufRead, BufReader, Lines, Write},
-    process::ChildStdout,
+    process::{Child, ChildStdout},
 };
 
 use serde_json::{Value, json};
@@ -29,13 +29,17 @@ pub struct Mcp {
 impl Mcp {
     /// Connects as the client "Test Client". With a `person` of null, it has no forms.
     pub fn new(peer: &Peer, person: Value) -> Self {
-        let mut child = peer.spawn(&["mcp"]);
+        Self::over(peer.spawn(&["mcp"]), person, "Test Client")
+    }
+
+    /// Connects to the server `child` as the client of this `name`.
+    pub fn over(mut child: Child, person: Value, name: &str) -> Self {
         let answers = BufReader::new(child.stdout.take().unwrap()).lines();
         let capabilities = if person.is_null() { json!({}) } else { json!({ "elicitation": {} }) };
         let server = Running { child, ready: Value::Null };
         let mut mcp =
             Self { server, answers, requests: 0, person, forms: Vec::new(), meta: json!({}) };
-        let client = json!({ "name": "Test Client", "version": "1" });
+        let client = json!({ "name": name, "version": "1" });
         mcp.request("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": client }));
         mcp.write(json!({ "method": "notifications/initialized" }));
         mcp
@@ -61,7 +65,7 @@ impl Mcp {
         }
     }
 
-    fn call(&mut self, tool: &str, arguments: Value) -> Value {
+    pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
         let result = self.request(
             "tools/call",
             json!({ "name": tool, "arguments": arguments, "_meta": self.meta }),
@@ -92,7 +96,7 @@ impl Mcp {
     }
 }
 
-fn yes() -> Value {
+pub fn yes() -> Value {
     json!({ "action": "accept", "content": { "approve": true } })
 }
 
@@ -127,7 +131,12 @@ fn a_thread_runs_through_the_tools_with_the_other_sides_words_fenced() {
     );
     assert!(text(&drafted["preview"]).contains("- Hay (inferred)"));
     let id = sender.ok("send_handoff", json!({ "draft": drafted["draft"] }))["id"].clone();
-    assert!(text(&sender.forms[0]["message"]).contains("Twice"));
+    let form = text(&sender.forms[0]["message"]);
+    assert!(
+        form.starts_with(&format!("To:   b\n      {}\nTask: Feed the zebra\nSize: ", b.address)),
+        "{form}"
+    );
+    assert_eq!(sender.forms[0]["requestedSchema"]["properties"]["approve"]["default"], false);
     assert_eq!(sender.forms[0]["requestedSchema"]["required"], json!(["approve"]));
 
     assert!(fenced(&receiver.ok("read_handoff", json!({})), "zebra"));

@@ -16,7 +16,7 @@ const ACTIONS: [&str; 8] =
     ["revise", "approve", "discard", "read", "say", "trust", "invites", "revoke"];
 
 /// A running page, and what a browser would know of it.
-struct Page {
+pub struct Page {
     host: String,
     /// The path that the pages are under, with its last slash.
     base: String,
@@ -26,7 +26,7 @@ struct Page {
 }
 
 #[derive(Debug)]
-struct Reply {
+pub struct Reply {
     status: u16,
     head: String,
     body: String,
@@ -41,7 +41,7 @@ impl Page {
         Self { host, base, entry, cookie: String::new(), _server: server }
     }
 
-    fn open(peer: &Peer) -> Self {
+    pub fn open(peer: &Peer) -> Self {
         let page = Self::start(peer);
         let [cookie] = groups("set-cookie: ([^;]+)", &page.get(&page.entry).head);
         Self { cookie, ..page }
@@ -49,7 +49,7 @@ impl Page {
 
     /// A request as our own pages make it, with `changed` headers in place of theirs. An empty
     /// value leaves one out.
-    fn request(&self, method: &str, path: &str, changed: &[(&str, &str)], form: &str) -> Reply {
+    pub fn request(&self, method: &str, path: &str, changed: &[(&str, &str)], form: &str) -> Reply {
         let (origin, length) = (format!("http://{}", self.host), form.len().to_string());
         let usual = [
             ("Host", self.host.as_str()),
@@ -75,7 +75,7 @@ impl Page {
     }
 
     #[track_caller]
-    fn view(&self, path: &str) -> String {
+    pub fn view(&self, path: &str) -> String {
         let reply = self.get(path);
         assert_eq!(reply.status, 200, "{path}: {reply:?}");
         reply.body
@@ -83,14 +83,14 @@ impl Page {
 
     /// Requires this status, and returns the body.
     #[track_caller]
-    fn post(&self, status: u16, path: &str, form: &str) -> String {
+    pub fn post(&self, status: u16, path: &str, form: &str) -> String {
         let reply = self.request("POST", path, &[], form);
         assert_eq!(reply.status, status, "{path} {form}: {reply:?}");
         reply.body
     }
 
     /// The fields with which the draft's page, as it is now, would approve or change it.
-    fn seen(&self, draft: &str) -> String {
+    pub fn seen(&self, draft: &str) -> String {
         let [hash] =
             groups(r#"name="approval" value="(\w+)""#, &self.view(&format!("draft?id={draft}")));
         format!("id={draft}&approval={hash}")

@@ -10,32 +10,48 @@ const PROJECT: &str = "/home/alice/shop";
 
 /// A Claude Code transcript under construction.
 #[derive(Default)]
-struct Session {
+pub struct Session {
     rows: Vec<Value>,
     /// The row that the next one follows.
     parent: Option<String>,
+    /// Where it ran, if not in [`PROJECT`].
+    cwd: Option<String>,
 }
 
 impl Session {
+    /// One that runs in `peer`'s folder.
+    pub fn at(peer: &Peer) -> Self {
+        Self { cwd: Some(peer.dir.to_str().unwrap().into()), ..Self::default() }
+    }
+
     fn row(&mut self, role: &str, content: Value) -> &mut Self {
         let id = format!("00000000-0000-4000-8000-{:012}", self.rows.len());
         self.rows.push(json!({
-            "parentUuid": self.parent.replace(id.clone()), "isSidechain": false, "cwd": PROJECT,
+            "parentUuid": self.parent.replace(id.clone()), "isSidechain": false, "cwd": self.cwd.as_deref().unwrap_or(PROJECT),
             "sessionId": "7d1c0c1e-0000-4000-8000-000000000000", "version": "2.1.0", "type": role,
             "message": { "role": role, "content": content }, "uuid": id,
         }));
         self
     }
 
-    fn typed(&mut self, words: &str) -> &mut Self {
+    pub fn typed(&mut self, words: &str) -> &mut Self {
         self.row("user", words.into())
     }
 
     fn replied(&mut self) -> &mut Self {
-        self.row("assistant", json!([{ "type": "text", "text": "Done." }]))
+        self.said("Done.")
     }
 
-    fn called(&mut self, tool: &str, input: Value, output: &str) -> &mut Self {
+    pub fn said(&mut self, words: &str) -> &mut Self {
+        self.row("assistant", json!([{ "type": "text", "text": words }]))
+    }
+
+    pub fn summarised(&mut self, summary: &str) -> &mut Self {
+        self.row("user", summary.into()).rows.last_mut().unwrap()["isCompactSummary"] = true.into();
+        self
+    }
+
+    pub fn called(&mut self, tool: &str, input: Value, output: &str) -> &mut Self {
         let (id, failed) = (format!("toolu_{}", self.rows.len()), output.starts_with("Exit code"));
         self.row(
             "assistant",
@@ -45,11 +61,11 @@ impl Session {
         self.row("user", json!([result]))
     }
 
-    fn ran(&mut self, command: &str, output: &str) -> &mut Self {
+    pub fn ran(&mut self, command: &str, output: &str) -> &mut Self {
         self.called("Bash", json!({ "command": command }), output)
     }
 
-    fn file(&self, peer: &Peer) -> String {
+    pub fn file(&self, peer: &Peer) -> String {
         peer.write(
             "session.jsonl",
             self.rows.iter().map(|row| format!("{row}\n")).collect::<String>(),

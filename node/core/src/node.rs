@@ -10,9 +10,9 @@ use hnode_secrets::Scanner;
 
 use crate::{
     calls::Calls,
-    context::{Ask, Context, Explain, settings::Settings},
+    context::{Ask, Context, Explain, settings::Settings, with_surroundings},
     continuity::{Continuity, read_shared},
-    delivery::{Courier, Mailboxes, Progress},
+    delivery::{Courier, Gate, Mailboxes, Progress},
     error::{At, HomeError, Result},
     handoffs::{Drafts, Tasks, Threads},
     os::{blocking::Blocking, files},
@@ -79,7 +79,7 @@ impl Node {
         if name.chars().count() > 64 || name.contains(char::is_control) {
             return Err(HomeError::BadName.into());
         }
-        Scanner::from_env().check("the name", name)?;
+        with_surroundings(Scanner::default(), &[]).check("the name", name)?;
         Settings::set(&files::folder(home)?, "name", name)
     }
 
@@ -115,9 +115,9 @@ impl Node {
         &self.courier.store.home
     }
 
-    /// The secret check, for a face that shows a text before it is sent.
-    pub fn secrets(&self) -> Scanner {
-        self.courier.store.secrets()
+    /// Refuses a text that would not pass the gate, for a face that shows it before it is sent.
+    pub fn check_text(&self, text: &str) -> Result<()> {
+        Gate::new(&self.courier.store, &[])?.pass_text("the text", text).map(drop)
     }
 
     handles! {

@@ -24,8 +24,9 @@ pub enum Error {
     File(PathBuf, #[source] io::Error),
 }
 
-/// Fails if there are any `findings`.
-pub fn refuse(findings: Vec<Finding>) -> Result<(), Error> {
+/// Fails if there are `findings` that nobody has allowed.
+pub fn refuse(mut findings: Vec<Finding>) -> Result<(), Error> {
+    findings.retain(|finding| !finding.allowed);
     if findings.is_empty() { Ok(()) } else { Err(Error::Found(findings)) }
 }
 
@@ -33,7 +34,7 @@ pub fn refuse(findings: Vec<Finding>) -> Result<(), Error> {
 pub fn summary(findings: &[Finding]) -> String {
     let mut listed: Vec<_> = findings.iter().take(LISTED).map(Finding::to_string).collect();
     if findings.len() > LISTED {
-        listed.push("and more".to_owned());
+        listed.push(format!("and {} more", findings.len() - LISTED));
     }
     let what = if findings.len() == 1 { "a secret" } else { "secrets" };
     format!("the secret check found {what}: {}", listed.join("; "))

@@ -1,10 +1,11 @@
 //! The check on files of any size, in flat memory.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::Path;
 
-use super::{Finding, Lines, REDACTED, Scanner};
+use super::{Finding, Hit, Lines, REDACTED, Scanner};
 use crate::error::{Error, at};
 
 /// How many characters are scanned at a time.
@@ -30,26 +31,43 @@ pub struct FileReport {
 
 /// ASCII, UTF-8 and Latin-1 all spell a secret with the same bytes, so only UTF-16 needs telling.
 #[derive(Clone, Copy, PartialEq)]
-enum Encoding {
+pub(crate) enum Encoding {
     Bytes,
     Utf16Le,
     Utf16Be,
 }
 
+/// A hit in a file, with its line and its value.
+pub(crate) type Report<'a> = (Hit<'a>, usize, &'a [u8]);
+
 impl Scanner {
     /// The secrets in a file, which findings call `place`.
     pub fn scan_file(&self, place: &str, path: &Path) -> Result<FileReport, Error> {
-        let (place, mut findings) = (self.redact(place), Vec::new());
-        let open = || File::open(path).map_err(at(path));
-        let (encoding, unscanned) =
-            self.stream(&place, open()?, None, keep_in(&mut findings)).map_err(at(path))?;
-        // A file may mix encodings, as after PowerShell's `>>`. Without its zeros, UTF-16 is ASCII.
-        if findings.is_empty() && (unscanned || encoding != Encoding::Bytes) {
-            let narrowed = Narrowed { file: open()?, only_wide: encoding == Encoding::Bytes };
-            self.stream(&place, narrowed, Some(Encoding::Bytes), keep_in(&mut findings))
-                .map_err(at(path))?;
-        }
-        Ok(FileReport { findings, unscanned })
+        self.scan_section(place, path, 0..u64::MAX)
+    }
+
+    /// The same for these `bytes` of it, as if they were a file of their own.
+    pub fn scan_section(
+        &self,
+        place: &str,
+        path: &Path,
+        bytes: Range<u64>,
+    ) -> Result<FileReport, Error> {
+        let scan = || {
+            let (place, mut findings, file) = (self.redact(place), Vec::new(), File::open(path)?);
+            let size = bytes.end.min(file.metadata()?.len()).saturating_sub(bytes.start);
+            let open = || (&file).seek(SeekFrom::Start(bytes.start)).map(|_| (&file).take(size));
+            let (encoding, unscanned) =
+                self.stream(open()?, None, keep_in(self, &place, &mut findings))?;
+            // A file may mix encodings, as after PowerShell's `>>`. Without its zeros, UTF-16 is ASCII.
+            if findings.iter().all(|it| it.allowed) && (unscanned || encoding != Encoding::Bytes) {
+                let narrowed = Narrowed { file: open()?, only_wide: encoding == Encoding::Bytes };
+                self.stream(narrowed, Some(Encoding::Bytes), keep_in(self, &place, &mut findings))?;
+                self.scan_archive(&place, open()?, &mut findings)?;
+            }
+            Ok(FileReport { findings, unscanned })
+        };
+        scan().map_err(at(path))
     }
 
     /// Copies a file with its secrets replaced and every other byte kept, and counts them.
@@ -60,7 +78,10 @@ impl Scanner {
         let mut copy = BufWriter::new(tempfile::NamedTempFile::new_in(folder).map_err(at(to))?);
         let mut source = BufReader::new(File::open(from).map_err(at(from))?);
         let (mut count, mut copied) = (0, 0);
-        let replace = |Finding { range, .. }, encoding: Encoding| {
+        let replace = |(Hit { rule, range }, _, value): Report, encoding: Encoding| {
+            if self.is_allowed(rule, value) {
+                return Ok(());
+            }
             // A secret that crosses two windows is reported by both.
             if let Some(between) = range.start.checked_sub(copied) {
                 io::copy(&mut source.by_ref().take(between as u64), &mut copy)?;
@@ -71,9 +92,8 @@ impl Scanner {
             copied = range.end;
             Ok(())
         };
-        if self.stream("", File::open(from).map_err(at(from))?, None, replace).map_err(at(from))?.1
-            && count > 0
-        {
+        let streamed = File::open(from).and_then(|file| self.stream(file, None, replace));
+        if streamed.map_err(at(from))?.1 && count > 0 {
             return Err(Error::Binary(self.redact(&from.display().to_string())));
         }
         io::copy(&mut source, &mut copy).map_err(at(to))?;
@@ -83,12 +103,11 @@ impl Scanner {
     }
 
     /// Reports each secret, in order of its end, and returns the encoding and whether it is binary.
-    fn stream(
+    pub(crate) fn stream(
         &self,
-        place: &str,
         mut file: impl Read,
         encoding: Option<Encoding>,
-        mut report: impl FnMut(Finding, Encoding) -> io::Result<()>,
+        mut report: impl FnMut(Report, Encoding) -> io::Result<()>,
     ) -> io::Result<(Encoding, bool)> {
         let mut raw = Vec::new();
         let mut read = |raw: &mut Vec<u8>| {
@@ -107,19 +126,19 @@ impl Scanner {
             encoding.narrow_into(&raw, &mut window);
             binary |= memchr::memchr(0, &window).is_some();
             let settled = if last { window.len() } else { window.len() - AHEAD };
-            for hit in self.hits(&window) {
-                let (start, end) = (origin + hit.range.start, origin + hit.range.end);
-                if hit.range.start < settled && hit.range.end > fresh && end > reported {
+            for Hit { rule, range } in self.hits(&window) {
+                let (start, end) = (origin + range.start, origin + range.end);
+                if range.start < settled && range.end > fresh && end > reported {
                     reported = end;
-                    let finding = lines.finding(place, &window, hit);
-                    report(Finding { range: start * width..end * width, ..finding }, encoding)?;
+                    let hit = Hit { rule, range: start * width..end * width };
+                    report((hit, lines.at(&window, range.start), &window[range]), encoding)?;
                 }
             }
             if last {
                 return Ok((encoding, binary));
             }
             let passed = settled - BEHIND;
-            lines.advance(&window, settled);
+            lines.at(&window, settled);
             lines.counted_to -= passed;
             window.drain(..passed);
             origin += passed;
@@ -128,23 +147,31 @@ impl Scanner {
     }
 }
 
-fn keep_in(findings: &mut Vec<Finding>) -> impl FnMut(Finding, Encoding) -> io::Result<()> {
-    |finding, _| {
-        if findings.len() < MAX_FINDINGS {
-            findings.push(finding);
+/// Keeps the first findings. A value that is allowed counts once, so it cannot crowd out another.
+pub(crate) fn keep_in(
+    scanner: &Scanner,
+    place: &str,
+    findings: &mut Vec<Finding>,
+) -> impl FnMut(Report, Encoding) -> io::Result<()> {
+    move |(hit, line, value), _| {
+        if findings.len() < MAX_FINDINGS + scanner.allowed.len() {
+            let found = scanner.finding(place, line, value, hit);
+            if !(found.allowed && findings.iter().any(|it| it.id == found.id)) {
+                findings.push(found);
+            }
         }
         Ok(())
     }
 }
 
 /// A file without its zeros.
-struct Narrowed {
-    file: File,
+struct Narrowed<R> {
+    file: R,
     /// Also without the bytes that stand beside no zero, which is nearly all of a binary file.
     only_wide: bool,
 }
 
-impl Read for Narrowed {
+impl<R: Read> Read for Narrowed<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         loop {
             let (count, mut kept, mut before) = (self.file.read(out)?, 0, 0);

@@ -1,50 +1,44 @@
 //! The secret check, which all that leaves the machine passes.
 //!
-//! The rules are plain byte matchers started from one multi-pattern search, so there is nothing to
-//! compile and a short command pays almost nothing for them.
+//! It knows a secret by the rules, or because it has been told the value: the node's own keys and
+//! passwords, and those in the environment and in `.env` files.
 
 #![forbid(unsafe_code)]
 
-mod environment;
+mod archive;
+mod encoded;
 mod error;
 mod file;
+mod finding;
+mod known;
 mod layers;
 mod private;
 mod rules;
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 use hnode_protocol::brief::Brief;
 
 pub use self::{
     error::{Error, refuse, summary},
     file::FileReport,
+    finding::Finding,
     private::{Private, private},
 };
 
 /// What takes a secret's place.
 const REDACTED: &str = "[redacted]";
 
-/// Finds secrets: by their shape, by their label, and by their being in the environment.
-#[derive(Default)]
+/// Finds secrets: by their shape, by their label, and by their value.
+#[derive(Clone, Default)]
 pub struct Scanner {
-    known: Vec<environment::Known>,
+    known: Vec<known::Known>,
+    encoded: encoded::Encoded,
+    owner: Option<finding::Owner>,
+    allowed: BTreeSet<String>,
     known_only: bool,
-}
-
-/// Where a secret is. It never holds the secret.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
-pub struct Finding {
-    /// What was found, such as "a GitHub token".
-    pub rule: String,
-    /// The text or file that holds it, such as "turn 3".
-    pub place: String,
-    /// The line that it starts on, counted from 1.
-    pub line: usize,
-    /// Its bytes in that text or file.
-    pub range: Range<usize>,
 }
 
 /// A match in some bytes.
@@ -54,26 +48,29 @@ struct Hit<'a> {
 }
 
 impl Scanner {
-    /// A check that also knows the secrets in this process's environment.
-    pub fn from_env() -> Scanner {
-        let text = |os: std::ffi::OsString| os.into_string().ok();
-        Scanner::with(std::env::vars_os().filter_map(|(name, value)| text(name).zip(text(value))))
-    }
-
-    fn with(variables: impl IntoIterator<Item = (String, String)>) -> Scanner {
-        let known = variables.into_iter().filter_map(environment::Known::new).collect();
-        Scanner { known, known_only: false }
-    }
-
-    /// The check for bytes that have passed it before, in which only the environment can differ.
+    /// The check for bytes that have passed it before, in which only the known values can differ.
+    #[must_use]
     pub fn again(self) -> Scanner {
-        Scanner { known_only: true, ..self }
+        // An id is made from all that the rules and the values match together.
+        if !self.allowed.is_empty() {
+            return self;
+        }
+        Scanner { known_only: true, encoded: encoded::Encoded::default(), ..self }
+    }
+
+    /// The check that takes the findings with these `ids` for false alarms, if they can be.
+    #[must_use]
+    pub fn allowing(self, ids: BTreeSet<String>) -> Scanner {
+        Scanner { allowed: ids, ..self }
     }
 
     /// The secrets in a text, in order and not overlapping.
     pub fn scan(&self, place: &str, text: &str) -> Vec<Finding> {
-        let mut lines = Lines::default();
-        let found = |hit| lines.finding(place, text.as_bytes(), hit);
+        let (mut lines, bytes) = (Lines::default(), text.as_bytes());
+        let found = |hit: Hit| {
+            let line = lines.at(bytes, hit.range.start);
+            self.finding(place, line, &bytes[hit.range.clone()], hit)
+        };
         self.hits_in(text).into_iter().map(found).collect()
     }
 
@@ -100,7 +97,8 @@ impl Scanner {
     }
 
     fn redact_in_place(&self, text: &mut String) -> usize {
-        let hits = self.hits_in(text);
+        let mut hits = self.hits_in(text);
+        hits.retain(|hit| !self.is_allowed(hit.rule, &text.as_bytes()[hit.range.clone()]));
         if !hits.is_empty() {
             let (mut clean, mut copied) = (String::with_capacity(text.len()), 0);
             for hit in &hits {
@@ -122,25 +120,16 @@ impl Scanner {
     }
 
     fn hits(&self, bytes: &[u8]) -> Vec<Hit<'_>> {
-        if self.known_only && self.known.is_empty() {
-            return Vec::new();
-        }
         merged(layers::search(bytes, &|bytes| {
             let mut hits = if self.known_only { Vec::new() } else { rules::find(bytes) };
             hits.extend(self.known.iter().flat_map(|known| known.find(bytes)));
+            hits.extend(self.encoded.find(bytes));
             hits
         }))
     }
 }
 
-impl std::fmt::Display for Finding {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} in {}", self.rule, self.place)?;
-        if self.line > 1 { write!(f, ", line {}", self.line) } else { Ok(()) }
-    }
-}
-
-/// Counts lines up to each of a rising series of hits.
+/// Counts lines up to each of a rising series of places.
 #[derive(Default)]
 struct Lines {
     counted_to: usize,
@@ -148,27 +137,24 @@ struct Lines {
 }
 
 impl Lines {
-    fn advance(&mut self, bytes: &[u8], to: usize) {
+    /// The line, counted from 1, that `to` is on.
+    fn at(&mut self, bytes: &[u8], to: usize) -> usize {
         let passed = bytes.get(self.counted_to..to).unwrap_or_default();
         self.newlines += memchr::memchr_iter(b'\n', passed).count();
         self.counted_to += passed.len();
-    }
-
-    fn finding(&mut self, place: &str, bytes: &[u8], hit: Hit) -> Finding {
-        self.advance(bytes, hit.range.start);
-        let Hit { rule, range } = hit;
-        Finding { rule: rule.to_owned(), place: place.to_owned(), line: self.newlines + 1, range }
+        self.newlines + 1
     }
 }
 
-/// Sorts hits and joins those that overlap. A shape names a secret better than its label does.
+/// Sorts hits and joins those that overlap, under the name that says most. Whatever touches one of
+/// the node's own secrets is that secret, so it cannot be allowed under another name.
 fn merged(mut hits: Vec<Hit>) -> Vec<Hit> {
     hits.sort_by_key(|hit| hit.range.start);
     hits.dedup_by(|next, kept| {
         let overlaps = next.range.start < kept.range.end;
         if overlaps {
             kept.range.end = kept.range.end.max(next.range.end);
-            if rules::is_vague(kept.rule) {
+            if rules::is_vague(kept.rule) || known::is_own(next.rule) {
                 kept.rule = next.rule;
             }
         }

@@ -1,6 +1,8 @@
 //! Samples are put together at run time, so that no file holds anything like a live key.
 
-use std::fs;
+use std::{fs, io::Write};
+
+use hnode_keys::{Identity, Phrase};
 
 use super::*;
 
@@ -19,6 +21,12 @@ pub(crate) fn key_block() -> String {
     [edge("BEGIN"), random(64), random(30) + "==", edge("END")].join("\n")
 }
 
+fn knowing(name: &str, value: &str) -> Scanner {
+    let mut scanner = Scanner::default();
+    scanner.learn_variable(name, value);
+    scanner
+}
+
 /// Asserts that exactly `secret` is found between `before` and `after`, and redacted whole.
 #[track_caller]
 pub(crate) fn found(scanner: &Scanner, before: &str, secret: &str, after: &str) {
@@ -32,7 +40,7 @@ pub(crate) fn found(scanner: &Scanner, before: &str, secret: &str, after: &str) 
 
 #[test]
 fn json_inside_json_is_decoded() {
-    let scanner = Scanner::with([("MY_TOKEN".to_owned(), "quo\"te/é-77".to_owned())]);
+    let scanner = knowing("MY_TOKEN", "quo\"te/é-77");
     let inner = serde_json::json!({
         "password": "zebra", "pem": key_block(), "words": phrase().replace(' ', "\n"), "x": "quo\"te/é-77",
     });
@@ -54,7 +62,7 @@ fn json_inside_json_is_decoded() {
 fn values_from_the_environment_are_found_and_plain_ones_are_not() {
     let secrets = ["MY_KEY", "GH_TOKEN", "app_secret", "PGPASSWORD", "CO_INVITE_CODE", "API_KEYS"];
     for name in secrets {
-        let scanner = Scanner::with([(name.to_owned(), "plum-tree\n".to_owned())]);
+        let scanner = knowing(name, "plum-tree\n");
         found(&scanner, "a", "plum-tree", "s");
         assert_eq!(scanner.scan("x", "plum-tree")[0].rule, format!("the value of ${name}"));
     }
@@ -65,12 +73,138 @@ fn values_from_the_environment_are_found_and_plain_ones_are_not() {
         ("GIT_CONFIG_KEY_0", "safe.directory"), ("DB_PASSWORD", "postgres"), ("EDITOR", "plum-tree"),
     ];
     for (name, value) in plain {
-        assert_eq!(
-            Scanner::with([(name.to_owned(), value.to_owned())]).scan("x", value),
-            [],
-            "{name}"
-        );
+        assert_eq!(knowing(name, value).scan("x", value), [], "{name}");
     }
+}
+
+#[test]
+fn the_values_of_an_env_file_count_as_the_environments_do() {
+    let mut scanner = Scanner::default();
+    scanner.learn_env_file(
+        ".env",
+        "export A_KEY = plum-tree # live\r\nB_TOKEN='pear $tree'\nDB_PASS=\"fig#tree\"\n# OLD_SECRET=lime-tree\n\
+         DATABASE_URL=postgres://app:kiwi-7tree@db/shop\nSMTP_PW=date$1tree\n\
+         TOKEN_URL=https://example.com/token\nAPP_NAME=apple-tree\nC_KEY=${A_KEY}\nD_KEY=\nNEXT=other-tree",
+    );
+    for value in ["plum-tree", "pear $tree", "fig#tree", "lime-tree", "kiwi-7tree", "date$1tree"] {
+        found(&scanner, "try ", value, " now");
+    }
+    assert_eq!(scanner.scan("x", "plum-tree")[0].rule, "the value of A_KEY in .env");
+    assert_eq!(
+        scanner.scan("x", "https://example.com/token apple-tree ${A_KEY} NEXT=other-tree"),
+        []
+    );
+}
+
+/// Whether `text` is refused as the node's own, even when every finding in it has been allowed.
+fn is_own(scanner: &Scanner, text: &[u8]) -> bool {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, text).unwrap();
+    let scan = |scanner: &Scanner| scanner.scan_file("x", file.path()).unwrap().findings;
+    let ids = scan(scanner).into_iter().map(|finding| finding.id).collect();
+    scan(&scanner.clone().allowing(ids)).iter().any(|it| !it.allowed && !it.allowable)
+}
+
+#[test]
+fn the_nodes_own_key_is_known_in_every_common_encoding() {
+    use data_encoding::{BASE32, BASE64, BASE64_MIME, BASE64URL_NOPAD, HEXUPPER};
+    for seed in 0..50 {
+        let (mut rng, mut key) = (fastrand::Rng::with_seed(seed), [0; 32]);
+        rng.fill(&mut key);
+        let scanner = Scanner::of(&Identity::from_seed(&key));
+        let mut inside = vec![7; rng.usize(..70)];
+        inside.extend(key.iter().chain(b"and more"));
+        let each = |spell: fn(&u8) -> String| key.iter().map(spell).collect::<String>();
+        let dump = |line: fn(&[u8]) -> String| -> String {
+            inside
+                .chunks(16)
+                .enumerate()
+                .map(|(n, it)| format!("{n:07x}0: {}\n", line(it)))
+                .collect()
+        };
+        let exact =
+            [hex::encode(key), HEXUPPER.encode(&key), BASE64.encode(&key), BASE32.encode(&key)];
+        for text in &exact {
+            found(&scanner, "it is ", text, ".");
+        }
+        let spellings = [
+            BASE64URL_NOPAD.encode(&inside),
+            BASE64_MIME.encode(&inside),
+            BASE32.encode(&inside).to_lowercase(),
+            format!("{key:?}"),
+            serde_json::to_string_pretty(&key).unwrap(),
+            each(|byte| format!("0x{byte:x}, ")),
+            each(|byte| format!("\\x{byte:02x}")),
+            each(|byte| format!("{byte:02X}:")),
+            each(|byte| format!("\\{byte:03o}")),
+            key.escape_ascii().to_string(),
+            serde_json::to_string(&String::from_utf8_lossy(&key))
+                .unwrap()
+                .replace("\\b", "\\u0008")
+                .replace("\\f", "\\u000c"),
+            dump(|line| format!("{line:02x?} |some text|")),
+            dump(|line| {
+                line.chunks_exact(2).map(|it| format!("{:02x}{:02x} ", it[1], it[0])).collect()
+            }),
+        ];
+        for text in spellings.iter().chain(&exact) {
+            assert!(is_own(&scanner, text.as_bytes()), "{seed}: {text}");
+            assert!(!is_own(&scanner, scanner.redact(text).as_bytes()), "{seed}: {text}");
+            assert!(!is_own(&Scanner::of(&Identity::from_seed(&[9; 32])), text.as_bytes()));
+        }
+        assert!(is_own(&scanner, &key) && is_own(&scanner, &inside), "{seed}");
+        assert!(is_own(&scanner, &ENCODINGS[3](&hex::encode(key))), "{seed}");
+    }
+}
+
+#[test]
+fn the_nodes_own_key_is_known_inside_an_archive() {
+    let me = Identity::generate();
+    let content = [&b"text ".repeat(999), &me.transport_seed()[..], &[0; 999]].concat();
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    gzip.write_all(&content).unwrap();
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, bytes) in [("a", &b"other"[..]), ("b", &content)] {
+        zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(bytes).unwrap();
+    }
+    let (gzip, zip) = (gzip.finish().unwrap(), zip.finish().unwrap().into_inner());
+    let cut = gzip[..gzip.len() - 6].to_vec();
+    for archive in [gzip, cut, zip, zstd::encode_all(&content[..], 3).unwrap()] {
+        assert!(is_own(&Scanner::of(&me), &archive));
+        assert!(!is_own(&Scanner::of(&Identity::generate()), &archive));
+    }
+}
+
+#[test]
+fn the_nodes_own_phrase_and_password_cannot_be_allowed_and_anothers_can() {
+    let mut scanner = Scanner::of(&phrase().parse::<Phrase>().unwrap().identity());
+    scanner.learn_password("plum-tree-7");
+    let numbered: String =
+        phrase().split(' ').zip(1..).map(|(w, n)| format!("{n}. {w}\n")).collect();
+    let encoded = [hex::encode("plum-tree-7"), data_encoding::BASE64.encode(b"me:plum-tree-7")];
+    for text in [phrase(), numbered, "PASSWORD=plum-tree-7x".into()].iter().chain(&encoded) {
+        assert!(is_own(&scanner, text.as_bytes()), "{text}");
+    }
+    assert!(!is_own(&scanner, format!("{}about", "abandon ".repeat(11)).as_bytes()));
+}
+
+#[test]
+fn an_allowed_value_is_kept_and_hides_no_other() {
+    let (scanner, file) =
+        (Scanner::of(&Identity::generate()), tempfile::NamedTempFile::new().unwrap());
+    let text = "PASSWORD=plum7tree\n".repeat(500) + "PASSWORD=pear7tree\n";
+    let id = scanner.scan("x", &text).remove(0).id;
+    assert_ne!(id, Scanner::of(&Identity::generate()).scan("x", &text)[0].id);
+    let scanner = scanner.allowing([id].into());
+    assert_eq!(scanner.redact(&text), text.replace("pear7tree", REDACTED));
+    fs::write(&file, &text).unwrap();
+    let findings = scanner.scan_file("x", file.path()).unwrap().findings;
+    assert_eq!(
+        findings.iter().map(|it| (it.line, it.allowed)).collect::<Vec<_>>(),
+        [(1, true), (501, false)]
+    );
+    assert_eq!(scanner.redact_file(file.path(), file.path()).unwrap(), 1);
 }
 
 #[test]
@@ -93,7 +227,7 @@ fn any_text_is_scanned_without_a_panic() {
         "password", "PASSWORD", "key", "密码", "=", ":", " ", "\"", "\\", "\\u00e9", "\\u4e2d", "%2", "é", "中",
         "\n", "sk-", "eyJ", ".", "a://", "@", "/", "-----", "BEGIN ", "PRIVATE KEY", "---END ", "a1b2c3d4",
     ];
-    let scanner = Scanner::with([("A_KEY".to_owned(), "é中é中a1".to_owned())]);
+    let scanner = knowing("A_KEY", "é中é中a1");
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..20_000 {
         let text: String =
@@ -117,7 +251,7 @@ const ENCODINGS: [Encode; 5] = [
 fn files_are_checked_and_redacted_in_their_own_encoding() {
     let dir = tempfile::tempdir().unwrap();
     let (from, to) = (dir.path().join("in"), dir.path().join("out"));
-    let scanner = Scanner::with([("A_SECRET".to_owned(), "crème-brûlée".to_owned())]);
+    let scanner = knowing("A_SECRET", "crème-brûlée");
     for encode in ENCODINGS {
         fs::write(&from, encode("café\r\nPASSWORD=abc\r\ncrème-brûlée")).unwrap();
         let report = scanner.scan_file("notes", &from).unwrap();

@@ -13,7 +13,7 @@ mod text;
 mod transcript;
 
 pub use brief::{
-    DRAFT_BYTES, Drafted, Workplace, from_notes, from_session,
+    DRAFT_BYTES, Drafted, Origins, Workplace, from_notes, from_session,
     git::{Repository, remote_name},
     paths::Paths,
     terms, writer,

@@ -1,10 +1,14 @@
 //! Drafts, threads, tasks and carried code.
 
+use std::collections::HashSet;
+
 use hnode_core::{
     error::{CodeError, HandoffError},
     os::quote,
 };
 use hnode_protocol::{HandoffId, task::TaskError};
+use hnode_secrets::Finding;
+use serde_json::json;
 
 use crate::{Error, error::Kind};
 
@@ -24,8 +28,19 @@ pub(super) fn handoff(cause: &HandoffError) -> Error {
         BadDraft { draft, to, .. } => {
             coded("bad_brief").next(format!("hnode send {to} --draft {draft} --edit"))
         }
-        SecretInDraft { draft, to, .. } => {
-            coded("secret_found").next(format!("hnode send {to} --draft {draft} --redact"))
+        SecretInDraft { draft, to, findings, binary, .. } => {
+            let remedy =
+                binary.as_ref().map_or("--redact".into(), |it| format!("--without {}", quote(it)));
+            let error =
+                coded("secret_found").and(false_alarms(findings)).with("draft", json!(draft));
+            error.next(format!("hnode send {to} --draft {draft} {remedy}"))
+        }
+        AllowNeedsPerson => {
+            coded("needs_person").next("hnode ui  # or run the same command in your own terminal")
+        }
+        NotAllowable(_) => coded("not_permitted").next("hnode drafts"),
+        NoSuchFinding { draft, to, .. } | NoSuchFile { draft, to, .. } => {
+            Error::missing(cause).next(format!("hnode send {to} --draft {draft}"))
         }
         WrongRecipient { typed, .. } => {
             coded("wrong_recipient").next(format!("hnode send {} \"<task>\"", quote(typed)))
@@ -73,21 +88,35 @@ pub(super) fn code(cause: &CodeError) -> Error {
         .next("hnode send <who> \"<task>\" --attach FILE"),
         HeadMoved => coded("repository_changed"),
         TooLarge(_) => coded("too_large").next("git status"),
-        SecretInCommits { pushed, .. } => coded("secret_found")
+        SecretInCommits { pushed, findings } => coded("secret_found")
             .and(
                 "\n--redact cannot change a commit. Send without --with-code, or turn the unpushed \
                  commits into uncommitted changes (your files stay as they are) and use --redact.",
             )
+            .and(false_alarms(findings))
             .next(match pushed {
                 Some(pushed) => format!("git reset --soft {pushed}"),
                 None => "git switch -c handoff && git update-ref -d HEAD".into(),
             }),
-        SecretInFiles(_) => {
-            coded("secret_found").next("hnode send <who> \"<task>\" --with-code --redact")
-        }
+        OwnFolderCommitted(_) => coded("secret_found")
+            .and("; undo that commit and add the folder to .gitignore, or send without --with-code")
+            .next("git log --stat HEAD --not --remotes"),
         NoneCarried => coded("no_code").and("; open it without --apply"),
         Unusable(_) => coded("bad_code"),
         NoRepository { .. } => coded("no_repository").next("hnode open ID --apply --cd CLONE"),
         MissingCommit { .. } => coded("missing_commit").next("git fetch --all"),
+    }
+}
+
+/// The flags with which a person lets each of the first `findings` through, if any can be.
+fn false_alarms(findings: &[Finding]) -> String {
+    const LISTED: usize = 10;
+    let mut ids = HashSet::new();
+    let allowable = findings.iter().filter(|it| it.allowable && ids.insert(&it.id));
+    let flags: String =
+        allowable.take(LISTED).map(|it| format!("\n  --allow {}   {it}", it.id)).collect();
+    match flags.is_empty() {
+        true => flags,
+        false => format!("\nFor a false alarm, a person at a terminal can add its flag:{flags}"),
     }
 }

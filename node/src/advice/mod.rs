@@ -45,6 +45,13 @@ advised! {
 
 /// The error as a face reports it.
 pub(crate) fn error(cause: &Cause) -> Error {
+    match cause.findings() {
+        [] => advised(cause),
+        findings => advised(cause).with("findings", serde_json::json!(findings)),
+    }
+}
+
+fn advised(cause: &Cause) -> Error {
     let coded = |code| Error::new(code, cause);
     match cause {
         Cause::In { path, source } => {
@@ -55,8 +62,8 @@ pub(crate) fn error(cause: &Cause) -> Error {
         Cause::Ambiguous(noun, _) => coded("ambiguous").next(listing(*noun)),
         Cause::NotAFolder(_) => Error::missing(cause),
         Cause::NotText => coded("bad_encoding"),
-        Cause::NeedsPerson(_) => coded("needs_person")
-            .of(Kind::NeedsPerson)
+        Cause::NeedsPerson(what) => coded("needs_person")
+            .of(Kind::NeedsPerson(what.as_str().into()))
             .next("hnode ui  # or run the same command in your own terminal"),
         Cause::TooLarge(TooLarge::Input) => {
             coded("too_large").next("hnode send <who> \"<task>\" --attach FILE")

@@ -41,9 +41,8 @@ pub(super) enum Command {
 impl Command {
     pub fn run(self, context: &Context) -> Result<Report> {
         let (Self::Input { who, timeout, .. } | Self::Exec { who, timeout, .. }) = &self;
-        let remote = Remote::to(&context.node()?, who)
-            .wait()?
-            .timeout(Duration::from_secs((*timeout).into()));
+        let node = context.node()?;
+        let remote = Remote::to(&node, who).wait()?.timeout(Duration::from_secs((*timeout).into()));
         let again = format!("hnode input {} \"<text>\"", quote(who.trim()));
         let next = |error: Error| Error { next: error.next.or(Some(again.clone())), ..error };
         match self {
@@ -54,6 +53,9 @@ impl Command {
                     text
                 };
                 let reply = remote.input(text).wait().map_err(next)?;
+                if reply.id.is_none() {
+                    node.calls().note_reply(remote.address(), &reply.text);
+                }
                 let report = match reply.id {
                     Some(id) => Report::new(
                         &reply,
@@ -70,6 +72,7 @@ impl Command {
             }
             Self::Exec { argv, .. } => {
                 let ran = remote.inner.exec(argv).wait().map_err(|error| next(error.into()))?;
+                node.calls().note_reply(remote.address(), &[&*ran.stdout, &ran.stderr].join("\n"));
                 if !context.json && !ran.stderr.is_empty() {
                     output::notice(ran.stderr.trim_end());
                 }

@@ -121,6 +121,7 @@ impl Context {
         if self.json {
             report.json.insert("next".into(), next.into());
             if let Some(error) = report.error {
+                report.json.extend(*error.fields);
                 report.json.insert(
                     "error".into(),
                     json!({ "code": error.code, "message": error.message }),

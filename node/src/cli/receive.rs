@@ -34,7 +34,7 @@ pub(super) enum Command {
     /// Read a handoff's brief
     #[command(after_help = "Example:\n  hnode show 3f2a --decisions")]
     Show {
-        /// The handoff's id or its start, or a snapshot's reference
+        /// The handoff's id or its start, a draft's id, or a snapshot's reference
         id: String,
         /// Only what was decided, rejected or left open
         #[arg(long)]
@@ -89,7 +89,10 @@ impl Command {
                     markdown(&snapshot.brief, &snapshot.manifest.head(), decisions, evidence);
                 super::snapshots::page(&snapshot, markdown, warnings)
             }
-            Self::Show { id, decisions, evidence } => show(&node, &id, decisions, evidence),
+            Self::Show { id, decisions, evidence } => match super::send::unsent(&node, &id)? {
+                Some(report) => Ok(report),
+                None => show(&node, &id, decisions, evidence),
+            },
             Self::Open { what, cd, agent, apply } => {
                 let agent = match agent {
                     None => OpenIn::Any,

@@ -1,7 +1,7 @@
 //! `send` and `drafts`.
 
 use std::{
-    io::Write,
+    io::{self, IsTerminal, Write},
     path::{Path, PathBuf},
     process::{self, Stdio},
 };
@@ -11,7 +11,7 @@ use hnode_core::{
     Listing, Node,
     clients::inside_client,
     error::{Error as Cause, HandoffError},
-    handoffs::{NewDraft, Preview, Source, UnsentDraft, Writer},
+    handoffs::{NewDraft, Preview, Revision, Source, UnsentDraft, Writer},
     ledger::Route,
     os::quote,
     text,
@@ -22,12 +22,13 @@ use serde_json::json;
 use super::{Context, Limit, Report, Wait, output, thread, usage_error};
 use crate::{Error, Result};
 
-/// A longer text is paged on a terminal, and named as a file anywhere else.
-const LONG: (usize, usize) = (400, 64 << 10);
+/// A text with more lines or bytes is paged on a terminal, and cut anywhere else, before an agent's
+/// shell tool would cut it.
+const LONG: (usize, usize) = (400, 24_000);
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    Send(Args),
+    Send(Box<Args>),
     /// List the drafts that wait for approval, or delete one
     #[command(after_help = "Example:\n  hnode drafts --discard 3f2a")]
     Drafts {
@@ -71,6 +72,15 @@ pub(super) struct Args {
     /// Replace the secrets that are found, and preview again
     #[arg(long)]
     redact: bool,
+    /// Let one finding through as a false alarm. Only a person at a terminal can
+    #[arg(long, value_name = "FINDING")]
+    allow: Vec<String>,
+    /// Take a turn out of the draft, with all that came from it
+    #[arg(long, value_name = "TURN")]
+    strike: Vec<u32>,
+    /// Take a file out of the draft: an attachment, an uncommitted file or folder, or work-log.txt
+    #[arg(long, value_name = "FILE")]
+    without: Vec<String>,
     /// Go on with an earlier draft
     #[arg(long, value_name = "ID")]
     draft: Option<String>,
@@ -128,18 +138,30 @@ impl Args {
         }
         let node = context.node()?;
         let drafts = node.drafts();
+        // Typing the flag is the person's word, and it is good for nothing else.
+        let is_person = io::stdin().is_terminal() && !inside_client();
+        let allowing = node.asking(if is_person { |_| true } else { |_| false }).drafts();
         let (id, notes, previewed) = match &self.draft {
             Some(id) => {
                 let draft = drafts.made_for(&self.who, id).wait()?;
-                if self.redact {
-                    drafts.redact(&draft.id)?;
+                if !self.allow.is_empty() {
+                    allowing.allow(&draft.id, &self.allow)?;
                 }
                 (draft.id, Vec::new(), draft.previewed)
             }
             None => {
-                drafts.create(self.new_draft(), None).wait().map(|(id, notes)| (id, notes, None))?
+                let (id, notes) =
+                    allowing.create(self.new_draft(), None, self.allow.clone()).wait()?;
+                (id, notes, None)
             }
         };
+        let struck = self.strike.iter().copied().map(Revision::Strike);
+        for revision in struck.chain(self.without.iter().cloned().map(Revision::Without)) {
+            drafts.revise(&id, None, revision)?;
+        }
+        if self.redact && self.draft.is_some() {
+            drafts.redact(&id)?;
+        }
         if self.edit {
             edit(&drafts.text_path(&drafts.unsent(&id)?))?;
         }
@@ -170,8 +192,12 @@ impl Args {
     fn converse(&self, node: &Node, mut preview: Preview) -> Result<Report> {
         loop {
             page(&text::terminal(&format!("{}\n{}", self.cover(&preview), preview.text)));
+            // By now the cover may have left the screen.
+            let (task, size) = (text::line(&preview.brief.title()), preview.size());
+            let cautions =
+                preview.cautions().map_or(String::new(), |it| format!("\n{it}, at the top."));
             match output::ask(&format!(
-                "Send exactly this to {}? [y]es, [e]dit, [N]o:",
+                "\"{task}\": {size}.{cautions}\nSend exactly this to {}? [y]es, [e]dit, [N]o:",
                 preview.to.short_label()
             ))?
             .as_str()
@@ -201,20 +227,10 @@ impl Args {
 
     fn report(&self, preview: &Preview) -> Result<Report> {
         let (cover, path) = (self.cover(preview), preview.path.display());
-        let end = preview
-            .text
-            .split_inclusive('\n')
-            .take(LONG.0)
-            .map(str::len)
-            .sum::<usize>()
-            .min(LONG.1);
-        let start = &preview.text[..preview.text.floor_char_boundary(end)];
-        let rest = match preview.text.len() - start.len() {
-            0 => format!("Nothing is sent yet. The text above is in {path}"),
-            left => format!(
-                "[{} more]\nNothing is sent yet. Read the whole text before approving it: {path}",
-                text::size(left as u64)
-            ),
+        let (start, missing) = preview.start(LONG.0, LONG.1);
+        let rest = match missing {
+            None => format!("Nothing is sent yet. The text above is in {path}"),
+            Some(missing) => format!("{missing}\nNothing is sent yet."),
         };
         let report = Report::new(
             preview,
@@ -235,6 +251,24 @@ impl Args {
             .map_or(String::new(), |out| format!(" --out {}", quote(out.display())));
         format!("hnode send {} --draft {}{flag}{out}", quote(self.who.trim()), preview.draft)
     }
+}
+
+/// All of the unsent draft or the question with this whole `id`, for a person whom a client's form
+/// has sent here. Reading it approves nothing.
+pub(super) fn unsent(node: &Node, id: &str) -> Result<Option<Report>> {
+    let drafts = node.drafts();
+    if let Some(question) = drafts.question(id) {
+        return Report::new(json!({ "question": question }), &question, "hnode inbox").map(Some);
+    }
+    let Some(draft) = drafts.unsent(id).ok().filter(|draft| draft.id == id.trim()) else {
+        return Ok(None);
+    };
+    let preview = drafts.examine(&draft)?;
+    preview.refuse_secrets()?;
+    let (whole, next) =
+        (preview.presented(), format!("hnode send {} --draft {}", draft.to, draft.id));
+    let report = Report::new(&preview, format!("{whole}\nNothing is sent yet."), next)?;
+    Ok(Some(report.with("preview", whole)))
 }
 
 /// The program and arguments in the first of `variables` that is set.

@@ -2,7 +2,7 @@
 
 use hnode_core::{
     Listing,
-    handoffs::{NewDraft, Preview, Status, UnsentDraft},
+    handoffs::{NewDraft, Preview, Revision, Status, UnsentDraft},
 };
 use hnode_protocol::Hash;
 
@@ -26,7 +26,7 @@ impl Drafts {
     /// # Errors
     /// With `secret_found` the draft may be kept, to be [redacted](Drafts::redact) or edited.
     pub async fn create(&self, new: NewDraft) -> Result<Preview> {
-        let (id, notes) = self.0.create(new, None).await?;
+        let (id, notes) = self.0.create(new, None, Vec::new()).await?;
         Ok(self.0.preview(&id, notes).await?)
     }
 
@@ -52,9 +52,20 @@ impl Drafts {
         Ok(self.0.list(limit, offset)?)
     }
 
-    /// Replaces the secrets in a draft, in its work log and in its copies of the attachments.
+    /// Replaces the secrets in a draft and in its copies of all that goes with it.
     pub fn redact(&self, id: &str) -> Result<()> {
         Ok(self.0.redact(id)?)
+    }
+
+    /// Takes a turn out of a draft, with all that came from it. The next preview's
+    /// [`echoes`](Preview::echoes) are the lines that may still repeat it.
+    pub fn strike(&self, id: &str, turn: u32) -> Result<()> {
+        Ok(self.0.revise(id, None, Revision::Strike(turn))?)
+    }
+
+    /// Takes the file that the preview lists as `name` out of a draft.
+    pub fn leave_out(&self, id: &str, name: &str) -> Result<()> {
+        Ok(self.0.revise(id, None, Revision::Without(name.into()))?)
     }
 
     /// Deletes an unsent draft.

@@ -7,8 +7,8 @@ use std::{
     time::Duration,
 };
 
-use hnode_core::{Node, os::blocking::Blocking, text};
-use hnode_protocol::{Hash, task::Actor};
+use hnode_core::{Node, clients::ClientApp, os::blocking::Blocking};
+use hnode_protocol::task::Actor;
 use hnode_sessions::Homes;
 use rmcp::{
     RoleServer,
@@ -18,10 +18,13 @@ use rmcp::{
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::form::Form;
 use crate::{Error, Result};
 
 /// Claude Code may write a call to its transcript a moment after it makes the call.
 const FLUSH: (u32, Duration) = (50, Duration::from_millis(100));
+
+const NO_FORM: &str = "this client cannot ask the person, so nothing was sent. They can send it from their own terminal";
 
 pub(super) struct ToolCall {
     pub node: Node,
@@ -118,20 +121,28 @@ impl ToolCall {
         elicitation.is_some_and(|can| can.supports_form())
     }
 
-    /// Asks the person, and on their yes gives the node that may act on it. Codex with no person
-    /// present accepts an empty form, so the form has a required field, and its value is checked.
-    pub async fn approve(&self, question: &str) -> Result<Node> {
-        let form = json!({
-            "mode": "form",
-            "message": text::terminal(question),
-            "requestedSchema": {
-                "type": "object",
-                "properties": { "approve": { "type": "boolean", "title": "Send exactly this" } },
-                "required": ["approve"],
-            },
-        });
-        // An answer counts only for the very question that it was given to.
-        let key = Hash::of(question.as_bytes()).to_string();
+    /// Whether the client has been set up to draft and send without a question of its own.
+    pub async fn is_unasked(&self) -> Result<bool> {
+        let client = match self.context.client_info().map(|client| client.name).as_deref() {
+            Some("claude-code") => ClientApp::Claude,
+            Some("codex-mcp-client") => ClientApp::Codex,
+            _ => return Ok(false),
+        };
+        self.blocking(move |_, _| Ok(client.asks_nothing())).await
+    }
+
+    /// [`ToolCall::approve`]s a question in plain words.
+    pub async fn ask(&self, question: String) -> Result<Node> {
+        self.approve(self.blocking(move |node, _| Form::of_question(node, &question)).await?).await
+    }
+
+    /// Asks the person, and on their yes gives the node that may act on it.
+    pub async fn approve(&self, form: Form) -> Result<Node> {
+        // An answer counts only for the very thing that it was given to.
+        let (key, form) = (form.subject.to_string(), form.json());
+        if !self.can_ask() {
+            return Err(Error::new("not_approved", NO_FORM));
+        }
         let answer = if self
             .context
             .protocol_version()

@@ -11,13 +11,11 @@ use hnode_core::{
 use hnode_protocol::{Who, thread::Act};
 use serde_json::{Value, json};
 
-use super::{Effect, Tool, ToolCall};
+use super::{Effect, Tool, ToolCall, form::Form};
 use crate::{Error, Result, advice};
 
 /// The bytes of one text in an answer. Codex cuts a longer tool result in the middle.
 pub(super) const CHUNK: usize = 24_000;
-/// The bytes of a draft in the form that asks the person.
-const FORM: usize = 6_000;
 /// Handoffs on one page of a listing, and events shown of a thread.
 const PAGE: usize = 20;
 /// The longest wait, in seconds. `setup` gives a tool this long in Codex, and a little more.
@@ -50,7 +48,7 @@ pub(super) fn tools() -> Vec<Tool> {
         },
         Tool {
             name: "send_handoff",
-            description: "Send a draft after the user has seen its text and said yes.",
+            description: "Send a draft that the user has been shown, when draft_handoff's next says so.",
             effect: Effect::Sends,
             properties: json!({ "draft": string }),
             required: &["draft"],
@@ -94,9 +92,17 @@ async fn draft(call: &ToolCall) -> Result<Value> {
         "" => call.session().await.map(Source::Session).unwrap_or_default(),
         named => Source::Session(named.into()),
     };
+    let to = new.to.clone();
+    if call.is_unasked().await?
+        && let Some(host) = call.blocking(move |node, _| node.people().new_relay(&to)).await?
+    {
+        // Drafting looks the recipient up there, and the name may come from text that the agent read.
+        call.ask(format!("Ask the relay {host}, which is new to this node, for the recipient?"))
+            .await?;
+    }
     let drafts = call.node.drafts();
-    let (id, notes) = drafts.create(new, written).await?;
-    Ok(drafted_answer(&drafts.preview(&id, notes).await?))
+    let (id, notes) = drafts.create(new, written, Vec::new()).await?;
+    Ok(drafted_answer(call, &drafts.preview(&id, notes).await?))
 }
 
 /// The sections that the agent has written, if any.
@@ -121,24 +127,21 @@ fn points(call: &ToolCall, name: &str) -> Result<Vec<Value>> {
     Ok(call.optional::<Vec<Value>>(name)?.into_iter().map(point).collect())
 }
 
-pub(super) fn drafted_answer(preview: &Preview) -> Value {
+pub(super) fn drafted_answer(call: &ToolCall, preview: &Preview) -> Value {
+    let then = match call.can_ask() {
+        true => "then call send_handoff at once. It asks them itself, so do not ask.",
+        false => "call send_handoff only after their yes.",
+    };
     json!({
-        "draft": preview.draft, "hash": preview.hash, "path": preview.path, "session": preview.session, "preview": shown(preview, CHUNK),
-        "next": "Nothing is sent yet. Show the user the preview as it is; call send_handoff only after their yes.",
+        "draft": preview.draft, "hash": preview.hash, "path": preview.path, "session": preview.session, "preview": shown(preview),
+        "next": format!("Nothing is sent yet. Show the user the preview as it is; {then}"),
     })
 }
 
-fn shown(preview: &Preview, bytes: usize) -> String {
-    let (start, rest) = preview.text.split_at(preview.text.floor_char_boundary(bytes));
-    let more = match rest.len() {
-        0 => String::new(),
-        left => format!(
-            "\n[{} more is sent too. Read it all before approving: {}]",
-            text::size(left as u64),
-            preview.path.display()
-        ),
-    };
-    format!("{}\n{start}{more}", preview.cover(preview.route))
+fn shown(preview: &Preview) -> String {
+    let (start, missing) = preview.start(usize::MAX, CHUNK);
+    let missing = missing.map_or(String::new(), |missing| format!("\n{missing}"));
+    format!("{}\n{start}{missing}", preview.cover(preview.route))
 }
 
 async fn send(call: &ToolCall) -> Result<Value> {
@@ -150,13 +153,12 @@ async fn send(call: &ToolCall) -> Result<Value> {
         if draft.previewed != Some(preview.approval) {
             let message = format!(
                 "the draft has changed, so nothing was sent. Show the user this:\n{}",
-                shown(&preview, CHUNK)
+                shown(&preview)
             );
             return Err(Error::new("draft_changed", message));
         }
-        if call.can_ask() {
-            let question = format!("Send this handoff?\n\n{}", shown(&preview, FORM));
-            node = call.approve(&question).await.map_err(|error| {
+        if call.can_ask() || call.is_unasked().await? {
+            node = call.approve(Form::of_draft(&preview)).await.map_err(|error| {
                 error.next(format!("hnode send {} --draft {}", draft.to, draft.id))
             })?;
         }

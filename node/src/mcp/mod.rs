@@ -5,6 +5,7 @@
 
 mod call;
 mod continuity;
+mod form;
 mod handoffs;
 mod people;
 mod tasks;
@@ -12,7 +13,11 @@ mod tasks;
 use std::{env, path::PathBuf, time::Duration};
 
 use futures::future::BoxFuture;
-use hnode_core::{Node, os::blocking, text};
+use hnode_core::{
+    Node,
+    os::{blocking, environment},
+    text,
+};
 use hnode_protocol::task::Actor;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
@@ -68,6 +73,8 @@ struct McpServer {
 
 /// Serves until the client closes the connection. `agent` overrides the client's own name.
 pub(crate) async fn serve(home: PathBuf, agent: Option<Actor>) -> Result<()> {
+    // The secret check must know what it would know in a terminal.
+    environment::read_clients();
     let failed =
         |error: &dyn std::fmt::Display| Error::new("mcp", error).next("hnode setup claude");
     let server = McpServer { home: home.clone(), agent }.serve(rmcp::transport::stdio()).await;
@@ -146,9 +153,11 @@ impl ServerHandler for McpServer {
         let content = |value: Value| vec![ContentBlock::text(value.to_string())];
         Ok(match outcome {
             Ok(answer) => CallToolResult::success(content(answer)),
-            Err(Error { code, message, next, .. }) => CallToolResult::error(content(
-                json!({ "error": { "code": code, "message": message }, "next": next }),
-            )),
+            Err(Error { code, message, next, mut fields, .. }) => {
+                fields.insert("error".into(), json!({ "code": code, "message": message }));
+                fields.insert("next".into(), next.into());
+                CallToolResult::error(content((*fields).into()))
+            }
         }
         .into())
     }
@@ -182,8 +191,8 @@ impl Tool {
             )));
         }
         match (self.run)(call).await {
-            Err(error) if error.kind == Kind::NeedsPerson && call.can_ask() => {
-                call.node = call.approve(&error.message).await?;
+            Err(Error { kind: Kind::NeedsPerson(what), .. }) if call.can_ask() => {
+                call.node = call.ask(format!("Allow hnode to {what}")).await?;
                 (self.run)(call).await
             }
             outcome => outcome,

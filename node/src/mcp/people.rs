@@ -72,13 +72,20 @@ async fn input(call: &ToolCall) -> Result<Value> {
     // The owner chose their contacts. Any other address may come from text that the agent has read.
     if person.standing != Standing::Contact && call.can_ask() {
         let shown = words.clone();
-        call.blocking(move |node, _| Ok(node.secrets().check("the text", &shown)?)).await?;
-        node = call.approve(&format!("Send this to {}?\n\n{words}", person.label())).await?;
+        call.blocking(move |node, _| node.check_text(&shown)).await?;
+        node = call.ask(format!("Send this to {}?\n{words}", person.label())).await?;
     }
     let remote = Remote::to(&node, &to).await?.timeout(Duration::from_secs(seconds));
     let (reply, peer) = (remote.input(words).await?, remote.address());
     let mut answer = serde_json::to_value(&reply)?;
     if reply.id.is_none() {
+        let said = reply.text.clone();
+        call.node
+            .blocking(move |node| {
+                node.calls().note_reply(peer, &said);
+                Ok(())
+            })
+            .await?;
         let start = &reply.text[..reply.text.floor_char_boundary(CHUNK)];
         answer["text"] = fence(&person.address, start).into();
         if start.len() < reply.text.len() {

@@ -90,23 +90,23 @@ async fn add(call: &ToolCall) -> Result<Value> {
         attach: call.files("attachments")?,
         due: None,
     };
-    Ok(outcome(call.node.tasks().add(&call.agent, new).await?))
+    Ok(outcome(call, call.node.tasks().add(&call.agent, new).await?))
 }
 
 async fn set(call: &ToolCall) -> Result<Value> {
     let (id, work): (String, _) =
         (call.required("id")?, status(&call.required::<String>("status")?)?);
     let (note, to): (String, Option<String>) = (call.optional("note")?, call.optional("assignTo")?);
-    Ok(outcome(call.node.tasks().set(&call.agent, &id, work, &note, to.as_deref()).await?))
+    Ok(outcome(call, call.node.tasks().set(&call.agent, &id, work, &note, to.as_deref()).await?))
 }
 
 fn status(word: &str) -> Result<Work> {
     word.parse().map_err(|error| Error::usage(format!("status: {error}")))
 }
 
-fn outcome(handed: Handed) -> Value {
+fn outcome(call: &ToolCall, handed: Handed) -> Value {
     match handed {
-        Handed::Drafted(preview) => handoffs::drafted_answer(&preview),
+        Handed::Drafted(preview) => handoffs::drafted_answer(call, &preview),
         Handed::Listed(task, warnings) => {
             let mut answer = summary(*task);
             answer["warnings"] = advice::warnings(&warnings).into();

@@ -1,6 +1,6 @@
 //! Drafts: the exact text, line by line, and its approval.
 
-use std::{fmt::Write, ops::Range};
+use std::{collections::HashSet, fmt::Write, ops::Range};
 
 use askama::Template;
 use axum::{extract::State, response::Redirect};
@@ -52,6 +52,8 @@ struct Line {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Mark {
     Secret,
+    Allowed,
+    Echo,
     Private,
     Hidden,
 }
@@ -78,6 +80,8 @@ pub(super) struct Change {
     line: Option<usize>,
     text: Option<String>,
     strike: Option<u32>,
+    without: Option<String>,
+    allow: Option<String>,
     #[serde(default)]
     redact: bool,
 }
@@ -101,7 +105,7 @@ pub(super) async fn list(State(node): State<Node>, Fields(asked): Fields<Asked>)
 pub(super) async fn show(State(node): State<Node>, Fields(which): Fields<Which>) -> Answer {
     page(node, move |node| {
         let drafts = node.drafts();
-        Ok(Sheet::of(drafts.examine(&drafts.unsent(&which.id)?)?, &drafts, which.page))
+        Ok(Sheet::of(drafts.examine(&drafts.unsent(&which.id)?)?, which.page))
     })
     .await
 }
@@ -110,17 +114,19 @@ pub(super) async fn revise(
     State(node): State<Node>,
     Fields(change): Fields<Change>,
 ) -> Answer<Redirect> {
-    let revision = match (change.line.zip(change.text), change.strike, change.redact) {
-        (Some((line, text)), None, false) => Revision::Line(line, text),
-        (None, Some(turn), false) => Revision::Strike(turn),
-        (None, None, true) => Revision::Redact,
-        _ => {
-            return Err(Error::usage("give one of line with text, strike, or redact").into());
-        }
-    };
+    let given = [
+        change.line.zip(change.text).map(|(line, text)| Revision::Line(line, text)),
+        change.strike.map(Revision::Strike),
+        change.without.map(Revision::Without),
+        change.allow.map(Revision::Allow),
+        change.redact.then_some(Revision::Redact),
+    ];
+    let [revision] = Vec::from_iter(given.into_iter().flatten()).try_into().map_err(|_| {
+        Error::usage("give one of line with text, strike, without, allow or redact")
+    })?;
     let revised = node.blocking(move |node| {
         let id = node.drafts().unsent(&change.id)?.id;
-        node.drafts().revise(&id, change.approval, revision).map(|()| id)
+        node.drafts().revise(&id, Some(change.approval), revision).map(|()| id)
     });
     Ok(Redirect::to(&format!("draft?id={}&page={}", revised.await?, change.page.unwrap_or(1))))
 }
@@ -150,8 +156,8 @@ impl View for Sheet {
 }
 
 impl Sheet {
-    fn of(preview: Preview, drafts: &Drafts, page: Option<usize>) -> Self {
-        let (source, marks) = (preview.text.as_str(), marks(&preview, drafts));
+    fn of(preview: Preview, page: Option<usize>) -> Self {
+        let (source, marks) = (preview.text.as_str(), marks(&preview));
         let spans: Vec<_> = source
             .split_terminator('\n')
             .scan(0, |next, line| {
@@ -161,21 +167,33 @@ impl Sheet {
             .collect();
         let cuts = Cuts::new(spans.iter().map(Range::len), LINES);
         let link = format!("draft?id={}&page=", preview.draft);
+        let href = |line: usize| format!("{link}{}#L{line}", cuts.page_of(line - 1));
         let flag = |mark| {
             let places = marks.iter().filter(|(_, sort)| *sort == mark);
             let mut numbers: Vec<_> = places
                 .map(|(at, _)| spans.partition_point(|span| span.start <= at.start))
                 .collect();
             numbers.dedup();
-            let href = |line: usize| format!("{link}{}#L{line}", cuts.page_of(line - 1));
             let lines = numbers.iter().take(LISTED).map(|&line| (line, href(line))).collect();
             Flag { mark, lines, more: numbers.len().saturating_sub(LISTED) }
         };
-        let mut flags = Vec::from([Mark::Secret, Mark::Private, Mark::Hidden].map(flag));
+        let mut flags =
+            Vec::from([Mark::Secret, Mark::Allowed, Mark::Private, Mark::Hidden].map(flag));
+        // These are listed by how likely they are, and not by their place.
+        let echoes = preview.echoes.iter().take(LISTED).map(|echo| (echo.line, href(echo.line)));
+        let more = preview.echoes.len().saturating_sub(LISTED);
+        flags.insert(2, Flag { mark: Mark::Echo, lines: echoes.collect(), more });
         flags.retain(|flag| !flag.lines.is_empty());
         let pager = cuts.pager(link, "Lines", page);
-        let lines =
-            pager.range.clone().map(|index| Line::of(index + 1, source, &spans[index], &marks));
+        let echoes: HashSet<_> = preview.echoes.iter().map(|echo| echo.line).collect();
+        let lines = pager.range.clone().map(|index| {
+            let line = Line::of(index + 1, source, &spans[index], &marks);
+            if echoes.contains(&line.number) {
+                Line { class: Mark::Echo.class(), ..line }
+            } else {
+                line
+            }
+        });
         Self { lines: lines.collect(), preview, pager, flags }
     }
 
@@ -216,7 +234,8 @@ impl Mark {
     fn class(self) -> &'static str {
         match self {
             Self::Secret => "secret",
-            Self::Private => "private",
+            Self::Echo => "echo",
+            Self::Allowed | Self::Private => "private",
             Self::Hidden => "unseen",
         }
     }
@@ -224,6 +243,8 @@ impl Mark {
     fn name(self) -> &'static str {
         match self {
             Self::Secret => "Secrets",
+            Self::Allowed => "Allowed as false alarms",
+            Self::Echo => "May repeat what was taken out",
             Self::Private => "Private paths and hosts",
             Self::Hidden => "Invisible characters",
         }
@@ -231,11 +252,13 @@ impl Mark {
 }
 
 /// Every mark in the text, in order. Those that overlap become one, of the gravest sort.
-fn marks(preview: &Preview, drafts: &Drafts) -> Vec<(Range<usize>, Mark)> {
+fn marks(preview: &Preview) -> Vec<(Range<usize>, Mark)> {
     let hidden = preview.text.match_indices(text::is_hidden).map(|(at, c)| at..at + c.len());
     let mut marks = Vec::from_iter(hidden.map(|at| (at, Mark::Hidden)));
-    marks.extend(drafts.secret_ranges(preview).into_iter().map(|at| (at, Mark::Secret)));
-    marks.extend(drafts.private_ranges(preview).into_iter().map(|at| (at, Mark::Private)));
+    for (findings, mark) in [(&preview.findings, Mark::Secret), (&preview.allowed, Mark::Allowed)] {
+        marks.extend(Drafts::ranges_of(preview, findings).into_iter().map(|at| (at, mark)));
+    }
+    marks.extend(Drafts::private_ranges(preview).into_iter().map(|at| (at, Mark::Private)));
     marks.sort_by_key(|(at, _)| at.start);
     marks.dedup_by(|(next, sort), (kept, gravest)| {
         let overlaps = next.start < kept.end;

@@ -10,8 +10,6 @@ mod read;
 mod tests;
 mod write;
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 
 /// The most that a brief with its excerpt may take as JSON. A reader holds it in memory whole.
@@ -303,22 +301,26 @@ impl Brief {
         self.user_messages.len().max(self.replies.len())
     }
 
-    /// Empties a turn (counted from 1), and drops what only repeats it: the first prompt, points
-    /// that quote it, and the lines that cite it as `(turn N)`. Other turns keep their numbers.
+    /// Empties a turn (counted from 1), and drops what came from it as far as the brief itself tells:
+    /// the first prompt, points that quote it or rest on it alone, and lines that cite it as
+    /// `(turn N)`. Other turns keep their numbers.
     pub fn strike(&mut self, turn: u32) {
         let Some(index) = (turn as usize).checked_sub(1) else { return };
         let [message, reply] = [&mut self.user_messages, &mut self.replies]
             .map(|texts| texts.get_mut(index).map(std::mem::take).unwrap_or_default());
-        if self.first_prompt == message {
+        if turn == 1 || self.first_prompt == message {
             self.first_prompt.clear();
         }
         for points in [&mut self.decided, &mut self.rejected, &mut self.open_questions] {
             points.retain(|point| {
                 let quote = point.text.trim_matches(['"', '“', '”']);
-                // An answer stands after its question.
-                let quote =
-                    quote.rsplit(" → ").next().unwrap_or(quote).split("; ").next().unwrap_or(quote);
-                !(point.turns.contains(&turn) && (message.contains(quote) || reply.contains(quote)))
+                // An answer stands after its question, which was asked a turn earlier.
+                let (asked, quote) = quote.rsplit_once(" → ").unwrap_or(("", quote));
+                let quote = quote.split("; ").next().unwrap_or(quote);
+                let is_its =
+                    point.turns == [turn] || message.contains(quote) || reply.contains(quote);
+                let is_asked = !asked.is_empty() && point.turns.contains(&turn.saturating_add(1));
+                !(is_asked || (is_its && point.turns.contains(&turn)))
             });
         }
         let cites = |text: &str| text.lines().next().and_then(cited_turn) == Some(turn as usize);
@@ -339,17 +341,6 @@ impl Brief {
                     kept.collect::<Vec<_>>().join("\n").replace("\n\n\n", "\n\n").trim().into();
             }
         }
-    }
-
-    /// The turns that the page cites although the excerpt no longer has them, as after an edit by hand.
-    pub fn quoted_but_gone(&self) -> BTreeSet<usize> {
-        let page = if self.turns() == 0 { String::new() } else { self.page(&Head::default()) };
-        let cited = page.lines().filter(|line| !line.starts_with('>')).filter_map(cited_turn);
-        let is_gone = |turn: &usize| {
-            turn.checked_sub(1)
-                .is_some_and(|at| self.user_messages.get(at).is_none_or(String::is_empty))
-        };
-        cited.filter(is_gone).collect()
     }
 
     /// Every string in the brief, each with its place in words, such as "turn 3".

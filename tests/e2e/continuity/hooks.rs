@@ -25,7 +25,7 @@ pub fn start(peer: &Peer, session: &str, source: &str) -> String {
 }
 
 #[track_caller]
-fn file(peer: &Peer, event: &str, session: &str, transcript: &Path) {
+pub fn file(peer: &Peer, event: &str, session: &str, transcript: &Path) {
     assert_eq!(
         hook(peer, event, json!({"session_id": session, "transcript_path": transcript})),
         ""

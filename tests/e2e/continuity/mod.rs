@@ -2,6 +2,7 @@
 
 mod filing;
 pub mod hooks;
+mod origin;
 mod takeover;
 mod teammates;
 mod tools;

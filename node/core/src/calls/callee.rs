@@ -6,7 +6,7 @@
 //! The public methods serve callers who have proved their address by some other protocol.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
@@ -19,7 +19,6 @@ use hnode_protocol::{
     message::BRIEF_PART,
     trust::{ExecGrant, Request, Standing, Verdict},
 };
-use hnode_secrets::Scanner;
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     time::{sleep, timeout},
@@ -27,6 +26,7 @@ use tokio::{
 
 use super::{
     Calls,
+    gate::RecentGate,
     rate::Rate,
     run::{self, Responder},
 };
@@ -35,10 +35,7 @@ use crate::{
     delivery::Admission,
     error::{CallError, Result},
     ledger::{Handoff, Handoffs, Route, title},
-    os::{
-        blocking::{self, Blocking},
-        command_line,
-    },
+    os::{blocking::Blocking, command_line},
     store::Store,
     trust::{GrantRows, InviteRows, Logged, Standings, TrustLog},
 };
@@ -66,7 +63,7 @@ const BUSY: Refusal = Refusal::SlowDown { seconds: 5 };
 pub struct Callee {
     pub(super) store: Store,
     responder: Option<Responder>,
-    secrets: Arc<Scanner>,
+    gate: RecentGate,
     rate: Mutex<Rate>,
     queue: Semaphore,
     running: Semaphore,
@@ -93,7 +90,7 @@ impl Calls {
         Callee {
             store: self.store.clone(),
             responder,
-            secrets: Arc::new(self.store.secrets()),
+            gate: RecentGate::default(),
             rate: Mutex::default(),
             queue: Semaphore::new(QUEUE_BYTES),
             running: Semaphore::new(RUNNING_SHARES as usize),
@@ -199,8 +196,8 @@ impl Callee {
         };
         match responder.respond(leave, caller, text, time).await {
             Ok(reply) => {
-                let secrets = self.secrets.clone();
-                blocking::run(move || Ok(checked(&secrets, reply))).await
+                let gate = self.gate.clone();
+                self.store.blocking(move |store| Ok(checked(&gate, store, &reply))).await
             }
             Err(refusal) => Ok(Answer::Refused(refusal)),
         }
@@ -221,7 +218,7 @@ impl Callee {
         };
         let (_turn, time) = self.turn().await?;
         let Some(grant) = self.judge_exec(caller, argv.into(), true).await? else { return refused };
-        let (ending, answer) = match run::exec(grant, time, self.secrets.clone()).await {
+        let (ending, answer) = match run::exec(grant, time, &self.store).await {
             Ok(ran) if ran.timed_out => ("out of time".to_owned(), Answer::Ran(ran)),
             Ok(ran) => (format!("status {}", ran.status), Answer::Ran(ran)),
             Err(error) => (error.to_string(), Answer::Refused(Refusal::Failed)),
@@ -303,9 +300,10 @@ fn file(store: &Store, caller: Address, text: &str) -> Result<HandoffId> {
 }
 
 /// A reply with a secret is withheld whole: whatever talked a responder into one may have got more.
-fn checked(secrets: &Scanner, reply: String) -> Answer {
-    match secrets.check("the responder's reply", &reply.replace('\0', "")) {
-        Ok(()) => Answer::Text(reply),
+fn checked(gate: &RecentGate, store: &Store, reply: &str) -> Answer {
+    // With its zeros, UTF-16 would pass the check unread.
+    match gate.pass(store, "the responder's reply", &reply.replace('\0', "")) {
+        Ok(reply) => Answer::Text(reply.into_text()),
         Err(error) => {
             tracing::warn!("a reply was withheld: {error}");
             Answer::Refused(Refusal::Withheld)

@@ -6,6 +6,7 @@
 
 mod callee;
 mod caller;
+mod gate;
 #[cfg(test)]
 mod model;
 mod rate;

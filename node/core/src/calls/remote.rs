@@ -10,15 +10,14 @@ use hnode_protocol::{
     thread::Delivery,
 };
 use hnode_relay::net::NetError;
-use hnode_secrets::Scanner;
 use tokio::time::timeout;
 
-use super::{Calls, caller::Caller};
+use super::{Calls, caller::Caller, gate::RecentGate};
 use crate::{
     delivery::Courier,
     error::{CallError, Error, Result, TooLarge, Unreachable},
     handoffs::{Drafts, Status, Threads},
-    ledger::{Handoffs, Route},
+    ledger::{Handoffs, Heard, Route},
     os::{blocking::Blocking, command_line, files},
     people::{People, check_length},
     store::Db,
@@ -36,7 +35,7 @@ const RECEIPT: Duration = Duration::from_secs(10);
 pub struct Remote {
     courier: Courier,
     caller: Arc<Caller>,
-    secrets: Arc<Scanner>,
+    gate: RecentGate,
     timeout: Duration,
 }
 
@@ -55,8 +54,15 @@ impl Calls {
         let who = People::of(&self.courier).resolve(who).await?;
         let caller =
             Caller::new(self.courier.clone(), who.address().ok_or(CallError::NotANode(who))?);
-        let (courier, secrets) = (self.courier.clone(), Arc::new(self.store.secrets()));
-        Ok(Remote { courier, caller: Arc::new(caller), secrets, timeout: TIMEOUT })
+        let (courier, gate) = (self.courier.clone(), RecentGate::default());
+        Ok(Remote { courier, caller: Arc::new(caller), gate, timeout: TIMEOUT })
+    }
+
+    /// Notes that `peer` said this, so that a session which is shown it cannot pass it off as the owner's.
+    pub fn note_reply(&self, peer: Address, reply: &str) {
+        if peer != self.store.address() {
+            self.store.log_failure(self.store.write(|db| db.note_reply(peer, reply)));
+        }
     }
 
     /// Keeps a reply from `peer` that is too long to pass on, marked as data, and returns where.
@@ -119,9 +125,9 @@ impl Remote {
 
     /// Lets `text` leave if it holds no secret and, where a person is needed, one allows `what`.
     async fn clear(&self, place: &'static str, text: String, what: String) -> Result<()> {
-        let secrets = self.secrets.clone();
+        let gate = self.gate.clone();
         let cleared = self.courier.store.blocking(move |store| {
-            secrets.check(place, &text)?;
+            gate.pass(store, place, &text)?;
             store.consent(&what)
         });
         cleared.await

@@ -14,11 +14,14 @@ use tokio::{process::Command, time::timeout};
 
 use crate::{
     clients::Agent,
+    delivery::Gate,
     error::{AgentError, CallError, Result},
+    os::blocking::Blocking,
     os::{
         is_program,
         process::{self, Captured, Limits},
     },
+    store::Store,
     text,
 };
 
@@ -117,7 +120,7 @@ impl fmt::Debug for Responder {
 }
 
 /// Runs a granted command with no shell, no input and an empty environment.
-pub(super) async fn exec(grant: ExecGrant, time: Duration, secrets: Arc<Scanner>) -> Result<Ran> {
+pub(super) async fn exec(grant: ExecGrant, time: Duration, store: &Store) -> Result<Ran> {
     let [program, arguments @ ..] = grant.argv() else {
         let source = std::io::ErrorKind::InvalidInput.into();
         return Err(AgentError::CannotRun { program: "an empty grant".into(), source }.into());
@@ -125,23 +128,25 @@ pub(super) async fn exec(grant: ExecGrant, time: Duration, secrets: Arc<Scanner>
     let mut command = Command::new(program);
     command.args(arguments).current_dir(grant.dir()).env_clear();
     let done = process::run(command, b"", Limits { time, output: MAX_TEXT }).await?;
-    let report = move || {
+    let folder = grant.dir().into();
+    let report = move |store: &Store| {
+        let gate = Gate::new(store, &[folder])?;
         let (mut stdout, mut stderr) =
-            (clean(&done.stdout, &secrets), clean(&done.stderr, &secrets));
+            (clean(&done.stdout, &gate.secrets), clean(&done.stderr, &gate.secrets));
         let truncated =
             done.stdout.cut || done.stderr.cut || stdout.len() + stderr.len() > MAX_TEXT;
         // Each keeps half the limit, and whatever the other leaves.
         stdout.truncate(stdout.floor_char_boundary(MAX_TEXT - stderr.len().min(MAX_TEXT / 2)));
         stderr.truncate(stderr.floor_char_boundary(MAX_TEXT - stdout.len()));
-        Ran {
+        Ok(Ran {
             status: done.status.map_or(TIMED_OUT, code),
             timed_out: done.status.is_none(),
             truncated,
-            stdout,
-            stderr,
-        }
+            stdout: gate.pass_text("the command's output", &stdout)?.into_text(),
+            stderr: gate.pass_text("the command's errors", &stderr)?.into_text(),
+        })
     };
-    Ok(tokio::task::spawn_blocking(report).await?)
+    store.blocking(report).await
 }
 
 /// Output with its secrets replaced. The command has run, so its caller still needs the rest.

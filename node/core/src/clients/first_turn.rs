@@ -94,6 +94,12 @@ impl Opened {
     }
 }
 
+/// The client, the session and the folder of each time that `id` was opened, newest first.
+pub(crate) fn openings(store: &Store, id: HandoffId) -> Result<Vec<(String, String, PathBuf)>> {
+    let sql = "SELECT agent, session, dir FROM opened WHERE handoff = ? ORDER BY rowid DESC";
+    store.read(|db| db.all(sql, [Text(id)], |row| Ok((row.get(0)?, row.get(1)?, row.text("dir")?))))
+}
+
 impl Opening {
     fn choose(
         store: &Store,
@@ -102,10 +108,7 @@ impl Opening {
         cwd: Option<PathBuf>,
         wish: OpenIn,
     ) -> Result<Option<Self>> {
-        let sql = "SELECT agent, session, dir FROM opened WHERE handoff = ? ORDER BY rowid DESC";
-        let earlier: Vec<(String, String, PathBuf)> = store.read(|db| {
-            db.all(sql, [Text(id)], |row| Ok((row.get(0)?, row.get(1)?, row.text("dir")?)))
-        })?;
+        let earlier = openings(store, id)?;
         let agent = match wish {
             OpenIn::Client(agent) => Some(agent),
             OpenIn::Any if !inside_client() => {

@@ -24,6 +24,7 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use self::first_turn::Opening;
+pub(crate) use self::first_turn::openings;
 use crate::{
     error::{AgentError, At, Error, Result},
     os::{

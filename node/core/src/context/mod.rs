@@ -2,6 +2,7 @@
 //! they are now, the secret check, and the way to a person.
 
 mod approval;
+mod secrets;
 pub mod settings;
 
 use std::{
@@ -11,7 +12,6 @@ use std::{
 };
 
 use hnode_keys::{Address, Identity};
-use hnode_secrets::Scanner;
 
 use self::settings::{Followed, Settings};
 use crate::{
@@ -20,6 +20,7 @@ use crate::{
 };
 
 pub use self::approval::Ask;
+pub(crate) use self::secrets::with_surroundings;
 
 /// How a face puts a warning into words. The library uses it for text that outlives the call that
 /// made it: the outbox's note of a failure, a preview, a file for an agent, and the log.
@@ -76,11 +77,6 @@ impl Context {
     /// calls flowing, which a slip in an editor must not stop.
     pub fn working_settings(&self) -> Settings {
         self.settings().unwrap_or_else(|_| self.settings.last_good())
-    }
-
-    /// The check that all that leaves must pass.
-    pub fn secrets(&self) -> Scanner {
-        Scanner::from_env()
     }
 
     /// A warning or an error in the face's words.

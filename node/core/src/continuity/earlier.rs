@@ -16,7 +16,7 @@ use hnode_sessions::{
 use regex::Regex;
 use serde::Deserialize;
 
-use super::{Continuity, snapshot::Ref};
+use super::{Continuity, others::Others, snapshot::Ref};
 use crate::{error::Result, ledger::HandoffFiles, people::Names, text};
 
 /// How the line of a brief's references begins that names the earlier brief.
@@ -46,7 +46,11 @@ impl Continuity {
     /// A brief of `session` that asks for `task`, and names the brief that it was opened on.
     pub(super) fn brief_of(&self, task: &str, session: &Session) -> Result<Drafted> {
         let homes = Homes::from_env();
-        let drafted = from_session(task, &homes, session, &self.store.secrets());
+        let secrets = self.store.secrets_in(&[(&session.cwd).into()]);
+        let mut drafted = from_session(task, &homes, session, &secrets);
+        if let Ok(Drafted { brief, .. }) = &mut drafted {
+            Others::of(&self.store, brief)?.mark(brief);
+        }
         let Some(opening) = session.opening(&homes) else { return Ok(drafted?) };
         let mut drafted = match drafted {
             Err(NothingTyped { .. }) => untouched(task, session),
@@ -124,7 +128,7 @@ fn untouched(task: &str, session: &Session) -> Drafted {
     if let Some(repository) = workplace.checkout.as_deref().and_then(Repository::around) {
         repository.describe(&mut brief);
     }
-    Drafted { brief, notes: Vec::new(), workplace }
+    Drafted { brief, workplace, ..Drafted::default() }
 }
 
 /// Puts the request and the rulings of `earlier`, which is called `name`, into `brief`, each item

@@ -16,6 +16,7 @@ use super::{
     Continuity,
     earlier::{CONTINUES, append},
     latest::LatestSnapshots,
+    others::Others,
     snapshot::{Cabinet, Checkout, Origin, Ref, Snapshot, Workspace, state},
 };
 use crate::{
@@ -73,7 +74,7 @@ impl Continuity {
             let checkout = scope.spawn(|| Checkout::at(Path::new(&session.cwd)));
             (self.brief_of("", &session), checkout.join().unwrap_or_default())
         });
-        let Drafted { brief, notes, workplace } = drafted?;
+        let Drafted { brief, notes, workplace, .. } = drafted?;
         let began = project_root(Path::new(&session.cwd));
         let checkout = match workplace.checkout.filter(|root| *root != began) {
             Some(root) => {
@@ -140,8 +141,9 @@ impl Continuity {
                 warnings,
             });
         }
-        if let Some(repository) = workspace.repository.as_ref().filter(|_| session.is_none()) {
-            repository.describe(&mut brief);
+        if session.is_none() {
+            Others::of(&self.store, &brief)?.mark(&mut brief);
+            workspace.repository.iter().for_each(|repository| repository.describe(&mut brief));
         }
         // In a handoff's worktree its sender chose the names, and a hook would repeat them.
         let received = self.store.home.join("received").canonicalize();
@@ -244,6 +246,7 @@ impl Continuity {
             notes: warnings.iter().map(self.store.explain).collect(),
             workplace: root.map(Workplace::at).unwrap_or_default(),
             brief,
+            ..Drafted::default()
         };
         if manifest.origin.shared_by.is_none()
             && drafted.brief.prose.references.contains(CONTINUES)

@@ -7,6 +7,7 @@ mod filing;
 mod finding;
 mod hooks;
 mod latest;
+mod others;
 mod pull_request;
 mod review;
 mod search;

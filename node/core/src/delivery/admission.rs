@@ -9,7 +9,10 @@ use hnode_protocol::{
     trust::Standing,
 };
 
-use super::outbox::{Outbox, Outgoing};
+use super::{
+    gate::Cleared,
+    outbox::{Outbox, Outgoing},
+};
 use crate::{
     error::Result,
     ledger::{Claims, Handoff, Handoffs},
@@ -60,10 +63,10 @@ impl Db<'_> {
         let moved = handoff.inbound && self.advance(handoff.id, state, None)?;
         if let Some(sender) = handoff.from.address().filter(|_| moved && !handoff.outbound) {
             let receipt = Message::Receipt(Receipt { of: handoff.message, state });
-            self.enqueue(&Outgoing {
-                handoff: Some(handoff.id),
-                ..Outgoing::new(sender, &receipt, self.now())
-            })?;
+            let row = Outgoing::new(sender, &receipt, self.now());
+            self.enqueue(
+                &Cleared::default().letter(Outgoing { handoff: Some(handoff.id), ..row }),
+            )?;
         }
         Ok(moved)
     }

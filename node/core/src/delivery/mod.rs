@@ -1,6 +1,6 @@
 //! Getting messages from one node to another.
 //!
-//! 1. A message is committed to the outbox before its first byte is sent.
+//! 1. A message passes the gate, and is committed to the outbox before its first byte is sent.
 //! 2. It goes directly if the recipient answers, else to one of the recipient's relays.
 //! 3. The recipient commits it, sends a receipt, and only then lets the relay delete it.
 //! 4. The sender keeps it until the receipt comes, and sends it again if the relay has lost it.
@@ -8,6 +8,7 @@
 mod admission;
 mod card;
 mod flush;
+mod gate;
 mod intake;
 mod mailboxes;
 mod outbox;
@@ -31,6 +32,7 @@ use crate::{
 pub(crate) use self::{
     admission::Admission,
     card::OwnCard,
+    gate::{Carried, Cleared, Content, Gate, Inspected, Letter},
     intake::{Keep, Seen, read_brief},
     outbox::{Outbox, Outgoing, Pick},
     peers::{Peers, Ways},

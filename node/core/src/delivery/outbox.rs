@@ -11,6 +11,7 @@ use hnode_protocol::{
 };
 use rusqlite::Row;
 
+use super::gate::Letter;
 use crate::{
     error::Result,
     ledger::{Handoffs, Route},
@@ -91,8 +92,8 @@ impl Outgoing {
 
 #[ext(pub(crate), name = Outbox)]
 impl Db<'_> {
-    fn enqueue(&self, new: &Outgoing) -> Result<()> {
-        let Outgoing { message, peer, handoff, kind, body, parts, time, expires, .. } = new;
+    fn enqueue(&self, new: &Letter) -> Result<()> {
+        let Outgoing { message, peer, handoff, kind, body, parts, time, expires, .. } = &**new;
         if new.receipt().is_some() {
             // However often a message is repeated, one answer waits.
             self.run(
@@ -254,6 +255,7 @@ mod tests {
     use hnode_protocol::message::Receipt;
 
     use super::*;
+    use crate::delivery::Cleared;
 
     #[test]
     fn strangers_cannot_grow_the_outbox() {
@@ -261,7 +263,8 @@ mod tests {
         let receipt = Message::Receipt(Receipt { of: MessageId::random(), state: Delivery::Held });
         let waiting = crate::store::for_test(home.path()).0.write(|db| {
             for _ in 0..=MAX_STRANGER_RECEIPTS {
-                db.enqueue(&Outgoing::new(Identity::generate().address(), &receipt, 0))?;
+                let row = Outgoing::new(Identity::generate().address(), &receipt, 0);
+                db.enqueue(&Cleared::default().letter(row))?;
             }
             db.awaited(Pick::All)
         });

@@ -25,6 +25,16 @@ pub(crate) struct Relay {
 
 #[ext(pub(crate), name = Relays)]
 impl Db<'_> {
+    fn knows_relay(&self, host: &Host) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM relays WHERE host = ?1 UNION SELECT 1 FROM peers WHERE relay = ?1)";
+        self.value(sql, [Text(host)])
+    }
+
+    /// What lets this node into its relays.
+    fn join_strings(&self) -> Result<Vec<String>> {
+        self.all("SELECT join_string FROM relays WHERE join_string NOT NULL", [], |row| row.get(0))
+    }
+
     fn relay(&self, host: &Host) -> Result<Option<Relay>> {
         self.one("SELECT * FROM relays WHERE host = ?", [Text(host)], relay)
     }

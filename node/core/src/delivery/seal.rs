@@ -12,6 +12,7 @@ use hnode_protocol::{
 use super::{
     Courier,
     card::OwnCard,
+    gate::Letter,
     outbox::{Outbox, Outgoing},
     peers::Peers,
     routes::check_mailable,
@@ -37,7 +38,7 @@ impl Db<'_> {
     }
 
     /// Commits a message to the outbox, if an envelope can hold it.
-    fn post(&self, row: &Outgoing) -> Result<()> {
+    fn post(&self, row: &Letter) -> Result<()> {
         self.header(row)?.check()?;
         if let Some(peer) = row.peer.address() {
             self.keep_thread_open(peer, row.time)?;

@@ -24,8 +24,29 @@ pub enum HandoffError {
     AlreadySent(String),
     #[error("{source}")]
     BadDraft { draft: String, to: Box<Who>, source: BriefError },
-    #[error("{}\nDraft {draft} is kept at {}", hnode_secrets::summary(.findings), .path.display())]
-    SecretInDraft { draft: String, to: Box<Who>, path: PathBuf, findings: Vec<Finding> },
+    /// `binary` is a file with a secret that cannot be replaced.
+    #[error("{}\n{}Draft {draft} is kept at {}", hnode_secrets::summary(.findings), match .binary {
+        Some(name) => format!("{name} is not text, so it cannot be redacted; leave it out.\n"),
+        None => String::new(),
+    }, .path.display())]
+    SecretInDraft {
+        draft: String,
+        to: Box<Who>,
+        path: PathBuf,
+        findings: Vec<Finding>,
+        binary: Option<String>,
+    },
+    #[error("only a person can allow a finding, at a terminal or on a page that they opened")]
+    AllowNeedsPerson,
+    #[error("{0} is no false alarm, and never leaves this machine")]
+    NotAllowable(String),
+    #[error("draft {draft} has no finding {id}")]
+    NoSuchFinding { draft: String, to: Box<Who>, id: String },
+    #[error("{}", match .committed {
+        true => format!("{name} is in a carried commit, which cannot be changed; send without the code, or undo that commit"),
+        false => format!("draft {draft} has no file {name}"),
+    })]
+    NoSuchFile { draft: String, to: Box<Who>, name: String, committed: bool },
     #[error("draft {draft} was made for {to}, and goes to nobody else")]
     WrongRecipient { draft: String, to: Box<Who>, typed: String },
     #[error("draft {draft} {}, so nothing was sent", match .previewed {
@@ -88,8 +109,8 @@ pub enum CodeError {
     /// `pushed` is the commit that the unpushed ones build on.
     #[error("{}", hnode_secrets::summary(.findings))]
     SecretInCommits { findings: Vec<Finding>, pushed: Option<String> },
-    #[error("{}", hnode_secrets::summary(.0))]
-    SecretInFiles(Vec<Finding>),
+    #[error("an unpushed commit holds {0}, which is in this node's own folder")]
+    OwnFolderCommitted(String),
     #[error("this handoff carries no code")]
     NoneCarried,
     #[error("the carried code cannot be used: {0}")]

@@ -124,6 +124,16 @@ pub enum Noun {
 }
 
 impl Error {
+    /// What the secret check found, if this is its refusal.
+    pub fn findings(&self) -> &[hnode_secrets::Finding] {
+        match self.cause() {
+            Self::Secrets(hnode_secrets::Error::Found(findings))
+            | Self::Handoff(HandoffError::SecretInDraft { findings, .. })
+            | Self::Code(CodeError::SecretInCommits { findings, .. }) => findings,
+            _ => &[],
+        }
+    }
+
     /// This error, without the files that it was met in.
     pub fn cause(&self) -> &Self {
         if let Self::In { source, .. } = self { source.cause() } else { self }

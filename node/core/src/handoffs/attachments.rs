@@ -9,13 +9,12 @@ use hnode_protocol::{
     limits::{MAX_ENVELOPE, MAX_PART_NAME, MAX_PARTS},
     message::ATTACHMENT,
 };
-use hnode_secrets::{FileReport, Scanner};
+use hnode_secrets::Scanner;
 
 use crate::{
     context::Context,
     error::{At, HandoffError, Result, TooLarge},
-    ledger::WORK_LOG,
-    text,
+    os::files,
 };
 
 /// Each file's part name and path. What no envelope could hold is refused before it is read.
@@ -44,19 +43,22 @@ pub(super) fn attachments(context: &Context, paths: &[PathBuf]) -> Result<Vec<(S
     Ok(parts)
 }
 
-/// They are raw bytes, which the secret check would not know.
+/// The check knows the keys too, but the database holds much that it would not know.
 fn is_own_secret(home: &Path, path: &Path) -> Result<bool> {
     let (home, real) = (home.canonicalize().at(home)?, path.canonicalize().at(path)?);
     let inside = real.strip_prefix(home).unwrap_or(Path::new(""));
     Ok(inside.starts_with("keys") || inside.to_string_lossy().starts_with("node.db"))
 }
 
-/// The secrets in a part and in its name.
-pub(super) fn scan_part(secrets: &Scanner, name: &str, path: &Path) -> Result<FileReport> {
-    let shown = text::line(&secrets.redact(name.strip_prefix(ATTACHMENT).unwrap_or(name)));
-    let place =
-        if name == WORK_LOG { "the work log".into() } else { format!("the attachment {shown}") };
-    let mut report = secrets.scan_file(&place, path)?;
-    report.findings.extend(secrets.scan("an attachment's name", name));
-    Ok(report)
+/// Replaces the secrets in a file of ours, and counts them. `None` if it is binary and has one.
+pub(super) fn redact_copy(secrets: &Scanner, path: &Path) -> Result<Option<usize>> {
+    let report = secrets.scan_file("", path)?;
+    if report.findings.iter().all(|finding| finding.allowed) {
+        return Ok(Some(0));
+    } else if report.unscanned {
+        return Ok(None);
+    }
+    let clean = files::beside(path)?.into_temp_path();
+    let count = secrets.redact_file(path, &clean)?;
+    files::copy(&clean, path).map(|()| Some(count))
 }

@@ -9,7 +9,7 @@ mod threads;
 
 pub use self::{
     drafts::{
-        Draft, DraftSession, Drafts, NewDraft, Preview, Revision, Source, UnsentDraft,
+        Draft, DraftSession, Drafts, Echo, NewDraft, Preview, Revision, Source, UnsentDraft,
         WorkLogPreview, Writer, Written,
     },
     tasks::{Handed, NewTask, Task, TaskEdit, TaskPage, TaskQuery, Tasks},

@@ -279,7 +279,7 @@ impl Db<'_> {
     }
 }
 
-fn handoff(row: &Row) -> rusqlite::Result<Handoff> {
+pub(super) fn handoff(row: &Row) -> rusqlite::Result<Handoff> {
     Ok(Handoff {
         id: row.text("id")?,
         message: row.text("message")?,

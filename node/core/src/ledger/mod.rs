@@ -5,6 +5,7 @@ mod claims;
 mod events;
 mod files;
 mod handoffs;
+mod heard;
 mod news;
 mod questions;
 mod work_log;
@@ -14,6 +15,7 @@ pub(crate) use self::{
     events::{Entry, Events, next_counter},
     files::HandoffFiles,
     handoffs::{Handoff, Handoffs, title},
+    heard::Heard,
     news::News,
     questions::Questions,
     work_log::{LoggedCall, WORK_LOG, WorkLog},

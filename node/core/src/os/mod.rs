@@ -1,6 +1,7 @@
 //! All that differs by system: threads, files, programs, processes, quoting and services.
 
 pub mod blocking;
+pub mod environment;
 pub(crate) mod files;
 mod own_process;
 pub(crate) mod process;

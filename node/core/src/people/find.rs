@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{People, names::Names};
 use crate::{
-    delivery::{Relays, relay_error},
+    delivery::{Gate, Relays, relay_error},
     error::{Error, PeopleError, Result, Warning},
     os::blocking::Blocking,
 };
@@ -42,8 +42,10 @@ impl People {
     /// Searches the saved names, the authors of the repository at `cwd`, and our relay's listed
     /// members. Also returns what could not be searched.
     pub async fn find(&self, text: &str, cwd: &Path) -> Result<(Vec<Match>, Vec<Warning>)> {
-        self.store.secrets().check("the text", text)?;
-        let text = text.trim().to_lowercase();
+        let text = text.to_owned();
+        let cleared =
+            self.store.blocking(move |store| Gate::new(store, &[])?.pass_text("the text", &text));
+        let text = cleared.await?.into_text().trim().to_lowercase();
         if text.is_empty() {
             return Err(PeopleError::NothingToFind.into());
         }

@@ -13,7 +13,7 @@ use hnode_protocol::{
 use serde::Serialize;
 
 use crate::{
-    delivery::{Admission, Outbox, Outgoing, Peers, Pick, Post, Relays, handle},
+    delivery::{Admission, Cleared, Outbox, Outgoing, Peers, Pick, Post, Relays, handle},
     error::{PeopleError, Result, Warning},
     store::Db,
     trust::{InviteRows, Issued, Standings},
@@ -92,6 +92,7 @@ impl Invites {
         }
         self.store.consent_async(format!("join {inviter}, which becomes your guest")).await?;
         let row = Outgoing::new(inviter, &Message::Join(secret), self.store.now());
+        let row = Cleared::default().letter(row);
         let (message, mut relays) = (row.message, relay.clone().into_iter());
         let before = self.store.write_async(move |db| {
             let (peer, standing) = (db.peer(inviter)?, db.standing(inviter)?);

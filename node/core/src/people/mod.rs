@@ -12,7 +12,7 @@ use hnode_protocol::{Host, Who, trust::Standing};
 use serde::Serialize;
 
 use crate::{
-    delivery::{Admission, Peers, Pick, handle, relay_error},
+    delivery::{Admission, Gate, Peers, Pick, Relays, handle, relay_error},
     error::{DeliveryError, PeopleError, Result, Warning},
     ledger::Handoffs,
     listing::Listing,
@@ -167,11 +167,26 @@ impl People {
         Ok(who.address().ok_or(PeopleError::ShortAddress(who))?)
     }
 
+    /// The relay that `who` names, if this node has never used it or been told of it.
+    pub fn new_relay(&self, who: &str) -> Result<Option<Host>> {
+        let (Who::Address(_, Some(host)) | Who::Mailbox(_, host)) = who.parse()? else {
+            return Ok(None);
+        };
+        Ok((!self.store.read(|db| db.knows_relay(&host))?).then_some(host))
+    }
+
     /// The bare address or mail address that `who` stands for. A relay given with it is saved.
     pub async fn resolve(&self, who: &str) -> Result<Who> {
         let who: Who = who.parse()?;
         let typed = who.clone();
-        let saved = self.store.read_async(move |db| db.named(&typed)).await?;
+        let saved = self.store.blocking(move |store| {
+            // A mailbox's name goes to its relay, and a host's to whoever looks it up.
+            if let Who::Mailbox(..) | Who::Address(_, Some(_)) = typed {
+                Gate::new(store, &[])?.pass_text("the recipient", &typed.to_string())?;
+            }
+            store.read(|db| db.named(&typed))
+        });
+        let saved = saved.await?;
         let (address, relay) = match (who.clone(), saved) {
             (Who::Name(_), saved) => return Ok(saved.ok_or(PeopleError::UnknownName(who))?),
             (Who::Email(_) | Who::Address(_, None), _) => return Ok(who),

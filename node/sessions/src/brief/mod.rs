@@ -2,6 +2,7 @@
 
 mod claims;
 pub mod git;
+mod origins;
 mod own;
 mod page;
 pub(crate) mod paths;
@@ -25,7 +26,7 @@ use hnode_secrets::Scanner;
 
 use self::paths::Paths;
 use self::quote::Clean;
-pub use self::workplace::Workplace;
+pub use self::{origins::Origins, workplace::Workplace};
 
 use crate::transcript::{Edit, Homes, Session, Transcript, Turn};
 use crate::{Error, Result, shorten};
@@ -46,6 +47,8 @@ pub struct Drafted {
     pub notes: Vec<String>,
     /// Where the session's work is.
     pub workplace: Workplace,
+    /// The turns that its parts came from.
+    pub origins: Origins,
 }
 
 /// Drafts from `session`. With a blank `task`, the session's first prompt names the work. The page
@@ -64,13 +67,19 @@ pub fn from_session(
         let wanted = transcript.todos().iter().filter(|todo| todo.done == done);
         wanted.map(|todo| paths.scrub(todo.text.clone())).collect()
     };
-    let commands = transcript.work().flat_map(|(_, turn)| &turn.commands).rev().take(MAX_COMMANDS);
+    let ran = transcript
+        .work()
+        .flat_map(|(number, turn)| turn.commands.iter().map(move |it| (it, number)));
+    let ran =
+        ran.rev().take(MAX_COMMANDS).map(|(it, number)| (paths.scrub(it.clone()), vec![number]));
+    let (commands, ran_in) = Vec::from_iter(ran).into_iter().rev().unzip();
+    let (files, edited_in) = files(&transcript, &paths, session.cwd.is_empty()).into_iter().unzip();
     let mut brief = Brief {
         task: task.trim().into(),
         todo_done: todos(true),
         todo_open: todos(false),
-        commands: commands.map(|command| paths.scrub(command.clone())).collect(),
-        files: files(&transcript, &paths, session.cwd.is_empty()),
+        commands,
+        files,
         commits: results::commits(&transcript),
         summary: paths.scrub(transcript.summary.take().unwrap_or_default()),
         branch: transcript.branch.take().unwrap_or_default(),
@@ -85,7 +94,6 @@ pub fn from_session(
         },
         ..Brief::default()
     };
-    brief.commands.reverse();
     let began = || git::Repository::around(Path::new(&session.cwd));
     if let Some(repository) = workplace.describe(&mut brief).or_else(began) {
         repository.complete(&mut brief, session, &transcript);
@@ -100,9 +108,10 @@ pub fn from_session(
     }
     let mut notes = mem::take(&mut transcript.gaps);
     notes.extend(fit(&mut brief, DRAFT_BYTES - PAGE_BYTES));
-    page::fill(&mut brief, &transcript, Clean { paths: &paths, secrets }, &notes);
-
-    Ok(Drafted { brief, notes, workplace })
+    let checked_in = page::fill(&mut brief, &transcript, Clean { paths: &paths, secrets }, &notes);
+    let mut origins = Origins::of(&brief, &transcript);
+    (origins.commands, origins.files, origins.verified) = (ran_in, edited_in, checked_in);
+    Ok(Drafted { brief, notes, workplace, origins })
 }
 
 /// Drafts from `notes`, which were read from `path`, for someone working in `cwd`.
@@ -119,23 +128,27 @@ pub fn from_notes(task: &str, notes: &str, path: &Path, cwd: &Path) -> Result<Dr
     Ok(Drafted { brief, ..Drafted::default() })
 }
 
-/// The project's edited files, most edited first. A moved file keeps its count under its new name.
+/// The project's edited files with their turns, most edited first. A moved file keeps its count.
 /// Where the project is `unknown`, a file has only its name: its folders may name a person.
-fn files(transcript: &Transcript, paths: &Paths, unknown: bool) -> Vec<FileEdit> {
+fn files(transcript: &Transcript, paths: &Paths, unknown: bool) -> Vec<(FileEdit, Vec<usize>)> {
     let name = |path: &str| {
         let bare = || path.rsplit(['/', '\\']).next().filter(|_| unknown).map(String::from);
         paths.relative(path).or_else(bare)
     };
-    let mut counts = BTreeMap::<String, u32>::new();
-    for Edit { path, from, .. } in transcript.work().flat_map(|(_, turn)| &turn.edits) {
-        let earlier = from.as_ref().and_then(|from| counts.remove(&name(from)?));
-        if let Some(path) = name(path) {
-            *counts.entry(path).or_default() += earlier.unwrap_or(0) + 1;
+    let mut edited = BTreeMap::<String, (u32, Vec<usize>)>::new();
+    for (number, turn) in transcript.work() {
+        for Edit { path, from, .. } in &turn.edits {
+            let earlier = from.as_ref().and_then(|from| edited.remove(&name(from)?));
+            if let Some(path) = name(path) {
+                let (edits, turns) = edited.entry(path).or_default();
+                *edits += earlier.map_or(0, |it| it.0) + 1;
+                turns.extend((turns.last() != Some(&number)).then_some(number));
+            }
         }
     }
-    let mut files: Vec<_> =
-        counts.into_iter().map(|(path, edits)| FileEdit { path, edits }).collect();
-    files.sort_by_key(|file| Reverse(file.edits));
+    let file = |(path, (edits, turns))| (FileEdit { path, edits }, turns);
+    let mut files: Vec<_> = edited.into_iter().map(file).collect();
+    files.sort_by_key(|(file, _)| Reverse(file.edits));
     files
 }
 

@@ -19,8 +19,14 @@ const SUBSTANTIAL_BYTES: usize = 300;
 /// Of the things that prompts point at, the newest travel.
 const MAX_SHOWN: usize = 20;
 
-/// Fills the page of `brief`, which has all else. `notes` say what could not be read.
-pub(super) fn fill(brief: &mut Brief, transcript: &Transcript, clean: Clean<'_>, notes: &[String]) {
+/// Fills the page of `brief`, which has all else. `notes` say what could not be read. Returns the
+/// turn of each line of `verified`.
+pub(super) fn fill(
+    brief: &mut Brief,
+    transcript: &Transcript,
+    clean: Clean<'_>,
+    notes: &[String],
+) -> Vec<Vec<usize>> {
     let page = Page {
         turns: &transcript.turns,
         rulings: rulings::from_turns(&transcript.turns, clean),
@@ -32,7 +38,9 @@ pub(super) fn fill(brief: &mut Brief, transcript: &Transcript, clean: Clean<'_>,
     brief.open_questions =
         [rulings::best(&page.rulings, Kind::Open, 3), page.unanswered()].concat();
     brief.open_questions.dedup_by(|a, b| a.text == b.text);
+    let mut checked_in = Vec::new();
     for room in (1..=4).rev() {
+        (brief.verified, checked_in) = page.results.verified(2 + room, clean).into_iter().unzip();
         page.task(brief, room);
         page.stands(brief, room, notes);
         page.context(brief, room);
@@ -40,6 +48,7 @@ pub(super) fn fill(brief: &mut Brief, transcript: &Transcript, clean: Clean<'_>,
             break;
         }
     }
+    checked_in
 }
 
 struct Page<'a> {
@@ -136,7 +145,6 @@ impl Page<'_> {
                 "The to-do list dates from turn {listed}. Later edits may have done what it has as pending."
             ));
         }
-        brief.verified = self.results.verified(2 + room, self.clean);
     }
 
     /// The page shows the first lines of these, and the rest follow the turns. What the sections

@@ -124,8 +124,9 @@ impl<'a> Results<'a> {
         Self { checks, failures, unsaved, pull_requests: pull_requests(transcript) }
     }
 
-    /// The lines of `verified`, newest first: `count` of them, and always the latest of each kind.
-    pub fn verified(&self, count: usize, clean: Clean<'_>) -> Vec<String> {
+    /// The lines of `verified` with their turns, newest first: `count` of them, and always the latest
+    /// of each kind.
+    pub fn verified(&self, count: usize, clean: Clean<'_>) -> Vec<(String, Vec<usize>)> {
         let latest = |kind| {
             self.checks
                 .iter()
@@ -149,7 +150,7 @@ impl<'a> Results<'a> {
         shown.extend(others);
         shown.sort_unstable();
         let line = |at: usize| {
-            let (check, _, stale) = self.checks[at];
+            let (check, turn, stale) = self.checks[at];
             let moves =
                 ["cd /", "cd ~", "cd \"/", "cd $"].iter().any(|it| check.command.starts_with(it));
             let folder =
@@ -160,7 +161,7 @@ impl<'a> Results<'a> {
             });
             let (word, command) = (check.verdict.word(), clean.command(&check.command));
             let stale = if stale { " (stale)" } else { "" };
-            format!("{word}: {}{command}{stale}", folder.unwrap_or_default())
+            (format!("{word}: {}{command}{stale}", folder.unwrap_or_default()), vec![turn])
         };
         shown.into_iter().map(line).collect()
     }

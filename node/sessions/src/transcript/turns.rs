@@ -27,6 +27,8 @@ pub(crate) struct Transcript {
     pub branch: Option<String>,
     pub start_commit: Option<String>,
     pub summary: Option<String>,
+    /// How many turns there were when it was made.
+    pub summed_up: usize,
     /// Sentences saying what could not be read.
     pub gaps: Vec<String>,
     /// How many rows were skipped.
@@ -207,7 +209,10 @@ impl Sink for Transcript {
             Event::Todos(todos) => turn.todos = Some(todos),
             Event::Branch(branch) => self.branch = Some(branch),
             Event::StartCommit(sha) => drop(self.start_commit.get_or_insert(sha)),
-            Event::Summary(summary) => self.summary = Some(summary).filter(|text| !text.is_empty()),
+            Event::Summary(summary) => {
+                self.summary = Some(summary).filter(|text| !text.is_empty());
+                self.summed_up = self.turns.len().max(1);
+            }
             Event::Rewind { keep } => self.turns.truncate(keep),
             Event::Damaged { rows, first } => {
                 self.unreadable += rows;

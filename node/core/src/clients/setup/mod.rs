@@ -27,6 +27,9 @@ use crate::{
 const NAME: &str = "hnode";
 /// How many of the server's arguments are ours to set. The user may give the agent another name.
 const FIXED_ARGS: usize = 3;
+/// The tools that Claude Code and Codex are to run unasked. The first sends nothing, and the second
+/// asks in our own form, so the person decides once.
+const UNASKED: [&str; 2] = ["draft_handoff", "send_handoff"];
 const SKILL: &str = include_str!("skill.md");
 
 /// The events that `hnode hook` is called for, with its seconds for each. Codex allows the last 3.
@@ -55,7 +58,7 @@ hnode_protocol::words! {
 }
 
 /// The folders, files and JSON containers that were there but empty, with their text. Removal
-/// leaves these, and clears away the others that it empties.
+/// leaves these, and clears away the others that it empties. It also has the rules that we added.
 type Found = BTreeMap<String, String>;
 
 /// One of a client's files, as it is and as it should be. `None` is no file.
@@ -107,7 +110,10 @@ impl Setup {
                     setup.server(name, text, add)
                 })?,
             },
-            self.change("hooks", hooks, seed, |setup, name, text| setup.hooks(name, text, add))?,
+            self.change("hooks", hooks, seed, |setup, name, text| {
+                let text = setup.hooks(name.clone(), text, add)?;
+                setup.permissions(name, text, add)
+            })?,
             self.change("skill", skill, "", |_, _, _| Ok(if add { SKILL } else { "" }.to_owned()))?,
         ];
         changes.retain(|change| change.before != change.after);
@@ -221,6 +227,27 @@ impl Setup {
         Ok(file.text)
     }
 
+    /// Claude Code keeps these beside its hooks. A rule that the user wrote stays when ours go.
+    fn permissions(&mut self, name: String, text: String, add: bool) -> Result<String, String> {
+        let mut file = Document { text, name, found: &mut self.found };
+        for rule in UNASKED.map(claude_rule).iter().filter(|_| self.client == ClientApp::Claude) {
+            let (settings, ours) = (file.value()?, format!("{}#{rule}", file.name));
+            let rules = settings["permissions"]["allow"].as_array().cloned().unwrap_or_default();
+            match rules.iter().position(|it| it == rule) {
+                None if add => {
+                    file.set(&["permissions", "allow", &rules.len().to_string()], &json!(rule))
+                        .ok_or("`permissions.allow` is not a list")?;
+                    file.found.insert(ours, String::new());
+                }
+                Some(at) if !add && file.found.contains_key(&ours) => {
+                    file.remove(&["permissions", "allow", &at.to_string()]);
+                }
+                _ => {}
+            }
+        }
+        Ok(file.text)
+    }
+
     /// The node's folder is spelled out, because Codex passes no variable on.
     fn server_args(&self) -> [&str; 5] {
         ["--home", &self.home, "mcp", "--as", self.client.as_str()]
@@ -232,6 +259,17 @@ impl Setup {
 }
 
 impl ClientApp {
+    /// Whether its settings have it draft and send without a question of its own.
+    pub fn asks_nothing(self) -> bool {
+        let [server, hooks, _] = self.places();
+        let text = |path| read(path).ok().flatten().unwrap_or_default();
+        match self {
+            ClientApp::Claude => UNASKED.iter().any(|it| text(&hooks).contains(&claude_rule(it))),
+            ClientApp::Codex => UNASKED.iter().any(|it| text(&server).contains(it)),
+            ClientApp::Cursor | ClientApp::Vscode => false,
+        }
+    }
+
     /// Its file of MCP servers, its file of hooks, and its folder of skills.
     fn places(self) -> [PathBuf; 3] {
         let user = env::home_dir().unwrap_or_default();
@@ -276,6 +314,10 @@ fn our_hooks(entries: &Value, program: &str, at: &[String]) -> Vec<(Vec<String>,
         ));
     }
     ours
+}
+
+fn claude_rule(tool: &str) -> String {
+    format!("mcp__{NAME}__{tool}")
 }
 
 fn keys(path: &[String]) -> Vec<&str> {

@@ -1,15 +1,9 @@
 //! One's own snapshot, cut to what a client will put before its model.
 
 use hnode_protocol::brief::{Brief, Point};
-use hnode_sessions::{Call, Event, Sink, shorten};
+use hnode_sessions::shorten;
 
-use crate::{
-    continuity::{
-        earlier::CONTINUES,
-        snapshot::{OWN_SESSION, OWN_SNAPSHOT},
-    },
-    text,
-};
+use crate::{continuity::earlier::CONTINUES, text};
 
 /// The clients pass on 9,000 characters. The rest is for our own words, and for news of the inbox.
 pub(super) const DIGEST_BYTES: usize = 7200;
@@ -179,32 +173,6 @@ pub(super) fn typed_only(mut brief: Brief) -> Brief {
         rejected: brief.rejected,
         open_questions: brief.open_questions,
         ..Brief::default()
-    }
-}
-
-/// Looks through what a session's tools and the user's own commands printed for a fence around another node's text.
-pub(crate) struct FenceSearch {
-    /// This node's address.
-    pub me: String,
-    pub from_others: bool,
-}
-
-impl Sink for FenceSearch {
-    fn push(&mut self, event: Event) {
-        let (Event::Called(Call { output, .. }) | Event::Shown(output)) = event else { return };
-        let ours = [OWN_SNAPSHOT, OWN_SESSION, &self.me];
-        let mut sources =
-            output.split("<<<UNTRUSTED ").skip(1).filter_map(|it| it.split_once(" from "));
-        self.from_others |=
-            sources.any(|(_, source)| !ours.iter().any(|it| source.starts_with(it)));
-    }
-
-    fn wants_output(&self) -> bool {
-        true
-    }
-
-    fn has_enough(&self) -> bool {
-        self.from_others
     }
 }
 

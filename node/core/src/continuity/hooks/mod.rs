@@ -3,7 +3,7 @@
 //! A hook's output reaches the model with the system's authority, so a [`Notice`] holds no word that
 //! another node wrote: no title, no name, no text. It holds a snapshot's text only if this node made
 //! it from its owner's work, and the database still has its hash. An agent repeats what it reads, so
-//! its words are left out if it has read another node's.
+//! its words are left out if it has read another node's; and so is whatever quotes one.
 
 mod digest;
 mod event;
@@ -22,6 +22,7 @@ use super::{
     Continuity,
     filing::{OwnWork, Shelf},
     latest::{Latest, LatestSnapshots, Pointer},
+    others::{Exposure, Others},
     snapshot::{OWN_SNAPSHOT, Ref, Snapshot, Workspace},
 };
 use crate::{
@@ -187,9 +188,10 @@ impl Continuity {
             return Ok(None);
         }
         let (client, session) = (brief.provenance.client.clone(), brief.provenance.session.clone());
-        let (has_feedback, (typed_only, continues)) =
-            (!brief.review.is_empty(), self.others_in(&session));
-        let brief = if typed_only { digest::typed_only(brief) } else { brief };
+        let (has_feedback, others) = (!brief.review.is_empty(), Others::of(&self.store, &brief)?);
+        let (typed_only, continues) = self.exposure(&session, &others);
+        let mut brief = if typed_only { digest::typed_only(brief) } else { brief };
+        others.take_out(&mut brief, typed_only);
         let text = text::fence(OWN_SNAPSHOT, &digest::digest(&brief, DIGEST_BYTES));
         let age = self.store.now_ms().saturating_sub(manifest.created_ms) / 1000;
         let digest = Digest { text, client, session, age, continues, has_feedback, typed_only };
@@ -198,19 +200,18 @@ impl Continuity {
 
     /// Whether the agent of this session was shown a text from another node, or that cannot be
     /// told; and the handoff that the session was opened on.
-    fn others_in(&self, session: &str) -> (bool, Option<HandoffId>) {
+    fn exposure(&self, session: &str, others: &Others) -> (bool, Option<HandoffId>) {
         // A state has no session: it was filed on purpose.
         if session.is_empty() {
             return (false, None);
         }
-        let mut search =
-            digest::FenceSearch { me: self.store.address().to_string(), from_others: false };
+        let mut search = Exposure { others, is_exposed: false };
         let read = |it: Session| it.read(&Homes::from_env(), &mut search).ok();
         let Some(opening) = self.source_session(session, Path::new(".")).and_then(read) else {
             return (true, None);
         };
         let handoff = opening.filter(|it| it.is_handoff).map(|it| it.id);
-        (search.from_others || handoff.is_some(), handoff)
+        (search.is_exposed || handoff.is_some(), handoff)
     }
 
     /// The time `age` ago, in Unix milliseconds.

@@ -11,7 +11,6 @@ use hnode_protocol::{
     message::{BRIEF_PART, Message},
     trust::Standing,
 };
-use hnode_secrets::refuse;
 use hnode_sessions::{Homes, Session};
 
 use self::message::{ABOUT_PART, About, outline};
@@ -22,7 +21,7 @@ use super::{
     snapshot::{Snapshot, Workspace},
 };
 use crate::{
-    delivery::{Outgoing, Pick},
+    delivery::{Carried, Content, Gate, Outgoing, Pick},
     error::{Result, SnapshotError, Warning},
     os::blocking::Blocking,
     people::{Names, People, Person},
@@ -126,9 +125,11 @@ impl Continuity {
         if shares.is_empty() || !covered {
             return Ok(());
         }
-        let secrets = self.store.secrets();
+        let folders =
+            [workspace.root.clone()].into_iter().chain(session.map(|it| (&it.cwd).into()));
+        let gate = Gate::new(&self.store, &Vec::from_iter(folders))?;
         let mut checkout = snapshot.manifest.origin.checkout.clone();
-        checkout.uncommitted.retain(|path, _| secrets.scan("", path).is_empty());
+        checkout.uncommitted.retain(|path, _| gate.secrets.scan("", path).is_empty());
         let about = serde_json::to_string(&About {
             repository: workspace.shared_keys(),
             session: work.into(),
@@ -137,7 +138,6 @@ impl Continuity {
             ended,
             checkout,
         })?;
-        secrets.check("the branch", &about)?;
         for share in shares {
             let mut brief = if share.full {
                 Brief { review: Vec::new(), ..snapshot.brief.clone() }
@@ -145,18 +145,17 @@ impl Continuity {
                 outline(&snapshot.brief)
             };
             // Nobody previews this, so whatever the setting `redact` says, it is redacted and checked.
-            secrets.redact_brief(&mut brief);
-            refuse(secrets.scan_brief(&brief))?;
-            let blobs = vec![
-                self.store.blob(BRIEF_PART, &brief.to_bytes()?)?,
-                self.store.blob(ABOUT_PART, about.as_bytes())?,
-            ];
+            gate.secrets.redact_brief(&mut brief);
+            let about = self.store.blob(ABOUT_PART, about.as_bytes())?;
+            let files = vec![Carried::of(&about)];
+            let cleared =
+                gate.pass(Content { brief: Some(&brief), files, ..Content::default() })?;
             let mut message = Outgoing::new(share.address, &Message::Snapshot, self.store.now());
             message.expires = message.time + AUTOMATIC_LIFE.as_secs();
-            message.parts = self
-                .store
-                .keep_blobs(HandoffId::of(self.store.address(), message.message), blobs)?;
-            self.store.write(|db| db.enqueue_shared(&place, &share, work, &message))?;
+            let blobs = vec![self.store.blob(BRIEF_PART, &brief.to_bytes()?)?, about];
+            self.store.keep_blobs(HandoffId::of(self.store.address(), message.message), blobs)?;
+            let letter = cleared.letter(message);
+            self.store.write(|db| db.enqueue_shared(&place, &share, work, &letter))?;
         }
         self.free_shared()
     }

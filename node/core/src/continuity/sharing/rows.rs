@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::message::About;
 use crate::{
-    delivery::{Outbox, Outgoing},
+    delivery::{Letter, Outbox},
     error::Result,
     store::{Columns, Db, Json, Text},
 };
@@ -62,7 +62,7 @@ impl Db<'_> {
         place: &str,
         share: &Share,
         session: &str,
-        message: &Outgoing,
+        message: &Letter,
     ) -> Result<()> {
         let address = Text(share.address);
         let earlier = "DELETE FROM outbox WHERE message IN (SELECT message FROM shares_out WHERE address = ? AND session = ?)";

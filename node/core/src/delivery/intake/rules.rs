@@ -14,6 +14,7 @@ use super::{Taken, message, seen::Seen};
 use crate::{
     delivery::{
         admission::Admission,
+        gate::Cleared,
         outbox::{Outbox, Outgoing},
         peers::Peers,
     },
@@ -187,7 +188,7 @@ pub(super) fn answer(db: &Db, header: &Header, fate: Fate, route: Route) -> Resu
         db.learn(&header.card)?;
         // Nothing waits for the receipt of a mail.
         if route != Route::Direct && header.to.is_some() {
-            db.enqueue(receipt)?;
+            db.enqueue(&Cleared::default().letter(receipt.clone()))?;
         }
     }
     Ok(Taken { id, fate, receipt })

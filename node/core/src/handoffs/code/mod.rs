@@ -4,6 +4,7 @@
 //! bytes rather than as a patch, which would depend on line endings and encodings.
 
 mod apply;
+mod files;
 mod git;
 mod pack;
 
@@ -13,6 +14,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use hnode_secrets::{Finding, Scanner};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -21,15 +23,17 @@ use crate::{
     text,
 };
 
-pub(crate) use self::apply::{apply, brings_agent_settings};
+pub(crate) use self::{
+    apply::{apply, brings_agent_settings},
+    files::{has_committed, inner, leave_out, redact},
+};
 
 /// The part that holds the [`Manifest`].
 const MANIFEST: &str = "code.json";
 /// The part that holds the unpushed commits, if there are any.
-const BUNDLE: &str = "code.bundle";
-/// The part that holds the uncommitted files in the manifest's order. A newline follows each, so
-/// the secret check never reads two as one line.
-const FILES: &str = "code.files";
+pub(super) const BUNDLE: &str = "code.bundle";
+/// The part that holds the uncommitted files in the manifest's order. A newline follows each.
+pub(super) const FILES: &str = "code.files";
 /// Every part that carried code may have.
 pub(crate) const PARTS: [&str; 3] = [MANIFEST, BUNDLE, FILES];
 
@@ -42,24 +46,32 @@ pub(crate) type Parts = [(String, PathBuf)];
 /// The parts that carry a checkout's code. Their files go when this is dropped.
 pub(crate) struct Packed {
     pub parts: Vec<(String, PathBuf)>,
+    /// What a person has allowed in the commits.
+    pub allowed: Vec<Finding>,
+    /// The node's own folder, if it lies in the checkout and was left out.
+    pub own_folder: Option<PathBuf>,
     _folder: tempfile::TempDir,
 }
 
 impl Packed {
-    /// Packs and checks what the repository around `cwd` has not pushed.
-    pub fn of(store: &Store, cwd: &Path, redact: bool) -> Result<Self> {
+    /// Packs what the repository around `cwd` has not pushed. The gate cannot read a bundle, so the
+    /// commits are checked here, by its `secrets`.
+    pub fn of(store: &Store, cwd: &Path, secrets: &Scanner) -> Result<Self> {
         let scratch = store.scratch_folder()?;
-        let folder = tempfile::tempdir_in(&scratch).at(&scratch)?;
-        Ok(Self {
-            parts: pack::pack(cwd, folder.path(), &store.secrets(), redact)?,
-            _folder: folder,
-        })
+        pack::pack(cwd, &store.home, tempfile::tempdir_in(&scratch).at(&scratch)?, secrets)
     }
 }
 
-/// Every commit and file that `parts` carry, one a line. Empty if they carry no code.
-pub(crate) fn listing(parts: &Parts) -> Result<String> {
-    find(parts, MANIFEST).map_or(Ok(String::new()), |path| Ok(Manifest::read(path)?.listing()))
+/// Every commit and file that `parts` carry, one a line. Empty if they carry no code. Of the
+/// uncommitted files, those named in `binary` are said to be so.
+pub(crate) fn listing(parts: &Parts, binary: &[String]) -> Result<String> {
+    let Some(path) = find(parts, MANIFEST) else { return Ok(String::new()) };
+    let mut manifest = Manifest::read(path)?;
+    let paths = manifest.changes.iter().map(|change| change.path.lossy().into_owned());
+    let new: Vec<_> =
+        paths.filter(|it| binary.contains(it) && !manifest.unscanned.contains(it)).collect();
+    manifest.unscanned.extend(new);
+    Ok(manifest.listing())
 }
 
 fn find<'a>(parts: &'a Parts, name: &str) -> Option<&'a Path> {

@@ -10,9 +10,10 @@ use std::{
 
 use hnode_protocol::limits::MAX_ENVELOPE;
 use hnode_secrets::{Finding, Scanner};
+use tempfile::TempDir;
 
 use super::{
-    BUNDLE, Change, Commit, FILES, Kind, MANIFEST, Manifest, Name,
+    BUNDLE, Change, Commit, FILES, Kind, MANIFEST, Manifest, Name, Packed,
     git::{self, Git},
     short,
 };
@@ -21,22 +22,17 @@ use crate::error::{At, CodeError, Error, Result};
 /// Commits are unpacked to be checked. This bounds the time that takes.
 const MAX_UNPACKED_BYTES: u64 = 4 * MAX_ENVELOPE;
 
-/// Writes the parts for the repository around `cwd` into the folder `out`, and returns them.
+/// Writes the parts for the repository around `cwd` into `folder`, without the node's `home`.
 ///
-/// Any secret is a refusal. `redact` replaces those in uncommitted files; a commit cannot be
-/// changed without changing its id.
-pub(crate) fn pack(
-    cwd: &Path,
-    out: &Path,
-    secrets: &Scanner,
-    redact: bool,
-) -> Result<Vec<(String, PathBuf)>> {
+/// A secret in a commit is a refusal, since a commit cannot be changed without changing its id.
+pub(super) fn pack(cwd: &Path, home: &Path, folder: TempDir, secrets: &Scanner) -> Result<Packed> {
     let git = Git::around(cwd)?.ok_or_else(|| CodeError::NothingToPack(cwd.into()))?;
-    let copy = out.join("copy");
-    let mut packer =
-        Packer { git, secrets, copy, manifest: Manifest::default(), found: Vec::new() };
+    let (out, top) = (folder.path(), git.dir().canonicalize().at(git.dir())?);
+    let own = home.canonicalize().at(home)?.strip_prefix(top).ok().map(PathBuf::from);
+    let (copy, manifest) = (out.join("copy"), Manifest::default());
+    let mut packer = Packer { git, secrets, own, copy, manifest, found: Vec::new() };
     packer.commits(&out.join(BUNDLE))?;
-    packer.changes(&out.join(FILES), redact)?;
+    let has_own = packer.changes(&out.join(FILES))?;
 
     let path = out.join(MANIFEST);
     let json = serde_json::to_vec(&packer.manifest).map_err(io::Error::from).at(&path)?;
@@ -45,13 +41,17 @@ pub(crate) fn pack(
     }
     fs::write(&path, json).at(&path)?;
     let parts = super::PARTS.map(|name| (name.to_owned(), out.join(name)));
-    Ok(parts.into_iter().filter(|(_, path)| path.exists()).collect())
+    let parts = parts.into_iter().filter(|(_, path)| path.exists()).collect();
+    let own_folder = packer.own.filter(|_| has_own);
+    Ok(Packed { parts, allowed: packer.found, own_folder, _folder: folder })
 }
 
 struct Packer<'a> {
     git: Git,
     secrets: &'a Scanner,
-    /// Each file is copied here first, so the bytes that are checked are the bytes that are sent.
+    /// Where the node's folder is, if that is in the checkout, as in a repository of dotfiles.
+    own: Option<PathBuf>,
+    /// Each object is copied here to be checked.
     copy: PathBuf,
     manifest: Manifest,
     found: Vec<Finding>,
@@ -91,21 +91,23 @@ impl Packer<'_> {
         let touched: BTreeSet<_> = git::records(&touched).map(String::from_utf8_lossy).collect();
         self.manifest.committed = touched.into_iter().map(|path| path.into_owned()).collect();
 
+        if let Some(own) = self.manifest.committed.iter().find(|path| self.is_own(Path::new(path)))
+        {
+            return Err(CodeError::OwnFolderCommitted(self.secrets.redact(own)).into());
+        }
+
         let objects = self.git.run(&range(&["rev-list", "--objects"], &head))?;
         self.check_objects(&String::from_utf8_lossy(&objects))?;
-        if !self.found.is_empty() {
+        let findings: Vec<_> = self.found.extract_if(.., |finding| !finding.allowed).collect();
+        if !findings.is_empty() {
             let pushed = self.manifest.needs.first().map(|id| short(id).to_owned());
-            return Err(CodeError::SecretInCommits {
-                findings: std::mem::take(&mut self.found),
-                pushed,
-            }
-            .into());
+            return Err(CodeError::SecretInCommits { findings, pushed }.into());
         }
 
         let mut create = self.git.command(&range(&["bundle", "create", "-q", "-"], "HEAD"));
         create.stdout(File::create(bundle).at(bundle)?);
         git::finish(create)?;
-        // A bundle must name a ref, and HEAD may have moved since the check .
+        // A bundle must name a ref, and HEAD may have moved since the check.
         let mut heads = self.git.command(&["bundle", "list-heads"]);
         heads.arg(std::path::absolute(bundle).at(bundle)?);
         if !git::finish(heads)?.starts_with(head.as_bytes()) {
@@ -126,7 +128,7 @@ impl Packer<'_> {
             Some(output) => self.check_stream(BufReader::new(output), objects.lines().count()),
             None => Err(unreadable()),
         };
-        // The pipe is closed by now, which ends git if the check  stopped early.
+        // The pipe is closed by now, which ends git if the check stopped early.
         child.wait().map_err(git::missing)?;
         checked
     }
@@ -175,7 +177,12 @@ impl Packer<'_> {
         Ok(())
     }
 
-    fn changes(&mut self, files: &Path, redact: bool) -> Result<()> {
+    fn is_own(&self, path: &Path) -> bool {
+        self.own.as_ref().is_some_and(|own| path.starts_with(own))
+    }
+
+    /// Packs the uncommitted files, and says whether some of the node's own were left out.
+    fn changes(&mut self, files: &Path) -> Result<bool> {
         let status = ["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames"];
         let status = self.git.run(&status)?;
         // After `git rm --cached`, a file is listed as deleted, and again unless it is ignored.
@@ -183,6 +190,8 @@ impl Packer<'_> {
         for (state, name) in git::records(&status).filter_map(|record| record.split_at_checked(3)) {
             *wanted.entry(name).or_default() |= state != b"D  ";
         }
+
+        let has_own = wanted.extract_if(.., |name, _| self.is_own(&git::path_of(name))).count() > 0;
 
         let top = self.git.dir().to_owned();
         let mut out = File::create(files).at(files)?;
@@ -197,7 +206,6 @@ impl Packer<'_> {
                 self.manifest.left_out.push(place);
                 continue;
             }
-            self.found.extend(self.secrets.scan(&format!("the name {place}"), &name.lossy()));
             total += meta.as_ref().map_or(0, Metadata::len);
             if total > MAX_ENVELOPE {
                 return Err(too_large(&format!("with {place}, uncommitted files pass 256 MiB")));
@@ -205,34 +213,17 @@ impl Packer<'_> {
 
             let kind = meta.as_ref().map_or(Kind::Deleted, kind_of);
             let mut change = Change { path: name, kind, size: 0, redacted: 0 };
-            if kind != Kind::Deleted {
-                change.redacted = self.take_copy(&path, kind, redact)?;
-                self.check_copy(&place)?;
-                let mut copy = File::open(&self.copy).at(&self.copy)?;
-                change.size = io::copy(&mut copy, &mut out).at(files)?;
-                out.write_all(b"\n").at(files)?;
+            if kind == Kind::Symlink {
+                let target = fs::read_link(&path).at(&path)?;
+                let mut target = target.as_os_str().as_encoded_bytes();
+                change.size = io::copy(&mut target, &mut out).at(files)?;
+            } else if kind != Kind::Deleted {
+                change.size = io::copy(&mut File::open(&path).at(&path)?, &mut out).at(&path)?;
             }
+            out.write_all(if kind == Kind::Deleted { b"" } else { b"\n" }).at(files)?;
             self.manifest.changes.push(change);
         }
-        if self.found.is_empty() {
-            return Ok(());
-        }
-        Err(CodeError::SecretInFiles(std::mem::take(&mut self.found)).into())
-    }
-
-    /// Copies a file, or a link's target, and returns how many secrets were replaced.
-    fn take_copy(&self, path: &Path, kind: Kind, redact: bool) -> Result<usize> {
-        if kind == Kind::Symlink {
-            let target = fs::read_link(path).at(path)?;
-            fs::write(&self.copy, target.as_os_str().as_encoded_bytes()).at(&self.copy)?;
-            return Ok(0);
-        }
-        if redact {
-            return Ok(self.secrets.redact_file(path, &self.copy)?);
-        }
-        let mut copy = File::create(&self.copy).at(&self.copy)?;
-        io::copy(&mut File::open(path).at(path)?, &mut copy).at(path)?;
-        Ok(0)
+        Ok(has_own)
     }
 }
 

@@ -9,7 +9,8 @@ use std::{
 };
 
 use hnode_protocol::brief::Brief;
-use hnode_sessions::{Drafted, Homes, Session, main_checkout, project_root};
+use hnode_secrets::Scanner;
+use hnode_sessions::{Drafted, Homes, Origins, Session, main_checkout, project_root};
 use serde::{Deserialize, Serialize};
 
 use super::{Drafts, preview::Preview, rows::Draft};
@@ -41,18 +42,30 @@ pub(super) struct Making {
     /// The client whose model was shown the session, whether or not it answered.
     pub shown_to: Option<String>,
     /// What there is to say about the carried code.
-    cautions: Vec<String>,
+    pub cautions: Vec<String>,
+    /// Where the work was, whose `.env` files the check knows.
+    pub folders: Vec<PathBuf>,
+    pub origins: Origins,
 }
 
 impl Making {
     /// Of a draft that is made at `now` by someone in `cwd`.
-    pub fn of(session: Option<&Session>, cwd: &Path, now: u64) -> Self {
-        let Some(session) = session else { return Self::default() };
-        Self {
-            active: session.modified.duration_since(UNIX_EPOCH).ok().map(|it| it.as_secs()),
-            others: Homes::from_env().others(session, cwd, UNIX_EPOCH + Duration::from_secs(now)),
+    pub fn of(drafted: &Drafted, session: Option<&Session>, cwd: &Path, now: u64) -> Self {
+        let folders = [cwd.into()].into_iter().chain(drafted.workplace.checkout.clone());
+        let mut making = Self {
+            folders: folders.collect(),
+            origins: drafted.origins.clone(),
             ..Self::default()
+        };
+        if let Some(session) = session {
+            let now = UNIX_EPOCH + Duration::from_secs(now);
+            making.active = session.modified.duration_since(UNIX_EPOCH).ok().map(|it| it.as_secs());
+            making.others = Homes::from_env().others(session, cwd, now);
+            making.folders.extend((!session.cwd.is_empty()).then(|| (&session.cwd).into()));
         }
+        // JSON could not hold such a path, and the current folder is searched in any case.
+        making.folders.retain(|folder| folder.to_str().is_some());
+        making
     }
 
     /// The checkout whose code goes with the draft: the session's, if that is one of the repository
@@ -106,14 +119,23 @@ impl Drafts {
         files::write(&self.making_path(draft), &serde_json::to_vec(making)?)
     }
 
-    /// Adds to `preview` how its draft was made.
-    pub(super) fn with_making(&self, draft: &Draft, mut preview: Preview) -> Preview {
+    pub(super) fn making(&self, draft: &Draft) -> Making {
         let saved = fs::read(self.making_path(draft)).unwrap_or_default();
-        let making: Making = serde_json::from_slice(&saved).unwrap_or_default();
+        serde_json::from_slice(&saved).unwrap_or_default()
+    }
+
+    /// Adds to `preview` how its draft was made.
+    pub(super) fn with_making(
+        &self,
+        draft: &Draft,
+        mut preview: Preview,
+        secrets: &Scanner,
+    ) -> Preview {
+        let making = self.making(draft);
         let (brief, others) = (&preview.brief, making.others);
         let (id, client) = (brief.provenance.session.clone(), brief.provenance.client.clone());
         if !id.is_empty() {
-            let mut lines = vec![self.session_words(brief, making.active)];
+            let mut lines = vec![self.session_words(brief, making.active, secrets)];
             lines.extend(
                 (others > 0).then(|| (self.store.explain)(&Warning::OtherSessions(others))),
             );
@@ -134,7 +156,7 @@ impl Drafts {
     }
 
     /// The opening words are the draft's own, so what was struck or redacted there is not shown.
-    fn session_words(&self, brief: &Brief, active: Option<u64>) -> String {
+    fn session_words(&self, brief: &Brief, active: Option<u64>, secrets: &Scanner) -> String {
         let [client, id] = [&brief.provenance.client, &brief.provenance.session];
         let mut words = text::line(&format!("{client} session {id}"));
         if let Some(active) = active {
@@ -142,7 +164,7 @@ impl Drafts {
                 write!(words, ", active {}", text::ago(self.store.now().saturating_sub(active)));
         }
         if let Some(first) = brief.user_messages.iter().find(|said| !said.trim().is_empty()) {
-            let _ = write!(words, ": \"{}\"", text::line(&self.store.secrets().redact(first)));
+            let _ = write!(words, ": \"{}\"", text::line(&secrets.redact(first)));
         }
         words
     }

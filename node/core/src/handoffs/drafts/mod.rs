@@ -2,11 +2,16 @@
 //!
 //! [`Drafts::create`] is how every face makes one.
 
+mod checks;
+mod cover;
 mod making;
+mod parts;
 mod preview;
+mod questions;
 mod revise;
 mod rows;
 mod send;
+mod striking;
 mod work_log;
 
 use std::{
@@ -14,15 +19,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use hnode_protocol::{HandoffId, MessageId, Who, brief::Brief, message::ATTACHMENT, words};
+use hnode_protocol::{HandoffId, MessageId, Who, brief::Brief, words};
 use hnode_sessions::{DRAFT_BYTES, Drafted, Homes, Session, from_notes, writer};
 
-use self::making::Making;
+use self::{
+    checks::{CheckRows, Checks},
+    making::Making,
+};
 use super::{attachments::attachments, code, threads::head};
 use crate::{
     clients::Agent,
     continuity::{Continuity, Ref},
-    delivery::handle,
+    delivery::{Gate, handle},
     error::{At, Error, HandoffError, Result, Warning},
     ledger::WORK_LOG,
     os::{blocking::Blocking, files, text_file},
@@ -36,6 +44,7 @@ pub use self::{
     preview::Preview,
     revise::{Revision, UnsentDraft},
     rows::Draft,
+    striking::Echo,
     work_log::WorkLogPreview,
 };
 
@@ -126,11 +135,13 @@ impl NewDraft {
 
 impl Drafts {
     /// Makes a draft, and returns its id with what the person should know. If the caller has
-    /// `written` the sections, no other model is asked.
+    /// `written` the sections, no other model is asked. The findings in `allow` are neither refused
+    /// nor redacted.
     pub async fn create(
         &self,
         new: NewDraft,
         written: Option<Written>,
+        allow: Vec<String>,
     ) -> Result<(String, Vec<Warning>)> {
         let (attach, redact) = (new.attach.clone(), new.redact);
         let mut parts = self.store.blocking(move |store| attachments(store, &attach)).await?;
@@ -147,19 +158,23 @@ impl Drafts {
                 }
                 built => built?,
             };
+            let mut making = Making::of(&drafted, session.as_ref(), &cwd, drafts.store.now());
+            let allowed = drafts.allowed_by_person(&allow)?;
+            let Gate { secrets } = Gate::new(&drafts.store, &making.folders)?.allowing(allowed);
             let log = match (new.with_session, &session) {
                 (false, _) => None,
-                (true, Some(session)) => work_log::gather(&drafts.store, session)?,
+                (true, Some(session)) => work_log::gather(&drafts.store, session, &secrets)?,
                 (true, None) => return Err(HandoffError::NoSessionToLog.into()),
             };
             if new.with_session && log.is_none() {
                 drafted.notes.push("the session made no tool call, so there is no work log".into());
             }
-            let mut making = Making::of(session.as_ref(), &cwd, drafts.store.now());
             let checkout = new.with_code.then(|| making.code_from(&drafted, &cwd));
             let code =
-                checkout.map(|it| code::Packed::of(&drafts.store, &it, redact)).transpose()?;
-            let secrets = drafts.store.secrets();
+                checkout.map(|it| code::Packed::of(&drafts.store, &it, &secrets)).transpose()?;
+            making.cautions.extend(code.iter().flat_map(|code| &code.own_folder).map(|own| {
+                format!("{} is this node's own folder, and is left out of the code", own.display())
+            }));
             if redact {
                 secrets.redact_brief(&mut drafted.brief);
             }
@@ -172,12 +187,13 @@ impl Drafts {
                 Writer::Codex => Some(Agent::Codex),
             };
             // No model sees a secret: such a draft is saved unwritten, and its preview is refused.
-            let writer =
-                writer.filter(|_| !is_written && secrets.scan_brief(&drafted.brief).is_empty());
+            let is_clean = || secrets.scan_brief(&drafted.brief).iter().all(|it| it.allowed);
+            let writer = writer.filter(|_| !is_written && is_clean());
             making.shown_to = writer.filter(|it| it.program().is_ok()).map(|it| it.name().into());
-            Ok((drafted, writer, code, log, making))
+            Ok((drafted, writer, code, log, making, allow))
         });
-        let (Drafted { mut brief, mut notes, .. }, writer, code, log, making) = gathered.await?;
+        let (Drafted { mut brief, mut notes, .. }, writer, code, log, making, allow) =
+            gathered.await?;
         if let Some(agent) = writer
             && let Err(error) = write_sections(&mut brief, agent).await
         {
@@ -193,6 +209,14 @@ impl Drafts {
                 let (_, mut brief) = drafts.read(&draft)?;
                 writer::merge(&mut brief, sections, &by);
                 drafts.write(&draft, &brief)?;
+            }
+            drafts.keep_as_drafted(&draft)?;
+            if !allow.is_empty() {
+                let in_commits = code.map(|code| code.allowed).unwrap_or_default();
+                drafts
+                    .store
+                    .write(|db| db.change_checks(&draft, |it| it.in_commits = in_commits))?;
+                drafts.allow_in(&draft, &allow)?;
             }
             if redact {
                 drafts.redact(&draft.id)?;
@@ -220,30 +244,33 @@ impl Drafts {
         self.folder(draft).join("HANDOFF.md")
     }
 
-    /// Replaces the secrets in a draft, in its work log and in its copies of the attachments.
+    /// Replaces the secrets in a draft and in its copies of all that goes with it.
     pub fn redact(&self, id: &str) -> Result<()> {
-        let (draft, secrets) = (self.unsent(id)?, self.store.secrets());
-        let (_, mut brief) = self.read(&draft)?;
-        if secrets.redact_brief(&mut brief) > 0 {
-            self.write(&draft, &brief)?;
-        }
-        for (name, path) in
-            self.parts(&draft).iter().filter(|(name, _)| name.starts_with(ATTACHMENT))
+        let draft = self.unsent(id)?;
+        let (Gate { secrets }, _) = self.gate(&draft)?;
+        let (saved, brief) = self.read(&draft)?;
+        let drafted = self.as_drafted(&draft, &saved)?.unwrap_or_else(|| brief.clone());
+        for (mut brief, path) in
+            [(brief, self.text_path(&draft)), (drafted, self.drafted_path(&draft))]
         {
-            if !secrets.scan_file(name, path)?.findings.is_empty() {
-                let clean = files::beside(path)?;
-                secrets.redact_file(path, clean.path())?;
-                files::keep(clean, path)?;
+            if secrets.redact_brief(&mut brief) > 0 {
+                files::write(&path, self.text(&draft, &brief)?.as_bytes())?;
             }
         }
-        self.log_path(&draft).map_or(Ok(()), |path| work_log::redact(&path, &secrets))
+        if self.redact_parts(&draft, &secrets)? {
+            return Ok(());
+        }
+        self.examine(&self.unsent(id)?)?.refuse_secrets()
     }
 
     /// Deletes an unsent draft.
     pub fn discard(&self, id: &str) -> Result<()> {
         let draft = self.unsent(id)?;
         let folder = self.folder(&draft);
-        self.store.write(|db| db.remove_draft(&draft))?;
+        self.store.write(|db| {
+            db.change_checks(&draft, |checks| *checks = Checks::default())?;
+            db.remove_draft(&draft)
+        })?;
         fs::remove_dir_all(&folder).at(&folder)
     }
 
@@ -325,20 +352,6 @@ impl Drafts {
 
     fn folder(&self, draft: &Draft) -> PathBuf {
         self.store.home.join("drafts").join(&draft.id)
-    }
-
-    /// Each part's name and file.
-    fn parts(&self, draft: &Draft) -> Vec<(String, PathBuf)> {
-        let file = |(number, name): (usize, &String)| {
-            let file = if name == WORK_LOG { name.clone() } else { format!("part-{number}") };
-            (name.clone(), self.folder(draft).join(file))
-        };
-        (1..).zip(&draft.parts).map(file).collect()
-    }
-
-    /// The file of the work log, if the draft has one.
-    fn log_path(&self, draft: &Draft) -> Option<PathBuf> {
-        self.parts(draft).into_iter().find(|(name, _)| name == WORK_LOG).map(|(_, path)| path)
     }
 }
 

@@ -1,27 +1,23 @@
-//! A draft as it would be sent now, checked and put into words for the person who approves it.
+//! A draft as it would be sent now, checked for the person who approves it.
 
-use std::{collections::BTreeSet, fmt::Write, path::PathBuf};
+use std::{collections::BTreeSet, path::PathBuf};
 
-use hnode_protocol::{
-    Hash,
-    brief::Brief,
-    envelope::Part,
-    message::{ATTACHMENT, BRIEF_PART, Message},
-    trust::Standing,
-};
+use hnode_protocol::{Hash, brief::Brief, envelope::Part, message::Message, trust::Standing};
 use hnode_secrets::Finding;
 use serde::Serialize;
 
 use super::{
     Drafts,
+    checks::CheckRows,
     making::DraftSession,
     rows::{Draft, DraftRows},
+    striking::{self, Echo},
     work_log::{self, WorkLogPreview},
 };
 use crate::{
-    delivery::{Outgoing, Post, Relays},
+    delivery::{Carried, Content, Inspected, Outgoing, Post, Relays},
     error::{HandoffError, Result, Warning},
-    handoffs::{attachments::scan_part, code},
+    handoffs::code,
     ledger::Route,
     os::blocking::Blocking,
     people::{Names, Person},
@@ -37,7 +33,7 @@ pub struct Preview {
     pub draft: String,
     /// Names the brief, here and at its recipient.
     pub hash: Hash,
-    /// Of recipient, text and parts together. Approval is given to this.
+    /// Of recipient, text, parts and allowed findings together. Approval is given to this.
     pub approval: Hash,
     /// The file that holds the text, which the person may edit.
     pub path: PathBuf,
@@ -60,12 +56,21 @@ pub struct Preview {
     pub unscanned: Vec<String>,
     /// Every commit and file of the carried code, one a line.
     pub code: String,
+    /// The paths of its uncommitted files, each of which can be taken out.
+    #[serde(skip)]
+    pub files: Vec<String>,
     /// The work log, if one goes with it.
     pub work_log: Option<WorkLogPreview>,
     /// The private paths and hosts in the text.
     pub private: BTreeSet<String>,
     /// Where the secret check found something. A draft with any is never sent.
     pub findings: Vec<Finding>,
+    /// The findings that a person has called false alarms. They are sent as they are.
+    pub allowed: Vec<Finding>,
+    #[serde(skip)]
+    binary_secret: Option<String>,
+    /// The lines that may repeat what was taken out of a turn, the likeliest first.
+    pub echoes: Vec<Echo>,
     /// What else the person should know.
     pub warnings: Vec<String>,
 }
@@ -80,9 +85,11 @@ impl Drafts {
         self.blocking(move |drafts| {
             let mut preview = drafts.examine(&draft)?;
             let clean = preview.refuse_secrets();
-            drafts
-                .store
-                .write(|db| db.set_previewed(&draft, clean.is_ok().then_some(preview.approval)))?;
+            let passed = preview.parts.iter().map(|part| part.hash).filter(|_| clean.is_ok());
+            drafts.store.write(|db| {
+                db.change_checks(&draft, |checks| checks.passed = passed.collect())?;
+                db.set_previewed(&draft, clean.is_ok().then_some(preview.approval))
+            })?;
             if let Err(error) = routed {
                 preview.route = None;
                 preview.warnings.push(drafts.store.words(error));
@@ -95,34 +102,85 @@ impl Drafts {
 
     /// Reads and checks a draft as it is now, secrets and all.
     pub fn examine(&self, draft: &Draft) -> Result<Preview> {
-        let (saved, brief) = self.read(draft)?;
-        let json = brief.to_bytes()?;
-        let (secrets, hash) = (self.store.secrets(), Hash::of(&json));
+        self.inspect(draft).map(|(preview, _)| preview)
+    }
+
+    /// The same, with the gate's own word on it.
+    pub(super) fn inspect(&self, draft: &Draft) -> Result<(Preview, Inspected)> {
+        let (mut saved, mut brief) = self.read(draft)?;
+        let drafted = self.as_drafted(draft, &saved)?;
+        if drafted.as_ref().is_some_and(|drafted| self.follow_deletions(draft, &mut brief, drafted))
+        {
+            self.write(draft, &brief)?;
+            (saved, brief) = self.read(draft)?;
+        }
         let work_log =
             self.log_path(draft).map(|path| work_log::follow(&path, &brief)).transpose()?;
-        let named = self.parts(draft);
-        let parts: Vec<_> =
-            named.iter().map(|(name, path)| Blob::describe(name, path)).collect::<Result<_>>()?;
-        let content = (draft.to.to_string(), Hash::of(saved.as_bytes()), hash, &parts);
-        let approval = Hash::of(&hnode_protocol::encode(&content));
-        let (mut findings, mut unscanned) = (secrets.scan_brief(&brief), Vec::new());
-        // Only a clean preview is recorded, and its hash covers every byte of the parts.
-        let secrets = if draft.previewed == Some(approval) { secrets.again() } else { secrets };
-        for (name, path) in &named {
-            let report = scan_part(&secrets, name, path)?;
-            findings.extend(report.findings);
-            // Code was checked file by file when it was packed, and its listing says what was binary.
-            if report.unscanned && !code::PARTS.contains(&name.as_str()) {
-                unscanned.push(name.to_owned());
-            }
-        }
+        let ((gate, checks), named) = (self.gate(draft)?, self.parts(draft));
+        let carried = |(name, path): &(String, PathBuf)| {
+            let (part, inner) = (Blob::describe(name, path)?, code::inner(&named, name)?);
+            Ok(Carried {
+                passed: checks.passed.contains(&part.hash),
+                part,
+                path: path.clone(),
+                inner,
+            })
+        };
+        let files = named.iter().map(carried).collect::<Result<_>>()?;
+        let seen = gate.inspect(Content { brief: Some(&brief), files, ..Content::default() })?;
+        let (hash, parts) = (seen.parts()[0].hash, seen.parts()[1..].to_vec());
+        let mut content = hnode_protocol::encode(&(
+            draft.to.to_string(),
+            Hash::of(saved.as_bytes()),
+            hash,
+            &parts,
+        ));
+        content.extend(checks.allowed.iter().flat_map(|id| id.bytes()));
+        let (to, route) = self.recipient(draft, seen.parts())?;
+        let text = self.text(draft, &brief)?;
+        let has_commits = named.iter().any(|(name, _)| name == code::BUNDLE);
+        let in_commits = checks.in_commits.into_iter().filter(|_| has_commits);
+        // The listing of the code says which of its files are binary.
+        let is_part = |name: &&String| {
+            parts.iter().any(|part| part.name == **name) && !code::PARTS.contains(&name.as_str())
+        };
+        let preview = Preview {
+            warnings: drafted
+                .iter()
+                .flat_map(|it| self.strike_warnings(draft, &brief, it))
+                .collect(),
+            echoes: drafted.iter().flat_map(|it| striking::echoes(&text, &brief, it)).collect(),
+            draft: draft.id.clone(),
+            hash,
+            approval: Hash::of(&content),
+            path: self.text_path(draft),
+            private: hnode_secrets::private(&text).into_iter().map(|found| found.text).collect(),
+            to,
+            route,
+            session: None,
+            made: Vec::new(),
+            brief,
+            text,
+            code: code::listing(&named, &seen.binary)?,
+            files: code::inner(&named, code::FILES)?.into_iter().map(|(path, _)| path).collect(),
+            work_log,
+            unscanned: seen.binary.iter().filter(is_part).cloned().collect(),
+            parts,
+            findings: seen.findings.clone(),
+            allowed: seen.allowed.iter().cloned().chain(in_commits).collect(),
+            binary_secret: seen
+                .binary_secrets
+                .first()
+                .map(|it| text::line(&gate.secrets.redact(it))),
+        };
+        Ok((self.with_making(draft, preview, &gate.secrets), seen))
+    }
+
+    /// The recipient and the route that is tried first, if an envelope for them can hold `parts`.
+    fn recipient(&self, draft: &Draft, parts: &[Part]) -> Result<(Person, Option<Route>)> {
         let (to, has_relay) = self.store.write(|db| {
-            let first = Part { name: BRIEF_PART.into(), size: json.len() as u64, hash };
-            let offer = Outgoing {
-                parts: [&[first], &parts[..]].concat(),
-                ..Outgoing::new(draft.to.clone(), &Message::Offer, self.store.now())
-            };
-            db.header(&offer)?.check()?;
+            let offer = Outgoing::new(draft.to.clone(), &Message::Offer, self.store.now());
+            db.header(&Outgoing { parts: parts.into(), ..offer })?.check()?;
             Ok((db.person(&draft.to)?, db.home_relay()?.is_some()))
         })?;
         if to.standing == Standing::Blocked {
@@ -135,89 +193,19 @@ impl Drafts {
             Some(_) => (to.relay.is_some() || has_relay).then_some(Route::Relay),
             None => Some(Route::Email),
         };
-        let text = self.text(draft, &brief)?;
-        let warnings = brief.quoted_but_gone().into_iter().map(|turn| {
-            format!("turn {turn} is gone from the excerpt, but lines that cite `(turn {turn})` would still be sent")
-        });
-        let preview = Preview {
-            warnings: warnings.collect(),
-            draft: draft.id.clone(),
-            hash,
-            approval,
-            path: self.text_path(draft),
-            private: hnode_secrets::private(&text).into_iter().map(|found| found.text).collect(),
-            to,
-            route,
-            session: None,
-            made: Vec::new(),
-            brief,
-            text,
-            parts,
-            code: code::listing(&named)?,
-            work_log,
-            unscanned,
-            findings,
-        };
-        Ok(self.with_making(draft, preview))
+        Ok((to, route))
     }
 }
 
 impl Preview {
-    /// All that the person who approves is to read: the cover and the whole text, safe for a terminal.
-    pub fn presented(&self) -> String {
-        text::terminal(&format!("{}\n{}", self.cover(self.route), self.text)).into_owned()
-    }
-
-    /// The route, in words.
-    pub fn way(&self, route: Option<Route>) -> String {
-        let relay = self
-            .to
-            .relay
-            .as_ref()
-            .map_or("your own relay".into(), |host| format!("the relay {host}"));
-        let route =
-            if self.to.address.address().is_none() { route.and(Some(Route::Email)) } else { route };
-        match (route, &self.to.direct) {
-            (Some(Route::Email), _) => "email; signed but not encrypted, so mail servers and anyone who is sent a copy can read it".into(),
-            (Some(Route::Direct), Some(host)) if self.to.relay.is_some() => {
-                format!("direct to {host}, or else {relay}; encrypted")
-            }
-            (Some(Route::Direct), Some(host)) => format!("direct to {host}; encrypted"),
-            (Some(Route::Direct), None) => "direct, to this node".into(),
-            (Some(Route::Relay), _) => format!("through {relay}; encrypted"),
-            (Some(Route::File), _) => "a sealed file that only the recipient can open".into(),
-            (None, _) => "none is known, so sending will fail".into(),
-        }
-    }
-
-    /// All that stands above the text: recipient, session, route, parts and cautions.
-    pub fn cover(&self, route: Option<Route>) -> String {
-        let way = self.way(route);
-        let (to, made) = (self.to.label(), self.made_lines());
-        let mut cover = format!("Draft {}\nTo:    {to}\n{made}Route: {way}\n", self.draft);
-        for part in &self.parts {
-            let note = if self.unscanned.contains(&part.name) { ", binary: unscanned" } else { "" };
-            let name = part.name.strip_prefix(ATTACHMENT).unwrap_or(&part.name);
-            let _ =
-                writeln!(cover, "With:  {} ({}{note})", text::line(name), text::size(part.size));
-        }
-        cover.push_str(&self.code);
-        cover.extend(self.work_log.iter().map(WorkLogPreview::to_string));
-        if !self.private.is_empty() {
-            cover.push_str("Private paths and hosts in the text:\n");
-            cover.extend(self.private.iter().map(|found| format!("  {found}\n")));
-        }
-        cover.extend(self.warnings.iter().map(|warning| format!("Warning: {warning}\n")));
-        cover
-    }
-
     /// Fails if the draft holds a secret.
-    pub(super) fn refuse_secrets(&self) -> Result<()> {
+    pub fn refuse_secrets(&self) -> Result<()> {
         if self.findings.is_empty() {
             return Ok(());
         }
         let (draft, to) = (self.draft.clone(), self.to.address.clone().into());
         let (path, findings) = (self.path.clone(), self.findings.clone());
-        Err(HandoffError::SecretInDraft { draft, to, path, findings }.into())
+        let binary = self.binary_secret.clone();
+        Err(HandoffError::SecretInDraft { draft, to, path, findings, binary }.into())
     }
 }

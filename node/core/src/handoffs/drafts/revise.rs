@@ -1,9 +1,13 @@
 //! Going through a draft line by line: what to look at, and small changes to it.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::Range,
+};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use hnode_protocol::{Hash, brief::Brief};
+use hnode_secrets::Finding;
 
 use super::{Drafts, preview::Preview, rows::DraftRows};
 use crate::{
@@ -34,8 +38,12 @@ pub struct UnsentDraft {
 pub enum Revision {
     /// Replaces this line of the preview, counted from 1. An empty text removes it.
     Line(usize, String),
-    /// Empties this turn.
+    /// Takes out this turn, and all that came from it.
     Strike(u32),
+    /// Takes out the file of this name.
+    Without(String),
+    /// Takes the finding with this id for a false alarm.
+    Allow(String),
     /// Replaces every secret.
     Redact,
 }
@@ -68,20 +76,24 @@ impl Drafts {
         self.store.read(|db| db.draft_count())
     }
 
-    /// Changes a draft, if it is still what the preview `seen` showed. Otherwise a line's number
+    /// Changes a draft, if it is still what any preview `seen` showed. Otherwise a line's number
     /// could name some other line.
-    pub fn revise(&self, id: &str, seen: Hash, revision: Revision) -> Result<()> {
+    pub fn revise(&self, id: &str, seen: Option<Hash>, revision: Revision) -> Result<()> {
         let _no_sending = files::lock(&self.store.home, "drafts")?;
         let draft = self.unsent(id)?;
         let Preview { approval, text, mut brief, .. } = self.examine(&draft)?;
-        if approval != seen {
+        if seen.is_some_and(|seen| seen != approval) {
             return Err(HandoffError::StaleRevision(draft.id).into());
         }
-
+        self.keep_as_drafted(&draft)?;
         match revision {
             Revision::Redact => return self.redact(&draft.id),
+            Revision::Without(name) => return self.leave_out(&draft, &name),
+            Revision::Allow(id) => return self.allow_in(&draft, &[id]),
             Revision::Strike(turn) if (1..=brief.turns()).contains(&(turn as usize)) => {
+                let drafted = self.as_drafted(&draft, &text)?.unwrap_or_else(|| brief.clone());
                 brief.strike(turn);
+                self.strike_gone(&draft, &mut brief, &drafted);
             }
             Revision::Strike(turn) => return Err(HandoffError::NoSuchTurn(turn).into()),
             Revision::Line(number, new) => {
@@ -97,17 +109,19 @@ impl Drafts {
         self.write(&draft, &brief)
     }
 
-    /// Where the secrets stand in a preview's text, in order.
-    pub fn secret_ranges(&self, preview: &Preview) -> Vec<Range<usize>> {
-        if preview.findings.is_empty() {
+    /// Where these `findings` of a preview stand in its text, in order.
+    pub fn ranges_of(preview: &Preview, findings: &[Finding]) -> Vec<Range<usize>> {
+        if findings.is_empty() {
             return Vec::new();
         }
         // The check reads the fields. The text puts marks before their lines, so a secret of
         // several lines is looked for a line at a time.
-        let (secrets, mut pieces) = (self.store.secrets(), BTreeSet::new());
-        for (place, field) in preview.brief.texts() {
-            let found =
-                secrets.scan(&place, field).into_iter().filter_map(|it| field.get(it.range));
+        let (fields, mut pieces) = (preview.brief.texts(), BTreeSet::new());
+        let mut at_place = HashMap::<&str, Vec<_>>::new();
+        fields.iter().for_each(|(place, field)| at_place.entry(place).or_default().push(*field));
+        for Finding { place, range, .. } in findings {
+            let fields = at_place.get(place.as_str()).into_iter().flatten();
+            let found = fields.filter_map(|field| field.get(range.clone()));
             pieces.extend(found.flat_map(|secret| secret.split(char::is_control)).map(str::trim));
         }
         pieces.remove("");
@@ -120,7 +134,7 @@ impl Drafts {
     }
 
     /// Where the private paths and hosts stand in a preview's text, in order.
-    pub fn private_ranges(&self, preview: &Preview) -> Vec<Range<usize>> {
+    pub fn private_ranges(preview: &Preview) -> Vec<Range<usize>> {
         hnode_secrets::private(&preview.text).into_iter().map(|found| found.range).collect()
     }
 }

@@ -16,7 +16,7 @@ pub struct Draft {
     /// A bare address or a mail address.
     pub to: Who,
     pub message: MessageId,
-    /// The names of the parts besides the brief.
+    /// The names of the parts besides the brief. That of one that was taken out is empty.
     pub parts: Vec<String>,
     pub created: u64,
     /// The approval hash of its last preview, if that was clean.
@@ -58,6 +58,10 @@ impl Db<'_> {
     fn set_previewed(&self, draft: &Draft, hash: Option<Hash>) -> Result<()> {
         self.run("UPDATE drafts SET previewed = ? WHERE id = ?", (hash.map(Text), &draft.id))
             .map(drop)
+    }
+
+    fn set_parts(&self, draft: &Draft, names: &[String]) -> Result<()> {
+        self.run("UPDATE drafts SET parts = ? WHERE id = ?", (Json(names), &draft.id)).map(drop)
     }
 
     fn mark_sent(&self, draft: &Draft) -> Result<()> {

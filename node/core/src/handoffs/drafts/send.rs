@@ -8,14 +8,14 @@ use hnode_protocol::{
     message::{BRIEF_PART, Message},
     thread::{Delivery, Work},
 };
-use hnode_secrets::refuse;
 
 use super::{
     Drafts,
+    checks::{CheckRows, Checks},
     rows::{Draft, DraftRows},
 };
 use crate::{
-    delivery::{OutFile, Outgoing, Post},
+    delivery::{Cleared, Content, Gate, OutFile, Outgoing, Post},
     error::{At, HandoffError, Result},
     handoffs::threads::{Status, Threads},
     ledger::{Handoff, Handoffs, Route, title},
@@ -28,15 +28,17 @@ impl Drafts {
     /// Hands `brief` to `to` with no preview: the caller vouches that its user approved this text.
     /// It still passes the secret check. Once this returns, the handoff is in the outbox at least.
     pub async fn hand_off(&self, to: &str, brief: Brief) -> Result<Status> {
-        let checked =
-            move |store: &Store| Ok(refuse(store.secrets().scan_brief(&brief)).map(|()| brief)?);
-        let brief = self.store.blocking(checked).await?;
+        let checked = self.store.blocking(move |store| {
+            let content = Content { brief: Some(&brief), ..Content::default() };
+            Ok((Gate::new(store, &[])?.pass(content)?, brief))
+        });
+        let (cleared, brief) = checked.await?;
         let to = People::of(&self.courier).resolve(to).await?;
         self.courier.check_route(&to).await?;
         let id = self.store.blocking(move |store| {
             store.consent(&format!("hand {:?} to {to}", brief.title()))?;
             let offer = offer(store, to, MessageId::random(), &brief, Vec::new())?;
-            store.write(|db| commit(db, &offer, true)).map(|()| offer.id)
+            store.write(|db| commit(db, &offer, &cleared, true)).map(|()| offer.id)
         });
         Threads::of(&self.courier).dispatch(id.await?).await
     }
@@ -78,9 +80,16 @@ impl Drafts {
         }
         let id = HandoffId::of(self.store.address(), draft.message);
         let committed = self.blocking(move |drafts| {
-            let (_sending, Some((brief, blobs))) = (sending, content) else { return Ok(()) };
+            let (_sending, Some((brief, blobs, cleared))) = (sending, content) else {
+                return Ok(());
+            };
             let offer = offer(&drafts.store, draft.to.clone(), draft.message, &brief, blobs)?;
-            drafts.store.write(|db| db.mark_sent(&draft).and(commit(db, &offer, online)))?;
+            drafts.store.write(|db| {
+                db.change_checks(&draft, |checks| *checks = Checks::default())?;
+                db.mark_sent(&draft).and(commit(db, &offer, &cleared, online))
+            })?;
+            // A draft of an earlier release has none.
+            let _ = fs::remove_file(drafts.drafted_path(&draft));
             drafts.parts(&draft).iter().try_for_each(|(_, path)| fs::remove_file(path).at(path))
         });
         committed.await?;
@@ -98,8 +107,12 @@ impl Drafts {
     }
 
     /// The brief and parts of a draft that passes the check and is what was approved.
-    fn approved(&self, draft: &Draft, approved: Option<Hash>) -> Result<(Brief, Vec<Blob>)> {
-        let preview = self.examine(draft)?;
+    fn approved(
+        &self,
+        draft: &Draft,
+        approved: Option<Hash>,
+    ) -> Result<(Brief, Vec<Blob>, Cleared)> {
+        let (preview, seen) = self.inspect(draft)?;
         preview.refuse_secrets()?;
         if approved != Some(preview.approval) {
             let (to, previewed) = (draft.to.clone().into(), approved.is_some());
@@ -112,7 +125,7 @@ impl Drafts {
         ))?;
         let parts = preview.parts.into_iter().zip(self.parts(draft));
         let blobs = parts.map(|(part, (_, path))| self.store.blob_linked(part, &path));
-        Ok((preview.brief, blobs.collect::<Result<_>>()?))
+        Ok((preview.brief, blobs.collect::<Result<_>>()?, seen.cleared()?))
     }
 }
 
@@ -146,9 +159,9 @@ pub(in crate::handoffs) fn offer(
 }
 
 /// Files a new handoff and, if it goes `online` to someone else, puts it in the outbox.
-fn commit(db: &Db, offer: &Handoff, online: bool) -> Result<()> {
+fn commit(db: &Db, offer: &Handoff, cleared: &Cleared, online: bool) -> Result<()> {
     db.add_handoff(offer)?;
-    if online && !offer.inbound { db.post(&outgoing(offer)) } else { Ok(()) }
+    if online && !offer.inbound { db.post(&cleared.letter(outgoing(offer))) } else { Ok(()) }
 }
 
 fn outgoing(offer: &Handoff) -> Outgoing {

@@ -141,7 +141,7 @@ impl Threads {
             hash,
             brief: Brief::parse(&json)?,
             parts: handoff.parts.iter().filter(|part| part.name != BRIEF_PART).cloned().collect(),
-            code: code::listing(&self.stored_parts(handoff))
+            code: code::listing(&self.stored_parts(handoff), &[])
                 .unwrap_or_else(|error| self.store.words(error)),
             head,
         })

@@ -9,15 +9,16 @@ use hnode_protocol::{
     thread::{Act, Delivery, Event},
     trust::Standing,
 };
-use hnode_secrets::refuse;
 
 use super::{Threads, status::Status};
 use crate::{
-    delivery::{Admission, Outbox, Outgoing, Post},
+    clients::openings,
+    delivery::{Admission, Carried, Content, Gate, Outbox, Outgoing, Post},
     error::{HandoffError, Result, TooLarge},
-    handoffs::attachments::{attachments, scan_part},
+    handoffs::attachments::attachments,
     ledger::{Entry, Events, Handoff, Handoffs, Questions, next_counter},
     os::blocking::Blocking,
+    people::Names,
     store::Db,
     trust::Standings,
 };
@@ -62,14 +63,13 @@ impl Threads {
         } else if say.text.is_empty() && matches!(say.act, Act::Question | Act::Answer) {
             return Err(HandoffError::NoText(say.act).into());
         }
-        let secrets = self.store.secrets();
-        let (mut findings, mut blobs) = (secrets.scan("the text", &say.text), Vec::new());
-        for (name, path) in attachments(&self.store, &say.attach)? {
-            let blob = self.store.blob_from(&name, &path)?;
-            findings.extend(scan_part(&secrets, &name, blob.file.path())?.findings);
-            blobs.push(blob);
-        }
-        refuse(findings)?;
+        let attached = attachments(&self.store, &say.attach)?;
+        let blobs = attached.iter().map(|(name, path)| self.store.blob_from(name, path));
+        let blobs: Vec<_> = blobs.collect::<Result<_>>()?;
+        let files = blobs.iter().map(Carried::of).collect();
+        let folders = Vec::from_iter(openings(&self.store, handoff.id)?.into_iter().map(|it| it.2));
+        let content = Content { text: ("the text", &say.text), brief: None, files };
+        let cleared = Gate::new(&self.store, &folders)?.pass(content)?;
         // A bare accept is what opening a handoff sends, and carries nothing of the owner's.
         if say.act != Act::Accept || !say.text.is_empty() || !blobs.is_empty() {
             let files: String =
@@ -77,7 +77,7 @@ impl Threads {
             self.store.consent(&format!(
                 "send \"{}\" to {}:\n{}{files}",
                 say.act,
-                handoff.peer(),
+                self.store.read(|db| db.person(handoff.peer()))?.short_label(),
                 say.text
             ))?;
         }
@@ -107,7 +107,7 @@ impl Threads {
             // What is withdrawn before it left stays here.
             let stays = say.act == Act::Withdraw && db.cancel(handoff.id, handoff.message)?;
             match addressee.filter(|to| !stays && *to != self.store.address()) {
-                Some(peer) => db.post(&Outgoing { peer, ..row.clone() }),
+                Some(peer) => db.post(&cleared.letter(Outgoing { peer, ..row.clone() })),
                 None => Ok(()),
             }
         });

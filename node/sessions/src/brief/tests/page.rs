@@ -226,9 +226,6 @@ fn a_question_stays_open_through_the_request_to_hand_off() {
 #[test]
 fn a_struck_turn_leaves_the_page() {
     let mut brief = overclaimed();
-    assert_eq!(brief.quoted_but_gone(), [].into());
-    let by_hand = Brief { user_messages: vec![String::new()], ..brief.clone() };
-    assert_eq!(by_hand.quoted_but_gone(), [1].into());
     brief.strike(1);
     let page = brief.page(&Head::default());
     for words in ["All tests pass", "round down", "Ship", "merge", "fastcart", "pull/7"] {

@@ -1,6 +1,11 @@
 //! The `[email]` settings: the user's own mail account.
 
-use std::{net::IpAddr, process::Stdio, time::Duration};
+use std::{
+    net::IpAddr,
+    process::Stdio,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
 
 use lettre::message::Mailbox;
 use tokio::process::Command;
@@ -9,10 +14,14 @@ use zeroize::Zeroizing;
 use crate::{
     context::{Context, settings::EmailSettings},
     error::{Error, MailError, PASSWORD_VARIABLE, Result},
+    os::environment,
 };
 
 /// How long a mail server or a command may keep us waiting.
 pub(super) const PATIENCE: Duration = Duration::from_secs(60);
+
+/// How long the secret check waits for the password.
+const CHECK_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The account that the settings describe.
 #[derive(Clone, PartialEq)]
@@ -60,36 +69,33 @@ impl Account {
         self.0.from.as_ref().and(self.sender("").ok()).map(|mailbox| mailbox.email.to_string())
     }
 
+    /// The password that `password_command` gives, for the secret check. The command may ask its
+    /// owner, so each process runs it at most once, and goes on without an answer that is slow.
+    pub(crate) fn known_password(&self) -> Option<Zeroizing<String>> {
+        type Asked = Option<(String, Option<Zeroizing<String>>)>;
+        static ASKED: Mutex<Asked> = Mutex::new(None);
+        let line = self.0.password_command.as_ref()?;
+        let mut asked = ASKED.lock().unwrap_or_else(PoisonError::into_inner);
+        if asked.as_ref().is_none_or(|(was, _)| was != line) {
+            // The caller's thread may be one of a runtime, and so cannot wait for another.
+            let ask = || {
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+                runtime.ok()?.block_on(password_from(line, CHECK_PATIENCE)).ok()
+            };
+            let password = std::thread::scope(|scope| scope.spawn(ask).join().ok().flatten());
+            *asked = Some((line.clone(), password));
+        }
+        asked.as_ref()?.1.clone()
+    }
+
     /// User and password, or nothing where no password is set up.
     pub(super) async fn login(&self) -> Result<Option<(String, Zeroizing<String>)>> {
-        let password = match (&self.0.password_command, std::env::var(PASSWORD_VARIABLE)) {
-            (_, Ok(password)) if !password.is_empty() => Zeroizing::new(password),
-            (Some(line), _) => {
-                let mut command = command("password_command", line)?;
-                let output =
-                    tokio::time::timeout(PATIENCE, command.stdin(Stdio::null()).output()).await;
-                let output =
-                    output.map_err(|_| setting("password_command", "did not finish in time"))?;
-                let output = output.map_err(|error| {
-                    setting("password_command", &format!("cannot start: {error}"))
-                })?;
-                let printed = Zeroizing::new(output.stdout);
-                match str::from_utf8(&printed)
-                    .ok()
-                    .and_then(|text| text.trim_start_matches('\u{feff}').lines().next())
-                {
-                    Some(password) if output.status.success() => {
-                        Zeroizing::new(password.to_owned())
-                    }
-                    _ => {
-                        return Err(setting(
-                            "password_command",
-                            &format!("gave no password ({})", output.status),
-                        ));
-                    }
-                }
-            }
-            (None, _) => return Ok(None),
+        let set =
+            environment::variables().find(|(name, it)| name == PASSWORD_VARIABLE && !it.is_empty());
+        let password = match (set, &self.0.password_command) {
+            (Some((_, password)), _) => Zeroizing::new(password),
+            (None, Some(line)) => password_from(line, PATIENCE).await?,
+            (None, None) => return Ok(None),
         };
         let user = match &self.0.user {
             Some(user) => user.trim().to_owned(),
@@ -150,6 +156,21 @@ impl MailServer {
 impl std::fmt::Display for MailServer {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}:{}", self.host, self.port)
+    }
+}
+
+/// The first line that `password_command` prints.
+async fn password_from(line: &str, patience: Duration) -> Result<Zeroizing<String>> {
+    let (mut command, failed) =
+        (command("password_command", line)?, |why: &str| setting("password_command", why));
+    let output = tokio::time::timeout(patience, command.stdin(Stdio::null()).output()).await;
+    let output = output.map_err(|_| failed("did not finish in time"))?;
+    let output = output.map_err(|error| failed(&format!("cannot start: {error}")))?;
+    let printed = Zeroizing::new(output.stdout);
+    let text = str::from_utf8(&printed).unwrap_or_default().trim_start_matches('\u{feff}');
+    match text.lines().next().filter(|_| output.status.success()) {
+        Some(password) => Ok(Zeroizing::new(password.to_owned())),
+        None => Err(failed(&format!("gave no password ({})", output.status))),
     }
 }
 

@@ -44,11 +44,12 @@ struct Gatherer {
 pub(in crate::handoffs::drafts) fn gather(
     store: &Store,
     session: &Session,
+    secrets: &Scanner,
 ) -> Result<Option<NamedTempFile>> {
     let homes = Homes::from_env();
     let mut log = Gatherer {
         paths: Paths::new(session, &homes.user),
-        secrets: store.secrets(),
+        secrets: secrets.clone(),
         turn: 0,
         calls: VecDeque::new(),
         bytes: 0,

@@ -1,0 +1,180 @@
+//! The one way out. All that anybody wrote passes [`Gate::inspect`], which alone makes a [`Cleared`]
+//! with anything in it. The outbox takes only a [`Letter`], which only a `Cleared` makes.
+
+use std::{
+    collections::BTreeSet,
+    ops::{Deref, Range},
+    path::PathBuf,
+};
+
+use hnode_protocol::{
+    Hash,
+    brief::Brief,
+    envelope::Part,
+    message::{ATTACHMENT, BRIEF_PART, Message},
+    thread::Event,
+};
+use hnode_secrets::{Finding, Scanner};
+
+use super::{outbox::Outgoing, relays::Relays, routes::email::Account};
+use crate::{
+    error::Result,
+    ledger::WORK_LOG,
+    store::{Blob, Store},
+    text,
+};
+
+/// The secret check, knowing all that this node knows.
+pub(crate) struct Gate {
+    pub secrets: Scanner,
+}
+
+/// What is to leave in one message or call.
+#[derive(Default)]
+pub(crate) struct Content<'a> {
+    /// What findings call the text, and the text.
+    pub text: (&'a str, &'a str),
+    pub brief: Option<&'a Brief>,
+    pub files: Vec<Carried>,
+}
+
+/// A part, and the file of ours that holds it.
+pub(crate) struct Carried {
+    pub part: Part,
+    pub path: PathBuf,
+    /// The files that it is made of, if it is: each one's name and bytes.
+    pub inner: Vec<(String, Range<u64>)>,
+    /// These very bytes have passed before.
+    pub passed: bool,
+}
+
+/// What the gate made of some content.
+#[derive(Default)]
+pub(crate) struct Inspected {
+    pub findings: Vec<Finding>,
+    /// What a person has called false alarms.
+    pub allowed: Vec<Finding>,
+    /// The parts, and the files in parts, that are not text.
+    pub binary: Vec<String>,
+    /// Those of them in which something was found.
+    pub binary_secrets: Vec<String>,
+    content: Cleared,
+}
+
+/// Content that may leave. The default is none, for a receipt or a join.
+#[derive(Default)]
+pub(crate) struct Cleared {
+    text: String,
+    parts: Vec<Part>,
+}
+
+/// A message whose text and parts have passed the gate.
+pub(crate) struct Letter(Outgoing);
+
+impl Gate {
+    /// The gate for work in the current folder and in the projects around `folders`.
+    pub fn new(store: &Store, folders: &[PathBuf]) -> Result<Self> {
+        let mut secrets = store.secrets_in(folders);
+        store.read(|db| db.join_strings())?.iter().for_each(|join| secrets.learn_password(join));
+        if let Some(password) = Account::of(store).known_password() {
+            secrets.learn_password(&password);
+        }
+        Ok(Self { secrets })
+    }
+
+    /// This gate, taking the findings with these `ids` for false alarms.
+    pub fn allowing(self, ids: BTreeSet<String>) -> Self {
+        Self { secrets: self.secrets.allowing(ids) }
+    }
+
+    /// Checks every byte of `content`, and the name of every file in it.
+    pub fn inspect(&self, content: Content) -> Result<Inspected> {
+        let (Content { text: (place, text), brief, files }, secrets) = (content, &self.secrets);
+        let mut seen = Inspected { findings: secrets.scan(place, text), ..Inspected::default() };
+        seen.content.text = text.into();
+        if let Some(brief) = brief {
+            let json = brief.to_bytes()?;
+            let (size, hash) = (json.len() as u64, Hash::of(&json));
+            seen.content.parts.push(Part { name: BRIEF_PART.into(), size, hash });
+            seen.findings.extend(secrets.scan_brief(brief));
+        }
+        for Carried { part, path, mut inner, passed } in files {
+            let again = passed.then(|| secrets.clone().again());
+            let is_whole = inner.is_empty();
+            inner.extend(is_whole.then(|| (part.name.clone(), 0..u64::MAX)));
+            for (name, bytes) in inner {
+                let attached = name.strip_prefix(ATTACHMENT).filter(|_| is_whole);
+                let shown = text::line(&secrets.redact(attached.unwrap_or(&name)));
+                let place = match attached {
+                    Some(_) => format!("the attachment {shown}"),
+                    None if is_whole && name == WORK_LOG => "the work log".into(),
+                    None if is_whole => format!("the part {shown}"),
+                    None => shown,
+                };
+                let report =
+                    again.as_ref().unwrap_or(secrets).scan_section(&place, &path, bytes)?;
+                seen.findings.extend(secrets.scan(&format!("the name of {place}"), &name));
+                if report.unscanned {
+                    let is_refused = report.findings.iter().any(|finding| !finding.allowed);
+                    seen.binary_secrets
+                        .extend(is_refused.then(|| attached.unwrap_or(&name).into()));
+                    seen.binary.push(name);
+                }
+                seen.findings.extend(report.findings);
+            }
+            seen.content.parts.push(part);
+        }
+        seen.allowed = seen.findings.extract_if(.., |finding| finding.allowed).collect();
+        Ok(seen)
+    }
+
+    /// Lets `content` through, or refuses it with all that was found.
+    pub fn pass(&self, content: Content) -> Result<Cleared> {
+        self.inspect(content)?.cleared()
+    }
+
+    /// The same for a text alone, which findings call `place`.
+    pub fn pass_text(&self, place: &str, text: &str) -> Result<Cleared> {
+        self.pass(Content { text: (place, text), ..Content::default() })
+    }
+}
+
+impl Carried {
+    pub fn of(blob: &Blob) -> Self {
+        let (part, path) = (blob.part.clone(), blob.file.path().into());
+        Self { part, path, inner: Vec::new(), passed: false }
+    }
+}
+
+impl Inspected {
+    /// The brief, if there is one, and then the files.
+    pub fn parts(&self) -> &[Part] {
+        &self.content.parts
+    }
+
+    pub fn cleared(self) -> Result<Cleared> {
+        Ok(hnode_secrets::refuse(self.findings).map(|()| self.content)?)
+    }
+}
+
+impl Cleared {
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
+    /// `row` with this content in place of any that it had.
+    pub fn letter(&self, mut row: Outgoing) -> Letter {
+        if let Some(Message::Event(event)) = Message::decode(row.kind, &row.body) {
+            row.body = Message::Event(Event { text: self.text.clone(), ..event }).encode().1;
+        }
+        Letter(Outgoing { parts: self.parts.clone(), ..row })
+    }
+}
+
+impl Deref for Letter {
+    type Target = Outgoing;
+
+    fn deref(&self) -> &Outgoing {
+        &self.0
+    }
+}

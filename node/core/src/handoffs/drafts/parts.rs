@@ -1,0 +1,87 @@
+//! The files that go with a draft: redacting them, and taking one out.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use hnode_protocol::message::ATTACHMENT;
+use hnode_secrets::Scanner;
+
+use super::{
+    Drafts,
+    rows::{Draft, DraftRows},
+    work_log,
+};
+use crate::{
+    error::{At, HandoffError, Result},
+    handoffs::{attachments::redact_copy, code},
+    ledger::WORK_LOG,
+    text,
+};
+
+impl Drafts {
+    /// Each part's name and file. A part that was taken out keeps its place with an empty name, so
+    /// that no other file has to move.
+    pub(super) fn parts(&self, draft: &Draft) -> Vec<(String, PathBuf)> {
+        let file = |(number, name): (usize, &String)| {
+            let file = if name == WORK_LOG { name.clone() } else { format!("part-{number}") };
+            (name.clone(), self.folder(draft).join(file))
+        };
+        (1..).zip(&draft.parts).filter(|(_, name)| !name.is_empty()).map(file).collect()
+    }
+
+    /// The file of the work log, if the draft has one.
+    pub(super) fn log_path(&self, draft: &Draft) -> Option<PathBuf> {
+        self.parts(draft).into_iter().find(|(name, _)| name == WORK_LOG).map(|(_, path)| path)
+    }
+
+    /// Replaces the secrets in the files and in their names. False if a binary file keeps one.
+    pub(super) fn redact_parts(&self, draft: &Draft, secrets: &Scanner) -> Result<bool> {
+        let (parts, mut is_clean) = (self.parts(draft), true);
+        for (_, path) in parts.iter().filter(|(name, _)| name.starts_with(ATTACHMENT)) {
+            is_clean &= redact_copy(secrets, path)?.is_some();
+        }
+        self.rename_parts(draft, |name| match name.strip_prefix(ATTACHMENT) {
+            Some(file) => format!("{ATTACHMENT}{}", secrets.redact(file)),
+            None => name.into(),
+        })?;
+        self.log_path(draft).map_or(Ok(()), |path| work_log::redact(&path, secrets))?;
+        Ok(code::redact(&parts, secrets)? && is_clean)
+    }
+
+    /// Takes out what the preview lists as `name`: an attachment, the work log, the carried code, or
+    /// an uncommitted file or folder of it.
+    pub(super) fn leave_out(&self, draft: &Draft, name: &str) -> Result<()> {
+        let (parts, secrets) = (self.parts(draft), self.gate(draft)?.0.secrets);
+        let name = name.trim().trim_start_matches("./").trim_end_matches('/');
+        // A refusal names a file with its secrets replaced.
+        let is = |listed: &str, name: &str| listed == name || secrets.redact(listed) == name;
+        let within = |path: &str| Path::new(path).starts_with(name) && !name.is_empty();
+        let from_code = code::leave_out(&parts, |path| is(path, name) || within(path))?;
+        // An attachment may be named by the path that it was attached by.
+        let file = Path::new(name).file_name().and_then(|it| it.to_str()).filter(|_| !from_code);
+        let goes = |part: &str| match part.strip_prefix(ATTACHMENT) {
+            Some(listed) => part == name || is(listed, file.unwrap_or(name)),
+            None => part == name || (code::PARTS.contains(&part) && code::PARTS.contains(&name)),
+        };
+        let gone: Vec<_> = parts.iter().filter(|(part, _)| goes(part)).collect();
+        if gone.is_empty() && !from_code {
+            let (name, committed) =
+                (text::line(&secrets.redact(name)), code::has_committed(&parts, name)?);
+            let (draft, to) = (draft.id.clone(), draft.to.clone().into());
+            return Err(HandoffError::NoSuchFile { draft, to, name, committed }.into());
+        }
+        self.rename_parts(draft, |part| if goes(part) { String::new() } else { part.into() })?;
+        gone.iter().try_for_each(|(_, path)| fs::remove_file(path).at(path))
+    }
+
+    fn rename_parts(&self, draft: &Draft, rename: impl Fn(&str) -> String) -> Result<()> {
+        let names: Vec<_> = draft.parts.iter().map(|name| rename(name)).collect();
+        if names == draft.parts {
+            Ok(())
+        } else {
+            self.store.write(|db| db.set_parts(draft, &names))
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The form that asks the person, made to fit what the clients show of one.
+//!
+//! In a terminal of 80 columns, Claude Code shows four lines of a message and one of a field's
+//! description. Codex shows more, but cuts without a mark.
+
+use hnode_core::{Node, error::Result, handoffs::Preview, text};
+use hnode_protocol::Hash;
+use serde_json::{Value, json};
+
+const LINES: usize = 4;
+const COLUMNS: usize = 74;
+const NOTE_COLUMNS: usize = 60;
+
+pub(super) struct Form {
+    /// Names all that is approved, of which the form may show only a part.
+    pub subject: Hash,
+    lines: Vec<String>,
+    note: String,
+}
+
+impl Form {
+    /// Asks whether to send a draft.
+    pub fn of_draft(preview: &Preview) -> Self {
+        let to = &preview.to;
+        let name = match (&to.name, &to.claims) {
+            (Some(name), _) => text::line(name),
+            (None, Some(claim)) => {
+                format!("a {} that calls itself {:?}", to.standing, text::line(claim))
+            }
+            (None, None) => format!("a {}", to.standing),
+        };
+        let is_mail = to.address.address().is_none();
+        let name = if is_mail { "an email address; mail is not encrypted".into() } else { name };
+        let lines = [
+            format!("To:   {name}"),
+            format!("      {}", to.address),
+            format!("Task: {}", text::line(&preview.brief.title())),
+            format!(
+                "Size: {}. Read it all: hnode show {}",
+                text::size(preview.bytes()),
+                preview.draft
+            ),
+        ];
+        let note = [preview.cautions(), preview.companions().map(|with| format!("with {with}"))];
+        let note = Vec::from_iter(note.into_iter().flatten()).join("; ");
+        let lines = lines.iter().map(|line| cut(line, COLUMNS)).collect();
+        Self { subject: preview.approval, lines, note: cut(&note, NOTE_COLUMNS) }
+    }
+
+    /// Asks any other `question`. One that does not fit is kept, for the person to read in full.
+    pub fn of_question(node: &Node, question: &str) -> Result<Self> {
+        let safe = text::terminal(question).replace('\t', "    ");
+        let mut lines: Vec<_> =
+            textwrap::wrap(&safe, COLUMNS).into_iter().map(String::from).collect();
+        lines.retain(|line| !line.trim().is_empty());
+        if lines.len() > LINES {
+            let (more, id) =
+                (lines.split_off(LINES - 1).len(), node.drafts().keep_question(question)?);
+            lines.push(format!("[{more} more lines are not shown] Read it all: hnode show {id}"));
+        }
+        Ok(Self { subject: Hash::of(question.as_bytes()), lines, note: String::new() })
+    }
+
+    /// Its one field is required, since Codex with no person present accepts an empty form. It
+    /// starts as no, so Enter alone sends nothing.
+    pub fn json(&self) -> Value {
+        let approve = json!({ "type": "boolean", "title": "Send it", "default": false, "description": self.note });
+        json!({
+            "mode": "form",
+            "message": self.lines.join("\n"),
+            "requestedSchema": { "type": "object", "properties": { "approve": approve }, "required": ["approve"] },
+        })
+    }
+}
+
+/// `line` in so many `columns`, with a mark if that is not all of it.
+fn cut(line: &str, columns: usize) -> String {
+    let width = |end| textwrap::core::display_width(&line[..end]);
+    if width(line.len()) <= columns {
+        return line.into();
+    }
+    let end = line.char_indices().map(|(at, _)| at).take_while(|at| width(*at) < columns).last();
+    format!("{}…", &line[..end.unwrap_or(0)])
+}
