@@ -40,6 +40,14 @@ def shell_call(client: str, command: str) -> Json:
     return codex_call("exec_command", {"cmd": command})
 
 
+def hnode_call(client: str, tool: str, **arguments: Any) -> Json:
+    """The scripted reply with which the model calls a tool of hnode's MCP server."""
+    name = f"mcp__hnode__{tool}"
+    if client == "claude":
+        return {"calls": [{"name": name, "input": arguments}]}
+    return codex_call(name, arguments)
+
+
 def codex_call(tool: str, argument: Json | str) -> Json:
     """Codex's default models call every tool from JavaScript."""
     script = f"text(await tools.{tool}({json.dumps(argument)}));"

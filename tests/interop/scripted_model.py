@@ -23,7 +23,7 @@ import json
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -65,9 +65,13 @@ class Model(ThreadingHTTPServer):
         self._lock = threading.Lock()
 
     def on(
-        self, when: str, *replies: Json | str, toolless: bool = False, unless: Sequence[str] = ()
+        self,
+        when: str,
+        *replies: Json | str | Callable[[], Json],
+        toolless: bool = False,
+        unless: Sequence[str] = (),
     ) -> None:
-        """Adds a rule. A reply that is a string is plain text."""
+        """Adds a rule. A reply that is a string is plain text; a function is called when due."""
         queue = [{"text": reply} if isinstance(reply, str) else reply for reply in replies]
         self._rules.append({"when": when, "replies": queue, "toolless": toolless, "unless": unless})
 
@@ -89,8 +93,9 @@ class Model(ThreadingHTTPServer):
             rule = max(
                 rules, key=lambda r: (text.rfind(r["when"]), bool(r["replies"])), default=None
             )
-            reply: Json = rule["replies"].pop(0) if rule and rule["replies"] else {"text": "OK"}
-            return reply
+            due = rule["replies"].pop(0) if rule and rule["replies"] else {"text": "OK"}
+        reply: Json = due() if callable(due) else due
+        return reply
 
 
 def anthropic_message(reply: Json, model: str) -> Json:
