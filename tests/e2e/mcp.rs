@@ -136,6 +136,7 @@ fn a_thread_runs_through_the_tools_with_the_other_sides_words_fenced() {
         form.starts_with(&format!("To:   b\n      {}\nTask: Feed the zebra\nSize: ", b.address)),
         "{form}"
     );
+    assert!(form.contains("Twice"));
     assert_eq!(sender.forms[0]["requestedSchema"]["properties"]["approve"]["default"], false);
     assert_eq!(sender.forms[0]["requestedSchema"]["required"], json!(["approve"]));
 

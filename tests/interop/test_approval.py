@@ -67,13 +67,10 @@ def test_enter_alone_sends_nothing(alice, bob, model, form):
 def test_one_decision_sends_it(bob, client, form):
     if client == "claude":
         form.press_until("y", "*:  Yes")
-        form.press_until("Enter", "❯ Accept")
-        form.press("Enter")
     else:
         form.press_until("Up", "› 1. True")
-        form.press("Enter")
-    # Nothing more is pressed, so a second question would keep the turn from ending.
-    assert form.wait_for(*TOOL_PROMPTS, OVER) == OVER
+    # A client may drop a key, or draw late. Enter would answer a second form with no.
+    assert form.press_until("Enter", *TOOL_PROMPTS, OVER) == OVER
     [handoff] = eventually(lambda: bob.hnode("inbox")["handoffs"])
     assert handoff["task"] == TASK
 

@@ -121,13 +121,18 @@ impl ToolCall {
         elicitation.is_some_and(|can| can.supports_form())
     }
 
+    /// The client, if it is one of the two that run in a terminal.
+    fn terminal_client(&self) -> Option<ClientApp> {
+        match self.context.client_info()?.name.as_str() {
+            "claude-code" => Some(ClientApp::Claude),
+            "codex-mcp-client" => Some(ClientApp::Codex),
+            _ => None,
+        }
+    }
+
     /// Whether the client has been set up to draft and send without a question of its own.
     pub async fn is_unasked(&self) -> Result<bool> {
-        let client = match self.context.client_info().map(|client| client.name).as_deref() {
-            Some("claude-code") => ClientApp::Claude,
-            Some("codex-mcp-client") => ClientApp::Codex,
-            _ => return Ok(false),
-        };
+        let Some(client) = self.terminal_client() else { return Ok(false) };
         self.blocking(move |_, _| Ok(client.asks_nothing())).await
     }
 
@@ -139,7 +144,7 @@ impl ToolCall {
     /// Asks the person, and on their yes gives the node that may act on it.
     pub async fn approve(&self, form: Form) -> Result<Node> {
         // An answer counts only for the very thing that it was given to.
-        let (key, form) = (form.subject.to_string(), form.json());
+        let (key, form) = (form.subject.to_string(), form.json(self.terminal_client().is_some()));
         if !self.can_ask() {
             return Err(Error::new("not_approved", NO_FORM));
         }

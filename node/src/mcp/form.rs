@@ -1,7 +1,7 @@
 //! The form that asks the person, made to fit what the clients show of one.
 //!
 //! In a terminal of 80 columns, Claude Code shows four lines of a message and one of a field's
-//! description. Codex shows more, but cuts without a mark.
+//! description. Codex shows more, but cuts without a mark. Any other client is also given the text.
 
 use hnode_core::{Node, error::Result, handoffs::Preview, text};
 use hnode_protocol::Hash;
@@ -10,12 +10,16 @@ use serde_json::{Value, json};
 const LINES: usize = 4;
 const COLUMNS: usize = 74;
 const NOTE_COLUMNS: usize = 60;
+/// Of a draft, for a client that has the room.
+const TEXT_BYTES: usize = 6_000;
 
 pub(super) struct Form {
     /// Names all that is approved, of which the form may show only a part.
     pub subject: Hash,
     lines: Vec<String>,
     note: String,
+    /// For a client that has the room, in place of the lines.
+    long: String,
 }
 
 impl Form {
@@ -43,8 +47,9 @@ impl Form {
         ];
         let note = [preview.cautions(), preview.companions().map(|with| format!("with {with}"))];
         let note = Vec::from_iter(note.into_iter().flatten()).join("; ");
+        let long = format!("{}\n\n{}", lines.join("\n"), preview.presented_in(TEXT_BYTES));
         let lines = lines.iter().map(|line| cut(line, COLUMNS)).collect();
-        Self { subject: preview.approval, lines, note: cut(&note, NOTE_COLUMNS) }
+        Self { subject: preview.approval, lines, note: cut(&note, NOTE_COLUMNS), long }
     }
 
     /// Asks any other `question`. One that does not fit is kept, for the person to read in full.
@@ -58,16 +63,16 @@ impl Form {
                 (lines.split_off(LINES - 1).len(), node.drafts().keep_question(question)?);
             lines.push(format!("[{more} more lines are not shown] Read it all: hnode show {id}"));
         }
-        Ok(Self { subject: Hash::of(question.as_bytes()), lines, note: String::new() })
+        Ok(Self { subject: Hash::of(question.as_bytes()), lines, note: String::new(), long: safe })
     }
 
     /// Its one field is required, since Codex with no person present accepts an empty form. It
     /// starts as no, so Enter alone sends nothing.
-    pub fn json(&self) -> Value {
+    pub fn json(&self, is_terminal: bool) -> Value {
         let approve = json!({ "type": "boolean", "title": "Send it", "default": false, "description": self.note });
         json!({
             "mode": "form",
-            "message": self.lines.join("\n"),
+            "message": if is_terminal { self.lines.join("\n") } else { self.long.clone() },
             "requestedSchema": { "type": "object", "properties": { "approve": approve }, "required": ["approve"] },
         })
     }

@@ -133,15 +133,9 @@ pub(super) fn drafted_answer(call: &ToolCall, preview: &Preview) -> Value {
         false => "call send_handoff only after their yes.",
     };
     json!({
-        "draft": preview.draft, "hash": preview.hash, "path": preview.path, "session": preview.session, "preview": shown(preview),
+        "draft": preview.draft, "hash": preview.hash, "path": preview.path, "session": preview.session, "preview": preview.presented_in(CHUNK),
         "next": format!("Nothing is sent yet. Show the user the preview as it is; {then}"),
     })
-}
-
-fn shown(preview: &Preview) -> String {
-    let (start, missing) = preview.start(usize::MAX, CHUNK);
-    let missing = missing.map_or(String::new(), |missing| format!("\n{missing}"));
-    format!("{}\n{start}{missing}", preview.cover(preview.route))
 }
 
 async fn send(call: &ToolCall) -> Result<Value> {
@@ -153,7 +147,7 @@ async fn send(call: &ToolCall) -> Result<Value> {
         if draft.previewed != Some(preview.approval) {
             let message = format!(
                 "the draft has changed, so nothing was sent. Show the user this:\n{}",
-                shown(&preview)
+                preview.presented_in(CHUNK)
             );
             return Err(Error::new("draft_changed", message));
         }

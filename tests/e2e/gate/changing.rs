@@ -178,7 +178,8 @@ fn a_cut_preview_and_a_cut_question_say_what_is_missing_and_where_it_is() {
     );
 
     a.write("node/config.toml", "approval = \"person\"\n");
-    let (mut tools, id) = (Mcp::new(&a, yes()), b.send("a", "Theirs"));
+    let (mut tools, id) =
+        (Mcp::over(a.spawn(&["mcp"]), yes(), "claude-code"), b.send("a", "Theirs"));
     let words = "Is this still right?\n".repeat(9) + "The last line";
     tools.ok("reply_handoff", json!({ "id": id, "action": "ask", "text": words }));
     let message = text(&tools.forms[0]["message"]);

@@ -12,7 +12,14 @@ const LISTED_ECHOES: usize = 10;
 impl Preview {
     /// All that the person who approves is to read: the cover and the whole text, safe for a terminal.
     pub fn presented(&self) -> String {
-        text::terminal(&format!("{}\n{}", self.cover(self.route), self.text)).into_owned()
+        self.presented_in(usize::MAX)
+    }
+
+    /// The same with at most so many `bytes` of the text, and then what that leaves out.
+    pub fn presented_in(&self, bytes: usize) -> String {
+        let (start, missing) = self.start(usize::MAX, bytes);
+        let missing = missing.map_or(String::new(), |missing| format!("\n{missing}"));
+        text::terminal(&format!("{}\n{start}{missing}", self.cover(self.route))).into_owned()
     }
 
     /// The route, in words.
