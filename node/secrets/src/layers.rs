@@ -1,11 +1,23 @@
-//! Undoes one layer of JSON, URL and colour escapes, and remembers where each byte came from.
+//! Undoes escapes and base64, so that the rules see what a program that reads the text would.
 
 use std::ops::Range;
 
-use crate::Hit;
+use crate::{Hit, run_end};
 
-/// How many layers of JSON inside JSON are decoded.
+/// How many layers of JSON inside JSON, or of base64 inside either, are decoded.
 const MAX_NESTING: usize = 4;
+
+/// The shortest run of base64 that is decoded. It holds 12 bytes, such as `PASSWORD=abc`.
+const MIN_ENCODED: usize = 16;
+
+/// How much is read again on either side of an escape, for a label or the rest of a value.
+const CONTEXT: usize = 256;
+
+/// The most bytes of a name or a path that may run straight into base64.
+const MAX_LEAD: usize = 16;
+
+/// Encoders that wrap their lines make them at least this long.
+const MIN_WRAPPED: usize = 40;
 
 type Find<'a, 'f> = &'f dyn Fn(&[u8]) -> Vec<Hit<'a>>;
 
@@ -16,70 +28,174 @@ pub(super) fn search<'a>(bytes: &[u8], find: Find<'a, '_>) -> Vec<Hit<'a>> {
 
 fn nested<'a>(bytes: &[u8], find: Find<'a, '_>, layers: usize) -> Vec<Hit<'a>> {
     let mut hits = find(bytes);
-    if layers > 0
-        && let Some(decoded) = Decoded::of(bytes)
-    {
-        let inner = nested(&decoded.bytes, find, layers - 1).into_iter();
+    let Some(layers) = layers.checked_sub(1) else { return hits };
+    for decoded in Unescaped::parts(bytes) {
+        let inner = nested(&decoded.bytes, find, layers).into_iter();
         hits.extend(inner.map(|hit| Hit { range: decoded.source(hit.range), ..hit }));
+    }
+    let mut from = 0;
+    while let Some(run) = next_run(bytes, from) {
+        from = run.end;
+        if let Some((range, text)) = encoded_text(bytes, run) {
+            from = range.end;
+            hits.extend(nested(&text, find, layers).first().map(|hit| Hit { range, ..*hit }));
+        }
     }
     hits
 }
 
-struct Decoded {
-    bytes: Vec<u8>,
-    /// After each escape: the position in `bytes`, and the same position in the source.
-    marks: Vec<(usize, usize)>,
+/// The value of each digit of base64, standard or URL-safe, and `u8::MAX` for any other byte.
+const DIGITS: [u8; 256] = {
+    let alphabet = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    let (mut digits, mut value) = ([u8::MAX; 256], 0);
+    while value < 64 {
+        digits[alphabet[value as usize] as usize] = value;
+        value += 1;
+    }
+    (digits[b'-' as usize], digits[b'_' as usize]) = (62, 63);
+    digits
+};
+
+fn is_digit(byte: u8) -> bool {
+    DIGITS[usize::from(byte)] != u8::MAX
 }
 
-impl Decoded {
-    /// `None` if there is nothing to decode.
-    fn of(source: &[u8]) -> Option<Decoded> {
-        let mut decoded = Decoded { bytes: Vec::new(), marks: Vec::new() };
-        let mut copied = 0;
-        for at in memchr::memchr3_iter(b'\\', b'%', 0x1b, source) {
-            if at >= copied
-                && let Some((c, length)) = escape(&source[at..])
-            {
-                decoded.bytes.extend_from_slice(&source[copied..at]);
-                decoded.bytes.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
-                copied = at + length;
-                decoded.marks.push((decoded.bytes.len(), copied));
+/// The next long run of base64 digits. Looking back from where one would end skips most bytes.
+fn next_run(bytes: &[u8], mut start: usize) -> Option<Range<usize>> {
+    while let Some(other) =
+        bytes.get(start..start + MIN_ENCODED)?.iter().rposition(|b| !is_digit(*b))
+    {
+        start += other + 1;
+    }
+    Some(start..run_end(bytes, start + MIN_ENCODED, is_digit))
+}
+
+/// The text that a run encodes, and all the bytes that encode it, over any further lines.
+fn encoded_text(bytes: &[u8], run: Range<usize>) -> Option<(Range<usize>, Vec<u8>)> {
+    // A path, a name or a diff's `+` may run straight into the encoded part.
+    let mut starts = (run.start..=run.end - MIN_ENCODED)
+        .take(MAX_LEAD)
+        .filter(|at| *at == run.start || !bytes[at - 1].is_ascii_alphanumeric());
+    let (start, mut text) = starts.find_map(|at| Some((at, base64_text(&bytes[at..run.end])?)))?;
+    let mut line = start..run.end;
+    while line.len() >= MIN_WRAPPED && line.len() % 4 == 0 {
+        let next = run_end(bytes, line.end, |byte| byte.is_ascii_whitespace());
+        let next = next..run_end(bytes, next, is_digit);
+        let ends_line = bytes.get(next.end) != Some(&b' ');
+        let Some(more) = base64_text(&bytes[next.clone()]).filter(|_| ends_line) else { break };
+        text.extend(more);
+        line = next;
+    }
+    Some((start..run_end(bytes, line.end, |byte| byte == b'='), text))
+}
+
+/// What `encoded` stands for, if it is base64 and stands for text. Other data fails in a few bytes.
+pub(super) fn base64_text(encoded: &[u8]) -> Option<Vec<u8>> {
+    /// How far text must be ASCII. Further on, any byte beyond ASCII may be part of a character.
+    const PROBE: usize = 12;
+    let (mut text, mut bits, mut held) = (Vec::new(), 0_u32, 0);
+    // Text starts with an ASCII character, whose first digit is no greater than `f`.
+    encoded.first().filter(|digit| DIGITS[usize::from(**digit)] < 32)?;
+    for &digit in encoded.iter().take_while(|byte| **byte != b'=') {
+        bits = bits << 6 | u32::from(is_digit(digit).then(|| DIGITS[usize::from(digit)])?);
+        held += 6;
+        if held >= 8 {
+            held -= 8;
+            match (bits >> held) as u8 {
+                byte @ (b' '..=b'~' | b'\t' | b'\n' | b'\r') => text.push(byte),
+                byte @ 0x80.. if text.len() >= PROBE => text.push(byte),
+                _ => return None,
             }
         }
-        (copied > 0).then(|| {
-            decoded.bytes.extend_from_slice(&source[copied..]);
-            decoded
-        })
+    }
+    (!text.is_empty()).then_some(text)
+}
+
+/// Bytes with one layer of JSON, URL and colour escapes undone, and without invisible characters.
+struct Unescaped {
+    bytes: Vec<u8>,
+    /// Where `bytes` starts in the source.
+    origin: usize,
+    /// For each escape: what it became in `bytes`, and where it ended in the source.
+    marks: Vec<(Range<usize>, usize)>,
+}
+
+impl Unescaped {
+    /// The stretches of whole lines in which there is something to undo.
+    fn parts(source: &[u8]) -> Vec<Unescaped> {
+        let mut starts: Vec<_> = memchr::memchr3_iter(b'\\', b'%', 0x1b, source).collect();
+        starts.extend(memchr::memchr3_iter(0xc2, 0xe2, 0xef, source));
+        starts.sort();
+        let mut escapes =
+            starts.into_iter().filter_map(|at| Some((at, escape(&source[at..])?))).peekable();
+        let mut parts = Vec::new();
+        while let Some(&(first, _)) = escapes.peek() {
+            let before = &source[..first.saturating_sub(CONTEXT)];
+            let origin = memchr::memrchr(b'\n', before).map_or(0, |line| line + 1);
+            let mut part = Unescaped { bytes: Vec::new(), origin, marks: Vec::new() };
+            let (mut copied, mut end) = (origin, first);
+            while let Some((at, (c, length))) = escapes.next_if(|(at, _)| *at <= end + CONTEXT) {
+                if at < copied {
+                    continue;
+                }
+                part.bytes.extend_from_slice(&source[copied..at]);
+                let start = part.bytes.len();
+                if let Some(c) = c {
+                    part.bytes.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
+                }
+                copied = at + length;
+                part.marks.push((start..part.bytes.len(), copied));
+                if end < copied + CONTEXT {
+                    let far = source.len().min(copied + CONTEXT);
+                    end = memchr::memchr(b'\n', &source[far..])
+                        .map_or(source.len(), |it| far + it + 1);
+                }
+            }
+            part.bytes.extend_from_slice(&source[copied..end]);
+            parts.push(part);
+        }
+        parts
     }
 
-    /// The bytes of the source that became `range`.
+    /// The bytes of the source that became `range`, without the colour codes at either end.
     fn source(&self, range: Range<usize>) -> Range<usize> {
-        let position = |at: usize| {
-            let passed = &self.marks[..self.marks.partition_point(|(decoded, _)| *decoded <= at)];
-            passed.last().map_or(at, |(decoded, source)| source + (at - decoded))
+        let position = |at: usize, passed: usize| {
+            let last = self.marks[..passed].last();
+            last.map_or(self.origin + at, |(decoded, source)| {
+                source + at.saturating_sub(decoded.end)
+            })
         };
-        position(range.start)..position(range.end)
+        let start = self.marks.partition_point(|(decoded, _)| decoded.end <= range.start);
+        let end = self.marks.partition_point(|(decoded, _)| decoded.start < range.end);
+        position(range.start, start)..position(range.end, end)
     }
 }
 
-/// The character that a leading escape stands for, and the escape's length.
-fn escape(bytes: &[u8]) -> Option<(char, usize)> {
+/// The character, if any, that a leading escape stands for, and the escape's length.
+fn escape(bytes: &[u8]) -> Option<(Option<char>, usize)> {
     let hex = |digits: &[u8]| {
         let code =
             digits.iter().try_fold(0, |code, d| Some(code * 16 + char::from(*d).to_digit(16)?));
         char::from_u32(code?)
     };
-    match bytes {
-        [b'\\', b'n', ..] => Some(('\n', 2)),
-        [b'\\', b'r', ..] => Some(('\r', 2)),
-        [b'\\', b't', ..] => Some(('\t', 2)),
-        [b'\\', c @ (b'"' | b'\'' | b'\\' | b'/'), ..] => Some((char::from(*c), 2)),
-        [b'\\', b'u', rest @ ..] => Some((hex(rest.get(..4)?)?, 6)),
-        [b'%', rest @ ..] => Some((hex(rest.get(..2)?).filter(char::is_ascii)?, 3)),
+    let (c, length) = match bytes {
+        [b'\\', b'n', ..] => ('\n', 2),
+        [b'\\', b'r', ..] => ('\r', 2),
+        [b'\\', b't', ..] => ('\t', 2),
+        [b'\\', c @ (b'"' | b'\'' | b'\\' | b'/'), ..] => (char::from(*c), 2),
+        [b'\\', b'u', rest @ ..] => (hex(rest.get(..4)?)?, 6),
+        [b'\\', b'x', b'1', b'b', ..] | [b'\\', b'0', b'3', b'3', ..] => ('\x1b', 4),
+        [b'%', rest @ ..] => (hex(rest.get(..2)?).filter(char::is_ascii)?, 3),
         [0x1b, b'[', rest @ ..] => {
-            let length = rest.iter().take_while(|b| b.is_ascii_digit() || **b == b';').count();
-            (rest.get(length) == Some(&b'm')).then_some((' ', length + 3))
+            let length = run_end(rest, 0, |byte| byte.is_ascii_digit() || byte == b';');
+            return matches!(rest.get(length), Some(b'm' | b'K')).then_some((None, length + 3));
         }
-        _ => None,
-    }
+        // The soft hyphen, the zero-width and direction marks, the word joiner and the byte order mark.
+        [0xc2, 0xad, ..] => return Some((None, 2)),
+        [0xe2, 0x80, 0x8b..=0x8f, ..] | [0xe2, 0x81, 0xa0, ..] | [0xef, 0xbb, 0xbf, ..] => {
+            return Some((None, 3));
+        }
+        _ => return None,
+    };
+    Some((Some(c), length))
 }

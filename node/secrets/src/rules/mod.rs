@@ -1,246 +1,108 @@
-//! Secrets known by their shape, and the one search that starts every rule.
+//! The rules, and the one search that starts them all.
+//!
+//! A rule has marks: literals, one of which stands in or near every secret that it knows. A rule
+//! costs nothing, not even the compiling of its pattern, until the search meets one of its marks.
 
-mod commands;
-mod labelled;
+mod forms;
+mod key_block;
+mod label;
+mod look;
+mod nearby;
+mod pattern;
 mod phrase;
+mod search;
+mod shapes;
+mod table;
 #[cfg(test)]
 mod tests;
+mod tokens;
+mod value;
+mod vocabulary;
 
-use std::ops::Range;
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
-use memchr::memmem;
-
-pub(crate) use self::labelled::{is_path, is_placeholder, listed, only_describes, words};
+use self::{forms::Form, search::Search, tokens::Token};
+pub(crate) use self::{
+    label::only_describes,
+    look::{is_path, is_placeholder},
+    vocabulary::{listed, words},
+};
 use crate::{Hit, run_end};
 
-/// A private key block is at most this long; a 16,384-bit RSA key takes 13 KiB.
-const MAX_KEY_BLOCK: usize = 32 << 10;
-
-/// The longest `user:password@` that is looked for in a URL.
-const MAX_USER_INFO: usize = 2048;
-
-/// Tokens that announce themselves: what they are, their prefixes, and the least that follows one.
-const TOKENS: &[(&str, &[&str], usize)] = &[
-    ("an API key (sk-)", &["sk-"], 16),
-    ("an AWS access key", &["AKIA", "ASIA"], 16),
-    ("a GitHub token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"], 20),
-    ("a GitLab token", &["glpat-", "glrt-", "gldt-"], 20),
-    (
-        "a Slack token",
-        &["xoxa-", "xoxb-", "xoxc-", "xoxe-", "xoxo-", "xoxp-", "xoxr-", "xoxs-", "xapp-"],
-        10,
-    ),
-    ("a webhook secret", &["hooks.slack.com/services/", "discord.com/api/webhooks/", "whsec_"], 24),
-    ("a Google credential", &["AIza", "GOCSPX-", "ya29."], 28),
-    ("a Stripe key", &["sk_live_", "sk_test_", "rk_live_", "rk_test_"], 16),
-    ("a package registry token", &["npm_", "pypi-AgE", "dckr_pat_", "rubygems_"], 27),
-    ("a model provider's key", &["hf_", "gsk_", "xai-", "pplx-", "r8_", "nvapi-"], 30),
-    ("a cloud service token", &["dop_v1_", "shpat_", "shpss_", "lin_api_", "ntn_", "sbp_"], 30),
-    ("a cloud service token", &["SG.", "hvs.", "tskey-", "sntrys_", "ATATT3", "PMAK-"], 24),
-    ("a private key", &["AGE-SECRET-KEY-1", "nsec1", "xprv"], 50),
-    ("an invite code", &["hnode-invite-"], 16),
-    ("a relay's join string", &["hnode-join-"], 16),
-    ("a ConnectOnion handoff code", &["coh1.", "coh2.", "coh3."], 40),
-];
-
-/// What to try where the search finds a pattern.
+/// What to try where the search finds a mark.
 #[derive(Clone, Copy)]
 enum Rule {
-    Token { name: &'static str, prefix: &'static str, least: usize },
+    Token(&'static Token),
+    Form(&'static Form),
+    Label,
     Jwt,
     KeyBlock,
     Url,
-    Label,
-    Command,
 }
 
-static SEARCH: LazyLock<(AhoCorasick, Vec<Rule>)> = LazyLock::new(|| {
-    let tokens = TOKENS.iter().flat_map(|&(name, prefixes, least)| {
-        prefixes.iter().map(move |&prefix| (prefix, Rule::Token { name, prefix, least }))
-    });
-    let (patterns, rules): (Vec<_>, Vec<_>) = tokens
-        .chain([("eyJ", Rule::Jwt), ("BEGIN ", Rule::KeyBlock), ("://", Rule::Url)])
-        .chain(labelled::WORDS.map(|word| (word, Rule::Label)))
-        .chain(commands::FLAGS.map(|(program, _)| (program, Rule::Command)))
-        .unzip();
-    let mut builder = AhoCorasick::builder();
-    builder.ascii_case_insensitive(true).match_kind(MatchKind::LeftmostLongest);
-    #[expect(clippy::expect_used, reason = "the patterns are constants, far below any limit")]
-    (builder.build(patterns).expect("the patterns compile"), rules)
+static SEARCH: LazyLock<Search<Rule>> = LazyLock::new(|| {
+    let marked = |marks: &'static [&str], rule| marks.iter().map(move |mark| (*mark, rule));
+    let tokens = tokens::TOKENS.iter().flat_map(|token| marked(token.marks, Rule::Token(token)));
+    let forms = forms::MARKED.iter().flat_map(|form| marked(form.marks, Rule::Form(form)));
+    let marks = (tokens.chain(forms))
+        .chain(label::marks().map(|mark| (mark, Rule::Label)))
+        .chain(marked(&key_block::MARKS, Rule::KeyBlock))
+        .chain([("eyJ", Rule::Jwt), ("://", Rule::Url)]);
+    Search::new(marks)
 });
 
 pub(super) fn find(bytes: &[u8]) -> Vec<Hit<'static>> {
-    let (search, rules) = &*SEARCH;
     let mut hits: Vec<_> =
-        memchr::memchr_iter(b'-', bytes).filter_map(|at| invite(bytes, at)).collect();
-    // Skipping what a shape has claimed keeps the scan linear on a text full of prefixes.
-    let mut claimed = 0;
-    for found in search.find_iter(bytes) {
-        let at = found.start();
-        if at < claimed {
-            continue;
+        memchr::memchr_iter(b'-', bytes).filter_map(|at| shapes::invite(bytes, at)).collect();
+    // How far each mark's rule has read. Reading nothing twice keeps the scan linear.
+    let mut read = vec![0; SEARCH.len()];
+    SEARCH.each(bytes, |index, rule, mark| {
+        let read = &mut read[index];
+        if mark.start < *read {
+            return;
         }
-        let rule = rules[found.pattern().as_usize()];
-        let named = |rule, range: Option<Range<usize>>| range.map(|range| Hit { rule, range });
-        let hit = match rule {
-            Rule::Token { name, prefix, least } => named(name, token(bytes, at, prefix, least)),
-            Rule::Jwt => named("a JSON web token", jwt(bytes, at)),
-            Rule::KeyBlock => named("a private key block", key_block(bytes, at)),
-            Rule::Url => named("a password in a URL", url_password(bytes, at)),
-            Rule::Label => labelled::value(bytes, found.range()),
-            Rule::Command => named("a password in a command", commands::password(bytes, at)),
-        };
-        if let Some(hit) = hit {
-            claimed = match rule {
-                Rule::Command => at,
-                Rule::Label => hit.range.start,
-                _ => hit.range.end,
-            };
-            hits.push(hit);
+        let known = hits.len();
+        match rule {
+            Rule::Token(token) => *read = token.find(bytes, mark, &mut hits),
+            Rule::Form(form) => hits.extend(form.at_mark(bytes, mark)),
+            Rule::Label => *read = forms::at_label(bytes, mark, &mut hits),
+            Rule::Jwt => hits.extend(shapes::jwt(bytes, mark.start)),
+            Rule::KeyBlock => hits.extend(key_block::find(bytes, mark.start)),
+            Rule::Url => hits.extend(shapes::url(bytes, mark.start)),
         }
-    }
+        *read = hits[known..].iter().map(|hit| hit.range.end).fold(*read, usize::max);
+    });
     hits.extend(phrase::find(bytes));
+    nearby::find(bytes, &mut hits);
     hits
 }
 
 /// Whether another rule's name for the same bytes says more than this one.
 pub(super) fn is_vague(rule: &str) -> bool {
-    labelled::RULES.contains(&rule)
+    [value::PASSWORD, value::LABELLED].contains(&rule)
 }
 
 fn is_token_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_')
 }
 
-/// Whether a word starts here: "task-" holds no `sk-`.
+/// Where the run of bytes that ends at `to` and passes `test` starts, at most `reach` bytes back.
+fn run_start(bytes: &[u8], to: usize, reach: usize, test: impl Fn(u8) -> bool) -> usize {
+    to - bytes[..to].iter().rev().take(reach).take_while(|byte| test(**byte)).count()
+}
+
+/// The bytes up to `reach` past `at`.
+fn within(bytes: &[u8], at: usize, reach: usize) -> &[u8] {
+    &bytes[..bytes.len().min(at + reach)]
+}
+
+/// Whether a word starts here: "task-" holds no `sk-`. The `m` that ends a colour code is no letter.
 fn starts_word(bytes: &[u8], at: usize) -> bool {
-    !bytes[..at].last().is_some_and(u8::is_ascii_alphanumeric)
-}
-
-fn token(bytes: &[u8], at: usize, prefix: &str, least: usize) -> Option<Range<usize>> {
-    /// Enough of a token to judge it by.
-    const SAMPLE: usize = 256;
-    let start = at + prefix.len();
-    // Our own codes are accepted in any letter case, so they are secrets in any.
-    let exact = &bytes[at..start] == prefix.as_bytes() || prefix.starts_with("hnode-");
-    if !exact || !starts_word(bytes, at) {
-        return None;
-    }
-    let inner = if prefix.ends_with('/') { b'/' } else { b'.' };
-    let joined = prefix.ends_with(['/', '.']);
-    let part = |byte| is_token_byte(byte) || (joined && byte == inner);
-    let sample = &bytes[..bytes.len().min(start + SAMPLE)];
-    let body = &bytes[start..run_end(sample, start, part)];
-    let plausible = match prefix {
-        "AKIA" | "ASIA" => {
-            let upper = |byte: u8| byte.is_ascii_uppercase() || byte.is_ascii_digit();
-            run_end(body, 0, upper) >= least
-                && run_end(body, 0, |b| b.is_ascii_alphanumeric()) <= 20
+    match &bytes[..at] {
+        [code @ .., b'm'] => {
+            let digits = run_start(code, code.len(), 32, |b| b.is_ascii_digit() || b == b';');
+            code[..digits].ends_with(b"\x1b[")
         }
-        _ => body.len() >= least && !is_name(body),
-    };
-    plausible.then(|| {
-        let end = run_end(bytes, start, part);
-        at..end - bytes[at..end].iter().rev().take_while(|byte| **byte == b'.').count()
-    })
-}
-
-/// Whether this reads as short words, such as the rest of `npm_config_fetch_retry_maxtimeout`.
-fn is_name(body: &[u8]) -> bool {
-    body.split(|byte| !byte.is_ascii_alphanumeric()).all(|word| {
-        let letters = &word[..run_end(word, 0, |byte| byte.is_ascii_alphabetic())];
-        let digits = &word[letters.len()..];
-        let one_case = letters.iter().all(u8::is_ascii_uppercase)
-            || letters.iter().skip(1).all(u8::is_ascii_lowercase);
-        word.len() < 16 && one_case && digits.len() <= 2 && digits.iter().all(u8::is_ascii_digit)
-    })
-}
-
-fn jwt(bytes: &[u8], at: usize) -> Option<Range<usize>> {
-    if !bytes[at..].starts_with(b"eyJ")
-        || at.checked_sub(1).is_some_and(|before| bytes[before] == b'-' || !starts_word(bytes, at))
-    {
-        return None;
+        before => !before.last().is_some_and(u8::is_ascii_alphanumeric),
     }
-    let (mut end, mut parts) = (run_end(bytes, at, is_token_byte), 1);
-    let header = end - at;
-    while parts < 5 && bytes.get(end) == Some(&b'.') {
-        let next = run_end(bytes, end + 1, is_token_byte);
-        // A part may be empty, but a dot that ends the token is a full stop.
-        if next == end + 1 && parts >= 3 {
-            break;
-        }
-        (end, parts) = (next, parts + 1);
-    }
-    (parts >= 3 && header >= 10).then_some(at..end)
-}
-
-/// From `-----BEGIN … PRIVATE KEY-----` to its end line, or to the end of a key that was cut short.
-fn key_block(bytes: &[u8], at: usize) -> Option<Range<usize>> {
-    let bytes = &bytes[..bytes.len().min(at + MAX_KEY_BLOCK)];
-    let is_title = |byte: u8| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b' ';
-    let line_end = |from| run_end(bytes, run_end(bytes, from, is_title), |byte| byte == b'-');
-    let dashes = bytes[..at].iter().rev().take(6).take_while(|b| matches!(b, b'-' | b' ')).count();
-    if dashes < 4 {
-        return None;
-    }
-    let start = run_end(bytes, at - dashes, |byte| byte == b' ');
-    let mut end = line_end(at);
-    memmem::find(&bytes[at..end], b"PRIVATE KEY")?;
-    if let Some(last) = memmem::find(&bytes[end..], b"---END ") {
-        return Some(start..line_end(end + last + 3));
-    }
-    loop {
-        let line = run_end(bytes, end, |byte| byte.is_ascii_whitespace());
-        let next = run_end(bytes, line, |b| b.is_ascii_alphanumeric() || b"+/=".contains(&b));
-        let whole_line = bytes.get(next).is_none_or(|byte| b"\r\n".contains(byte));
-        if next == line || (next - line < 16 && !whole_line) {
-            return Some(start..end);
-        }
-        end = next;
-    }
-}
-
-/// The password in `scheme://user:password@host`, with `at` on the `://`.
-fn url_password(bytes: &[u8], at: usize) -> Option<Range<usize>> {
-    let bytes = &bytes[..bytes.len().min(at + MAX_USER_INFO)];
-    let in_url = |byte: u8| byte > b' ' && !b"\"'`\\".contains(&byte);
-    let colon = run_end(bytes, at + 3, |byte| in_url(byte) && !b":/[?#".contains(&byte));
-    let has_scheme =
-        bytes[..at].iter().rev().take(2).filter(|b| b.is_ascii_alphanumeric()).count() == 2;
-    if !has_scheme || bytes.get(colon) != Some(&b':') {
-        return None;
-    }
-    let rest = &bytes[colon + 1..run_end(bytes, colon + 1, in_url)];
-    let authority = &rest[..run_end(rest, 0, |byte| byte != b'/')];
-    let length = match memchr::memrchr(b'@', authority) {
-        Some(length) => length,
-        // What follows the colon is a port, or else a password with a slash in it.
-        None if run_end(rest, 0, |b| b.is_ascii_digit()) == run_end(rest, 0, is_token_byte) => {
-            return None;
-        }
-        None if authority.eq_ignore_ascii_case(b"port") => return None,
-        None => memchr::memchr(b'@', rest)?,
-    };
-    let password = std::str::from_utf8(&rest[..length]).ok()?;
-    (!labelled::is_placeholder(password)).then_some(colon + 1..colon + 1 + length)
-}
-
-/// A ConnectOnion invite: three groups of five from an alphabet without I, O, 0 and 1.
-fn invite(bytes: &[u8], first_dash: usize) -> Option<Hit<'static>> {
-    let range = first_dash.checked_sub(5)?..first_dash + 12;
-    let code = bytes.get(range.clone()).filter(|code| code[11] == b'-')?;
-    let groups = [&code[..5], &code[6..11], &code[12..]];
-    let in_alphabet = |b: &u8| matches!(b, b'A'..=b'H' | b'J'..=b'N' | b'P'..=b'Z' | b'2'..=b'9');
-    let is_word = |group: &[u8]| {
-        group.iter().all(u8::is_ascii_uppercase) && group.iter().any(|b| b"AEU".contains(b))
-    };
-    let found = groups.iter().all(|group| group.iter().all(in_alphabet))
-        && code.iter().any(u8::is_ascii_uppercase)
-        && !groups.into_iter().all(is_word)
-        && starts_word(bytes, range.start)
-        && !bytes.get(range.end).is_some_and(u8::is_ascii_alphanumeric);
-    found.then_some(Hit { rule: "a ConnectOnion invite code", range })
 }

@@ -1,80 +1,92 @@
 //! Recovery phrases: twelve or more words in a row from the BIP-39 list.
 
 use std::collections::HashSet;
+use std::iter::successors;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use bip39::{Language, Mnemonic};
 
-use super::{Hit, run_end};
+use super::{Hit, run_end, run_start, within};
 
 const SHORTEST: usize = 12;
-const LONGEST: usize = 24;
+const LONGEST_WORD: usize = 8;
 
 /// The most bytes between two words, which leaves room for numbered columns.
 const MAX_GAP: usize = 32;
 
+/// Less than the shortest phrase, so that a look at one word in every stride misses none.
+const STRIDE: usize = 44;
+
 pub(super) fn find(bytes: &[u8]) -> Vec<Hit<'static>> {
-    let mut hits = Vec::new();
-    // Words of the right length are gathered first. Prose seldom has twelve in a row, so most
-    // text is passed without one look at the list.
-    let mut run: Vec<Range<usize>> = Vec::new();
-    let mut at = 0;
-    loop {
-        let start = run_end(bytes, at, |byte| !byte.is_ascii_alphabetic());
-        at = run_end(bytes, start, |byte| byte.is_ascii_alphabetic());
-        if (3..=8).contains(&(at - start)) {
-            run.push(start..at);
-            continue;
-        }
-        if run.len() >= SHORTEST {
-            hits.extend(phrases(bytes, &run));
-        }
-        run.clear();
-        if start == bytes.len() {
-            return hits;
+    let (mut hits, mut at) = (Vec::new(), 0);
+    while at < bytes.len() {
+        let probed = word_after(bytes, at);
+        at += STRIDE;
+        let back = |word: &Word| {
+            let end = run_start(bytes, word.0.start, MAX_GAP, |byte| !byte.is_ascii_alphabetic());
+            word_after(bytes, end.checked_sub(1)?).filter(|it| is_gap(bytes, it, word))
+        };
+        let on = |word: &Word| word_after(bytes, word.0.end).filter(|it| is_gap(bytes, word, it));
+        let first = successors(probed, back).last();
+        let (places, words): (Vec<_>, Vec<_>) = successors(first, on).unzip();
+        if let [first, .., last] = &places[..] {
+            at = at.max(last.end);
+            if words.len() >= SHORTEST && is_phrase(&words) {
+                hits.push(Hit { rule: "a recovery phrase", range: first.start..last.end });
+            }
         }
     }
+    hits
 }
 
-fn phrases(bytes: &[u8], run: &[Range<usize>]) -> Vec<Hit<'static>> {
-    let lower =
-        |word: &Range<usize>| String::from_utf8_lossy(&bytes[word.clone()]).to_ascii_lowercase();
-    run.chunk_by(|a, b| is_gap(&bytes[a.end..b.start]))
-        .filter(|spaced| spaced.len() >= SHORTEST)
-        .flat_map(|spaced| spaced.split(|word| Language::English.find_word(&lower(word)).is_none()))
-        .filter(|words| {
-            words.len() >= SHORTEST && is_phrase(&words.iter().map(lower).collect::<Vec<_>>())
-        })
-        .map(|words| Hit {
-            rule: "a recovery phrase",
-            range: words[0].start..words[words.len() - 1].end,
-        })
-        .collect()
+/// Where a word stands, and its place in the list.
+type Word = (Range<usize>, u16);
+
+/// The word at `at`, or else the next, if it is in the list.
+fn word_after(bytes: &[u8], at: usize) -> Option<Word> {
+    let is_letter = |byte: u8| byte.is_ascii_alphabetic();
+    let inside = run_end(within(bytes, at, MAX_GAP), at, |byte| !is_letter(byte));
+    let end = run_end(within(bytes, inside, LONGEST_WORD + 1), inside, is_letter);
+    let start = run_start(bytes, inside, LONGEST_WORD + 1, is_letter);
+    let mut word = [0; LONGEST_WORD];
+    word.get_mut(..end - start).filter(|_| end > inside)?.copy_from_slice(&bytes[start..end]);
+    Some((start..end, u16::try_from(LIST.binary_search(&number(word)).ok()?).ok()?))
+}
+
+/// The list as numbers, which are in the same order and quicker to compare.
+static LIST: LazyLock<[u64; 2048]> = LazyLock::new(|| {
+    let padded = |word: &str| std::array::from_fn(|at| word.as_bytes().get(at).map_or(0, |b| *b));
+    Language::English.word_list().map(|word| number(padded(word)))
+});
+
+fn number(word: [u8; LONGEST_WORD]) -> u64 {
+    u64::from_be_bytes(word.map(|byte| byte.to_ascii_lowercase()))
 }
 
 /// Spaces, commas, quotes, list marks and numbering; not the punctuation of code or sentences.
-fn is_gap(gap: &[u8]) -> bool {
+fn is_gap(bytes: &[u8], before: &Word, after: &Word) -> bool {
+    let Some(gap) = bytes.get(before.0.end..after.0.start) else { return false };
     let numbered = gap.iter().any(u8::is_ascii_digit);
     let allowed = |byte: &u8| {
         byte.is_ascii_whitespace()
             || b",\"'`-*|>".contains(byte)
             || (numbered && (byte.is_ascii_digit() || b".):#".contains(byte)))
     };
-    gap.len() <= MAX_GAP && gap.iter().all(allowed)
+    gap.iter().all(allowed)
 }
 
 /// A phrase with a wrong checksum is still most of a secret. But a few words repeated are filler,
 /// unless the checksum holds.
-fn is_phrase(words: &[String]) -> bool {
-    let valid = |words: &[String]| {
+fn is_phrase(words: &[u16]) -> bool {
+    let valid = || {
+        let words: Vec<_> =
+            words.iter().map(|it| Language::English.word_list()[usize::from(*it)]).collect();
         Mnemonic::parse_in_normalized(Language::English, &words.join(" ")).is_ok()
     };
     match words.iter().collect::<HashSet<_>>().len() {
         1 => false,
-        11.. => true,
-        _ => {
-            words.len() <= LONGEST + 4
-                && [SHORTEST, LONGEST].iter().any(|n| words.windows(*n).any(valid))
-        }
+        distinct @ 11.. if distinct * 4 >= words.len() * 3 => true,
+        _ => valid(),
     }
 }

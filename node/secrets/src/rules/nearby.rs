@@ -1,0 +1,229 @@
+//! Values that look so much like secrets that a telling word anywhere near them is enough, as in
+//! `smtp.login(user, "…")`. This finds what no form foresees, in any language.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use super::search::Search;
+use super::vocabulary::{listed, words};
+use super::{Hit, label, look, run_end, run_start, tokens, value, within};
+use crate::layers;
+
+/// How long a value may be. Anything longer is data.
+const LENGTHS: Range<usize> = 8..129;
+
+/// A longer value is no password that a person typed.
+const MAX_PASSWORD: usize = 32;
+
+/// How far before a value a word counts.
+const REACH: usize = 120;
+
+/// Over how many line ends a word may count.
+const MAX_LINES: usize = 3;
+
+/// Right before a value, these say that it is something else.
+const HARMLESS: &str = "address blob boundary build challenge checksum ciphertext commit digest etag \
+    expected fingerprint guid h hash id ids oid integrity iv kid md modulus n nonce pk pub pubkey public \
+    ref rev rsa serial sha sig signature state tag thumbprint uid uuid version x y";
+
+/// What a word leads one to expect.
+#[derive(Clone, Copy, PartialEq)]
+enum Cue {
+    /// A password, here or on the next lines.
+    Password,
+    /// A password or a key.
+    Account,
+    /// A key in quotes.
+    Key,
+    /// A key, even in hex.
+    Provider,
+}
+
+static CUES: LazyLock<Search<Cue>> = LazyLock::new(|| {
+    let lists = [
+        (Cue::Password, label::PASSWORDS),
+        (Cue::Password, "chpasswd secret creds"),
+        (
+            Cue::Account,
+            "account admin auth authenticate authorization basic bind btoa community connect",
+        ),
+        (
+            Cue::Account,
+            "connection cookie credential credentials ftp imap keystore ldap login logon mysqli pass pdo",
+        ),
+        (
+            Cue::Account,
+            "psk pwd root secure signin signtool smtp ssid unlock user username vpn wifi",
+        ),
+        (
+            Cue::Key,
+            "aes api apikey cipher client decrypt encrypt fernet hmac jwt key oauth sign token",
+        ),
+    ];
+    let listed = lists.into_iter().flat_map(|(cue, list)| list.split(' ').map(move |it| (it, cue)));
+    Search::new(tokens::PROVIDERS.iter().map(|name| (*name, Cue::Provider)).chain(listed))
+});
+
+/// For each byte, whether it may be part of a value.
+const IN_VALUE: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], b'!');
+    while byte <= b'~' {
+        table[byte as usize] = !matches!(
+            byte,
+            b'"' | b'\''..=b')' | b',' | b':'..=b'>' | b'['..=b']' | b'`' | b'{'..=b'}'
+        );
+        byte += 1;
+    }
+    table
+};
+
+/// Adds the secrets that lie outside all of `hits`.
+pub(super) fn find(bytes: &[u8], hits: &mut Vec<Hit<'static>>) {
+    let mut known: Vec<_> = hits.iter().map(|hit| hit.range.clone()).collect();
+    known.sort_by_key(|range| range.start);
+    let (mut known, mut end) = (known.into_iter().peekable(), 0);
+    let in_value = |byte: u8| IN_VALUE[usize::from(byte)];
+    // A value without a digit cannot be told from a name.
+    while let Some(digit) = bytes[end..].iter().position(u8::is_ascii_digit) {
+        let start = run_start(bytes, end + digit, digit, in_value);
+        end = run_end(bytes, end + digit, in_value);
+        if !LENGTHS.contains(&(end - start)) {
+            continue;
+        }
+        while known.next_if(|range| range.end <= start).is_some() {}
+        if known.peek().is_none_or(|range| range.start >= end) {
+            hits.extend(secret(bytes, start..end));
+        }
+    }
+}
+
+fn secret(bytes: &[u8], Range { start, mut end }: Range<usize>) -> Option<Hit<'static>> {
+    end = run_start(bytes, end, 1, |byte| byte == b'.');
+    end = run_end(within(bytes, end, 2), end, |byte| byte == b'=');
+    let (before, after) = (&bytes[start.saturating_sub(REACH)..start], &bytes[end..]);
+    let text =
+        std::str::from_utf8(&bytes[start..end]).ok().filter(|_| stands_alone(before, after))?;
+    let quoted = matches!(before.last(), Some(b'"' | b'\''));
+    let is_argument =
+        quoted && matches!(before, [.., b'(', _] | [.., b'(', b'b', _] | [.., b',', b' ', _]);
+    let is_hex = text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+    let is_likely = match text.len() {
+        // A line of encoded data.
+        60.. if before.ends_with(b"\n") => false,
+        _ if !is_hex => look::has_all_kinds(text) && !is_identifier(text) && !is_escaped(text),
+        // Hashes and identifiers in hex are everywhere.
+        32 | 40 | 64 => is_argument || before.ends_with(b" "),
+        length => length == 36 && is_argument,
+    };
+    if !is_likely || (!is_argument && is_named_harmless(before)) {
+        return None;
+    }
+    let cues = Some(cues(before)).filter(|cues| !cues.is_empty())?;
+    let decoded = layers::base64_text(text.as_bytes()).and_then(|it| String::from_utf8(it).ok());
+    let plain = decoded.as_deref().unwrap_or(text);
+    let is_noise = look::is_noise(text.as_bytes());
+    let is_key = decoded.is_none() && look::is_random(text) && (is_hex || is_noise);
+    let is_password = plain.len() <= MAX_PASSWORD && look::is_strong(plain);
+    // Without a sign, a password looks like a name, so it must stand where no name would.
+    let has_sign = is_password && look::has_sign(text) && !text.contains('.');
+    let is_apart = is_password
+        && (is_noise || !has_name_parts(text))
+        && (is_argument || !is_in_code(before, after));
+    let expects = |&Near { cue, lines, words }: &Near| match cue {
+        Cue::Provider if is_hex && !is_argument => is_key && lines == 0 && words <= 1,
+        _ if is_hex => is_key && is_argument && lines == 0,
+        // A Kubernetes secret says what it is several lines above its values.
+        Cue::Password if decoded.is_some() => is_password,
+        _ if lines > MAX_LINES => false,
+        _ if is_key && is_argument => true,
+        Cue::Password => has_sign || (is_apart && words <= 8) || (is_key && (lines == 0 || quoted)),
+        Cue::Account => has_sign || (lines == 0 && (is_key || is_apart) && words <= 6),
+        Cue::Key => is_key && quoted && lines == 0,
+        Cue::Provider => is_key && lines == 0 && words <= 3,
+    };
+    (cues.iter().any(expects) && !look::stands_in(text))
+        .then_some(Hit { rule: value::LABELLED, range: start..end })
+}
+
+/// Whether a value is whole, and no name of a field or a function.
+fn stands_alone(before: &[u8], after: &[u8]) -> bool {
+    match (before, after) {
+        ([.., b'\\' | b')' | b'[' | b']' | b'}' | b'{'] | [.., b':', b':'], _) => false,
+        (_, [b':' | b'(' | b'[' | b'{' | b'>', ..] | [b'"', b':', ..]) => false,
+        (_, [next, ..]) => {
+            !next.is_ascii_alphanumeric() && (*next >= b' ' || next.is_ascii_whitespace())
+        }
+        (_, []) => true,
+    }
+}
+
+/// Whether a value has escapes as in a URL. It is judged once they are decoded.
+fn is_escaped(text: &str) -> bool {
+    let is_escape = |rest: &str| {
+        matches!(rest.as_bytes(), [b'0'..=b'5' | b'C' | b'E', b'0'..=b'9' | b'A'..=b'F', _, ..])
+            && rest.parse::<u16>().is_err()
+    };
+    text.split('%').skip(1).any(is_escape)
+}
+
+/// Whether a tag and random characters name a thing, as in `req_…`, `sha512-…` and `…-FRA`.
+fn is_identifier(text: &str) -> bool {
+    let has_one_case =
+        |it: &str| !it.contains(char::is_uppercase) || !it.contains(char::is_lowercase);
+    text.split_once(['_', '-']).is_some_and(|(tag, rest)| {
+        let is_tag = tag.len() >= 2 && has_one_case(tag) && look::is_name(tag);
+        (is_tag && look::is_scrambled(rest.as_bytes(), 5))
+            || text.split(['_', '-']).all(has_one_case)
+    })
+}
+
+/// Whether a value has an acronym, a version or a counter, as `toJSON2`, `ApiV3` and `lib_js_1` have.
+fn has_name_parts(text: &str) -> bool {
+    let stem = text.trim_end_matches(|c: char| c.is_ascii_digit());
+    text.as_bytes().array_windows().any(|pair: &[u8; 2]| pair.iter().all(u8::is_ascii_uppercase))
+        || stem.ends_with(|c: char| c.is_ascii_uppercase() || c == '$')
+        || (stem.ends_with('_') && text.len() - stem.len() == 1)
+        || text.len() - stem.len() > 4
+        || !text.starts_with(|c: char| c.is_ascii_alphabetic())
+        || text.contains('.')
+}
+
+/// Whether a value's line has the punctuation of a program.
+fn is_in_code(before: &[u8], after: &[u8]) -> bool {
+    let line = &before[run_start(before, before.len(), REACH, |byte| byte != b'\n')..];
+    line.iter().any(|byte| b"({;`".contains(byte))
+        || line.ends_with(b",\"")
+        || matches!(after, [b';' | b')' | b'<' | b',', ..] | [b' ', b'=' | b'{' | b'|', ..])
+}
+
+fn is_named_harmless(before: &[u8]) -> bool {
+    let end = run_start(before, before.len(), REACH, |byte| !byte.is_ascii_alphabetic());
+    let start = run_start(before, end, REACH, |byte| byte.is_ascii_alphabetic());
+    words(&String::from_utf8_lossy(&before[start..end]))
+        .last()
+        .is_some_and(|it| listed(HARMLESS, it))
+}
+
+/// A cue, and how many lines and words back it stands.
+struct Near {
+    cue: Cue,
+    lines: usize,
+    words: usize,
+}
+
+fn cues(before: &[u8]) -> Vec<Near> {
+    let mut near = Vec::new();
+    CUES.each(before, |_, &cue, Range { start, end }| {
+        let is_edge = |at: usize| match before.get(at.wrapping_sub(1)..=at) {
+            Some([a, b]) => !a.is_ascii_alphabetic() || !b.is_ascii_lowercase(),
+            _ => true,
+        };
+        let rest = &before[end..];
+        let lines = memchr::memchr_iter(b'\n', rest).count();
+        if is_edge(start) && (is_edge(end) || rest.starts_with(b"search")) {
+            let words = rest.split(|byte| !byte.is_ascii_alphanumeric());
+            near.push(Near { cue, lines, words: words.filter(|word| !word.is_empty()).count() });
+        }
+    });
+    near
+}

@@ -1,0 +1,24 @@
+//! A regular expression that is compiled when it is first used.
+
+use std::sync::OnceLock;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+/// A pattern over bytes, in which classes and letter case are those of ASCII.
+pub(super) struct Pattern {
+    source: &'static str,
+    compiled: OnceLock<Regex>,
+}
+
+impl Pattern {
+    pub(super) const fn new(source: &'static str) -> Pattern {
+        Pattern { source, compiled: OnceLock::new() }
+    }
+
+    #[expect(clippy::expect_used, reason = "the patterns are constants, and a test runs them all")]
+    pub(super) fn get(&self) -> &Regex {
+        self.compiled.get_or_init(|| {
+            RegexBuilder::new(self.source).unicode(false).build().expect("the pattern compiles")
+        })
+    }
+}
