@@ -190,7 +190,7 @@ fn escape(bytes: &[u8]) -> Option<(Option<char>, usize)> {
             let length = run_end(rest, 0, |byte| byte.is_ascii_digit() || byte == b';');
             return matches!(rest.get(length), Some(b'm' | b'K')).then_some((None, length + 3));
         }
-        // The soft hyphen, the zero-width and direction marks, the word joiner and the byte order mark.
+        // The soft hyphen, zero-width and direction marks, word joiner and byte order mark.
         [0xc2, 0xad, ..] => return Some((None, 2)),
         [0xe2, 0x80, 0x8b..=0x8f, ..] | [0xe2, 0x81, 0xa0, ..] | [0xef, 0xbb, 0xbf, ..] => {
             return Some((None, 3));

@@ -65,7 +65,9 @@ pub(super) fn is_noise(text: &[u8]) -> bool {
 /// Whether some stretch of `text` reads as no words do.
 pub(super) fn has_random_part(text: &[u8]) -> bool {
     let mut starts = (0..text.len()).step_by(STRETCH / 4);
-    starts.any(|start| is_scrambled(&text[start..text.len().min(start + STRETCH * 3 / 2)], 4))
+    is_scrambled(text, 4)
+        || starts
+            .any(|start| is_scrambled(&text[start..text.len().min(start + STRETCH * 3 / 2)], 4))
 }
 
 /// Whether a text with a token's shape may be one, and is no name, mask or sample.
@@ -104,9 +106,34 @@ pub(super) fn is_mixed(value: &str) -> bool {
             || inner.contains(SIGNS)
             || is_scrambled(value.as_bytes(), 4)
     };
-    let is_number = value.starts_with("0x") || !value.contains(|c: char| c.is_ascii_alphabetic());
-    value.len() >= 6
-        && ((is_simple && !is_number && mixes()) || is_strong(value) || is_random(value))
+    let is_number = !value.contains(|c: char| c.is_ascii_alphabetic());
+    let is_made_up = !is_number && ((is_simple && mixes()) || is_numbered(value));
+    value.len() >= 6 && (is_made_up || is_strong(value) || is_random(value) || is_jumbled(value))
+}
+
+/// Whether a value is plain words and then a number: `maple_tree_71`.
+fn is_numbered(value: &str) -> bool {
+    let stem = value.trim_end_matches(|c: char| c.is_ascii_digit());
+    (2..=4).contains(&(value.len() - stem.len()))
+        && stem
+            .split_terminator(['-', '_'])
+            .all(|word| word.len() >= 3 && word.bytes().all(|b| b.is_ascii_lowercase()))
+        && vocabulary::has_own_digit(value)
+        && !vocabulary::echoes_label(value)
+}
+
+/// Whether a value is drawn from the whole keyboard, so that even brackets in it are no syntax.
+pub(super) fn is_jumbled(value: &str) -> bool {
+    let text = value.as_bytes();
+    let kind =
+        |byte: &u8| (byte.is_ascii_uppercase(), byte.is_ascii_lowercase(), byte.is_ascii_digit());
+    let changes = text.array_windows().filter(|[a, b]| kind(a) != kind(b)).count();
+    (12..=64).contains(&text.len())
+        && text.iter().all(|byte| byte.is_ascii_graphic() && !b"\"'`\\".contains(byte))
+        && text.iter().filter(|byte| byte.is_ascii_uppercase()).count() >= 2
+        && value.contains(['@', '#', '%', '^', '*', '~'])
+        && changes * 2 > text.len()
+        && is_scrambled(text, 2)
 }
 
 /// Whether a value has a sign that is not a pointer's, a variable's or a bundler's (`name$1`).
@@ -139,7 +166,7 @@ pub(super) fn is_strong(value: &str) -> bool {
         || text
             .array_windows()
             .any(|[a, b, c]| a.is_ascii_digit() && b"_-+".contains(b) && c.is_ascii_uppercase())
-        || is_scrambled(text, 4);
+        || (is_scrambled(text, 4) && !vocabulary::echoes_label(value));
     is_unlike_name && (!is_dotted || is_scrambled(text, 6)) && vocabulary::has_own_digit(value)
 }
 
@@ -169,6 +196,8 @@ pub(super) fn stands_in(value: &str) -> bool {
     let plain = decoded.as_deref().map_or(value, |text| text.rsplit(':').next().unwrap_or(text));
     is_placeholder(value)
         || is_path(value)
+        || value.starts_with("arn:")
+        || (value.starts_with("0x") && value.len() <= "0xffffffffffffffffULL".len())
         || ["://", "\\x", "\\u", "\\0"].iter().any(|sign| value.contains(sign))
         || vocabulary::is_stock(plain.trim_end())
 }
@@ -184,8 +213,7 @@ pub(crate) fn is_placeholder(value: &str) -> bool {
         let plain = || value.contains(*close) || !is_scrambled(value.as_bytes(), 3);
         value.starts_with(*open) && plain()
     });
-    variable
-        || bracketed
+    ((variable || bracketed) && !is_jumbled(value))
         || (value.starts_with('%') && (value.ends_with('%') || value.len() == 2))
         || ["your_", "your-", "%(", "\\$"].iter().any(|start| lower.starts_with(start))
         || ["${", "#{", "{{", "…", "...", "xxxx", "***"].iter().any(|sign| lower.contains(sign))

@@ -96,7 +96,7 @@ fn within(bytes: &[u8], at: usize, reach: usize) -> &[u8] {
     &bytes[..bytes.len().min(at + reach)]
 }
 
-/// Whether a word starts here: "task-" holds no `sk-`. The `m` that ends a colour code is no letter.
+/// Whether a word starts here: "task-" holds no `sk-`. A colour code's `m` is no letter.
 fn starts_word(bytes: &[u8], at: usize) -> bool {
     match &bytes[..at] {
         [code @ .., b'm'] => {

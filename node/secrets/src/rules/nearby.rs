@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use super::search::Search;
 use super::vocabulary::{listed, words};
-use super::{Hit, label, look, run_end, run_start, tokens, value, within};
+use super::{Hit, is_token_byte, label, look, run_end, run_start, tokens, value, within};
 use crate::layers;
 
 /// How long a value may be. Anything longer is data.
@@ -22,9 +22,19 @@ const REACH: usize = 120;
 const MAX_LINES: usize = 3;
 
 /// Right before a value, these say that it is something else.
-const HARMLESS: &str = "address blob boundary build challenge checksum ciphertext commit digest etag \
-    expected fingerprint guid h hash id ids oid integrity iv kid md modulus n nonce pk pub pubkey public \
-    ref rev rsa serial sha sig signature state tag thumbprint uid uuid version x y";
+const HARMLESS: &str = "address blob boundary build challenge checksum ciphertext commit digest \
+    etag expected fingerprint guid h hash id ids oid integrity iv kid md modulus n nonce pk pub \
+    pubkey public ref rev rsa serial sha sig signature state tag thumbprint uid uuid version x \
+    y";
+
+/// Words of signing in and connecting.
+const ACCOUNTS: &str = "account admin auth authenticate authorization basic bind btoa community \
+    connect connection cookie credential credentials ftp imap keystore ldap login logon mysqli \
+    pass pdo psk pwd secure signin signtool smtp ssid unlock user username vpn wifi";
+
+/// Words of code that takes a key.
+const KEYS: &str = "aes api apikey cipher client decrypt encrypt fernet hmac jwt key oauth sign \
+    token";
 
 /// What a word leads one to expect.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,23 +52,9 @@ enum Cue {
 static CUES: LazyLock<Search<Cue>> = LazyLock::new(|| {
     let lists = [
         (Cue::Password, label::PASSWORDS),
-        (Cue::Password, "chpasswd secret creds"),
-        (
-            Cue::Account,
-            "account admin auth authenticate authorization basic bind btoa community connect",
-        ),
-        (
-            Cue::Account,
-            "connection cookie credential credentials ftp imap keystore ldap login logon mysqli pass pdo",
-        ),
-        (
-            Cue::Account,
-            "psk pwd root secure signin signtool smtp ssid unlock user username vpn wifi",
-        ),
-        (
-            Cue::Key,
-            "aes api apikey cipher client decrypt encrypt fernet hmac jwt key oauth sign token",
-        ),
+        (Cue::Password, "chpasswd creds secret"),
+        (Cue::Account, ACCOUNTS),
+        (Cue::Key, KEYS),
     ];
     let listed = lists.into_iter().flat_map(|(cue, list)| list.split(' ').map(move |it| (it, cue)));
     Search::new(tokens::PROVIDERS.iter().map(|name| (*name, Cue::Provider)).chain(listed))
@@ -98,7 +94,7 @@ pub(super) fn find(bytes: &[u8], hits: &mut Vec<Hit<'static>>) {
 }
 
 fn secret(bytes: &[u8], Range { start, mut end }: Range<usize>) -> Option<Hit<'static>> {
-    end = run_start(bytes, end, 1, |byte| byte == b'.');
+    end -= usize::from(matches!(&bytes[start..end], [.., before, b'.'] if *before != b'.'));
     end = run_end(within(bytes, end, 2), end, |byte| byte == b'=');
     let (before, after) = (&bytes[start.saturating_sub(REACH)..start], &bytes[end..]);
     let text =
@@ -125,7 +121,8 @@ fn secret(bytes: &[u8], Range { start, mut end }: Range<usize>) -> Option<Hit<'s
     let is_key = decoded.is_none() && look::is_random(text) && (is_hex || is_noise);
     let is_password = plain.len() <= MAX_PASSWORD && look::is_strong(plain);
     // Without a sign, a password looks like a name, so it must stand where no name would.
-    let has_sign = is_password && look::has_sign(text) && !text.contains('.');
+    let has_sign =
+        is_password && look::has_sign(text) && !text.contains('.') && !after.starts_with(b";");
     let is_apart = is_password
         && (is_noise || !has_name_parts(text))
         && (is_argument || !is_in_code(before, after));
@@ -137,7 +134,10 @@ fn secret(bytes: &[u8], Range { start, mut end }: Range<usize>) -> Option<Hit<'s
         _ if lines > MAX_LINES => false,
         _ if is_key && is_argument => true,
         Cue::Password => has_sign || (is_apart && words <= 8) || (is_key && (lines == 0 || quoted)),
-        Cue::Account => has_sign || (lines == 0 && (is_key || is_apart) && words <= 6),
+        Cue::Account if lines == 0 && words <= 6 => {
+            has_sign || is_key || (is_apart && (is_argument || is_noise))
+        }
+        Cue::Account => has_sign,
         Cue::Key => is_key && quoted && lines == 0,
         Cue::Provider => is_key && lines == 0 && words <= 3,
     };
@@ -171,13 +171,15 @@ fn is_identifier(text: &str) -> bool {
     let has_one_case =
         |it: &str| !it.contains(char::is_uppercase) || !it.contains(char::is_lowercase);
     text.split_once(['_', '-']).is_some_and(|(tag, rest)| {
-        let is_tag = tag.len() >= 2 && has_one_case(tag) && look::is_name(tag);
+        let is_shouted = tag.len() >= 3 && tag.bytes().all(|byte| byte.is_ascii_uppercase());
+        let is_tag = is_shouted
+            || (tag.len() >= 2 && !tag.contains(char::is_uppercase) && look::is_name(tag));
         (is_tag && look::is_scrambled(rest.as_bytes(), 5))
             || text.split(['_', '-']).all(has_one_case)
     })
 }
 
-/// Whether a value has an acronym, a version or a counter, as `toJSON2`, `ApiV3` and `lib_js_1` have.
+/// Whether a value has an acronym, a version or a counter: `toJSON2`, `ApiV3`, `lib_js_1`.
 fn has_name_parts(text: &str) -> bool {
     let stem = text.trim_end_matches(|c: char| c.is_ascii_digit());
     text.as_bytes().array_windows().any(|pair: &[u8; 2]| pair.iter().all(u8::is_ascii_uppercase))
@@ -198,10 +200,11 @@ fn is_in_code(before: &[u8], after: &[u8]) -> bool {
 
 fn is_named_harmless(before: &[u8]) -> bool {
     let end = run_start(before, before.len(), REACH, |byte| !byte.is_ascii_alphabetic());
-    let start = run_start(before, end, REACH, |byte| byte.is_ascii_alphabetic());
-    words(&String::from_utf8_lossy(&before[start..end]))
-        .last()
-        .is_some_and(|it| listed(HARMLESS, it))
+    let name =
+        words(&String::from_utf8_lossy(&before[run_start(before, end, REACH, is_token_byte)..end]));
+    name.last().is_some_and(|word| listed(HARMLESS, word))
+        || label::only_describes(&name)
+        || label::is_plain(&name)
 }
 
 /// A cue, and how many lines and words back it stands.

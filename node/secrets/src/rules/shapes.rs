@@ -57,7 +57,8 @@ pub(super) fn url(bytes: &[u8], at: usize) -> Option<Hit<'static>> {
     let password = std::str::from_utf8(&rest[..length]).ok()?;
     let is_word = password.bytes().all(|byte| byte.is_ascii_alphabetic());
     let is_sample = || vocabulary::is_sample_host(&String::from_utf8_lossy(&rest[length + 1..]));
-    if length < 4 || password.as_bytes() == user || look::stands_in(password) {
+    let is_filler = length < 4 || password.as_bytes() == user || password == "x-oauth-basic";
+    if is_filler || look::stands_in(password) {
         return token();
     }
     hit("a password in a URL", colon + 1..colon + 1 + length)

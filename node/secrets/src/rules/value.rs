@@ -98,7 +98,10 @@ impl Value {
         let is_plain = || !in_code && is_literal(value);
         let is_phrase = || look::is_passphrase(value);
         let is_strong = || {
-            let is_generated = value.len() >= 12 && look::is_mixed(value) && !look::is_name(value);
+            let is_generated = value.len() >= if need == Need::Secret { 8 } else { 12 }
+                && look::is_mixed(value)
+                && !look::is_name(value)
+                && !value.contains(['[', '(']);
             let is_variable = in_code && look::is_name(value);
             look::is_random(value) || (look::is_strong(value) && !is_variable) || is_generated
         };
@@ -119,7 +122,9 @@ impl Value {
             Setting::Line => look::is_code,
             _ => |value: &str| look::is_code(value) || value.contains(['[', '{', '`', '"']),
         };
-        looks && !is_code(value) && !look::stands_in(value)
+        looks
+            && (!is_code(value) || (!in_code && look::is_jumbled(value)))
+            && !look::stands_in(value)
     }
 }
 
