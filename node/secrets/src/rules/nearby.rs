@@ -4,10 +4,12 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use memchr::memmem;
+
 use super::search::Search;
 use super::vocabulary::{listed, words};
 use super::{Hit, is_token_byte, label, look, run_end, run_start, tokens, value, within};
-use crate::layers;
+use crate::{REDACTED, layers};
 
 /// How long a value may be. Anything longer is data.
 const LENGTHS: Range<usize> = 8..129;
@@ -114,7 +116,9 @@ fn secret(bytes: &[u8], Range { start, mut end }: Range<usize>) -> Option<Hit<'s
     if !is_likely || (!is_argument && is_named_harmless(before)) {
         return None;
     }
-    let cues = Some(cues(before)).filter(|cues| !cues.is_empty())?;
+    // Redacting shortens a text, and must not bring a word near a value that it was far from.
+    let since = memmem::rfind(before, REDACTED.as_bytes()).map_or(0, |at| at + REDACTED.len());
+    let cues = Some(cues(&before[since..])).filter(|cues| !cues.is_empty())?;
     let decoded = layers::base64_text(text.as_bytes()).and_then(|it| String::from_utf8(it).ok());
     let plain = decoded.as_deref().unwrap_or(text);
     let is_noise = look::is_noise(text.as_bytes());

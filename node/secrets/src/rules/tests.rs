@@ -121,6 +121,7 @@ fn secrets_are_found_in_urls_in_columns_and_near_telling_words() {
         "algoliasearch('SHOP', '«{h32}»')",
         "mysqli_connect($host, $name, '«Old#Oak71»')",
         "Das Passwort für den Server lautet «OldOakTree71».",
+        "password=«{a20}7{s120}» and 'Old#Oak71'",
         "jwt.sign(claims, '«{a32}»')",
         "github commit {h40}, login request req_{a24}, user hash {a32}",
         "const BaseClient_js_1 = login(user, NormalPriority$1);",
