@@ -67,7 +67,13 @@ fn next_run(bytes: &[u8], mut start: usize) -> Option<Range<usize>> {
     {
         start += other + 1;
     }
-    Some(start..run_end(bytes, start + MIN_ENCODED, is_digit))
+    Some(start..long_run_end(bytes, start + MIN_ENCODED, is_digit))
+}
+
+/// [`run_end`] for encoded data, with one branch for every eight bytes.
+pub(super) fn long_run_end(bytes: &[u8], from: usize, test: impl Fn(u8) -> bool) -> usize {
+    let passes = |chunk: &&[u8; 8]| chunk.iter().fold(true, |all, byte| all & test(*byte));
+    run_end(bytes, from + 8 * bytes[from..].as_chunks().0.iter().take_while(passes).count(), test)
 }
 
 /// The text that a run encodes, and all the bytes that encode it, over any further lines.

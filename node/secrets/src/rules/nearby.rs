@@ -14,6 +14,9 @@ use crate::{REDACTED, layers};
 /// How long a value may be. Anything longer is data.
 const LENGTHS: Range<usize> = 8..129;
 
+/// A value this long at the start of a line is a line of encoded data.
+const DATA_LINE: usize = 60;
+
 /// A longer value is no password that a person typed.
 const MAX_PASSWORD: usize = 32;
 
@@ -84,8 +87,9 @@ pub(super) fn find(bytes: &[u8], hits: &mut Vec<Hit<'static>>) {
     // A value without a digit cannot be told from a name.
     while let Some(digit) = bytes[end..].iter().position(u8::is_ascii_digit) {
         let start = run_start(bytes, end + digit, digit, in_value);
-        end = run_end(bytes, end + digit, in_value);
-        if !LENGTHS.contains(&(end - start)) {
+        end = layers::long_run_end(bytes, end + digit, in_value);
+        let is_data = end - start >= DATA_LINE && bytes[..start].ends_with(b"\n");
+        if is_data || !LENGTHS.contains(&(end - start)) {
             continue;
         }
         while known.next_if(|range| range.end <= start).is_some() {}
@@ -106,8 +110,6 @@ fn secret(bytes: &[u8], Range { start, mut end }: Range<usize>) -> Option<Hit<'s
         quoted && matches!(before, [.., b'(', _] | [.., b'(', b'b', _] | [.., b',', b' ', _]);
     let is_hex = text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
     let is_likely = match text.len() {
-        // A line of encoded data.
-        60.. if before.ends_with(b"\n") => false,
         _ if !is_hex => look::has_all_kinds(text) && !is_identifier(text) && !is_escaped(text),
         // Hashes and identifiers in hex are everywhere.
         32 | 40 | 64 => is_argument || before.ends_with(b" "),
