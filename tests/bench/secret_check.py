@@ -132,7 +132,7 @@ def main() -> None:
         user = Sender(folder / "home")
         match sys.argv[1:]:
             case ["samples", *seed]:
-                made_up(user, int(*seed or [1]))
+                made_up(user, int(seed[0]) if seed else 1)
             case ["packages", where]:
                 packages(user, Path(where))
             case ["sessions", where]:

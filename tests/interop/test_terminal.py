@@ -34,3 +34,13 @@ def test_a_large_transfer_has_a_bar_on_a_terminal_only(alice, bob):
     assert re.search(r"Receiving .*/8\.\d\d MiB", on_terminal(bob, "inbox"))
     draft = alice.hnode(*send)["draft"]
     assert alice.run(HNODE, "send", bob.reach, "--draft", draft, "--yes").stderr == ""
+
+
+def test_a_person_lets_a_false_alarm_through(alice, bob):
+    (alice.project / "notes.md").write_text("The fixture has PASSWORD=plum7tree.\n")
+    send = ["send", bob.reach, "Mend the fixture", "--from-file", "notes.md"]
+    refusal = alice.run(HNODE, *send, status=1).stderr
+    draft, finding = (re.search(rf"--{flag} (\w+)", refusal)[1] for flag in ("draft", "allow"))
+    shown = on_terminal(alice, "send", bob.reach, "--draft", draft, "--allow", finding, typed="y\n")
+    assert shown.index("Allowed as false alarms") < shown.index("Send exactly this")
+    assert "plum7tree" in bob.hnode("show", bob.hnode("inbox")["handoffs"][0]["id"])["markdown"]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Hit, run_end};
+use crate::{Hit, known::is_own, run_end};
 
 /// How many layers of JSON inside JSON, or of base64 inside either, are decoded.
 const MAX_NESTING: usize = 4;
@@ -38,7 +38,9 @@ fn nested<'a>(bytes: &[u8], find: Find<'a, '_>, layers: usize) -> Vec<Hit<'a>> {
         from = run.end;
         if let Some((range, text)) = encoded_text(bytes, run) {
             from = range.end;
-            hits.extend(nested(&text, find, layers).first().map(|hit| Hit { range, ..*hit }));
+            let inner = nested(&text, find, layers).into_iter();
+            let gravest = inner.min_by_key(|hit| !is_own(hit.rule));
+            hits.extend(gravest.map(|hit| Hit { range, ..hit }));
         }
     }
     hits
@@ -188,6 +190,8 @@ fn escape(bytes: &[u8]) -> Option<(Option<char>, usize)> {
         [b'\\', b'n', ..] => ('\n', 2),
         [b'\\', b'r', ..] => ('\r', 2),
         [b'\\', b't', ..] => ('\t', 2),
+        [b'\\', b'b', ..] => ('\x08', 2),
+        [b'\\', b'f', ..] => ('\x0c', 2),
         [b'\\', c @ (b'"' | b'\'' | b'\\' | b'/'), ..] => (char::from(*c), 2),
         [b'\\', b'u', rest @ ..] => (hex(rest.get(..4)?)?, 6),
         [b'\\', b'x', b'1', b'b', ..] | [b'\\', b'0', b'3', b'3', ..] => ('\x1b', 4),

@@ -138,10 +138,7 @@ fn the_nodes_own_key_is_known_in_every_common_encoding() {
             each(|byte| format!("{byte:02X}:")),
             each(|byte| format!("\\{byte:03o}")),
             key.escape_ascii().to_string(),
-            serde_json::to_string(&String::from_utf8_lossy(&key))
-                .unwrap()
-                .replace("\\b", "\\u0008")
-                .replace("\\f", "\\u000c"),
+            serde_json::to_string(&String::from_utf8_lossy(&key)).unwrap(),
             dump(|line| format!("{line:02x?} |some text|")),
             dump(|line| {
                 line.chunks_exact(2).map(|it| format!("{:02x}{:02x} ", it[1], it[0])).collect()
@@ -182,7 +179,9 @@ fn the_nodes_own_phrase_and_password_cannot_be_allowed_and_anothers_can() {
     scanner.learn_password("plum-tree-7");
     let numbered: String =
         phrase().split(' ').zip(1..).map(|(w, n)| format!("{n}. {w}\n")).collect();
-    let encoded = [hex::encode("plum-tree-7"), data_encoding::BASE64.encode(b"me:plum-tree-7")];
+    let base64 = |text: &str| data_encoding::BASE64.encode(text.as_bytes());
+    let after_another = base64(&format!("PASSWORD=pear7tree\n{numbered}"));
+    let encoded = [hex::encode("plum-tree-7"), base64("me:plum-tree-7"), after_another];
     for text in [phrase(), numbered, "PASSWORD=plum-tree-7x".into()].iter().chain(&encoded) {
         assert!(is_own(&scanner, text.as_bytes()), "{text}");
     }
