@@ -47,7 +47,7 @@ class Sender(Machine):
 
     def redacted(self, file: Path) -> str:
         draft = self.draft("--from-file", self.notes, "--attach", file, "--redact")
-        return next(Path(draft["path"]).parent.rglob(f"*/{file.name}")).read_text()
+        return next(Path(draft["path"]).parent.glob("part-*")).read_text()
 
     def flagged_by_peers(self) -> dict[str, list[str]]:
         """The files of the current folder in which each scanner finds something."""
