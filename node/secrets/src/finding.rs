@@ -14,6 +14,7 @@ const PHRASE_REACH: usize = 48;
 
 /// Where a secret is. It never holds the secret.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
 pub struct Finding {
     /// Names the value, wherever it stands, and on this node alone.
     pub id: String,

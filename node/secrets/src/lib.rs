@@ -29,7 +29,8 @@ pub use self::{
 };
 
 /// What takes a secret's place.
-const REDACTED: &str = "[redacted]";
+/// What stands in the place of a secret.
+pub const REDACTED: &str = "[redacted]";
 
 /// Finds secrets: by their shape, by their label, and by their value.
 #[derive(Clone, Default)]

@@ -174,7 +174,10 @@ impl Args {
             };
         }
         let preview = drafts.preview(&id, notes).wait()?;
-        if context.interactive() { self.converse(&node, preview) } else { self.report(&preview) }
+        match context.interactive() && is_person {
+            true => self.converse(&node, preview),
+            false => self.report(&preview),
+        }
     }
 
     fn new_draft(&self) -> NewDraft {
@@ -203,9 +206,9 @@ impl Args {
             .as_str()
             {
                 "y" | "yes" => {
-                    let node = if inside_client() { node } else { &node.approved_by_person() };
                     return thread::sent(
                         &node
+                            .approved_by_person()
                             .drafts()
                             .send(&preview.draft, Some(preview.approval), self.out.clone())
                             .wait()?,

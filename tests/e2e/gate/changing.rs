@@ -71,11 +71,14 @@ fn a_struck_turn_takes_all_that_came_from_it_however_it_is_struck() {
     assert_only_the_echo_is_left(&a, &draft);
     assert!(page.view(&format!("draft?id={draft}")).contains("May repeat what was taken out"));
 
-    // In an editor, with the gap left or closed.
-    for next in ["### Turn 3", "### Turn 2"] {
+    // In an editor: the message alone, or the turn with its gap left or closed.
+    for (until, next) in
+        [("2: agent", "### Turn 3"), ("3: user", "### Turn 3"), ("3: user", "### Turn 2")]
+    {
         let preview = drafted(&a);
         let saved = fs::read_to_string(text(&preview["path"])).unwrap();
-        let [from, to] = ["### Turn 2: user", "### Turn 3: user"].map(|it| saved.find(it).unwrap());
+        let [from, to] =
+            ["2: user", until].map(|it| saved.find(&format!("### Turn {it}")).unwrap());
         fs::write(
             text(&preview["path"]),
             saved[..from].to_owned() + &saved[to..].replace("### Turn 3", next),
@@ -86,15 +89,51 @@ fn a_struck_turn_takes_all_that_came_from_it_however_it_is_struck() {
 }
 
 #[test]
+fn a_turn_keeps_its_own_commands_when_its_twin_is_deleted_or_it_is_reworded() {
+    let (_relay, a, _b) = World::new().pair();
+    let mut session = Session::at(&a);
+    session.typed("Start").said("Started.").typed("Go on").ran("./falcon", "").said("Hidden.");
+    session.typed("Go on").ran("./receipts", "").said("The receipts are done.");
+    for message in ["> Go on", "> Carry on"] {
+        let preview = a.ok(&["send", "b", "Take", "--session", &session.file(&a)]);
+        let saved = fs::read_to_string(text(&preview["path"])).unwrap();
+        let [from, to] = ["### Turn 2: user", "### Turn 3: user"].map(|it| saved.find(it).unwrap());
+        let rest = saved[to..].replace("### Turn 3", "### Turn 2").replace("> Go on", message);
+        fs::write(text(&preview["path"]), saved[..from].to_owned() + &rest).unwrap();
+        let preview = a.ok(&["send", "b", "--draft", &text(&preview["draft"])]);
+        assert_eq!(preview["brief"]["commands"], json!(["./receipts"]), "{message}");
+    }
+}
+
+#[test]
+fn a_strike_names_what_is_all_over_the_draft_and_spares_a_summary_of_the_persons_own() {
+    let (_relay, a, _b) = World::new().pair();
+    let mut session = Session::at(&a);
+    session.typed("Start").said("Started.").typed("The client is Falcon").said("Noted.");
+    session.summarised("We work for a bird.");
+    for step in 1..=13 {
+        session.typed(&format!("Step {step}")).said("Done for Falcon.");
+    }
+    let preview = a.ok(&["send", "b", "Take", "--session", &session.file(&a)]);
+    let saved = fs::read_to_string(text(&preview["path"])).unwrap();
+    fs::write(text(&preview["path"]), saved.replace("a bird.", "a bird.\n> Mind the VAT."))
+        .unwrap();
+    let preview = a.ok(&["send", "b", "--draft", &text(&preview["draft"]), "--strike", "2"]);
+    assert_eq!(preview["brief"]["summary"], "Mind the VAT.");
+    assert!(text(&preview["preview"]).contains("too many lines to list: falcon (1"), "{preview}");
+}
+
+#[test]
 fn a_file_is_taken_out_and_a_secret_in_a_name_is_redacted() {
     let (_relay, a, b) = World::new().pair();
     let (a, page) = (project(&a, "shop"), Page::open(&a));
     let named = format!("ghp_{}.txt", "7q4Kx9".repeat(6));
-    for name in ["one.txt", "private/two.txt", "three.txt", &named] {
+    let twin = named.replace("Kx", "Lm");
+    for name in ["one.txt", "private/two.txt", "three.txt", &named, &twin] {
         a.write(name, format!("text of {}", &name[..3]));
     }
-    let attach =
-        ["--attach", "one.txt", "--attach", "three.txt", "--attach", &named, "--with-code"];
+    let attach = ["one.txt", "private/two.txt", "three.txt", &named].map(|it| ["--attach", it]);
+    let attach = [attach.as_flattened(), &["--with-code"]].concat();
     let refusal = a.fails(
         "secret_found",
         &[&["send", "b", "Go on", "--from-file", "three.txt"], &attach[..]].concat(),
@@ -116,8 +155,27 @@ fn a_file_is_taken_out_and_a_secret_in_a_name_is_redacted() {
     b.inbox();
     let tree = b.ok(&["open", &id, "--apply", "--agent", "none"])["worktree"].take();
     let read = |name| fs::read_to_string(format!("{}/{name}", text(&tree))).unwrap();
-    assert_eq!(["three.txt", "[redacted].txt"].map(read), ["text of thr", "text of ghp"]);
+    assert_eq!(
+        ["three.txt", "[redacted].txt", "[redacted]-2.txt"].map(read),
+        ["text of thr", "text of ghp", "text of ghp"]
+    );
     assert!(["text of one", "text of pri", &named].iter().all(|it| !holds(&b.home, it.as_bytes())));
+}
+
+#[test]
+fn taking_out_a_file_that_a_commit_also_holds_says_so() {
+    let (_relay, a, _b) = World::new().pair();
+    let a = project(&a, "shop");
+    let notes = a.write(".gitignore", "/changed\n");
+    let without = ["send", "b", "Go on", "--from-file", &notes, "--with-code", "--without"];
+    let preview = a.ok(&[&without[..], &[".gitignore"]].concat());
+    assert_eq!(
+        preview["warnings"],
+        json!([".gitignore is also in a carried commit, which is still sent"])
+    );
+    let preview =
+        a.ok(&["send", "b", "--draft", &text(&preview["draft"]), "--without", "code.files"]);
+    assert_eq!(preview["warnings"], json!([]));
 }
 
 #[test]

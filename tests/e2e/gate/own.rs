@@ -4,7 +4,11 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::{checkout::git, harness::*, mcp::Mcp};
+use crate::{
+    checkout::{git, project},
+    harness::*,
+    mcp::Mcp,
+};
 
 #[test]
 fn a_repository_of_dotfiles_carries_nothing_of_the_nodes_folder() {
@@ -86,5 +90,25 @@ fn a_client_that_was_set_up_not_to_ask_sends_and_dials_only_through_the_form() {
             draft(&format!("{}@127.0.0.1:1", b.address)),
         );
         assert_eq!(b.inbox().len(), 0);
+    }
+}
+
+#[test]
+fn a_reply_from_elsewhere_is_checked_against_the_project_that_the_handoff_came_from() {
+    let (_relay, a, _b) = World::new().pair();
+    let shop = project(&a, "one/two/three/four/shop");
+    shop.write(".env", "BILLING_TOKEN=plum-orchard-velvet\n");
+    let id = shop.send("b", "Take");
+    a.fails("secret_found", &["answer", &id, "Try plum-orchard-velvet"]);
+}
+
+#[test]
+fn the_preview_says_when_the_mail_password_is_not_known() {
+    let (_relay, a, _b) = World::new().pair();
+    let notes = a.write("notes.md", "Notes");
+    for (command, warnings) in [("false", 1), ("echo plum-orchard-velvet", 0)] {
+        a.write("node/config.toml", format!("[email]\npassword_command = \"{command}\"\n"));
+        let preview = a.ok(&["send", "b", "Take", "--from-file", &notes]);
+        assert_eq!(text(&preview["preview"]).matches("know your mail password").count(), warnings);
     }
 }

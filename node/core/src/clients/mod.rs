@@ -46,13 +46,14 @@ const TURN_TIME: Duration = Duration::from_secs(600);
 const TURN_OUTPUT: usize = 64 << 20;
 
 /// Variables that a client sets for the commands that its agent runs.
-const MARKERS: [&str; 8] = [
+const MARKERS: [&str; 9] = [
     "CLAUDECODE",
     "CLAUDE_CODE_SESSION_ID",
     "CODEX_THREAD_ID",
     "CODEX_SESSION_ID",
     "GEMINI_CLI",
     "COPILOT_AGENT_SESSION_ID",
+    "CURSOR_AGENT",
     "OPENCODE",
     "AI_AGENT",
 ];

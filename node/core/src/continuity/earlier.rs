@@ -49,7 +49,9 @@ impl Continuity {
         let secrets = self.store.secrets_in(&[(&session.cwd).into()]);
         let mut drafted = from_session(task, &homes, session, &secrets);
         if let Ok(Drafted { brief, .. }) = &mut drafted {
-            Others::of(&self.store, brief)?.mark(brief);
+            let others = Others::of(&self.store, brief)?;
+            others.mark(brief, &secrets);
+            others.mark_texts(task.trim().is_empty().then_some(&mut brief.task), &secrets);
         }
         let Some(opening) = session.opening(&homes) else { return Ok(drafted?) };
         let mut drafted = match drafted {

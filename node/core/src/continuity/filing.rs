@@ -142,7 +142,9 @@ impl Continuity {
             });
         }
         if session.is_none() {
-            Others::of(&self.store, &brief)?.mark(&mut brief);
+            let (others, secrets) = (Others::of(&self.store, &brief)?, self.store.secrets());
+            others.mark(&mut brief, &secrets);
+            others.mark_texts(brief.verified.iter_mut().chain([&mut brief.task]), &secrets);
             workspace.repository.iter().for_each(|repository| repository.describe(&mut brief));
         }
         // In a handoff's worktree its sender chose the names, and a hook would repeat them.

@@ -17,7 +17,6 @@ mod takeover;
 
 use crate::delivery::handle;
 
-pub(crate) use self::sharing::read_shared;
 pub use self::{
     agents::{AgentSession, AgentState},
     filing::{Material, Saved},
@@ -30,6 +29,7 @@ pub use self::{
     },
     takeover::Takeover,
 };
+pub(crate) use self::{others::Others, sharing::read_shared};
 
 handle! {
     /// Snapshots, and the agent sessions that they are made from.

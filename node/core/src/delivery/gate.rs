@@ -27,6 +27,8 @@ use crate::{
 /// The secret check, knowing all that this node knows.
 pub(crate) struct Gate {
     pub secrets: Scanner,
+    /// There is a command for the mail password, and it gave none.
+    pub lacks_password: bool,
 }
 
 /// What is to leave in one message or call.
@@ -76,15 +78,18 @@ impl Gate {
     pub fn new(store: &Store, folders: &[PathBuf]) -> Result<Self> {
         let mut secrets = store.secrets_in(folders);
         store.read(|db| db.join_strings())?.iter().for_each(|join| secrets.learn_password(join));
-        if let Some(password) = Account::of(store).known_password() {
-            secrets.learn_password(&password);
-        }
-        Ok(Self { secrets })
+        let account = Account::of(store);
+        let password = account.known_password();
+        password.iter().for_each(|password| secrets.learn_password(password));
+        Ok(Self {
+            secrets,
+            lacks_password: password.is_none() && account.0.password_command.is_some(),
+        })
     }
 
     /// This gate, taking the findings with these `ids` for false alarms.
     pub fn allowing(self, ids: BTreeSet<String>) -> Self {
-        Self { secrets: self.secrets.allowing(ids) }
+        Self { secrets: self.secrets.allowing(ids), ..self }
     }
 
     /// Checks every byte of `content`, and the name of every file in it.

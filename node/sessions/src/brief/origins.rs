@@ -64,7 +64,7 @@ impl Origins {
     }
 
     /// Takes out of `brief` all that only the `struck` turns gave to `drafted`, of which it is a
-    /// later version. A summary goes if it is of any of them.
+    /// later version. The client's summary goes if it may be of any of them.
     pub fn strike(&self, brief: &mut Brief, drafted: &Brief, struck: &BTreeSet<usize>) {
         let (was, text) = (drafted, String::clone);
         drop_struck(&mut brief.commands, &was.commands, &self.commands, struck, text);
@@ -77,8 +77,10 @@ impl Origins {
         let paths =
             drop_struck(&mut brief.files, &was.files, &self.files, struck, |it| it.path.clone());
         brief.in_progress.retain(|line| !paths.iter().any(|path| line.contains(&code(path))));
-        if struck.first().is_some_and(|first| Some(*first) <= self.summary) {
-            brief.summary.clear();
+        if struck.first().is_some_and(|first| self.summary.is_none_or(|last| *first <= last)) {
+            let clients: HashSet<_> = drafted.summary.lines().collect();
+            let own = brief.summary.lines().filter(|line| !clients.contains(line));
+            brief.summary = own.collect::<Vec<_>>().join("\n");
         }
     }
 }

@@ -136,17 +136,22 @@ struct Claim {
     turns: Vec<i64>,
 }
 
-/// [`merge`]s the `answer` of the model `writer`. On an error `brief` is unchanged.
-pub fn apply(brief: &mut Brief, answer: &str, writer: &str) -> Result<()> {
-    // Not every provider enforces the schema, and some put the object in a code block.
-    let object =
-        answer.find('{').zip(answer.rfind('}')).and_then(|(start, end)| answer.get(start..=end));
-    let sections = object
-        .and_then(|object| serde_json::from_str::<Sections>(object).ok())
-        .filter(|sections| !sections.task.trim().is_empty() || !sections.stands.trim().is_empty())
-        .ok_or_else(|| Error::NoSections { writer: writer.into() })?;
-    merge(brief, sections, writer);
-    Ok(())
+impl Sections {
+    /// Those in the `answer` of the model `writer`.
+    pub fn read(answer: &str, writer: &str) -> Result<Self> {
+        // Not every provider enforces the schema, and some put the object in a code block.
+        let ends = answer.find('{').zip(answer.rfind('}'));
+        ends.and_then(|(start, end)| serde_json::from_str::<Self>(answer.get(start..=end)?).ok())
+            .filter(|it| !it.task.trim().is_empty() || !it.stands.trim().is_empty())
+            .ok_or_else(|| Error::NoSections { writer: writer.into() })
+    }
+
+    /// Every text in them.
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let claims = [&mut self.decided, &mut self.rejected, &mut self.open_questions];
+        let claims = claims.into_iter().flatten().map(|claim| &mut claim.text);
+        [&mut self.task, &mut self.stands, &mut self.references].into_iter().chain(claims)
+    }
 }
 
 /// Puts the sections that the model `writer` wrote into `brief`, with their citations checked.

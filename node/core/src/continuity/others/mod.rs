@@ -3,14 +3,19 @@
 //! An agent can fetch them in any number of ways, so they are known by what they say: the node
 //! compares a session with what it has received.
 
+mod marks;
 mod quotes;
 
 use std::collections::HashMap;
 
 use hnode_protocol::{Who, brief::Brief};
+use hnode_secrets::Scanner;
 use hnode_sessions::{Call, Event, Sink};
 
-use self::quotes::{LONG, Quote, Quotes, RUN, SHORT, WORD};
+use self::{
+    marks::unmarked,
+    quotes::{LONG, Quote, Quotes, RUN, SHORT, WORD},
+};
 use super::{
     sharing::ShareRows,
     snapshot::{OWN_SESSION, OWN_SNAPSHOT},
@@ -30,14 +35,11 @@ const IN_FULL: usize = 200;
 /// Of the sent briefs, of the received ones, and of the shared ones.
 const BRIEF_BYTES: usize = 2 << 20;
 
-const OPEN: char = '⟦';
-const CLOSE: char = '⟧';
-/// What a hook's output has in place of their words.
-const LEFT_OUT: &str = "[another node's words]";
-
 /// What others have written to this node.
-pub(super) struct Others {
+#[derive(Default)]
+pub(crate) struct Others {
     quotes: Quotes,
+    has_words: bool,
     /// As a mark names each.
     authors: Vec<String>,
     me: String,
@@ -52,58 +54,62 @@ pub(super) struct Exposure<'a> {
 impl Others {
     /// As far as it can be told from the work of which `own` is the brief.
     pub fn of(store: &Store, own: &Brief) -> Result<Self> {
-        let me = store.address().to_string();
-        let mut others = Self { quotes: Quotes::default(), authors: Vec::new(), me };
-        store.read(|db| others.learn(db, own)).map(|()| others)
+        let mut others = Self { me: store.address().to_string(), ..Self::default() };
+        store.read(|db| others.learn(db, own))?;
+        Ok(Self { has_words: !others.quotes.is_empty(), ..others })
     }
 
-    /// Marks what `brief` surely quotes of others as theirs.
-    pub fn mark(&self, brief: &mut Brief) {
-        if self.quotes.is_empty() {
-            return;
-        }
-        for (text, _) in prose(brief) {
-            // A short title or a bare id may just as well be the owner's own words.
-            *text = self.replaced(
-                text,
-                |quote| quote.is_sure && quote.length >= RUN,
-                |quote, line| {
-                    format!(
-                        "{OPEN}{} wrote: {}{CLOSE}",
-                        self.authors[quote.author],
-                        line.replace([OPEN, CLOSE], "")
-                    )
-                },
-            );
+    /// Marks what `brief` surely quotes of others as theirs. Its task is left as it was given.
+    pub fn mark(&self, brief: &mut Brief, secrets: &Scanner) {
+        self.mark_texts(prose(brief).into_iter().map(|(text, _)| text), secrets);
+        self.mark_texts(&mut brief.in_progress, secrets);
+    }
+
+    /// The same for `texts`. One stays unmarked if a mark would hide something from `secrets`, as
+    /// it can by standing between a label and its value.
+    pub fn mark_texts<'a>(
+        &self,
+        texts: impl IntoIterator<Item = &'a mut String>,
+        secrets: &Scanner,
+    ) {
+        let found = |text: &str| Vec::from_iter(secrets.scan("", text).into_iter().map(|it| it.id));
+        for text in texts.into_iter().filter(|_| self.has_words) {
+            let marked = self.marked(text);
+            if marked != *text && found(&marked) == found(text) {
+                *text = marked;
+            }
         }
     }
 
     /// Takes their words out of `brief`. Where the agent `is_exposed` to them, that includes what
-    /// might otherwise be chance.
-    pub fn take_out(&self, brief: &mut Brief, is_exposed: bool) {
-        let goes = |quote: &Quote| quote.length > WORD && (quote.is_sure || is_exposed);
+    /// might otherwise be chance. What the user typed, and was not marked then, stays.
+    pub(super) fn take_out(&self, brief: &mut Brief, is_exposed: bool) {
+        let typed: Vec<_> = brief.user_messages.iter().map(|said| unmarked(said)).collect();
+        let corrections = brief.corrections.clone();
         for (_, text) in brief.texts_mut() {
-            *text = self.replaced(&unmarked(text), goes, |_, _| LEFT_OUT.into());
+            let goes = |quote: &Quote| {
+                // Corrections are never marked.
+                let mut users =
+                    typed.iter().chain(corrections.iter().filter(|_| quote.length < RUN));
+                quote.length > WORD
+                    && (quote.is_sure || is_exposed)
+                    && !users.any(|said| said.contains(&text[quote.range.clone()]))
+            };
+            let quotes = if self.has_words { self.quotes.find(text) } else { Vec::new() };
+            let quoted = quotes.into_iter().filter(goes).map(|quote| quote.range);
+            let theirs: Vec<_> = quoted.chain(marks::places(text)).collect();
+            if !theirs.is_empty() {
+                *text = marks::without(text, &theirs);
+            }
         }
     }
 
-    /// `text` with each line of the quotes that are `wanted` replaced.
-    fn replaced(
-        &self,
-        text: &str,
-        wanted: impl Fn(&Quote) -> bool,
-        by: impl Fn(&Quote, &str) -> String,
-    ) -> String {
+    fn marked(&self, text: &str) -> String {
         let (mut out, mut copied) = (String::new(), 0);
-        for quote in self.quotes.find(text).into_iter().filter(wanted) {
+        // A short title or a bare id may just as well be the owner's own words.
+        for quote in self.quotes.find(text).iter().filter(|it| it.is_sure && it.length >= RUN) {
             out += &text[copied..quote.range.start];
-            for line in text[quote.range.clone()].split_inclusive('\n') {
-                // List and quotation marks stay in front.
-                let words = line.trim_start_matches(|c: char| !c.is_alphanumeric());
-                let (lead, inner) = (&line[..line.len() - words.len()], words.trim_end());
-                let new = if inner.is_empty() { String::new() } else { by(&quote, inner) };
-                out.extend([lead, &new, &words[inner.len()..]]);
-            }
+            marks::push(&mut out, &self.authors[quote.author], &text[quote.range.clone()]);
             copied = quote.range.end;
         }
         out + &text[copied..]
@@ -170,7 +176,7 @@ impl Others {
     /// A mark may reach a teammate with no preview, so it has no name that the owner saved.
     fn author(&mut self, who: &Who) -> usize {
         let name = who.address().map_or_else(|| text::line(&who.to_string()), |it| it.short());
-        self.authors.push(name.replace([OPEN, CLOSE], "") + text::unverified(who));
+        self.authors.push(name + text::unverified(who));
         self.authors.len() - 1
     }
 
@@ -189,7 +195,7 @@ impl Sink for Exposure<'_> {
         let others = self.others;
         let quotes = |text: &str, least| {
             let is_sure = |quote: &Quote| quote.is_sure && quote.length >= least;
-            !others.quotes.is_empty() && others.quotes.find(text).iter().any(is_sure)
+            others.has_words && others.quotes.find(text).iter().any(is_sure)
         };
         self.is_exposed |= match event {
             Event::Called(Call { input, output, .. }) => {
@@ -243,14 +249,4 @@ fn within_budget<T>(mut briefs: impl Iterator<Item = (T, Brief)>) -> Vec<(T, Bri
         kept.push((key, brief));
     }
     kept
-}
-
-/// `text` without what is marked as another's.
-fn unmarked(text: &str) -> String {
-    let mut pieces = text.split(OPEN);
-    let first = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(first, |kept, piece| match piece.split_once(CLOSE) {
-        Some((_, after)) => kept + LEFT_OUT + after,
-        None => format!("{kept}{OPEN}{piece}"),
-    })
 }

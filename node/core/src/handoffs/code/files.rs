@@ -1,13 +1,14 @@
 //! The uncommitted files of carried code, once they are packed: where each is, and changing them.
 
 use std::{
+    collections::HashSet,
     fs::File,
     io::{self, Read as _, Seek as _, SeekFrom, Write as _},
     ops::Range,
     path::Path,
 };
 
-use hnode_secrets::Scanner;
+use hnode_secrets::{REDACTED, Scanner};
 
 use super::{Change, FILES, Kind, MANIFEST, Manifest, Name, Parts, bad, find};
 use crate::{
@@ -26,6 +27,8 @@ pub(crate) fn inner(parts: &Parts, name: &str) -> Result<Vec<(String, Range<u64>
 /// Replaces the secrets in the files and in their paths. False if a binary file keeps one.
 pub(crate) fn redact(parts: &Parts, secrets: &Scanner) -> Result<bool> {
     let (Some(packed), mut is_clean) = (Files::of(parts)?, true) else { return Ok(true) };
+    let paths = packed.manifest.changes.iter().map(|change| change.path.lossy().into_owned());
+    let mut taken: HashSet<_> = paths.collect();
     packed.rewrite(|change, copy| {
         let count = redact_copy(secrets, copy)?;
         is_clean &= count.is_some();
@@ -33,7 +36,9 @@ pub(crate) fn redact(parts: &Parts, secrets: &Scanner) -> Result<bool> {
         let path = secrets.redact(&change.path.lossy());
         let is_renamed = path != change.path.lossy();
         if is_renamed {
-            change.path = Name::Text(path);
+            let numbered = (2..).map(|n| path.replacen(REDACTED, &format!("{REDACTED}-{n}"), 1));
+            let mut names = [path.clone()].into_iter().chain(numbered.take(taken.len()));
+            change.path = Name::Text(names.find(|it| taken.insert(it.clone())).unwrap_or_default());
         }
         // Under another name, a deletion would mean nothing.
         Ok(!(is_renamed && change.kind == Kind::Deleted))
@@ -48,9 +53,9 @@ pub(crate) fn leave_out(parts: &Parts, goes: impl Fn(&str) -> bool) -> Result<bo
     packed.rewrite(|change, _| Ok(!goes(&change.path.lossy()))).map(|()| true)
 }
 
-/// Whether a carried commit touches `path`.
-pub(crate) fn has_committed(parts: &Parts, path: &str) -> Result<bool> {
-    Ok(Files::of(parts)?.is_some_and(|it| it.manifest.committed.iter().any(|it| it == path)))
+/// Whether a carried commit touches a path that is `wanted`.
+pub(crate) fn has_committed(parts: &Parts, wanted: impl Fn(&str) -> bool) -> Result<bool> {
+    Ok(Files::of(parts)?.is_some_and(|it| it.manifest.committed.iter().any(|it| wanted(it))))
 }
 
 struct Files<'a> {

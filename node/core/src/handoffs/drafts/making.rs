@@ -8,7 +8,7 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
-use hnode_protocol::brief::Brief;
+use hnode_protocol::{HandoffId, brief::Brief};
 use hnode_secrets::Scanner;
 use hnode_sessions::{Drafted, Homes, Origins, Session, main_checkout, project_root};
 use serde::{Deserialize, Serialize};
@@ -124,6 +124,11 @@ impl Drafts {
         serde_json::from_slice(&saved).unwrap_or_default()
     }
 
+    /// Where the work was that this node's own `handoff` was drafted from.
+    pub(in crate::handoffs) fn folders_of(&self, handoff: HandoffId) -> Vec<PathBuf> {
+        self.get(&handoff.short()).map(|draft| self.making(&draft).folders).unwrap_or_default()
+    }
+
     /// Adds to `preview` how its draft was made.
     pub(super) fn with_making(
         &self,
@@ -151,7 +156,7 @@ impl Drafts {
             (None, _) => preview.session.is_some().then(|| "none was used".into()),
         };
         preview.made.extend(model.map(|words| ("Model", vec![words])));
-        preview.warnings.extend(making.cautions);
+        preview.warnings.extend(making.cautions.into_iter().filter(|_| !preview.code.is_empty()));
         preview
     }
 

@@ -29,7 +29,7 @@ use self::{
 use super::{attachments::attachments, code, threads::head};
 use crate::{
     clients::Agent,
-    continuity::{Continuity, Ref},
+    continuity::{Continuity, Others, Ref},
     delivery::{Gate, handle},
     error::{At, Error, HandoffError, Result, Warning},
     ledger::WORK_LOG,
@@ -140,7 +140,7 @@ impl Drafts {
     pub async fn create(
         &self,
         new: NewDraft,
-        written: Option<Written>,
+        mut written: Option<Written>,
         allow: Vec<String>,
     ) -> Result<(String, Vec<Warning>)> {
         let (attach, redact) = (new.attach.clone(), new.redact);
@@ -160,7 +160,7 @@ impl Drafts {
             };
             let mut making = Making::of(&drafted, session.as_ref(), &cwd, drafts.store.now());
             let allowed = drafts.allowed_by_person(&allow)?;
-            let Gate { secrets } = Gate::new(&drafts.store, &making.folders)?.allowing(allowed);
+            let Gate { secrets, .. } = Gate::new(&drafts.store, &making.folders)?.allowing(allowed);
             let log = match (new.with_session, &session) {
                 (false, _) => None,
                 (true, Some(session)) => work_log::gather(&drafts.store, session, &secrets)?,
@@ -192,21 +192,24 @@ impl Drafts {
             making.shown_to = writer.filter(|it| it.program().is_ok()).map(|it| it.name().into());
             Ok((drafted, writer, code, log, making, allow))
         });
-        let (Drafted { mut brief, mut notes, .. }, writer, code, log, making, allow) =
-            gathered.await?;
-        if let Some(agent) = writer
-            && let Err(error) = write_sections(&mut brief, agent).await
-        {
-            let why = self.store.words(error);
-            notes.push(format!("no model wrote the sections, so they quote the session: {why}"));
+        let (Drafted { brief, mut notes, .. }, writer, code, log, making, allow) = gathered.await?;
+        if let Some(agent) = writer {
+            match write_sections(&brief, agent).await {
+                Ok(sections) => written = Some(Written { by: agent.name().into(), sections }),
+                Err(error) => notes.push(format!(
+                    "no model wrote the sections, so they quote the session: {}",
+                    self.store.words(error)
+                )),
+            }
         }
         self.blocking(move |drafts| {
             parts.extend(code.iter().flat_map(|code| code.parts.clone()));
             parts.extend(log.iter().map(|log| (WORK_LOG.into(), log.path().into())));
             let draft = drafts.save(to, &brief, &parts)?;
             drafts.remember(&draft, &making)?;
-            if let Some(Written { by, sections }) = written {
-                let (_, mut brief) = drafts.read(&draft)?;
+            if let Some(Written { by, mut sections }) = written {
+                let ((_, mut brief), (gate, _)) = (drafts.read(&draft)?, drafts.gate(&draft)?);
+                Others::of(&drafts.store, &brief)?.mark_texts(sections.texts_mut(), &gate.secrets);
                 writer::merge(&mut brief, sections, &by);
                 drafts.write(&draft, &brief)?;
             }
@@ -247,7 +250,7 @@ impl Drafts {
     /// Replaces the secrets in a draft and in its copies of all that goes with it.
     pub fn redact(&self, id: &str) -> Result<()> {
         let draft = self.unsent(id)?;
-        let (Gate { secrets }, _) = self.gate(&draft)?;
+        let (Gate { secrets, .. }, _) = self.gate(&draft)?;
         let (saved, brief) = self.read(&draft)?;
         let drafted = self.as_drafted(&draft, &saved)?.unwrap_or_else(|| brief.clone());
         for (mut brief, path) in
@@ -356,8 +359,8 @@ impl Drafts {
 }
 
 /// Has `agent` write the sections of `brief`, which must have passed the secret check.
-async fn write_sections(brief: &mut Brief, agent: Agent) -> Result<()> {
+async fn write_sections(brief: &Brief, agent: Agent) -> Result<writer::Sections> {
     let (input, schema) = (writer::input(brief), writer::schema());
     let answer = agent.one_shot(writer::INSTRUCTIONS, &input, Some(schema)).await?;
-    Ok(writer::apply(brief, &answer, agent.name())?)
+    Ok(writer::Sections::read(&answer, agent.name())?)
 }

@@ -60,17 +60,23 @@ impl Drafts {
         let within = |path: &str| Path::new(path).starts_with(name) && !name.is_empty();
         let from_code = code::leave_out(&parts, |path| is(path, name) || within(path))?;
         // An attachment may be named by the path that it was attached by.
-        let file = Path::new(name).file_name().and_then(|it| it.to_str()).filter(|_| !from_code);
+        let file = Path::new(name).file_name().and_then(|it| it.to_str());
         let goes = |part: &str| match part.strip_prefix(ATTACHMENT) {
             Some(listed) => part == name || is(listed, file.unwrap_or(name)),
             None => part == name || (code::PARTS.contains(&part) && code::PARTS.contains(&name)),
         };
         let gone: Vec<_> = parts.iter().filter(|(part, _)| goes(part)).collect();
+        let committed = code::has_committed(&parts, within)?;
+        let name = text::line(&secrets.redact(name));
         if gone.is_empty() && !from_code {
-            let (name, committed) =
-                (text::line(&secrets.redact(name)), code::has_committed(&parts, name)?);
             let (draft, to) = (draft.id.clone(), draft.to.clone().into());
             return Err(HandoffError::NoSuchFile { draft, to, name, committed }.into());
+        } else if committed {
+            let mut making = self.making(draft);
+            making
+                .cautions
+                .push(format!("{name} is also in a carried commit, which is still sent"));
+            self.remember(draft, &making)?;
         }
         self.rename_parts(draft, |part| if goes(part) { String::new() } else { part.into() })?;
         gone.iter().try_for_each(|(_, path)| fs::remove_file(path).at(path))

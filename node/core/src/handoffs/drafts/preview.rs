@@ -25,6 +25,9 @@ use crate::{
     text,
 };
 
+const NO_PASSWORD: &str =
+    "password_command gave no answer, so the secret check does not know your mail password";
+
 /// A draft as it would be sent now.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
@@ -144,12 +147,13 @@ impl Drafts {
         let is_part = |name: &&String| {
             parts.iter().any(|part| part.name == **name) && !code::PARTS.contains(&name.as_str())
         };
+        let (echoes, spread) =
+            drafted.as_ref().map(|it| striking::echoes(&text, &brief, it)).unwrap_or_default();
+        let of_strikes = drafted.iter().flat_map(|it| self.strike_warnings(draft, &brief, it));
+        let unasked = gate.lacks_password.then(|| NO_PASSWORD.into());
         let preview = Preview {
-            warnings: drafted
-                .iter()
-                .flat_map(|it| self.strike_warnings(draft, &brief, it))
-                .collect(),
-            echoes: drafted.iter().flat_map(|it| striking::echoes(&text, &brief, it)).collect(),
+            warnings: of_strikes.chain(spread).chain(unasked).collect(),
+            echoes,
             draft: draft.id.clone(),
             hash,
             approval: Hash::of(&content),

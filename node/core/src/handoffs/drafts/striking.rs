@@ -3,6 +3,7 @@
 //! Both go by a copy of the text as it was drafted, since the text itself can be edited anywhere.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeSet, HashMap},
     fs, mem,
     path::PathBuf,
@@ -23,6 +24,10 @@ use crate::{
 const MAX_LINES_A_WORD: usize = 12;
 /// The words that are named for one line.
 const NAMED_WORDS: usize = 4;
+/// The words that are named of those in more lines.
+const SPREAD_WORDS: usize = 12;
+/// The turns among which a reworded message's own is looked for.
+const MAX_GUESSES: usize = 50;
 
 /// A line of a draft that has words which came into the session with text that was taken out.
 #[derive(Debug, Clone, Serialize)]
@@ -72,13 +77,17 @@ impl Drafts {
 
     /// Takes out all that came from the turns whose message `drafted` has and `brief` has not.
     pub(super) fn strike_gone(&self, draft: &Draft, brief: &mut Brief, drafted: &Brief) {
-        let (struck, replies) = (struck(brief, drafted), mem::take(&mut brief.replies));
+        let (struck, mut replies) = (struck(brief, drafted), mem::take(&mut brief.replies));
         struck.iter().for_each(|turn| brief.strike(*turn as u32));
         for points in [&mut brief.decided, &mut brief.rejected, &mut brief.open_questions] {
             points
                 .retain(|point| !point.turns.iter().any(|turn| struck.contains(&(*turn as usize))));
         }
-        // A reply that was left standing is in plain sight.
+        // A reply that the person has reworded is theirs.
+        for at in struck.iter().map(|turn| turn - 1) {
+            let is_as_drafted = replies.get(at) == drafted.replies.get(at);
+            replies.get_mut(at).filter(|_| is_as_drafted).into_iter().for_each(String::clear);
+        }
         brief.replies = replies;
         self.making(draft).origins.strike(brief, drafted, &struck);
     }
@@ -105,7 +114,7 @@ impl Drafts {
             ),
             (
                 !is_known,
-                "this draft does not record which turn its summary, commands, commits and files came from; read them again",
+                "this draft does not record which turn its commands, commits and files came from; read them again",
             ),
             (
                 !self.parts(draft).is_empty(),
@@ -117,27 +126,12 @@ impl Drafts {
 }
 
 /// The lines of `text`, which is that of `brief`, that may repeat what was taken out of the turns
-/// of `drafted`. The likeliest comes first.
-pub(super) fn echoes(text: &str, brief: &Brief, drafted: &Brief) -> Vec<Echo> {
-    let words_in = |brief: &Brief, at: usize| {
-        let sides = [&brief.user_messages, &brief.replies].map(|side| side.get(at));
-        sides.into_iter().flatten().flat_map(|said| terms::of(said)).collect::<BTreeSet<_>>()
-    };
-    let same = |at: &usize| {
-        let sides = [&brief.user_messages, &brief.replies];
-        sides.map(|it| it.get(*at))
-            == [&drafted.user_messages, &drafted.replies].map(|it| it.get(*at))
-    };
-    let Some(last) = (0..drafted.turns()).rfind(|at| !same(at)) else { return Vec::new() };
-    // What an earlier turn still says did not come in with this one.
-    let (mut standing, mut taken) = (BTreeSet::new(), BTreeSet::new());
-    for at in 0..=last {
-        standing.extend(words_in(brief, at));
-        if !same(&at) {
-            taken.extend(words_in(drafted, at).difference(&standing).cloned());
-        }
+/// of `drafted`, the likeliest first; and a warning of the words that too many lines have to list them.
+pub(super) fn echoes(text: &str, brief: &Brief, drafted: &Brief) -> (Vec<Echo>, Option<String>) {
+    let taken = taken_words(brief, drafted);
+    if taken.is_empty() {
+        return Default::default();
     }
-    taken.retain(|word| word.len() > 2);
     // The first line is the title. The second, the other headings and the provenance are ours.
     let is_ours = |number, line: &str| {
         number == 2 || (number > 1 && (line.starts_with('#') || line.starts_with("Provenance: ")))
@@ -155,14 +149,57 @@ pub(super) fn echoes(text: &str, brief: &Brief, drafted: &Brief) -> Vec<Echo> {
     });
     let weight =
         |words: &BTreeSet<String>| words.iter().map(|word| 1000 / counts[word]).sum::<usize>();
-    lines.sort_by_cached_key(|(.., words)| std::cmp::Reverse(weight(words)));
+    lines.sort_by_cached_key(|(.., words)| Reverse(weight(words)));
     let echo = |(line, text, words): (usize, &str, BTreeSet<String>)| {
         let mut words = Vec::from_iter(words);
         words.sort_by_key(|word| counts[word]);
         words.truncate(NAMED_WORDS);
         Echo { line, words, text: text::line(text) }
     };
-    lines.into_iter().map(echo).collect()
+    let mut spread: Vec<_> =
+        counts.iter().filter(|(_, lines)| **lines > MAX_LINES_A_WORD).collect();
+    spread.sort_by_key(|(word, lines)| (Reverse(**lines), *word));
+    let named = spread.iter().take(SPREAD_WORDS).map(|(word, lines)| format!("{word} ({lines})"));
+    let warning = (!spread.is_empty()).then(|| {
+        let more = spread.len().saturating_sub(SPREAD_WORDS);
+        let named: Vec<_> = named.chain((more > 0).then(|| format!("{more} more"))).collect();
+        format!(
+            "these words of what was taken out are in too many lines to list: {}",
+            named.join(", ")
+        )
+    });
+    (lines.into_iter().map(echo).collect(), warning)
+}
+
+/// The words that came into `drafted` with what `brief` no longer has.
+fn taken_words(brief: &Brief, drafted: &Brief) -> BTreeSet<String> {
+    let changed = |at: &usize| sides(brief, *at) != sides(drafted, *at);
+    let Some(last) = (0..drafted.turns()).rfind(changed) else { return BTreeSet::new() };
+    // What an earlier turn still says did not come in with this one.
+    let (mut standing, mut taken) = (BTreeSet::new(), BTreeSet::new());
+    for at in 0..=last {
+        standing.extend(turn_words(brief, at));
+        if changed(&at) {
+            taken.extend(&turn_words(drafted, at) - &standing);
+        }
+    }
+    let named = |brief: &Brief| {
+        let files = brief.files.iter().map(|file| &file.path);
+        let names = files.chain(brief.commits.iter().map(|commit| &commit.subject));
+        names.flat_map(|name| terms::of(name)).collect::<BTreeSet<_>>()
+    };
+    taken.extend(&(&named(drafted) - &named(brief)) - &standing);
+    taken.retain(|word| word.len() > 2);
+    taken
+}
+
+/// The message and the reply at this index.
+fn sides(brief: &Brief, at: usize) -> [&str; 2] {
+    [&brief.user_messages, &brief.replies].map(|side| side.get(at).map_or("", String::as_str))
+}
+
+fn turn_words(brief: &Brief, at: usize) -> BTreeSet<String> {
+    sides(brief, at).into_iter().flat_map(terms::of).collect()
 }
 
 fn struck(brief: &Brief, drafted: &Brief) -> BTreeSet<usize> {
@@ -174,16 +211,22 @@ fn struck(brief: &Brief, drafted: &Brief) -> BTreeSet<usize> {
 
 /// Gives turns their old numbers back if a gap was closed by hand: citations and tool calls go by those.
 fn restore_numbers(brief: &mut Brief, drafted: &Brief) {
-    let (old, mut next) = (&drafted.user_messages, 0);
-    let place = |(at, message): (usize, &String)| {
-        let from = next.max(at);
-        let moved =
-            old.iter().skip(from).position(|it| it == message).filter(|_| !message.is_empty());
-        next = from + moved.unwrap_or(0) + 1;
+    let (missing, mut next) = (drafted.turns().saturating_sub(brief.turns()), 0);
+    let place = |at: usize| {
+        let (ours, mut places) = (sides(brief, at), next..=at + missing);
+        let likest = |places: std::ops::RangeInclusive<usize>| {
+            let words = turn_words(brief, at);
+            let shared = |old: &usize| turn_words(drafted, *old).intersection(&words).count();
+            places.take(MAX_GUESSES).min_by_key(|old| Reverse(shared(old)))
+        };
+        let all = places.clone();
+        let old = places.find(|old| ours[0].is_empty() || sides(drafted, *old) == ours);
+        let old = old.or_else(|| all.clone().find(|old| sides(drafted, *old)[0] == ours[0]));
+        next = old.or_else(|| likest(all)).unwrap_or(next) + 1;
         next - 1
     };
-    let places: Vec<_> = brief.user_messages.iter().enumerate().map(place).collect();
-    if brief.turns() != places.len() || next == places.len() || next > old.len() {
+    let places: Vec<_> = (0..brief.turns()).map(place).collect();
+    if next == places.len() {
         return;
     }
     for side in [&mut brief.user_messages, &mut brief.replies] {

@@ -15,7 +15,7 @@ use crate::{
     clients::openings,
     delivery::{Admission, Carried, Content, Gate, Outbox, Outgoing, Post},
     error::{HandoffError, Result, TooLarge},
-    handoffs::attachments::attachments,
+    handoffs::{Drafts, attachments::attachments},
     ledger::{Entry, Events, Handoff, Handoffs, Questions, next_counter},
     os::blocking::Blocking,
     people::Names,
@@ -67,7 +67,8 @@ impl Threads {
         let blobs = attached.iter().map(|(name, path)| self.store.blob_from(name, path));
         let blobs: Vec<_> = blobs.collect::<Result<_>>()?;
         let files = blobs.iter().map(Carried::of).collect();
-        let folders = Vec::from_iter(openings(&self.store, handoff.id)?.into_iter().map(|it| it.2));
+        let mut folders = Drafts::of(&self.courier).folders_of(handoff.id);
+        folders.extend(openings(&self.store, handoff.id)?.into_iter().map(|it| it.2));
         let content = Content { text: ("the text", &say.text), brief: None, files };
         let cleared = Gate::new(&self.store, &folders)?.pass(content)?;
         // A bare accept is what opening a handoff sends, and carries nothing of the owner's.

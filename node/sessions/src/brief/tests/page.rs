@@ -241,7 +241,7 @@ fn the_writer_is_shown_the_checks_and_cannot_contradict_them() {
         brief.verified.clone(),
         "VAT is in. The test suite is green. Lint fails.\n- Make the tests pass.",
     );
-    writer::apply(&mut brief, &json!({"stands": stands}).to_string(), "claude").unwrap();
+    writer::merge(&mut brief, serde_json::from_value(json!({"stands": stands})).unwrap(), "claude");
     assert!(
         brief
             .prose

@@ -113,13 +113,8 @@ fn the_writers_input_is_bounded_and_mentions_no_file() {
 #[test]
 fn the_writers_citations_are_checked() {
     let mut brief = draft_bytes(sample_text("claude")).unwrap().brief;
-    let before = brief.clone();
     for useless in ["I cannot help", "{}", "{\"task\": 1}"] {
-        assert!(matches!(
-            writer::apply(&mut brief, useless, "codex"),
-            Err(Error::NoSections { .. })
-        ));
-        assert_eq!(brief, before);
+        assert!(matches!(writer::Sections::read(useless, "codex"), Err(Error::NoSections { .. })));
     }
     let claim = |text: &str, turns: &[i64]| json!({"text": text, "turns": turns});
     let decided = [
@@ -129,7 +124,7 @@ fn the_writers_citations_are_checked() {
         claim("Integer cents", &[]),
     ];
     let answer = format!("```json\n{}\n```", json!({"task": "Finish", "decided": decided}));
-    writer::apply(&mut brief, &answer, "codex").unwrap();
+    writer::merge(&mut brief, writer::Sections::read(&answer, "codex").unwrap(), "codex");
     let got: Vec<_> =
         brief.decided.iter().map(|point| (point.turns.clone(), point.inferred)).collect();
     assert_eq!(got, [(vec![2], false), (vec![4], false), (vec![], true), (vec![], true)]);

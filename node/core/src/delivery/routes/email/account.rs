@@ -23,6 +23,9 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 /// How long the secret check waits for the password.
 const CHECK_PATIENCE: Duration = Duration::from_secs(5);
 
+/// The command that this process last ran for the password, and what it gave.
+static ASKED: Mutex<Option<(String, Option<Zeroizing<String>>)>> = Mutex::new(None);
+
 /// The account that the settings describe.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Account(pub EmailSettings);
@@ -72,8 +75,6 @@ impl Account {
     /// The password that `password_command` gives, for the secret check. The command may ask its
     /// owner, so each process runs it at most once, and goes on without an answer that is slow.
     pub(crate) fn known_password(&self) -> Option<Zeroizing<String>> {
-        type Asked = Option<(String, Option<Zeroizing<String>>)>;
-        static ASKED: Mutex<Asked> = Mutex::new(None);
         let line = self.0.password_command.as_ref()?;
         let mut asked = ASKED.lock().unwrap_or_else(PoisonError::into_inner);
         if asked.as_ref().is_none_or(|(was, _)| was != line) {
@@ -94,7 +95,12 @@ impl Account {
             environment::variables().find(|(name, it)| name == PASSWORD_VARIABLE && !it.is_empty());
         let password = match (set, &self.0.password_command) {
             (Some((_, password)), _) => Zeroizing::new(password),
-            (None, Some(line)) => password_from(line, PATIENCE).await?,
+            (None, Some(line)) => {
+                let password = password_from(line, PATIENCE).await?;
+                *ASKED.lock().unwrap_or_else(PoisonError::into_inner) =
+                    Some((line.clone(), Some(password.clone())));
+                password
+            }
             (None, None) => return Ok(None),
         };
         let user = match &self.0.user {
