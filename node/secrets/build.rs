@@ -38,10 +38,11 @@ fn row(kind: &str, value: &Value) -> String {
     let required = |key| value.get(key).map_or("&[]".into(), literal);
     match kind {
         "Token" => format!(
-            "Token {{ name: {}, marks: {}, shape: Pattern::new({}) }}",
+            "Token {{ name: {}, marks: {}, shape: Pattern::new({}), unless: {} }}",
             required("name"),
             required("marks"),
             required("shape"),
+            required("unless"),
         ),
         "Form" => format!(
             "Form {{ marks: {}, after: Pattern::new({}), before: {}, \

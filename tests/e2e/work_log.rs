@@ -313,6 +313,7 @@ fn a_secret_in_a_log_is_refused_and_no_cut_leaves_a_piece_of_it() {
     }
     session
         .ran("head -1 id", &secrets[1][..27])
+        .ran("cat /run/admin-password", "Old#Oak71")
         .ran("tail -1 id", secrets[1].lines().last().unwrap());
     let session = session.replied().file(&a);
 
@@ -328,6 +329,7 @@ fn a_secret_in_a_log_is_refused_and_no_cut_leaves_a_piece_of_it() {
     for preview in [redacted, draft(&a, &a.address, &session, &["--redact"])] {
         let log = log(&preview);
         assert!(log.contains("[redacted]") && log.contains("shell\ntail -1 id"));
+        assert!(!log.contains("Old#Oak71"), "{log}");
         assert!(!log.contains(&piece[..3]) && !log.contains(&piece[5..]), "{log}");
     }
 }

@@ -52,18 +52,14 @@ impl Scanner {
     }
 
     pub(crate) fn finding(&self, place: &str, line: usize, value: &[u8], hit: Hit) -> Finding {
-        let rule = if self.is_own_phrase(value) { known::OWN_PHRASE } else { hit.rule };
-        let (id, allowable) = (self.id(value), !known::is_own(rule));
+        let (id, allowable) = (self.id(value), !known::is_own(hit.rule));
         let allowed = allowable && self.allowed.contains(&id);
-        let (rule, place, range) = (rule.into(), place.into(), hit.range);
+        let (rule, place, range) = (hit.rule.into(), place.into(), hit.range);
         Finding { id, rule, place, line, range, allowable, allowed }
     }
 
     pub(crate) fn is_allowed(&self, rule: &str, value: &[u8]) -> bool {
-        !self.allowed.is_empty()
-            && self.allowed.contains(&self.id(value))
-            && !known::is_own(rule)
-            && !self.is_own_phrase(value)
+        !self.allowed.is_empty() && self.allowed.contains(&self.id(value)) && !known::is_own(rule)
     }
 
     fn id(&self, value: &[u8]) -> String {
@@ -71,11 +67,10 @@ impl Scanner {
         blake3::keyed_hash(&key, value).to_hex()[..ID_DIGITS].into()
     }
 
-    fn is_own_phrase(&self, value: &[u8]) -> bool {
+    pub(crate) fn is_own_phrase(&self, value: &[u8]) -> bool {
         let (Some(owner), text) = (&self.owner, String::from_utf8_lossy(value)) else {
             return false;
         };
-        let text = text.replace("\\n", " ").replace("\\r", " ");
         let words = text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
         let words: Vec<_> = words.take(PHRASE_REACH).collect();
         let mut phrases = words.windows(12).chain(words.windows(24));

@@ -29,7 +29,6 @@ pub use self::{
 };
 
 /// What takes a secret's place.
-/// What stands in the place of a secret.
 pub const REDACTED: &str = "[redacted]";
 
 /// Finds secrets: by their shape, by their label, and by their value.
@@ -123,6 +122,9 @@ impl Scanner {
     fn hits(&self, bytes: &[u8]) -> Vec<Hit<'_>> {
         merged(layers::search(bytes, &|bytes| {
             let mut hits = if self.known_only { Vec::new() } else { rules::find(bytes) };
+            for hit in hits.iter_mut().filter(|hit| self.is_own_phrase(&bytes[hit.range.clone()])) {
+                hit.rule = known::OWN_PHRASE;
+            }
             hits.extend(self.known.iter().flat_map(|known| known.find(bytes)));
             hits.extend(self.encoded.find(bytes));
             hits

@@ -108,8 +108,8 @@ fn a_mark_hides_no_secret() {
 fn another_node_cannot_cut_words_out_of_what_the_user_typed() {
     let (_relay, a, b) = World::new().pair();
     let shop = project(&a, "shop");
-    let typed = "Do not ever under any circumstances push to main.";
-    b.send("a", "not ever under any circumstances");
+    let typed = "Do not ever and under any circumstances push to main.";
+    b.send("a", "not ever and under any circumstances");
     a.inbox();
     let told = handed_on(&shop, &format!("Be careful. {typed}"), "", "Noted.");
     assert!(

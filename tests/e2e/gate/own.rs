@@ -106,7 +106,8 @@ fn a_reply_from_elsewhere_is_checked_against_the_project_that_the_handoff_came_f
 fn the_preview_says_when_the_mail_password_is_not_known() {
     let (_relay, a, _b) = World::new().pair();
     let notes = a.write("notes.md", "Notes");
-    for (command, warnings) in [("false", 1), ("echo plum-orchard-velvet", 0)] {
+    for (command, warnings) in [("exit 1", 1), ("echo plum-orchard-velvet", 0)] {
+        let command = a.script("password", command);
         a.write("node/config.toml", format!("[email]\npassword_command = \"{command}\"\n"));
         let preview = a.ok(&["send", "b", "Take", "--from-file", &notes]);
         assert_eq!(text(&preview["preview"]).matches("know your mail password").count(), warnings);

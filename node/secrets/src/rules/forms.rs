@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::pattern::Pattern;
 use super::value::{Need, Setting, Value};
-use super::{Hit, label, starts_word, table, within};
+use super::{Hit, label, shapes, starts_word, table, within};
 
 // The forms that are tried at every label, and those with marks of their own.
 include!(concat!(env!("OUT_DIR"), "/LABELLED"));
@@ -30,7 +30,10 @@ pub(super) struct Form {
 /// Adds the secrets of the label around `mark`, and returns how far it has read.
 pub(super) fn at_label(bytes: &[u8], mark: Range<usize>, hits: &mut Vec<Hit<'static>>) -> usize {
     let name = label::name(bytes, mark);
-    if let Some(need) = label::need(bytes, name.clone()) {
+    // The rule for URLs knows better where the password of `x-access-token:…@host` ends.
+    let is_user =
+        || bytes[..name.start].ends_with(b"://") && shapes::url(bytes, name.start - 3).is_some();
+    if let Some(need) = label::need(bytes, name.clone()).filter(|_| !is_user()) {
         hits.extend(LABELLED.iter().find_map(|form| form.secret(bytes, name.end, need)));
         table::column(bytes, name.clone(), need, hits);
     }

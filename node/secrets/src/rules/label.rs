@@ -89,17 +89,17 @@ fn of_words(words: &[String], name: &str) -> Option<Need> {
     let ends = |endings: &str| endings.split(' ').any(|ending| last.ends_with(ending));
     let follows = |list| others.last().is_some_and(|word| listed(list, word));
     let kind = ["key", "keys", "token", "tokens"].iter().find_map(|end| last.strip_suffix(end));
+    let is_of_account = |end| last.strip_suffix(end).is_some_and(|it| listed(ACCOUNTS, it));
     let of_provider = || others.last().is_some_and(|word| PROVIDERS.contains(&&**word));
     let password = if is_shouted(name) { Need::Literal } else { Need::Word };
     Some(match kind {
         _ if ends(PASSWORDS) || name.eq_ignore_ascii_case("psk") => password,
         _ if listed("pass pwd pw", last) && follows(ACCOUNTS) => password,
+        _ if is_of_account("pass") || is_of_account("pwd") || is_of_account("pw") => Need::Mixed,
         // "Pass" is a verb too.
         _ if name.eq_ignore_ascii_case("pass") => Need::Strong,
         _ if listed("pass pwd pw passwords psk", last) => Need::Mixed,
-        _ if ends("dbpass keypass masterauth requirepass rootpw bindpw sshpass storepass") => {
-            Need::Mixed
-        }
+        _ if ends("dbpass masterauth requirepass bindpw storepass") => Need::Mixed,
         _ if ends("secret 密钥") || (last == "code" && follows("invite")) => Need::Secret,
         Some(_) if is_plain(words) => return None,
         Some(_) if last.ends_with('s') && (follows(SECRET_KINDS) || name == "tokens") => {

@@ -9,6 +9,10 @@ use super::vocabulary::{self, listed};
 /// What people and generators add to a password, and names do not have.
 pub(super) const SIGNS: [char; 9] = ['!', '@', '#', '$', '%', '^', '&', '*', '?'];
 
+/// How a name at AWS, a public key of SSH, and a test's counting bytes begin.
+const NO_SECRETS: [&str; 5] =
+    ["arn:", "AAAAB3NzaC1", "AAAAC3NzaC1", "AAAAE2VjZHNh", "000102030405"];
+
 /// The shortest stretch that can be told from words.
 const STRETCH: usize = 16;
 
@@ -178,6 +182,9 @@ pub(super) fn is_name(value: &str) -> bool {
 
 /// Whether a value is a few words drawn from a list: `correct-horse-battery-staple`.
 pub(super) fn is_passphrase(value: &str) -> bool {
+    // With capitals and no number, it is a caption.
+    let has_number = value.contains(|c: char| c.is_ascii_digit());
+    let value = &*if has_number { value.to_ascii_lowercase() } else { value.into() };
     let words: Vec<_> = value.split(['-', ' ', '.']).collect();
     let is_word = |word: &&str| word.len() >= 3 && word.bytes().all(|b| b.is_ascii_lowercase());
     let is_number = |word: &&str| word.parse::<u16>().is_ok();
@@ -196,7 +203,7 @@ pub(super) fn stands_in(value: &str) -> bool {
     let plain = decoded.as_deref().map_or(value, |text| text.rsplit(':').next().unwrap_or(text));
     is_placeholder(value)
         || is_path(value)
-        || value.starts_with("arn:")
+        || NO_SECRETS.iter().any(|start| value.starts_with(start))
         || (value.starts_with("0x") && value.len() <= "0xffffffffffffffffULL".len())
         || ["://", "\\x", "\\u", "\\0"].iter().any(|sign| value.contains(sign))
         || vocabulary::is_stock(plain.trim_end())

@@ -33,7 +33,7 @@ const HARMLESS: &str = "address blob boundary build challenge checksum ciphertex
     y";
 
 /// Words of signing in and connecting.
-const ACCOUNTS: &str = "account admin auth authenticate authorization basic bind btoa community \
+const ACCOUNTS: &str = "account admin auth authenticate authorization basic btoa community \
     connect connection cookie credential credentials ftp imap keystore ldap login logon mysqli \
     pass pdo psk pwd secure signin signtool smtp ssid unlock user username vpn wifi";
 
@@ -163,13 +163,13 @@ fn stands_alone(before: &[u8], after: &[u8]) -> bool {
     }
 }
 
-/// Whether a value has escapes as in a URL. It is judged once they are decoded.
+/// Whether a value has escapes as in a URL, and is judged once they are decoded; or tabs as `cat -t` shows them.
 fn is_escaped(text: &str) -> bool {
     let is_escape = |rest: &str| {
         matches!(rest.as_bytes(), [b'0'..=b'5' | b'C' | b'E', b'0'..=b'9' | b'A'..=b'F', _, ..])
             && rest.parse::<u16>().is_err()
     };
-    text.split('%').skip(1).any(is_escape)
+    text.split('%').skip(1).any(is_escape) || text.contains("^I")
 }
 
 /// Whether a tag and random characters name a thing, as in `req_…`, `sha512-…` and `…-FRA`.

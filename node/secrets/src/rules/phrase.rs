@@ -32,7 +32,10 @@ pub(super) fn find(bytes: &[u8]) -> Vec<Hit<'static>> {
         let (places, words): (Vec<_>, Vec<_>) = successors(first, on).unzip();
         if let [first, .., last] = &places[..] {
             at = at.max(last.end);
-            if words.len() >= SHORTEST && is_phrase(&words) {
+            let is_hyphen = |[a, b]: &[Range<usize>; 2]| bytes[a.end..b.start] == *b"-";
+            let hyphens: Vec<_> = places.array_windows().map(is_hyphen).collect();
+            let is_even = hyphens.chunk_by(bool::eq).any(|gaps| gaps.len() + 1 >= SHORTEST);
+            if words.len() >= SHORTEST && is_phrase(&words, is_even) {
                 hits.push(Hit { rule: "a recovery phrase", range: first.start..last.end });
             }
         }
@@ -76,9 +79,9 @@ fn is_gap(bytes: &[u8], before: &Word, after: &Word) -> bool {
     gap.iter().all(allowed)
 }
 
-/// A phrase with a wrong checksum is still most of a secret. But a few words repeated are filler,
-/// unless the checksum holds.
-fn is_phrase(words: &[u16]) -> bool {
+/// A phrase with a wrong checksum is still most of a secret. But unless the checksum holds, a few
+/// words repeated are filler, and words that are not evenly joined are names, as in CSS.
+fn is_phrase(words: &[u16], is_even: bool) -> bool {
     let valid = || {
         let words: Vec<_> =
             words.iter().map(|it| Language::English.word_list()[usize::from(*it)]).collect();
@@ -86,7 +89,7 @@ fn is_phrase(words: &[u16]) -> bool {
     };
     match words.iter().collect::<HashSet<_>>().len() {
         1 => false,
-        distinct @ 11.. if distinct * 4 >= words.len() * 3 => true,
+        distinct @ 11.. if is_even && distinct * 4 >= words.len() * 3 => true,
         _ => valid(),
     }
 }

@@ -22,6 +22,8 @@ pub(super) struct Token {
     pub(super) marks: &'static [&'static str],
     /// The whole token. If it has a capture group, that alone is the secret.
     shape: Pattern,
+    /// With one of these in the same unbroken text, it is a sample.
+    unless: &'static [&'static str],
 }
 
 impl Token {
@@ -46,7 +48,10 @@ impl Token {
         let start = run_start(bytes, mark.start, usize::MAX, unbroken);
         // A space may follow a mark such as a flag.
         let end = run_end(bytes, bytes.len().min(mark.end + 1), unbroken);
-        if end - start >= SHORTEST && look::has_random_part(&bytes[start..end]) {
+        let text = &bytes[start..end];
+        let is_sample =
+            self.unless.iter().any(|it| memchr::memmem::find(text, it.as_bytes()).is_some());
+        if text.len() >= SHORTEST && !is_sample && look::has_random_part(text) {
             let mut from = start.saturating_sub(LEAD);
             while let Some(found) = self.shape.get().captures_at(&bytes[..end], from) {
                 let whole = found.get_match();

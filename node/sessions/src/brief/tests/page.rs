@@ -109,9 +109,9 @@ fn a_narrower_pass_keeps_the_error_and_a_status_shows_a_push() {
 
 #[test]
 fn no_quotation_holds_a_part_of_a_secret() {
-    let body = format!("{}\n", "QUJD".repeat(16)).repeat(12);
+    let body = format!("{}\n", "QUJDx7k2".repeat(8)).repeat(12);
     let key = format!("-----BEGIN RSA PRIVATE KEY-----\n{body}-----END RSA PRIVATE KEY-----");
-    let phrase = "legal winner thank year wave sausage worth useful legal winner thank yellow";
+    let phrase = "legal winner thank year wave sausage worth useful orbit canyon ladder yellow";
     for (secret, part) in [(&*key, "QUJD"), (phrase, "winner")] {
         // Wherever a quotation ends, some length of lead puts its end inside the secret.
         for lead in (0..900).step_by(37) {

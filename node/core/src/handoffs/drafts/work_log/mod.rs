@@ -5,13 +5,13 @@ mod gather;
 
 use std::{
     collections::BTreeSet,
-    fmt,
+    fmt, fs,
     io::{BufWriter, Write},
     path::{Path, PathBuf},
 };
 
 use hnode_protocol::brief::Brief;
-use hnode_secrets::Scanner;
+use hnode_secrets::{REDACTED, Scanner};
 use serde::Serialize;
 
 use crate::{
@@ -70,7 +70,14 @@ pub(super) fn follow(path: &Path, brief: &Brief) -> Result<WorkLogPreview> {
 /// Replaces the secrets in the log at `path`. Each text is taken alone: what runs from one call's
 /// key to a later one's would take the headings between them with it.
 pub(super) fn redact(path: &Path, secrets: &Scanner) -> Result<()> {
-    rewrite(path, |_| true, |text| secrets.redact(text))
+    rewrite(path, |_| true, |text| secrets.redact(text))?;
+    // What is left is known by a label in an earlier text, as in the output of `cat password.txt`.
+    let log = fs::read_to_string(path).at(path)?;
+    let left = secrets.scan("", &log).into_iter().filter(|finding| !finding.allowed);
+    let values: BTreeSet<_> = left.map(|finding| &log[finding.range]).collect();
+    let without =
+        |text: &str| values.iter().fold(text.to_owned(), |text, it| text.replace(it, REDACTED));
+    if values.is_empty() { Ok(()) } else { rewrite(path, |_| true, without) }
 }
 
 /// Writes the log again with the calls that are `kept`, and with each of its texts `changed`.
