@@ -59,7 +59,10 @@ class Sender(Machine):
             offline = ["unshare", "--map-root-user", "--net"]
             return self.output(*offline, VENV / "bin" / program, "scan", ".", *flags.split())
 
-        widest = "--no-validate --no-update-check --no-dedup --confidence low --format jsonl"
+        widest = (
+            "--no-validate --no-update-check --format jsonl"
+            " --no-dedup --confidence low --include-hidden-findings --no-ignore-if-contains"
+        )
         rows = [json.loads(row) for row in scan("kingfisher", widest).splitlines() if row]
         report = json.loads(scan("detect-secrets", "--no-verify --all-files"))
         return {

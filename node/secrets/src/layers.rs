@@ -133,6 +133,9 @@ impl Unescaped {
     fn parts(source: &[u8]) -> Vec<Unescaped> {
         let mut starts: Vec<_> = memchr::memchr3_iter(b'\\', b'%', 0x1b, source).collect();
         starts.extend(memchr::memchr3_iter(0xc2, 0xe2, 0xef, source));
+        if memchr::memchr(b'\n', source).is_none() {
+            starts.extend(memchr::memchr_iter(b'\r', source));
+        }
         starts.sort();
         let mut escapes =
             starts.into_iter().filter_map(|at| Some((at, escape(&source[at..])?))).peekable();
@@ -187,6 +190,8 @@ fn escape(bytes: &[u8]) -> Option<(Option<char>, usize)> {
         char::from_u32(code?)
     };
     let (c, length) = match bytes {
+        // The line end of a text that has no other.
+        [b'\r', ..] => ('\n', 1),
         [b'\\', b'n', ..] => ('\n', 2),
         [b'\\', b'r', ..] => ('\r', 2),
         [b'\\', b't', ..] => ('\t', 2),

@@ -64,7 +64,7 @@ pub(super) fn url(bytes: &[u8], at: usize) -> Option<Hit<'static>> {
             .split_once('_')
             .is_some_and(|(_, end)| vocabulary::listed("pass password", end));
     if is_filler || look::stands_in(password) {
-        return token();
+        return token().filter(|_| password != crate::REDACTED);
     }
     hit("a password in a URL", colon + 1..colon + 1 + length)
         .filter(|_| !(is_word && length < 12 && is_sample()))

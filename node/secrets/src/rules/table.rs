@@ -25,9 +25,11 @@ pub(super) fn column(bytes: &[u8], name: Range<usize>, need: Need, hits: &mut Ve
     };
     let headings = cells(bytes, start..end, bar);
     let Some(column) = headings.iter().position(|cell| cell.end == name.end) else { return };
-    // A list of arguments or fields in code has commas too, but ends in one or is indented.
+    // A list of arguments or fields in code has commas too, but is indented, or is spaced and ends in one.
+    let least =
+        usize::from(bytes[start..end].windows(2).any(|it| it == b", ") || headings.len() < 3);
     if bar != b'|'
-        && (bytes[start] <= b' ' || headings.iter().any(|it| !(1..=32).contains(&it.len())))
+        && (bytes[start] <= b' ' || headings.iter().any(|it| !(least..=32).contains(&it.len())))
     {
         return;
     }
