@@ -9,9 +9,17 @@ pub fn is_hidden(c: char) -> bool {
     invisible || (c.is_control() && c != '\n' && c != '\t')
 }
 
+/// Whether `text` has such a character. Only the bytes that can begin one are decoded.
+pub fn has_hidden(text: &str) -> bool {
+    let mut bytes = text.bytes().enumerate();
+    bytes.any(|(at, byte)| {
+        matches!(byte, ..b' ' | 0x7f | 0xc0..) && text[at..].starts_with(is_hidden)
+    })
+}
+
 /// Spells out every hidden character.
 pub fn terminal(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_hidden) {
+    if !has_hidden(text) {
         return text.into();
     }
     let mut safe = String::with_capacity(text.len());

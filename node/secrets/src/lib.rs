@@ -17,7 +17,7 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{collections::BTreeSet, ops::Range, panic::resume_unwind};
 
 use hnode_protocol::brief::Brief;
 
@@ -86,9 +86,22 @@ impl Scanner {
         text
     }
 
-    /// The secrets in every field of a brief.
+    /// The secrets in every field of a brief, in order. Two threads take half of its bytes each.
     pub fn scan_brief(&self, brief: &Brief) -> Vec<Finding> {
-        brief.texts().iter().flat_map(|(place, text)| self.scan(place, text)).collect()
+        let texts = brief.texts();
+        let of = |texts: &[(String, &String)]| -> Vec<_> {
+            texts.iter().flat_map(|(place, text)| self.scan(place, text)).collect()
+        };
+        let mut left = texts.iter().map(|(_, text)| text.len()).sum::<usize>() / 2;
+        let in_first_half = |(_, text): &&(String, &String)| {
+            left = left.saturating_sub(text.len());
+            left > 0
+        };
+        let (first, second) = texts.split_at(texts.iter().take_while(in_first_half).count());
+        std::thread::scope(|scope| {
+            let later = scope.spawn(|| of(second));
+            [of(first), later.join().unwrap_or_else(|panic| resume_unwind(panic))].concat()
+        })
     }
 
     /// Replaces the secrets in every field of a brief, and counts them.

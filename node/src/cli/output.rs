@@ -233,7 +233,7 @@ pub(super) fn progress() -> Arc<Progress> {
 /// JSON in which no character can steer a terminal.
 fn json_line(value: &Value) -> String {
     let json = value.to_string();
-    if !json.contains(text::is_hidden) {
+    if !text::has_hidden(&json) {
         return json;
     }
     let mut safe = String::new();

@@ -79,7 +79,7 @@ impl Reading {
             let heading = layout::heading(text);
             let known = heading.and_then(|(depth, name)| Some((Label::named(name)?, depth)));
             let known = known.or_else(|| {
-                let label = Label::named(text).filter(|_| !ours && line.bullet().is_none())?;
+                let label = (!ours && line.bullet().is_none()).then(|| Label::named(text))??;
                 let underlined = lines.next_if(|below| layout::is_underline(below)).is_some();
                 (underlined || layout::is_caption(text)).then_some((label, 2))
             });
