@@ -1,6 +1,8 @@
 //! The ways in which a text says that a value is a secret. The rules are in `forms/`.
 
-use std::ops::Range;
+use std::{ops::Range, sync::LazyLock};
+
+use regex::bytes::RegexSet;
 
 use super::pattern::Pattern;
 use super::value::{Need, Setting, Value};
@@ -12,6 +14,10 @@ include!(concat!(env!("OUT_DIR"), "/MARKED"));
 
 /// How far a form reaches to either side of its label or mark.
 const REACH: usize = 256;
+
+/// Tells in one search which forms fit what follows a label.
+static FITS: LazyLock<RegexSet> =
+    LazyLock::new(|| Pattern::set(LABELLED.iter().map(|form| &form.after)));
 
 /// The value is what a pattern captures, or else it starts where `after` ends.
 pub(super) struct Form {
@@ -34,7 +40,8 @@ pub(super) fn at_label(bytes: &[u8], mark: Range<usize>, hits: &mut Vec<Hit<'sta
     let is_user =
         || bytes[..name.start].ends_with(b"://") && shapes::url(bytes, name.start - 3).is_some();
     if let Some(need) = label::need(bytes, name.clone()).filter(|_| !is_user()) {
-        hits.extend(LABELLED.iter().find_map(|form| form.secret(bytes, name.end, need)));
+        let fitting = FITS.matches(&within(bytes, name.end, REACH)[name.end..]);
+        hits.extend(fitting.iter().find_map(|form| LABELLED[form].secret(bytes, name.end, need)));
         table::column(bytes, name.clone(), need, hits);
     }
     name.end

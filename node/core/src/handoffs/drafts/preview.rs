@@ -105,11 +105,19 @@ impl Drafts {
 
     /// Reads and checks a draft as it is now, secrets and all.
     pub fn examine(&self, draft: &Draft) -> Result<Preview> {
-        self.inspect(draft).map(|(preview, _)| preview)
+        let (mut preview, _, drafted) = self.inspect(draft)?;
+        if let Some(drafted) = drafted {
+            let (echoes, spread) = striking::echoes(&preview.text, &preview.brief, &drafted);
+            let warnings = self.strike_warnings(draft, &preview.brief, &drafted);
+            preview.warnings.splice(..0, warnings.into_iter().chain(spread));
+            preview.echoes = echoes;
+        }
+        Ok(preview)
     }
 
-    /// The same, with the gate's own word on it.
-    pub(super) fn inspect(&self, draft: &Draft) -> Result<(Preview, Inspected)> {
+    /// The same without what is said of struck turns, but with the gate's own word on it, and with
+    /// the brief as it was drafted if it has changed since.
+    pub(super) fn inspect(&self, draft: &Draft) -> Result<(Preview, Inspected, Option<Brief>)> {
         let (mut saved, mut brief) = self.read(draft)?;
         let drafted = self.as_drafted(draft, &saved)?;
         if drafted.as_ref().is_some_and(|drafted| self.follow_deletions(draft, &mut brief, drafted))
@@ -147,13 +155,9 @@ impl Drafts {
         let is_part = |name: &&String| {
             parts.iter().any(|part| part.name == **name) && !code::PARTS.contains(&name.as_str())
         };
-        let (echoes, spread) =
-            drafted.as_ref().map(|it| striking::echoes(&text, &brief, it)).unwrap_or_default();
-        let of_strikes = drafted.iter().flat_map(|it| self.strike_warnings(draft, &brief, it));
-        let unasked = gate.lacks_password.then(|| NO_PASSWORD.into());
         let preview = Preview {
-            warnings: of_strikes.chain(spread).chain(unasked).collect(),
-            echoes,
+            warnings: Vec::from_iter(gate.lacks_password.then(|| NO_PASSWORD.into())),
+            echoes: Vec::new(),
             draft: draft.id.clone(),
             hash,
             approval: Hash::of(&content),
@@ -177,7 +181,7 @@ impl Drafts {
                 .first()
                 .map(|it| text::line(&gate.secrets.redact(it))),
         };
-        Ok((self.with_making(draft, preview, &gate.secrets), seen))
+        Ok((self.with_making(draft, preview, &gate.secrets), seen, drafted))
     }
 
     /// The recipient and the route that is tried first, if an envelope for them can hold `parts`.

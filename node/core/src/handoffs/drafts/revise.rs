@@ -81,7 +81,7 @@ impl Drafts {
     pub fn revise(&self, id: &str, seen: Option<Hash>, revision: Revision) -> Result<()> {
         let _no_sending = files::lock(&self.store.home, "drafts")?;
         let draft = self.unsent(id)?;
-        let Preview { approval, text, mut brief, .. } = self.examine(&draft)?;
+        let (Preview { approval, text, mut brief, .. }, _, drafted) = self.inspect(&draft)?;
         if seen.is_some_and(|seen| seen != approval) {
             return Err(HandoffError::StaleRevision(draft.id).into());
         }
@@ -91,7 +91,7 @@ impl Drafts {
             Revision::Without(name) => return self.leave_out(&draft, &name),
             Revision::Allow(id) => return self.allow_in(&draft, &[id]),
             Revision::Strike(turn) if (1..=brief.turns()).contains(&(turn as usize)) => {
-                let drafted = self.as_drafted(&draft, &text)?.unwrap_or_else(|| brief.clone());
+                let drafted = drafted.unwrap_or_else(|| brief.clone());
                 brief.strike(turn);
                 self.strike_gone(&draft, &mut brief, &drafted);
             }

@@ -112,7 +112,7 @@ impl Drafts {
         draft: &Draft,
         approved: Option<Hash>,
     ) -> Result<(Brief, Vec<Blob>, Cleared)> {
-        let (preview, seen) = self.inspect(draft)?;
+        let (preview, seen, _) = self.inspect(draft)?;
         preview.refuse_secrets()?;
         if approved != Some(preview.approval) {
             let (to, previewed) = (draft.to.clone().into(), approved.is_some());
