@@ -33,7 +33,7 @@ const HARMLESS: &str = "address blob boundary build challenge checksum ciphertex
     y";
 
 /// Words of signing in and connecting.
-const ACCOUNTS: &str = "account admin auth authenticate authorization basic btoa community \
+const ACCOUNTS: &str = "account admin auth authenticate authorization basic bind btoa community \
     connect connection cookie credential credentials ftp imap keystore ldap login logon mysqli \
     pass pdo psk pwd secure signin signtool smtp ssid unlock user username vpn wifi";
 

@@ -57,12 +57,7 @@ pub(super) fn url(bytes: &[u8], at: usize) -> Option<Hit<'static>> {
     let password = std::str::from_utf8(&rest[..length]).ok()?;
     let is_word = password.bytes().all(|byte| byte.is_ascii_alphabetic());
     let is_sample = || vocabulary::is_sample_host(&String::from_utf8_lossy(&rest[length + 1..]));
-    let is_filler = length < 4
-        || password.as_bytes() == user
-        || password == "x-oauth-basic"
-        || password
-            .split_once('_')
-            .is_some_and(|(_, end)| vocabulary::listed("pass password", end));
+    let is_filler = length < 4 || password.as_bytes() == user || password == "x-oauth-basic";
     if is_filler || look::stands_in(password) {
         return token().filter(|_| password != crate::REDACTED);
     }
