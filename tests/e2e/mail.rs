@@ -153,3 +153,39 @@ fn a_sendmail_command_carries_it_and_with_none_a_file_is_left() {
     a.write("node/config.toml", "[email]\npassword = \"hunter2\"\n");
     assert!(!a.fails("bad_config", &["id"]).to_string().contains("hunter2"));
 }
+
+#[test]
+fn a_large_file_travels_once_and_is_found_by_its_hash() {
+    let world = World::new();
+    let (a, mut rng) = (world.peer("a"), fastrand::Rng::with_seed(1));
+    let big: Vec<u8> = (0..1 << 20).map(|_| rng.u8(..)).collect();
+    let files = [("big.bin", &big[..]), ("a.txt", b"caf\xe9\n"), ("b.txt", b"b\n"), ("none", b"")];
+    let paths = files.map(|(name, bytes)| a.write(name, bytes));
+    let flags: Vec<&str> = paths.iter().flat_map(|path| ["--attach", path]).collect();
+    a.ok(&["send", TO, "--draft", &a.draft(TO, TASK, &flags), "--yes", "--out", "out.eml"]);
+    let mail = fs::read_to_string(a.dir.join("out.eml")).unwrap();
+    assert!(mail.len() < big.len() * 7 / 5, "{}", mail.len());
+
+    let forward = "Message-ID: <1@x>\r\nContent-Type: multipart/mixed; boundary=x\r\n\r\n\
+                   --x\r\nContent-Type: message/rfc822\r\n\r\n";
+    let as_text = mail.replace("application/octet-stream", "text/plain; charset=utf-8");
+    let forms = [
+        mail.replace("\r\n", "\n"),
+        mail.replace("big.bin", "renamed.dat"),
+        mail.replace("base64\r\n\r\nYgo=", "7bit\r\n\r\nb\r\n"),
+        format!("{forward}{as_text}\r\n--x--\r\n"),
+    ];
+    for (number, form) in forms.iter().enumerate() {
+        assert_ne!(*form, mail);
+        let b = world.peer(&format!("b{number}"));
+        let opened = b.ok(&["open", &b.write("saved.eml", form), "--agent", "none"]);
+        for (name, bytes) in files {
+            let saved = fs::read(format!("{}/files/{name}", text(&opened["dir"]))).unwrap();
+            assert!(saved == bytes, "{number} {name}");
+        }
+    }
+    let b = world.peer("b");
+    let refused = b.fails("damaged", &["open", &b.write("c.eml", mail.replace("Ygo=", "Ywo="))]);
+    assert!(refused.to_string().contains("the attachment b.txt is missing"), "{refused}");
+    assert!(b.inbox().is_empty());
+}

@@ -6,6 +6,7 @@ import socket
 import ssl
 import subprocess
 import tempfile
+from base64 import b64decode
 from contextlib import ExitStack
 from email import message_from_bytes, policy
 from email.message import EmailMessage
@@ -17,6 +18,8 @@ from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword, Session
 from harness import Node, eventually
 
 PASSWORD = "correct-horse-battery"
+#: As long as some providers' tokens, which do not fit in an SMTP command.
+TOKEN = "plum-orchard-" * 40
 #: Not a loopback address, so hnode must use TLS. It exists only in the suite's own network.
 HOST = "192.0.2.25"
 SIZE_LIMIT = 300_000
@@ -31,6 +34,7 @@ default_internal_user = nobody
 default_internal_group = nogroup
 default_login_user = nobody
 disable_plaintext_auth = no
+auth_mechanisms = plain xoauth2
 auth_failure_delay = 0
 ssl = {ssl}
 ssl_cert = <{root}/cert.pem
@@ -38,6 +42,12 @@ ssl_key = <{root}/key.pem
 mail_location = maildir:{root}/%n
 passdb {{
   driver = static
+  mechanisms = xoauth2
+  args = password={token}
+}}
+passdb {{
+  driver = static
+  mechanisms = plain none
   args = password={password}
 }}
 userdb {{
@@ -76,6 +86,8 @@ class Provider:
         self.root.mkdir()
         #: The replies to give to the next RCPT commands, instead of accepting them.
         self.refusals: list[str] = []
+        #: The same for the next mails, once they have been sent whole.
+        self.verdicts: list[str] = []
         self.logins = 0
         subprocess.run(["ip", "address", "replace", f"{HOST}/32", "dev", "lo"], check=True)
         self.cert = self.root / "cert.pem"
@@ -118,6 +130,7 @@ class Provider:
                 host=HOST,
                 ssl="yes" if tls else "no",
                 password=PASSWORD,
+                token=TOKEN,
                 imap=self.imap,
                 imaps=self.imaps,
             )
@@ -136,6 +149,14 @@ class Provider:
         given: LoginPassword = request[-1]
         return AuthResult(success=given.password == PASSWORD.encode(), handled=False)
 
+    async def auth_XOAUTH2(self, server: SMTP, words: list[str]) -> AuthResult:
+        """As Google documents it: a bad token gets a challenge, and only then the refusal."""
+        given = b64decode(words[1]) if words[1:] else await server.challenge_auth("")
+        if given == f"user=alice@example.com\1auth=Bearer {TOKEN}\1\1".encode():
+            return AuthResult(success=True)
+        assert await server.challenge_auth('{"status":"401"}') == b""
+        return AuthResult(success=False, handled=False, message="535 5.7.8 The token has expired")
+
     async def handle_RCPT(
         self, _server: SMTP, session: Session, envelope: Envelope, address: str, _options: Any
     ) -> str:
@@ -148,12 +169,21 @@ class Provider:
 
     async def handle_DATA(self, _server: SMTP, _session: Session, envelope: Envelope) -> str:
         assert envelope.original_content
+        if self.verdicts:
+            return self.verdicts.pop(0)
         for address in envelope.rcpt_tos:
             self.deliver(address.partition("@")[0], envelope.original_content)
         return "250 2.0.0 queued as 4711"
 
     def deliver(self, name: str, mail: bytes) -> None:
         mailbox.Maildir(self.root / name).add(mail)
+
+    def append(self, name: str, mail: bytes, folder: str = "INBOX") -> None:
+        """Like `deliver`, but the mail gets its number now, and may go into a new folder."""
+        with imaplib.IMAP4(HOST, self.imap) as imap:
+            imap.login(f"{name}@example.com", PASSWORD)
+            imap.create(folder)
+            assert imap.append(folder, "", "", mail)[0] == "OK"
 
     def set_up(self, node: Node, name: str, starttls: bool = True) -> None:
         """Gives the node the account of `name`."""

@@ -1,6 +1,7 @@
 """The email route against a real SMTP server and Dovecot."""
 
 import random
+import re
 import sqlite3
 from contextlib import ExitStack, closing
 from email.message import EmailMessage
@@ -9,7 +10,8 @@ from email.utils import make_msgid
 import pytest
 
 from harness import HNODE, eventually
-from mail_servers import HOST, PASSWORD, SIZE_LIMIT, Provider
+from mail_servers import HOST, PASSWORD, SIZE_LIMIT, TOKEN, Provider
+from mail_tamper import Tamper
 
 BOB = "bob@example.com"
 TASK = (
@@ -52,6 +54,41 @@ def retry(node, handoff, **options):
     with closing(sqlite3.connect(node.hnode_home / "node.db")) as db, db:
         db.execute("UPDATE outbox SET due = 0")
     return node.hnode("status", handoff, **options)
+
+
+def set_email(node, name, value):
+    config = node.hnode_home / "config.toml"
+    others = re.sub(rf"(?m)^{name} = .*\n", "", config.read_text())
+    config.write_text(f"{others}{name} = '{value}'\n")
+
+
+def tampered(node, protocol, provider, cleanup):
+    tamper = Tamper((HOST, getattr(provider, protocol)), cleanup)
+    set_email(node, protocol, tamper.setting)
+    return tamper
+
+
+def warnings(node, *command, **options):
+    return "\n".join(node.hnode(*command or ["inbox"], **options).get("warnings", []))
+
+
+def end_pauses(node):
+    with closing(sqlite3.connect(node.hnode_home / "node.db")) as db, db:
+        pauses = "key LIKE 'outage %' OR key LIKE 'imap put off %'"
+        for key, value in db.execute(f"SELECT key, value FROM meta WHERE {pauses}").fetchall():
+            long_ago = re.sub(r'"time":\d+', '"time":0', value)
+            db.execute("UPDATE meta SET value = ? WHERE key = ?", [long_ago, key])
+
+
+def reply_to(mail, text, padding=0, **headers):
+    reply = EmailMessage()
+    usual = {"From": BOB, "Subject": f"Re: {mail['Subject']}", "In-Reply-To": mail["Message-ID"]}
+    for name, value in {**usual, "Message-ID": make_msgid(domain="example.com"), **headers}.items():
+        reply[name] = value
+    reply.set_content(text)
+    if padding:
+        reply.add_attachment(bytes(padding), "application", "octet-stream", filename="padding")
+    return bytes(reply)
 
 
 def assert_no_defects(mail):
@@ -131,7 +168,7 @@ def test_a_wrong_password_is_named_and_loses_nothing(provider, sender):
     assert "refused the login (535" in kept["problem"]
     assert "HNODE_EMAIL_PASSWORD" in kept["problem"]
     assert "not-the-password" not in str(kept)
-    assert "wrong user or password" in str(sender.hnode("inbox", env=wrong)["warnings"])
+    assert "login ([AUTHENTICATIONFAILED] Authentication failed.)" in warnings(sender, env=wrong)
     assert provider.mails("bob") == []
     assert retry(sender, kept["id"], env={"HNODE_EMAIL_PASSWORD": PASSWORD})["delivery"] == "stored"
     assert len(provider.mails("bob")) == 1
@@ -187,3 +224,137 @@ def test_an_unknown_certificate_is_refused(provider, sender):
     assert "certificate" in send(sender, status=75)["problem"]
     assert "certificate" in str(sender.hnode("inbox")["warnings"])
     assert provider.logins == 0
+
+
+def test_a_refused_command_is_no_empty_inbox(provider, sender, cleanup):
+    handoff, imap = send(sender)["id"], tampered(sender, "imap", provider, cleanup)
+    provider.deliver("alice", reply_to(provider.mails("bob")[0], "Which branch?"))
+    for pattern, reply in [
+        ("^$", "* BYE Not now"),
+        ("LOGIN", "* NO [ALERT] Not now\r\n{tag} NO Failed"),
+        ("LOGIN", f"{{tag}} BAD Not now, {PASSWORD}"),
+        ("EXAMINE", "{tag} NO Not now"),
+        (r"SEARCH UID 1:\*", "{tag} NO [UNAVAILABLE] Not now"),
+        ("SEARCH .* hnode", "* SEARCH\r\n{tag} BAD Not now\x1b[2J"),
+        ("RFC822.SIZE", "{tag} BAD Not now"),
+        ("BODY.PEEK", "{tag} NO Not now"),
+    ]:
+        imap.replies = {pattern: reply}
+        said = warnings(sender)
+        assert "Not now" in said, pattern
+        assert PASSWORD not in said
+        assert "\x1b" not in said
+    imap.replies = {}
+    assert warnings(sender) == ""
+    assert events(sender, handoff) == [("question", "Which branch?")]
+
+
+def test_no_mail_holds_up_a_later_one(provider, sender, cleanup):
+    handoff, imap = send(sender)["id"], tampered(sender, "imap", provider, cleanup)
+    [mail] = provider.mails("bob")
+    provider.append("alice", reply_to(mail, "Large", padding=1_200_000))
+    for text in ["Hangs", "Refused", "Over the limit"]:
+        provider.append("alice", reply_to(mail, text))
+    provider.append("alice", b"Subject: hnode\nMessage-ID: <1@x>\n\n-----BEGIN HNODE BUNDLE-----")
+    provider.append("alice", reply_to(mail, "Last"))
+    imap.replies = {
+        "FETCH 2 BODY": "",
+        "FETCH 3 BODY": "{tag} NO Cannot read it",
+        "FETCH 4 RFC822.SIZE": "* 4 FETCH (UID 4 RFC822.SIZE 134217729)\r\n{tag} OK",
+    }
+    said = warnings(sender)
+    for cause in ["2 .* no answer", "3 .* Cannot read it", "4 .* 128 MiB", "5 .* cut off"]:
+        assert re.search(f"mail {cause}", said), said
+    assert [text for _, text in events(sender, handoff)] == ["Last", "Large"]
+    assert re.findall(r"mail (\d) in", warnings(sender)) == ["2", "3"]
+    assert imap.count("FETCH 2 BODY") == 1
+
+    imap.replies = {}
+    end_pauses(sender)
+    assert warnings(sender) == ""
+    assert [text for _, text in events(sender, handoff)] == ["Last", "Large", "Hangs", "Refused"]
+
+
+def test_servers_that_hang_are_waited_for_once(provider, sender, cleanup):
+    imap, smtp = (tampered(sender, name, provider, cleanup) for name in ("imap", "smtp"))
+    smtp.replies = {"^MAIL": ""}
+    kept = send(sender, status=75)
+    assert "does not answer" in kept["problem"]
+    imap.replies = {"^$": ""}
+    assert "no answer in 10 seconds" in warnings(sender)
+    assert warnings(sender).count("not tried again for") == 2
+    assert (imap.count("^$"), smtp.count("^$")) == (1, 1)
+
+    imap.replies = smtp.replies = {}
+    end_pauses(sender)
+    assert (warnings(sender), len(provider.mails("bob"))) == ("", 1)
+
+
+def test_a_long_inbox_is_searched_in_steps_and_once(provider, sender, cleanup):
+    handoff, imap = send(sender)["id"], tampered(sender, "imap", provider, cleanup)
+    [mail] = provider.mails("bob")
+    provider.append("alice", reply_to(mail, "First"))
+    for number in range(1000):
+        (provider.root / f"alice/new/{number}").write_text("Subject: Offers\n\nBuy")
+    assert events(sender, handoff) == [("question", "First")]
+    provider.append("alice", reply_to(mail, "Last"))
+    assert events(sender, handoff)[1:] == [("question", "Last")]
+    searched = re.findall(r"SEARCH UID (\d+:\d+) ", " ".join(imap.commands))
+    assert searched == ["1:1000", "1001:1001", "1001:1002"]
+
+
+def test_a_folder_may_have_any_name(provider, sender):
+    handoff = send(sender)["id"]
+    [mail] = provider.mails("bob")
+    for setting, listed in [("台北 R&D", '"&U,BTFw- R&-D"'), ("Entw&APw-rfe", "Entw&APw-rfe")]:
+        set_email(sender, "folder", setting)
+        assert f"refused the folder {setting}: Mailbox doesn't exist" in warnings(sender)
+        provider.append("alice", reply_to(mail, setting), listed)
+        assert events(sender, handoff)[-1] == ("question", setting)
+
+
+def test_a_token_logs_in_and_never_leaves(provider, sender):
+    token = sender.home / "token"
+    token.write_text("an-expired-one\n")
+    set_email(sender, "token_command", f"cat {token}")
+    kept = send(sender, status=75)
+    assert "login (535 5.7.8 The token has expired)" in kept["problem"]
+    assert "`token_command` prints" in kept["problem"]
+    assert "login ([AUTHENTICATIONFAILED] Authentication failed.)" in warnings(sender)
+
+    token.write_text(f"{TOKEN}\r\n")
+    assert retry(sender, kept["id"])["delivery"] == "stored"
+    provider.deliver("alice", reply_to(provider.mails("bob")[0], "Which branch?"))
+    assert events(sender, kept["id"]) == [("question", "Which branch?")]
+    for secret in (TOKEN, PASSWORD):
+        refused = sender.hnode("answer", kept["id"], f"Try {secret}", status=None)["error"]
+        assert "this node's own password" in refused["message"]
+
+
+def test_a_blocked_attachment_is_not_called_too_large(provider, sender):
+    (sender.project / "run.js").write_text("alert(1)\n")
+    provider.verdicts.append(
+        "552-5.7.0 This mail was stopped, because what it holds may be a danger to its reader.\r\n"
+        "552-5.7.0 The kinds of file that we do not carry are listed at\r\n"
+        "552 5.7.0 https://help.example.com/blocked"
+    )
+    refused = send(sender, "--attach", "run.js", status=1)["error"]
+    assert refused["code"] == "mail_refused"
+    assert "a type of attachment that it blocks (552 5.7.0 This mail" in refused["message"]
+    assert "listed at https://help.example.com/blocked)" in refused["message"]
+
+
+def test_a_file_that_fits_once_arrives_whole(nodes, provider, sender):
+    files = {"big.bin": random.Random(1).randbytes(SIZE_LIMIT * 2 // 3), "a.txt": b"a\n.\r\nb\r"}
+    for name, content in files.items():
+        (sender.project / name).write_bytes(content)
+    handoff = send(sender, "--attach", "big.bin", "--attach", "a.txt")["id"]
+    [mail] = provider.mails("bob")
+    attached = {part.get_filename(): part.get_content() for part in mail.iter_attachments()}
+    assert attached.items() >= files.items()
+    bob = nodes("bob")
+    provider.set_up(bob, "bob")
+    bob.trust(sender)
+    bob.hnode("inbox")
+    folder = bob.project / bob.hnode("open", handoff, "--agent", "none")["dir"] / "files"
+    assert {name: (folder / name).read_bytes() for name in files} == files

@@ -40,7 +40,7 @@ pub(super) fn bad_mail(cause: &BadMail) -> Error {
     match cause {
         Empty => coded("empty"),
         Outlook | NoThread | OtherFormat(_) => coded("bad_mail"),
-        Damaged(_) | DamagedForeign(_) => coded("damaged"),
+        Damaged(_) | FileMissing(_) | DamagedForeign(_) => coded("damaged"),
         Blocked => coded("blocked").next("hnode trust list"),
         NotAdmitted { .. } => coded("too_large"),
         OnlyALink => coded("link_only"),
@@ -53,7 +53,9 @@ pub(super) fn mail(cause: &MailError) -> Error {
     match cause {
         Setting { .. } => coded("bad_config"),
         Login { .. } => coded("mail_login"),
-        CannotFetch { .. } | CannotSend { .. } => coded("mail_unreachable"),
+        CannotFetch { .. } | CannotSend { .. } | LeftAlone { .. } | PutOff { .. } => {
+            coded("mail_unreachable")
+        }
         Interrupted { .. } | SendmailTimedOut => coded("mail_interrupted"),
         NoTls { .. } => coded("mail_no_tls"),
         TooLarge { .. } => coded("too_large"),

@@ -85,6 +85,7 @@ pub(crate) struct EmailSettings {
     pub folder: Option<String>,
     pub user: Option<String>,
     pub password_command: Option<String>,
+    pub token_command: Option<String>,
     /// Known only so that it can be refused with the remedy.
     #[serde(default, rename = "password", deserialize_with = "no_password")]
     _password: (),

@@ -27,7 +27,7 @@ use crate::{
 /// The secret check, knowing all that this node knows.
 pub(crate) struct Gate {
     pub secrets: Scanner,
-    /// There is a command for the mail password, and it gave none.
+    /// There is a command for the mail password or token, and it gave none.
     pub lacks_password: bool,
 }
 
@@ -78,13 +78,9 @@ impl Gate {
     pub fn new(store: &Store, folders: &[PathBuf]) -> Result<Self> {
         let mut secrets = store.secrets_in(folders);
         store.read(|db| db.join_strings())?.iter().for_each(|join| secrets.learn_password(join));
-        let account = Account::of(store);
-        let password = account.known_password();
-        password.iter().for_each(|password| secrets.learn_password(password));
-        Ok(Self {
-            secrets,
-            lacks_password: password.is_none() && account.0.password_command.is_some(),
-        })
+        let (logins, complete) = Account::of(store).known_secrets();
+        logins.iter().for_each(|login| secrets.learn_password(login));
+        Ok(Self { secrets, lacks_password: !complete })
     }
 
     /// This gate, taking the findings with these `ids` for false alarms.

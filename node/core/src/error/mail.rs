@@ -22,6 +22,10 @@ pub enum BadMail {
         "the bundle in this mail is damaged: {0}; save the original mail as an .eml file and open that"
     )]
     Damaged(&'static str),
+    #[error(
+        "the attachment {0} is missing from this mail, or was changed on the way; open the original mail as an .eml file, or ask the sender for it again"
+    )]
+    FileMissing(String),
     #[error("this mail is from an address that you have blocked")]
     Blocked,
     #[error("this mail continues a handoff that is not here; open the first mail of its thread")]
@@ -44,14 +48,17 @@ pub enum BadMail {
 pub enum MailError {
     #[error("`{name}` under [email] in config.toml {problem}")]
     Setting { name: &'static str, problem: String },
-    #[error(
-        "{server} refused the login ({why}); check `user` under [email], and {PASSWORD_VARIABLE} or `password_command`"
-    )]
-    Login { server: String, why: String },
-    #[error("{}", line(&format!("cannot fetch mail from {server}: {why}")))]
-    CannotFetch { server: String, why: String },
+    #[error("{server} refused the login ({why}); check `user` under [email], and {}", secret(*by_token))]
+    Login { server: String, why: String, by_token: bool },
+    /// Here and below, `silent` if the server gave no answer at all.
+    #[error("cannot fetch mail from {server}: {why}")]
+    CannotFetch { server: String, why: String, silent: bool },
     #[error("cannot use {server}: {why}")]
-    CannotSend { server: String, why: String },
+    CannotSend { server: String, why: String, silent: bool },
+    #[error("{why}. It is not tried again for {seconds} seconds")]
+    LeftAlone { why: String, seconds: u64 },
+    #[error("mail {number} in your account is put off, and will be tried again: {why}")]
+    PutOff { number: u32, why: String },
     /// The server may have taken the mail.
     #[error("cannot use {server}: {why}")]
     Interrupted { server: String, why: String },
@@ -59,8 +66,8 @@ pub enum MailError {
     NoTls { server: String },
     #[error("at {kib} KiB the mail is too large for {server} ({why})")]
     TooLarge { kib: usize, server: String, why: String },
-    #[error("{server} refused the mail ({why})")]
-    Refused { server: String, why: String },
+    #[error("{server} refused the mail{} ({why})", cause.clause())]
+    Refused { server: String, why: String, cause: Rejection },
     #[error("{server} cannot take the mail now ({why})")]
     Deferred { server: String, why: String },
     #[error("{}", line(&format!("the sendmail command did not take the mail ({status}) {said}")))]
@@ -80,4 +87,39 @@ pub enum MailError {
         "{source}. Handoff {handoff} is kept: send it again, write it to a file, or withdraw it"
     )]
     OfferKept { handoff: String, to: Who, source: Box<Error> },
+}
+
+/// Why a server will never take a mail.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rejection {
+    TooLarge,
+    NoSuchAddress,
+    MailboxClosed,
+    MailboxFull,
+    Content,
+    Policy,
+    Other,
+}
+
+impl Rejection {
+    fn clause(self) -> &'static str {
+        match self {
+            Self::TooLarge => " as too large",
+            Self::NoSuchAddress => " because there is no such address",
+            Self::MailboxClosed => " because that mailbox is closed",
+            Self::MailboxFull => " because that mailbox is full",
+            Self::Content => " for its content, such as a type of attachment that it blocks",
+            Self::Policy => " under its security policy",
+            Self::Other => "",
+        }
+    }
+}
+
+fn secret(by_token: bool) -> String {
+    match by_token {
+        true => "the token that `token_command` prints".into(),
+        false => format!(
+            "{PASSWORD_VARIABLE} or `password_command`, or set `token_command` if it takes no password"
+        ),
+    }
 }

@@ -25,7 +25,7 @@ pub use self::{
     handoffs::{CodeError, HandoffError},
     home::HomeError,
     limits::TooLarge,
-    mail::{BadMail, MailError},
+    mail::{BadMail, MailError, Rejection},
     people::PeopleError,
     warning::Warning,
 };

@@ -1,30 +1,17 @@
 //! The `[email]` settings: the user's own mail account.
 
-use std::{
-    net::IpAddr,
-    process::Stdio,
-    sync::{Mutex, PoisonError},
-    time::Duration,
-};
+use std::{net::IpAddr, time::Duration};
 
 use lettre::message::Mailbox;
 use tokio::process::Command;
-use zeroize::Zeroizing;
 
 use crate::{
     context::{Context, settings::EmailSettings},
-    error::{Error, MailError, PASSWORD_VARIABLE, Result},
-    os::environment,
+    error::{Error, MailError, Result},
 };
 
-/// How long a mail server or a command may keep us waiting.
+/// How long a mail server or a command may keep us waiting, where [`super::outage::BRIEF`] is too short.
 pub(super) const PATIENCE: Duration = Duration::from_secs(60);
-
-/// How long the secret check waits for the password.
-const CHECK_PATIENCE: Duration = Duration::from_secs(5);
-
-/// The command that this process last ran for the password, and what it gave.
-static ASKED: Mutex<Option<(String, Option<Zeroizing<String>>)>> = Mutex::new(None);
 
 /// The account that the settings describe.
 #[derive(Clone, PartialEq)]
@@ -70,44 +57,6 @@ impl Account {
     /// Our mail address, if it is set.
     pub(super) fn reply_address(&self) -> Option<String> {
         self.0.from.as_ref().and(self.sender("").ok()).map(|mailbox| mailbox.email.to_string())
-    }
-
-    /// The password that `password_command` gives, for the secret check. The command may ask its
-    /// owner, so each process runs it at most once, and goes on without an answer that is slow.
-    pub(crate) fn known_password(&self) -> Option<Zeroizing<String>> {
-        let line = self.0.password_command.as_ref()?;
-        let mut asked = ASKED.lock().unwrap_or_else(PoisonError::into_inner);
-        if asked.as_ref().is_none_or(|(was, _)| was != line) {
-            // The caller's thread may be one of a runtime, and so cannot wait for another.
-            let ask = || {
-                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-                runtime.ok()?.block_on(password_from(line, CHECK_PATIENCE)).ok()
-            };
-            let password = std::thread::scope(|scope| scope.spawn(ask).join().ok().flatten());
-            *asked = Some((line.clone(), password));
-        }
-        asked.as_ref()?.1.clone()
-    }
-
-    /// User and password, or nothing where no password is set up.
-    pub(super) async fn login(&self) -> Result<Option<(String, Zeroizing<String>)>> {
-        let set =
-            environment::variables().find(|(name, it)| name == PASSWORD_VARIABLE && !it.is_empty());
-        let password = match (set, &self.0.password_command) {
-            (Some((_, password)), _) => Zeroizing::new(password),
-            (None, Some(line)) => {
-                let password = password_from(line, PATIENCE).await?;
-                *ASKED.lock().unwrap_or_else(PoisonError::into_inner) =
-                    Some((line.clone(), Some(password.clone())));
-                password
-            }
-            (None, None) => return Ok(None),
-        };
-        let user = match &self.0.user {
-            Some(user) => user.trim().to_owned(),
-            None => self.sender("")?.email.to_string(),
-        };
-        Ok(Some((user, password)))
     }
 }
 
@@ -165,21 +114,6 @@ impl std::fmt::Display for MailServer {
     }
 }
 
-/// The first line that `password_command` prints.
-async fn password_from(line: &str, patience: Duration) -> Result<Zeroizing<String>> {
-    let (mut command, failed) =
-        (command("password_command", line)?, |why: &str| setting("password_command", why));
-    let output = tokio::time::timeout(patience, command.stdin(Stdio::null()).output()).await;
-    let output = output.map_err(|_| failed("did not finish in time"))?;
-    let output = output.map_err(|error| failed(&format!("cannot start: {error}")))?;
-    let printed = Zeroizing::new(output.stdout);
-    let text = str::from_utf8(&printed).unwrap_or_default().trim_start_matches('\u{feff}');
-    match text.lines().next().filter(|_| output.status.success()) {
-        Some(password) => Ok(Zeroizing::new(password.to_owned())),
-        None => Err(failed(&format!("gave no password ({})", output.status))),
-    }
-}
-
 /// The command in a setting, split as a shell would split it but run without one.
 pub(super) fn command(name: &'static str, line: &str) -> Result<Command> {
     let words = shlex::split(line).unwrap_or_default();
@@ -192,10 +126,6 @@ pub(super) fn command(name: &'static str, line: &str) -> Result<Command> {
 
 pub(super) fn setting(name: &'static str, problem: &str) -> Error {
     MailError::Setting { name, problem: problem.into() }.into()
-}
-
-pub(super) fn login_refused(server: &MailServer, why: &str) -> Error {
-    MailError::Login { server: server.to_string(), why: why.into() }.into()
 }
 
 #[cfg(test)]

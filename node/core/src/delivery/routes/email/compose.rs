@@ -1,15 +1,19 @@
 //! Writes a mail: the readable text, two lines of help, then the signed bundle.
 
+use hnode_protocol::envelope::Part;
 use lettre::{
     Message,
-    message::{Attachment, Mailbox, MultiPart, header::ContentType},
+    message::{
+        Attachment, Body, Mailbox, MultiPart,
+        header::{ContentTransferEncoding, ContentType},
+    },
 };
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
-use super::{BUNDLE_FILE, armor};
+use super::{BUNDLE_FILE, armor, split::split};
 use crate::error::{Error, MailError, Result};
 
-/// A larger block is attached, once, since webmail cuts a body off at about 100 KB.
+/// A larger block is attached, since webmail cuts a body off at about 100 KB.
 const MAX_INLINE_BLOCK: usize = 48 * 1024;
 
 /// Keeps a subject readable in a listing, and its line within what servers accept.
@@ -25,22 +29,30 @@ pub(crate) struct Letter<'a> {
     pub references: &'a [String],
     /// Markdown.
     pub text: &'a str,
-    /// Copies of the bundle's files, for a reader without hnode.
+    /// The bundle's attachments and its excerpt, for a reader without hnode.
     pub files: Vec<(String, Vec<u8>)>,
     pub bundle: &'a [u8],
+    /// The parts that the bundle's header lists.
+    pub parts: &'a [Part],
 }
 
 impl Letter<'_> {
     /// The mail as it goes to a server or into an `.eml` file.
     pub(crate) fn format(self) -> Result<Vec<u8>> {
         let block = armor::wrap(self.bundle)?;
-        let mut files = self.files;
+        // In any other encoding a server may change line endings, and the file no longer has its hash.
+        let encode = |(name, bytes)| {
+            let body = Body::new_with_encoding(bytes, ContentTransferEncoding::Base64);
+            Ok((name, body.map_err(|_| invalid("a file cannot be encoded"))?))
+        };
+        let mut files: Vec<_> = self.files.into_iter().map(encode).collect::<Result<_>>()?;
         let (mut text, mut html) = (self.text.to_owned(), html(self.text));
         if block.len() <= MAX_INLINE_BLOCK {
             text = format!("{text}\n\n{block}");
             html = format!("{html}<pre style=\"color:#888;font-size:9px\">\n{block}</pre>\n");
         } else {
-            files.push((BUNDLE_FILE.to_owned(), block.into_bytes()));
+            let block = split(self.bundle, self.parts).map_or(Ok(block), |it| armor::wrap(&it))?;
+            files.push((BUNDLE_FILE.to_owned(), Body::new(block)));
         }
         let html = format!(
             "<!doctype html>\n<html><body style=\"font-family:sans-serif;max-width:46em\">\n{html}</body></html>\n"
@@ -143,6 +155,7 @@ mod tests {
             text: "# 你好",
             files,
             bundle,
+            parts: &[],
         }
         .format()
         .unwrap()

@@ -15,8 +15,13 @@ mod fetch_absent;
 #[cfg(feature = "imap")]
 mod imap;
 mod incoming;
+mod login;
+mod outage;
 mod outgoing;
 mod read;
+mod smtp;
+mod split;
+mod status;
 mod submit;
 mod threads;
 
@@ -29,7 +34,7 @@ pub(crate) use self::{account::Account, outgoing::check_mailable, threads::MailT
 const MAX_CONTENT_BYTES: u64 = 32 * MIB;
 /// The same with its signed header.
 const MAX_BUNDLE_BYTES: u64 = MAX_CONTENT_BYTES + MIB;
-/// The largest content as it travels: once as files, and once as a block that is encoded twice.
+/// The largest content in a mail of the first release: as files, and again as a block encoded twice.
 const MAX_MAIL_BYTES: u64 = 128 * MIB;
 
 /// The attachment that holds a block too large for the body.

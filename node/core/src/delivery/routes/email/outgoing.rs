@@ -19,6 +19,7 @@ use super::{
     ID_PREFIX, MAX_CONTENT_BYTES,
     account::Account,
     compose::Letter,
+    outage::{Outage, kept_waiting},
     submit::Unsent,
     threads::{MailThread, MailThreads},
 };
@@ -111,7 +112,7 @@ impl Courier {
             // After one failure for now, the rest wait too.
             let why = match &delay {
                 Some(why) => why,
-                None => match self.submit(&row, lease.clone()).await {
+                None => match self.submit(&row, pick, lease.clone()).await {
                     Ok(()) => continue,
                     Err(Unsent::ForNow(error)) => delay.insert(error.into()),
                     Err(Unsent::ForGood(error)) => {
@@ -145,40 +146,42 @@ impl Courier {
 
     /// A mail's reader cannot tell a duplicate, so `lease` is held until the outcome is on disk, even
     /// if this future is dropped.
-    async fn submit(&self, row: &Outgoing, lease: Arc<File>) -> Result<(), Unsent> {
+    async fn submit(&self, row: &Outgoing, pick: Pick, lease: Arc<File>) -> Result<(), Unsent> {
         let (copy, message) = (row.clone(), row.message);
         let prepared = self.blocking(move |courier| {
             let (store, account) = (&courier.store, Account::of(&courier.store));
-            if account.carrier().is_none() {
+            let Some(carrier) = account.carrier() else {
                 let name = format!("{}.eml", HandoffId::of(store.address(), message).short());
                 let path = files::folder(store.home.join("mail"))?.join(name);
                 return courier.mail_to_file(&copy, &path).map(|()| None);
+            };
+            // Whoever sends this very thread has chosen to wait.
+            if !matches!(pick, Pick::Thread(_)) {
+                store.read(|db| Outage::check(db, carrier))?;
             }
             let mail = courier.compose(&copy)?;
             Ok(store.write(|db| db.begin(message, None))?.then_some((account, mail, lease)))
         });
         let Some((account, mail, lease)) = prepared.await? else { return Ok(()) };
-        match account.submit(&mail.to.email, mail.bytes).await {
-            Ok(words) => {
-                let sent = MailThread { accepted: Some(words), file: None, ..mail.thread };
-                Ok(self
-                    .blocking(move |courier| {
-                        let _lease = lease;
-                        courier.mailed(message, mail.handoff, sent)
-                    })
-                    .await?)
+        let outcome = account.submit(&mail.to.email, mail.bytes).await;
+        let recorded = self.blocking(move |courier| {
+            let (_lease, store) = (lease, &courier.store);
+            match &outcome {
+                Ok(words) => {
+                    let accepted = Some(words.clone());
+                    let sent = MailThread { accepted, file: None, ..mail.thread };
+                    courier.mailed(message, mail.handoff, sent)?;
+                }
+                // A connection may break after the server took the mail. Any other failure is a clear no.
+                Err(Error::Mail(MailError::Interrupted { .. } | MailError::SendmailTimedOut)) => {}
+                Err(_) => store.write(|db| db.unbegin(message))?,
             }
-            // A connection may break after the server took the mail. Any other failure is a clear no.
-            Err(
-                unsure @ Unsent::ForNow(Error::Mail(
-                    MailError::Interrupted { .. } | MailError::SendmailTimedOut,
-                )),
-            ) => Err(unsure),
-            Err(unsent) => {
-                self.store.write_async(move |db| db.unbegin(message)).await?;
-                Err(unsent)
-            }
-        }
+            let silence =
+                outcome.as_ref().err().filter(|it| kept_waiting(it)).map(Error::to_string);
+            store.write(|db| Outage::note(db, account.carrier().unwrap_or_default(), silence))?;
+            outcome.map(drop)
+        });
+        Ok(recorded.await?)
     }
 
     /// No receipt comes by mail, so a message leaves the outbox once a server or a file has it.
@@ -269,6 +272,7 @@ impl Courier {
             text: &text,
             files: attached,
             bundle: &bundle,
+            parts: &header.parts,
         };
         let bytes = letter.format()?;
         thread.follow(Some(&message_id));

@@ -1,10 +1,14 @@
 //! Reads a mail as servers deliver it and as people save, forward or paste it.
 
+use std::collections::HashMap;
+
+use hnode_protocol::Hash;
 use mail_parser::{
-    HeaderValue, Message, MessageParser, MimeHeaders, PartType, decoders::html::html_to_text,
+    Encoding, HeaderValue, Message, MessageParser, MessagePart, MimeHeaders, PartType,
+    decoders::{base64::base64_decode, html::html_to_text},
 };
 
-use super::{BUNDLE_FILE, MAX_BUNDLE_BYTES, armor};
+use super::{BUNDLE_FILE, MAX_BUNDLE_BYTES, armor, split};
 use crate::{
     error::{BadMail, Result},
     os::text_file,
@@ -29,6 +33,8 @@ pub struct Mail {
     pub text: String,
     /// Every text that may hold a bundle, the likeliest first.
     pub(super) parts: Vec<String>,
+    /// Every attachment that a bundle may lack.
+    files: HashMap<Hash, Vec<u8>>,
 }
 
 impl Mail {
@@ -68,7 +74,10 @@ impl Mail {
 
     /// The signed envelope. One part may be damaged where another, such as the HTML, is whole.
     pub fn bundle(&self) -> Result<Option<Vec<u8>>> {
-        self.find(|part| armor::unwrap(part, MAX_BUNDLE_BYTES))
+        self.find(|part| {
+            let bundle = armor::unwrap(part, MAX_BUNDLE_BYTES)?;
+            bundle.map(|bundle| split::join(bundle, &self.files)).transpose()
+        })
     }
 
     /// What the writer of a reply added, without the mail that they quote below it.
@@ -121,6 +130,10 @@ impl Mail {
         }
         for part in &message.parts {
             let name = part.attachment_name().unwrap_or_default().to_lowercase();
+            if !name.is_empty() && name != BUNDLE_FILE {
+                let forms = as_sent(message, part).into_iter();
+                self.files.extend(forms.map(|bytes| (Hash::of(&bytes), bytes)));
+            }
             match &part.body {
                 _ if name == BUNDLE_FILE => {
                     self.parts.insert(0, String::from_utf8_lossy(part.contents()).into_owned())
@@ -144,6 +157,22 @@ impl Mail {
             {
                 self.take_parts(&inner, depth + 1);
             }
+        }
+    }
+}
+
+/// What an attachment's bytes may have been. A program that forwards it may call it text, and then
+/// its character set must not be decoded, and its line endings may have changed.
+fn as_sent(message: &Message, part: &MessagePart) -> Vec<Vec<u8>> {
+    let raw = message.raw_message.get(part.offset_body as usize..part.offset_end as usize);
+    match (&part.body, part.encoding) {
+        (PartType::Binary(bytes) | PartType::InlineBinary(bytes), Encoding::Base64) => {
+            vec![bytes.to_vec()]
+        }
+        (_, Encoding::Base64) => Vec::from_iter(raw.and_then(base64_decode)),
+        _ => {
+            let bare = String::from_utf8_lossy(part.contents()).replace("\r\n", "\n");
+            vec![part.contents().to_vec(), bare.replace('\n', "\r\n").into(), bare.into()]
         }
     }
 }
