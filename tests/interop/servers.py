@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import Node, Server, eventually
+from harness import Node, Relay, Server, eventually
 
+DOCS = Path(__file__).parents[2] / "docs"
 BIN = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: int(path.parent.name))
 #: PostgreSQL will not run as root, which is who we are in the tests' namespace.
 UNPRIVILEGED = ("unshare", "--user", "--map-user=1000", "--map-group=1000")
@@ -33,6 +34,38 @@ def certificate(owner: Node) -> tuple[Path, Path, Path]:
     request += ["-subj", "/CN=localhost", "-CAkey", "ca.key"]
     owner.run(*request, "-CA", authority, "-keyout", key, "-out", signed)
     return authority, signed, key
+
+
+def listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def behind_nginx(operator: Node) -> tuple[Relay, Path, int]:
+    """A relay at wss://localhost as the manual sets it up, its authority, and its port."""
+    port = free_port()
+    authority, signed, key = certificate(operator)
+    relay = Relay(
+        operator, "--websocket", "127.0.0.1:0", "--public", f"wss://localhost:{port}/hnode"
+    )
+    site = (DOCS / "relay-nginx.conf").read_text()
+    for theirs, ours in {
+        "listen 443": f"listen 127.0.0.1:{port}",
+        "/etc/letsencrypt/live/relay.example.com/fullchain.pem": signed,
+        "/etc/letsencrypt/live/relay.example.com/privkey.pem": key,
+        "127.0.0.1:7401": relay.server.ready["websocket"],
+    }.items():
+        site = site.replace(theirs, str(ours))
+    folders = "".join(
+        f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    (operator.root / "nginx.conf").write_text(
+        "daemon off; master_process off; user root; pid nginx.pid; events {}\n"
+        f"http {{ access_log off; {folders}\n{site}}}"
+    )
+    operator.spawn("nginx", "-e", "stderr", "-p", operator.root, "-c", "nginx.conf")
+    eventually(lambda: listening(port))
+    return relay, authority, port
 
 
 def small_disk(owner: Node, folder: Path) -> None:
@@ -92,6 +125,17 @@ class Postgres:
     def sql(self, statement: str, port: int | None = None) -> str:
         target = self._connection(port or self.ports[0])
         return self._owner.run(BIN / "psql", "-XAtc", statement, target, status=None).stdout.strip()
+
+    def configure(self, **settings: object) -> None:
+        """Changes the primary's settings, and waits until new sessions have them."""
+        for name, value in settings.items():
+            assert self.sql(f"ALTER SYSTEM SET {name} = '{value}'") == "ALTER SYSTEM"
+        before = self.sql("SELECT pg_conf_load_time()")
+        self.sql("SELECT pg_reload_conf()")
+        eventually(lambda: self.sql("SELECT pg_conf_load_time()") != before)
+
+    def log(self) -> str:
+        return self._servers[self.ports[0]].log.read_text()
 
     def fail_over(self) -> None:
         """Kills the primary, promotes the standby that has most, and has the other follow it."""

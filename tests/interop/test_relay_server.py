@@ -1,14 +1,10 @@
 """A relay behind a real nginx, on a disk that really fills, and against PostgreSQL's TLS."""
 
 import os
-import socket
-from pathlib import Path
 
 from faults import metric
 from harness import Node, Nodes, Relay, eventually
-from servers import Postgres, certificate, filled, free_port, small_disk
-
-DOCS = Path(__file__).parents[2] / "docs"
+from servers import Postgres, behind_nginx, filled, free_port, small_disk
 
 
 def hand(sender: Node, to: str, task: str, size: int, status: int = 0) -> str:
@@ -22,35 +18,8 @@ def inbox(node: Node) -> list[str]:
     return sorted(handoff["task"] for handoff in node.hnode("inbox")["handoffs"])
 
 
-def listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
 def test_nodes_reach_a_relay_through_nginx_as_the_manual_sets_it_up(nodes: Nodes) -> None:
-    operator, port = nodes("operator"), free_port()
-    authority, signed, key = certificate(operator)
-    relay = Relay(
-        operator, "--websocket", "127.0.0.1:0", "--public", f"wss://localhost:{port}/hnode"
-    )
-    site = (DOCS / "relay-nginx.conf").read_text()
-    for theirs, ours in {
-        "listen 443": f"listen 127.0.0.1:{port}",
-        "/etc/letsencrypt/live/relay.example.com/fullchain.pem": signed,
-        "/etc/letsencrypt/live/relay.example.com/privkey.pem": key,
-        "127.0.0.1:7401": relay.server.ready["websocket"],
-    }.items():
-        site = site.replace(theirs, str(ours))
-    folders = "".join(
-        f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    )
-    (operator.root / "nginx.conf").write_text(
-        "daemon off; master_process off; user root; pid nginx.pid; events {}\n"
-        f"http {{ access_log off; {folders}\n{site}}}"
-    )
-    operator.spawn("nginx", "-e", "stderr", "-p", operator.root, "-c", "nginx.conf")
-    eventually(lambda: listening(port))
-
+    relay, authority, port = behind_nginx(nodes("operator"))
     alice, bob = nodes("alice"), nodes("bob")
     assert "UnknownIssuer" in alice.hnode("relay", "use", relay.join, status=1)["error"]["message"]
     for node in alice, bob:

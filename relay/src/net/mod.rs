@@ -6,6 +6,7 @@
 mod circuit;
 mod lan;
 mod mux;
+mod proxy;
 pub(crate) mod streams;
 pub(crate) mod transport;
 pub(crate) mod wire;

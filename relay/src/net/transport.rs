@@ -20,6 +20,7 @@ use libp2p::swarm::{self, NetworkBehaviour, SwarmEvent};
 use libp2p::{Multiaddr, PeerId, Swarm, Transport, noise, quic, tcp, websocket};
 
 use super::mux::Yamux;
+use super::proxy::Proxy;
 use super::{NetError, root_cause};
 
 /// From the first packet to an authenticated connection.
@@ -64,7 +65,7 @@ where
 /// The transport with which a node calls `host`.
 pub(crate) fn calling(host: &Host, key: &Keypair) -> Result<Secured, String> {
     match host.wss_path() {
-        Some(_) => secure(websocket_client(), key, Capacity::NODE),
+        Some(_) => secure(websocket_client(Proxy::for_host(host)?), key, Capacity::NODE),
         None => secure(Tcp::default(), key, Capacity::NODE),
     }
 }
@@ -173,26 +174,35 @@ pub(crate) fn multiaddr(host: &Host) -> Multiaddr {
 }
 
 /// WebSocket over TLS, trusting the system's authorities beside the public ones.
-pub(crate) fn websocket_client() -> websocket::Config<Tcp> {
+fn websocket_client(proxy: Option<Proxy>) -> websocket::Config<Tcp> {
     let mut tls = websocket::tls::Config::builder();
     for certificate in rustls_native_certs::load_native_certs().certs {
         // Systems carry the odd certificate that rustls cannot use; the others still count.
         let _ = tls.add_trust(&websocket::tls::Certificate::new(certificate.to_vec()));
     }
-    let mut transport = websocket();
+    let mut transport = websocket_over(Tcp { proxy, ..Tcp::default() });
     transport.set_tls_config(tls.finish());
     transport
 }
 
+#[cfg(feature = "server")]
 pub(crate) fn websocket() -> websocket::Config<Tcp> {
-    let mut transport = websocket::Config::new(Tcp::default());
+    websocket_over(Tcp::default())
+}
+
+fn websocket_over(tcp: Tcp) -> websocket::Config<Tcp> {
+    let mut transport = websocket::Config::new(tcp);
     transport.set_max_data_size(MAX_WEBSOCKET_MESSAGE);
     transport
 }
 
 /// TCP that also dials `/dns/…`, through the system's resolver.
 #[derive(Default)]
-pub(crate) struct Tcp(std::sync::Arc<std::sync::Mutex<tcp::tokio::Transport>>);
+pub(crate) struct Tcp {
+    sockets: std::sync::Arc<std::sync::Mutex<tcp::tokio::Transport>>,
+    /// With this, every dial goes through it, to the one host that it was chosen for.
+    proxy: Option<Proxy>,
+}
 
 impl Transport for Tcp {
     type Output = tcp::tokio::TcpStream;
@@ -205,11 +215,11 @@ impl Transport for Tcp {
         id: ListenerId,
         at: Multiaddr,
     ) -> Result<(), TransportError<io::Error>> {
-        crate::lock(&self.0).listen_on(id, at)
+        crate::lock(&self.sockets).listen_on(id, at)
     }
 
     fn remove_listener(&mut self, id: ListenerId) -> bool {
-        crate::lock(&self.0).remove_listener(id)
+        crate::lock(&self.sockets).remove_listener(id)
     }
 
     fn dial(
@@ -217,14 +227,17 @@ impl Transport for Tcp {
         address: Multiaddr,
         options: DialOpts,
     ) -> Result<Self::Dial, TransportError<io::Error>> {
+        if let Some(proxy) = self.proxy.clone() {
+            return Ok(async move { proxy.connect().await.map(tcp::tokio::TcpStream) }.boxed());
+        }
         let parts: Vec<_> = address.iter().collect();
         let [Protocol::Dns(name), Protocol::Tcp(port), rest @ ..] = &parts[..] else {
-            return crate::lock(&self.0).dial(address.clone(), options);
+            return crate::lock(&self.sockets).dial(address.clone(), options);
         };
         if !matches!(rest, [] | [Protocol::P2p(_)]) {
             return Err(TransportError::MultiaddrNotSupported(address.clone()));
         }
-        let (target, tcp) = ((name.to_string(), *port), self.0.clone());
+        let (target, tcp) = ((name.to_string(), *port), self.sockets.clone());
         let connect = async move {
             let mut attempts = FuturesUnordered::new();
             for (turn, socket) in (0..8).zip(tokio::net::lookup_host(target).await?) {
@@ -252,7 +265,7 @@ impl Transport for Tcp {
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<TransportEvent<Self::ListenerUpgrade, io::Error>> {
-        Pin::new(&mut *crate::lock(&self.0)).poll(cx)
+        Pin::new(&mut *crate::lock(&self.sockets)).poll(cx)
     }
 }
 
