@@ -1,29 +1,27 @@
 //! The engine for clusters: any number of relays on one PostgreSQL.
 
+mod target;
+mod tls;
+mod verifier;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
 use futures::future::try_join_all;
 use hnode_protocol::MailboxName;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use tokio::runtime::Runtime;
-use tokio::sync::mpsc;
-use tokio_postgres::config::{SslMode, TargetSessionAttrs};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{AsyncMessage, Client, Config, Statement};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::{Client, Statement};
 
+pub(crate) use self::target::Target;
 use super::engine::{Engine, Key, Result, Row, StoreError, Value};
 use super::migrations::{MIGRATIONS, Migration, pending};
 use super::{Arrivals, unavailable};
 
 /// For one round trip, and for noticing that a server has vanished.
 const PATIENCE: Duration = Duration::from_secs(30);
-const CONNECT: Duration = Duration::from_secs(5);
 /// Addresses in one notification, whose text must stay under 8,000 bytes.
 const ANNOUNCED_AT_ONCE: usize = 100;
 
@@ -36,78 +34,7 @@ const SESSION: &str = "
     SET default_transaction_isolation = 'read committed';
     SET enable_seqscan = off; SET jit = off;";
 
-/// A parsed `postgres://` URL.
-pub(crate) struct Target {
-    config: Config,
-    tls: MakeRustlsConnect,
-}
-
 impl Target {
-    /// No error holds the URL, since that may hold a password.
-    pub fn parse(url: &str) -> Result<Target> {
-        let bad = |reason: String| StoreError::Url(reason);
-        let url = url.trim();
-        if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
-            return Err(bad("it does not start with postgres://".into()));
-        }
-        // The driver knows neither of libpq's ways to ask for verification. We always verify.
-        let (base, query) = url.split_once('?').unwrap_or((url, ""));
-        let (mut kept, mut roots) = (Vec::new(), rustls::RootCertStore::empty());
-        for pair in query.split('&') {
-            match pair.split_once('=') {
-                Some(("sslmode", "verify-ca" | "verify-full")) => kept.push("sslmode=require"),
-                Some(("sslrootcert", "system")) => {}
-                Some(("sslrootcert", path)) => {
-                    let file = CertificateDer::pem_file_iter(path);
-                    let file = file.map_err(|error| bad(format!("{path}: {error}")))?;
-                    if roots.add_parsable_certificates(file.flatten()).0 == 0 {
-                        return Err(bad(format!("{path} holds no certificate")));
-                    }
-                }
-                _ => kept.push(pair),
-            }
-        }
-        if roots.is_empty() {
-            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        }
-        let config = format!("{base}?{}", kept.join("&")).parse::<Config>();
-        let mut config = config.map_err(|error| bad(crate::net::root_cause(&error)))?;
-        if config.get_password().is_none()
-            && let Ok(password) = std::env::var("PGPASSWORD")
-        {
-            config.password(password);
-        }
-        config.target_session_attrs(TargetSessionAttrs::ReadWrite).application_name("hnode relay");
-        config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(CONNECT));
-        config.keepalives_idle(CONNECT).keepalives_interval(CONNECT).tcp_user_timeout(CONNECT * 2);
-        let provider = rustls::crypto::aws_lc_rs::default_provider().into();
-        let tls = rustls::ClientConfig::builder_with_provider(provider);
-        let tls = tls.with_safe_default_protocol_versions().map_err(unavailable)?;
-        let tls = MakeRustlsConnect::new(tls.with_root_certificates(roots).with_no_client_auth());
-        Ok(Target { config, tls })
-    }
-
-    /// Connects to whichever host is the primary. The receiver gets its notifications.
-    pub async fn connect(&self) -> Result<(Client, mpsc::UnboundedReceiver<String>)> {
-        let mut outcome = self.config.connect(self.tls.clone()).await;
-        let tls_failed = outcome.as_ref().is_err_and(|error| error.to_string().contains("TLS"));
-        if tls_failed && self.config.get_ssl_mode() == SslMode::Prefer {
-            outcome =
-                self.config.clone().ssl_mode(SslMode::Disable).connect(self.tls.clone()).await;
-        }
-        let (client, mut connection) = outcome?;
-        let (notify, notifications) = mpsc::unbounded_channel();
-        tokio::spawn(async move {
-            let mut messages = futures::stream::poll_fn(|cx| connection.poll_message(cx));
-            while let Some(Ok(message)) = messages.next().await {
-                if let AsyncMessage::Notification(notification) = message {
-                    let _ = notify.send(notification.payload().to_owned());
-                }
-            }
-        });
-        Ok((client, notifications))
-    }
-
     /// Passes on the arrivals at the cluster's other relays, for ever.
     pub async fn listen(&self, arrivals: &Arrivals) {
         loop {
@@ -325,9 +252,7 @@ fn row(row: &tokio_postgres::Row) -> Result<Row> {
 
 impl From<tokio_postgres::Error> for StoreError {
     fn from(error: tokio_postgres::Error) -> StoreError {
-        // An error's detail can quote a row, so only its message is kept.
-        let message = error.as_db_error().map(|error| error.message().to_owned());
-        let message = message.unwrap_or_else(|| crate::net::root_cause(&error));
+        let message = message(&error);
         match error.code() {
             Some(&SqlState::DISK_FULL) => StoreError::Full,
             Some(&SqlState::DATA_CORRUPTED | &SqlState::INDEX_CORRUPTED) => {
@@ -336,4 +261,9 @@ impl From<tokio_postgres::Error> for StoreError {
             _ => StoreError::Unavailable(message),
         }
     }
+}
+
+/// An error's detail can quote a row, so only its message is kept.
+fn message(error: &tokio_postgres::Error) -> String {
+    error.as_db_error().map_or_else(|| crate::net::root_cause(error), |it| it.message().to_owned())
 }
