@@ -142,8 +142,8 @@ impl Circuits {
         let offer = timeout(SETUP, self.find(service, callee, &call, &request)).await;
         let mut callee = offer.map_err(|_| Status::ConnectionFailed)??;
         if write(caller, granted).await.is_some() {
-            let lifetime = Duration::from_secs(call.limit.seconds.into());
-            let _ = timeout(lifetime, splice(caller, &mut callee, call.limit.bytes)).await;
+            let _ =
+                timeout(call.limit.time(), splice(caller, &mut callee, call.limit.data())).await;
         }
         Ok(())
     }

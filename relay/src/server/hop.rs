@@ -1,5 +1,7 @@
 //! The messages of circuit relay v2, less the fields that a relay does not use.
 
+use std::time::Duration;
+
 use futures::AsyncReadExt;
 use prost::Message;
 
@@ -82,12 +84,23 @@ pub(super) struct Grant {
     pub addresses: Vec<Vec<u8>>,
 }
 
+/// What one circuit may take. In either field, 0 means that there is no limit.
 #[derive(Clone, Copy, Message)]
 pub(super) struct Limit {
     #[prost(uint32, tag = "1")]
     pub seconds: u32,
     #[prost(uint64, tag = "2")]
     pub bytes: u64,
+}
+
+impl Limit {
+    pub fn time(self) -> Duration {
+        if self.seconds == 0 { Duration::MAX } else { Duration::from_secs(self.seconds.into()) }
+    }
+
+    pub fn data(self) -> u64 {
+        if self.bytes == 0 { u64::MAX } else { self.bytes }
+    }
 }
 
 #[derive(Debug, Clone, Copy, prost::Enumeration)]

@@ -88,9 +88,9 @@ pub struct Limits {
     pub node_circuits: u64,
     /// Circuits from one source.
     pub source_circuits: u64,
-    /// How long one circuit lasts.
+    /// How long one circuit lasts. 0 means no limit.
     pub circuit_seconds: u64,
-    /// What one circuit carries in each direction.
+    /// What one circuit carries in each direction. 0 means no limit.
     pub circuit_bytes: u64,
 }
 

@@ -133,3 +133,13 @@ async fn a_circuit_ends_at_its_time() {
     assert_echoes(&circuit, 1).await;
     eventually(async || circuit.is_closed() && relay.metric("circuits").await == 0).await;
 }
+
+#[tokio::test]
+async fn a_circuit_limit_of_zero_is_no_limit() {
+    for (seconds, bytes) in [(0, MIB), (3600, 0), (0, 0)] {
+        let relay =
+            Relay::with(|it| (it.circuit_seconds, it.circuit_bytes) = (seconds, bytes)).await;
+        let (peer, host) = (echo_behind(&relay).await.address(), relay.server.local());
+        assert_echoes(&dial_through(&host, None, peer).await.unwrap().relayed(), 300_000).await;
+    }
+}
