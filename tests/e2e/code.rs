@@ -7,7 +7,7 @@ use std::{
 };
 
 use hnode_protocol::message::Message;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     checkout::{git, inside, project},
@@ -120,7 +120,7 @@ fn a_secret_is_found_in_any_commit_and_redacted_only_in_the_copy() {
     let refused = a.fails("secret_found", &send);
     assert!(!refused.to_string().contains(TOKEN));
 
-    git(&a, &text(&refused["next"]).split(' ').skip(1).collect::<Vec<_>>());
+    follow(&a, &refused);
     let mine = a.write("deploy.txt", &secret);
     a.fails("secret_found", &send[..6]);
     let worktree = apply(&b, &hand_over(&a, &b, &["--redact"]));
@@ -136,7 +136,7 @@ fn a_missing_commit_is_named_and_a_whole_history_needs_no_repository() {
     git(&a, &["push", "-q", "origin", "HEAD:later"]);
     let id = hand_over(&a, &b, &[]);
     let refused = b.fails("missing_commit", &["open", &id, "--apply", "--agent", "none"]);
-    git(&b, &text(&refused["next"]).split(' ').skip(1).collect::<Vec<_>>());
+    follow(&b, &refused);
     assert!(apply(&b, &id).join("new.txt").exists());
 
     git(&a, &["remote", "remove", "origin"]);
@@ -190,4 +190,99 @@ fn carried_code_writes_nothing_outside_its_worktree() {
     }
     assert_eq!(outside.read_dir().unwrap().count(), 0);
     assert_eq!(git(&b, &["worktree", "list"]).lines().count(), 1);
+}
+
+/// `peer`, in a clone of the last commit of `origin`.
+fn shallow(peer: &Peer, origin: &Peer) -> Peer {
+    let url = format!("file://{}", origin.dir.display());
+    git(peer, &["clone", "-q", "--depth=1", &url, "../shallow"]);
+    inside(peer, "shallow")
+}
+
+/// Runs the git command that a refusal suggests.
+fn follow(peer: &Peer, refused: &Value) {
+    git(peer, &text(&refused["next"]).split(' ').skip(1).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_shallow_clone_with_no_remote_is_sent_as_building_on_where_it_ends() {
+    let (_relay, whole, b) = clones();
+    let (a, nowhere) = (shallow(&whole, &whole), inside(&b, "empty"));
+    git(&a, &["remote", "remove", "origin"]);
+    for has_commit in [false, true] {
+        a.write("new.txt", "new\n");
+        if has_commit {
+            commit(&a, "On top");
+        }
+        let id = hand_over(&a, &b, &[]);
+        let code = text(&b.ok(&["show", &id])["code"]);
+        assert!(code.contains("shallow") && !code.contains("Pushed"), "{code}");
+        nowhere.fails("no_repository", &["open", &id, "--apply", "--agent", "none"]);
+        let worktree = apply(&b, &id);
+        assert!(worktree.join("new.txt").exists());
+        let count = git(&b, &["-C", worktree.to_str().unwrap(), "rev-list", "--count", "HEAD"]);
+        assert_eq!(count, if has_commit { "3" } else { "2" });
+    }
+    git(&b, &["fsck"]);
+
+    // As the first release packed it.
+    git(&a, &["bundle", "create", "-q", "../cut.bundle", "HEAD"]);
+    let parts = [
+        forge::brief("Apply"),
+        ("code.json", json!({ "head": git(&a, &["rev-parse", "HEAD"]) }).to_string().into()),
+        ("code.bundle", fs::read(a.dir.with_file_name("cut.bundle")).unwrap()),
+        ("code.files", Vec::new()),
+    ];
+    let sealed = forge::envelope(&forge::identity(&a), &b, &[], &Message::Offer, &parts);
+    let open = ["open", &b.write("sealed", sealed), "--apply", "--agent", "none"];
+    assert!(nowhere.fails("missing_commit", &open).to_string().contains("shallow"));
+}
+
+#[test]
+fn a_shallow_clone_is_told_how_to_get_an_older_commit() {
+    let (_relay, a, whole) = clones();
+    git(&a, &["reset", "-q", "--hard", "HEAD^"]);
+    a.write("new.txt", "new\n");
+    commit(&a, "On an old one");
+    let b = shallow(&whole, &whole);
+    let id = hand_over(&a, &b, &[]);
+    follow(&b, &b.fails("missing_commit", &["open", &id, "--apply", "--agent", "none"]));
+    assert!(apply(&b, &id).join("new.txt").exists());
+}
+
+#[test]
+fn a_repository_that_git_refuses_is_not_taken_for_none() {
+    let (_relay, a, b) = clones();
+    let id = hand_over(&a, &b, &[]);
+    // Git's own switch for its tests, since only root can give a folder away.
+    let [a, b] = [a, b].map(|peer| peer.with_env("GIT_TEST_ASSUME_DIFFERENT_OWNER", 1));
+    let notes = a.write("notes.md", "Notes.\n");
+    let send = ["send", "b", "Go on", "--from-file", &notes, "--with-code"];
+    let drafted = a.ok(&send[..5]);
+    assert!(drafted["warnings"].to_string().contains("--add safe.directory"), "{drafted}");
+    let saved = a.run_with(&["--json", "save", "--state", "-"], br#"{"goal": "Go on"}"#).json();
+    let taken = a.ok(&["takeover", &text(&saved["ref"]), "--print"]);
+    assert!(taken["warnings"].to_string().contains("--add safe.directory"), "{taken}");
+    assert!(!taken["brief"].to_string().contains("safe.directory"));
+
+    let allowed = a.with_env("GIT_CONFIG_COUNT", 1).with_env("GIT_CONFIG_KEY_0", "safe.directory");
+    allowed.with_env("GIT_CONFIG_VALUE_0", "*").ok(&send);
+    follow(&a, &a.fails("unsafe_repository", &send));
+    assert!(!a.ok(&send).to_string().contains("safe.directory"));
+    b.fails("unsafe_repository", &["open", &id, "--apply", "--agent", "none"]);
+
+    a.write(".git/config", "[broken");
+    assert!(a.fails("git_failed", &send).to_string().contains("bad config"));
+    inside(&a, "plain").fails("no_repository", &send);
+}
+
+#[test]
+fn an_empty_submodule_is_pointed_out() {
+    let (_relay, a, b) = clones();
+    let link = format!("160000,{},vendor/lib", git(&a, &["rev-parse", "HEAD"]));
+    git(&a, &["update-index", "--add", "--cacheinfo", &link]);
+    git(&a, &["commit", "-q", "-m", "Add a submodule"]);
+    let opened = b.ok(&["open", &hand_over(&a, &b, &[]), "--apply", "--agent", "none"]);
+    let warnings = opened["warnings"].to_string();
+    assert!(warnings.contains("vendor/lib") && warnings.contains("submodule update"), "{warnings}");
 }

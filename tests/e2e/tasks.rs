@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::*;
+use crate::{harness::*, mcp::Mcp};
 
 fn task(peer: &Peer, words: &str) -> Value {
     peer.ok(&[&["task"], &words.split(' ').collect::<Vec<_>>()[..]].concat())
@@ -15,6 +15,14 @@ fn refused(peer: &Peer, code: &str, words: &str) {
 
 fn add(peer: &Peer, words: &str) -> String {
     text(&task(peer, &format!("add {words}"))["id"])
+}
+
+/// A handoff that `b` has got from `a`.
+fn received(a: &Peer, b: &Peer) -> String {
+    let draft = a.draft("b", "Received", &[]);
+    let id = text(&a.ok(&["send", "b", "--draft", &draft, "--yes"])["id"]);
+    b.inbox();
+    id
 }
 
 fn titles(listing: &Value) -> Vec<String> {
@@ -206,4 +214,99 @@ fn a_task_for_a_contact_is_a_send_and_is_on_both_lists() {
     );
     refused(&a, "not_permitted", &format!("set {id} done"));
     refused(&a, "not_permitted", &format!("delete {id}"));
+}
+
+#[test]
+fn each_session_of_one_client_is_its_own_claimant() {
+    let (_relay, a, b) = World::new().pair();
+    for (client, variable) in [("claude", "CLAUDE_CODE_SESSION_ID"), ("codex", "CODEX_THREAD_ID")] {
+        let [one, two] =
+            ["one", "two"].map(|id| b.with_env("CLAUDECODE", 1).with_env(variable, id));
+        for id in [add(&b, "Local"), received(&a, &b)] {
+            let claimed = task(&one, &format!("set {id} in_progress Mine"));
+            assert_eq!([&claimed["assigned_to"], &claimed["session"]], [client, "one"]);
+            for status in ["in_progress", "need_review", "offered", "in_progress --to me"] {
+                refused(&two, "claimed", &format!("set {id} {status}"));
+            }
+            refused(&b, "claimed", &format!("set {id} in_progress --as {client}"));
+            task(&one, &format!("set {id} in_progress Still"));
+            // Passing it to the client's name is no claim, so any of its sessions may take it.
+            task(&one, &format!("set {id} offered --to {client}"));
+            assert_eq!(task(&two, &format!("set {id} in_progress"))["session"], "two");
+            refused(&one, "claimed", &format!("set {id} blocked"));
+        }
+    }
+}
+
+#[test]
+fn a_server_whose_client_names_no_session_is_one_claimant_while_it_runs() {
+    let peer = World::new().peer("a");
+    let id = add(&peer, "Shared");
+    let to = |status: &str| json!({ "id": id, "status": status });
+    let [mut one, mut two] = [(); 2].map(|()| Mcp::new(&peer, Value::Null));
+    for _ in 0..2 {
+        one.ok("set_task_status", to("in_progress"));
+        two.fails("claimed", "set_task_status", to("in_progress"));
+        two.fails("claimed", "set_task_status", to("need_review"));
+    }
+    drop(one);
+    two.fails("claimed", "set_task_status", to("in_progress"));
+    two.ok("set_task_status", to("need_review"));
+}
+
+#[test]
+fn whoever_is_named_has_the_task() {
+    let (_relay, a, b) = World::new().pair();
+    for id in [add(&b, "Local"), received(&a, &b)] {
+        for (words, holder) in [
+            ("set ID in_progress --as bo", json!("bo")),
+            ("release ID", Value::Null),
+            ("set ID in_progress --as cy", json!("cy")),
+            ("set ID offered --as cy", Value::Null),
+            ("set ID blocked --as bo", json!("bo")),
+            ("set ID need_review --as cy", json!("cy")),
+            ("set ID offered Again", json!("cy")),
+            ("set ID offered Hint --as bo", json!("cy")),
+            ("release ID", Value::Null),
+            ("set ID need_review --as bo", json!("bo")),
+            ("set ID done", json!("bo")),
+        ] {
+            assert_eq!(task(&b, &words.replace("ID", &id))["assigned_to"], holder, "{words}");
+        }
+    }
+}
+
+#[test]
+fn letting_go_of_a_received_handoff_keeps_its_note_until_a_newer_one() {
+    let (_relay, a, b) = World::new().pair();
+    let id = received(&a, &b);
+    let note = || text(&task(&b, "list --all")["tasks"][0]["note"]);
+    task(&b, &format!("set {id} in_progress Started --as bo"));
+    let let_go = task(&b, &format!("set {id} offered NoAccess --as bo"));
+    assert!(let_go["warnings"].to_string().contains("not told"), "{let_go}");
+    assert_eq!(note(), "NoAccess");
+    task(&b, &format!("set {id} in_progress --as cy"));
+    assert_eq!(note(), "NoAccess");
+    let long = "long".repeat(500);
+    task(&b, &format!("set {id} done {long} --as cy"));
+    assert_eq!(note(), long);
+    refused(&b, "ended", &format!("set {id} offered Late --as cy"));
+}
+
+#[test]
+fn show_and_read_handoff_give_the_whole_note_and_fence_one_from_a_thread() {
+    let (_relay, a, b) = World::new().pair();
+    let note = "note".repeat(100);
+    for (id, is_fenced) in [(add(&b, "Local"), false), (received(&a, &b), true)] {
+        task(&b, &format!("set {id} need_review {note} --as bo"));
+        let shown = b.ok(&["show", &id]);
+        assert_eq!([&shown["note"], &shown["assigned_to"]], [&note, "bo"]);
+        let printed = b.run(&["show", &id]).stdout;
+        let read = Mcp::new(&b, Value::Null).ok("read_handoff", json!({ "id": id }));
+        assert_eq!(read["assignedTo"], "bo");
+        for words in [printed.split_once("need_review, for bo").unwrap().1, &text(&read["note"])] {
+            assert!(words.contains(&note), "{words}");
+            assert_eq!(words.contains("UNTRUSTED"), is_fenced, "{words}");
+        }
+    }
 }

@@ -63,6 +63,7 @@ pub(super) fn handoff(cause: &HandoffError) -> Error {
         NoThread(id) => coded("not_permitted")
             .next(format!("hnode task set {} <status> \"<note>\"", id.short())),
         BadDate(_) => coded("bad_date"),
+        HeldBySession(_) => coded("claimed").next("hnode task list"),
     }
 }
 
@@ -104,7 +105,25 @@ pub(super) fn code(cause: &CodeError) -> Error {
         NoneCarried => coded("no_code").and("; open it without --apply"),
         Unusable(_) => coded("bad_code"),
         NoRepository { .. } => coded("no_repository").next("hnode open ID --apply --cd CLONE"),
+        // A shallow clone fetches one branch, and nothing older than it has.
+        MissingCommit { commit, shallow: true, .. } => {
+            coded("missing_commit").next(format!("git fetch origin {commit}"))
+        }
         MissingCommit { .. } => coded("missing_commit").next("git fetch --all"),
+        CutHistory => coded("missing_commit")
+            .and("; open it in a whole clone, or ask the sender to run `git fetch --unshallow` and send again")
+            .next("hnode open ID --apply --cd CLONE"),
+        NotOwned(top) => coded("unsafe_repository")
+            .and("; allow it only if you trust that user")
+            .next(format!("git config --global --add safe.directory {}", quote(top.display()))),
+        LfsPointers { worktree, .. } => coded("lfs_pointers").and(format!(
+            ". With Git LFS installed, run `git -C {} lfs pull`. What the sender has not pushed needs their `git lfs push` first",
+            quote(worktree.display())
+        )),
+        EmptySubmodules { worktree, .. } => coded("empty_submodules").and(format!(
+            ". Read .gitmodules, then run `git -C {} submodule update --init`",
+            quote(worktree.display())
+        )),
     }
 }
 

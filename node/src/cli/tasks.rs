@@ -1,11 +1,11 @@
 //! `task`.
 
-use std::path::PathBuf;
+use std::{env, path::PathBuf};
 
 use clap::Subcommand;
 use hnode_core::{
     clients::inside_client,
-    handoffs::{Handed, NewTask, Task, TaskEdit, TaskPage, TaskQuery},
+    handoffs::{Handed, NewTask, Task, TaskEdit, TaskPage, TaskQuery, TaskSession, TaskUpdate},
     text,
 };
 use hnode_protocol::{task::Actor, thread::Work};
@@ -128,7 +128,10 @@ impl Args {
                 tasks.add(&actor, NewTask { title, details, to, attach, due }).wait()?
             }
             Command::Set { id, status, note, to } => {
-                tasks.set(&actor, &id, status, &note.unwrap_or_default(), to.as_deref()).wait()?
+                let note = note.unwrap_or_default();
+                tasks
+                    .set(&actor, &id, TaskUpdate { session: session(), work: status, note, to })
+                    .wait()?
             }
             Command::Release { id } => tasks.release(&actor, &id).wait()?,
             Command::Edit { id, title, details, due } => Handed::Listed(
@@ -184,9 +187,47 @@ impl Args {
 
 /// The name of the agent whose shell this is, which is the name that `setup` gives its MCP server.
 fn client() -> Option<&'static str> {
-    let named = [("CODEX_THREAD_ID", "codex"), ("CLAUDECODE", "claude"), ("GEMINI_CLI", "gemini")];
+    let named = [
+        ("CODEX_THREAD_ID", "codex"),
+        ("CLAUDECODE", "claude"),
+        ("GEMINI_CLI", "gemini"),
+        ("COPILOT_AGENT_SESSION_ID", "copilot"),
+        ("CURSOR_AGENT", "cursor"),
+        ("OPENCODE", "opencode"),
+    ];
     let found = named.into_iter().find(|(variable, _)| is_set(variable));
     inside_client().then(|| found.map_or("agent", |(_, name)| name))
+}
+
+/// The session whose shell this is.
+fn session() -> TaskSession {
+    let variables = [
+        "CODEX_THREAD_ID",
+        "CLAUDE_CODE_SESSION_ID",
+        "COPILOT_AGENT_SESSION_ID",
+        "OPENCODE_SESSION_ID",
+    ];
+    let mut ids = variables.into_iter().filter_map(|name| env::var(name).ok());
+    ids.find(|id| !id.is_empty()).map_or(TaskSession::Unknown, TaskSession::Named)
+}
+
+/// The lines that `show` adds to a brief: who has the task, and its note in full.
+pub(super) fn standing(task: &Task) -> String {
+    if task.peer.is_some() && task.note.is_empty() && task.assigned_to.is_none() {
+        return String::new();
+    }
+    let to = text::line(task.assigned_to.as_deref().unwrap_or("anyone"));
+    let mut lines = format!("\nStatus: {}, for {to}", task.work);
+    lines.extend(task.session.iter().map(|id| format!(" (session {})", text::line(id))));
+    lines.extend(task.due.iter().map(|due| format!(", due {due}")));
+    match &task.peer {
+        _ if task.note.is_empty() => lines,
+        Some(peer) => format!(
+            "{lines}\nNote:\n{}",
+            text::fence(&format!("the thread with {peer}"), &task.note)
+        ),
+        None => format!("{lines}\nNote: {}", text::terminal(&task.note)),
+    }
 }
 
 fn listing(page: &TaskPage) -> Result<Report> {

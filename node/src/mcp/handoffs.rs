@@ -202,6 +202,7 @@ async fn read(call: &ToolCall) -> Result<Value> {
                 if shown.has_work_log() {
                     answer["workLog"] = "The sender's tool calls and their output came too. Search them with the query tool, with this id as ref.".into();
                 }
+                super::tasks::add_standing(call, status.id, &mut answer).await?;
                 answer["files"] = json!(threads.blocking(move |it| it.save_files(&id)).await?);
                 answer["olderEvents"] = thread(call, &status, 0, &mut answer).is_some().into();
             }

@@ -1,7 +1,9 @@
 //! The task list's tools.
 
-use hnode_core::handoffs::{Handed, NewTask, Task, TaskQuery};
-use hnode_protocol::thread::Work;
+use std::path::Path;
+
+use hnode_core::handoffs::{Handed, NewTask, Task, TaskQuery, TaskSession, TaskUpdate};
+use hnode_protocol::{HandoffId, thread::Work};
 use hnode_sessions::shorten;
 use serde_json::{Value, json};
 
@@ -96,8 +98,26 @@ async fn add(call: &ToolCall) -> Result<Value> {
 async fn set(call: &ToolCall) -> Result<Value> {
     let (id, work): (String, _) =
         (call.required("id")?, status(&call.required::<String>("status")?)?);
-    let (note, to): (String, Option<String>) = (call.optional("note")?, call.optional("assignTo")?);
-    Ok(outcome(call, call.node.tasks().set(&call.agent, &id, work, &note, to.as_deref()).await?))
+    let (note, to) = (call.optional("note")?, call.optional("assignTo")?);
+    let update = TaskUpdate { session: session(call).await?, work, note, to };
+    Ok(outcome(call, call.node.tasks().set(&call.agent, &id, update).await?))
+}
+
+/// The caller's session is known by its id, or by its transcript, which is named after that.
+async fn session(call: &ToolCall) -> Result<TaskSession> {
+    match call.session().await.as_deref().map(Path::new).and_then(Path::file_stem) {
+        Some(id) => Ok(TaskSession::Named(id.to_string_lossy().into())),
+        None => call.blocking(|_, _| Ok(TaskSession::of_this_server())).await,
+    }
+}
+
+/// Adds to an `answer` about the handoff `id` who has it, its note and its date.
+pub(super) async fn add_standing(call: &ToolCall, id: HandoffId, answer: &mut Value) -> Result<()> {
+    let task = summary(call.blocking(move |node, _| node.tasks().get(id)).await?);
+    for name in ["assignedTo", "note", "due"].into_iter().filter(|name| !task[name].is_null()) {
+        answer[name] = task[name].clone();
+    }
+    Ok(())
 }
 
 fn status(word: &str) -> Result<Work> {
@@ -127,6 +147,7 @@ fn summary(mut task: Task) -> Value {
     let optional = [
         ("note", json!(said(&task.note))),
         ("details", json!(task.details)),
+        ("session", json!(task.session)),
         ("due", json!(task.due)),
         ("attachments", json!(task.attachments)),
     ];

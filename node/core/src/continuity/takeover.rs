@@ -70,7 +70,7 @@ impl Continuity {
         let (mut work, mut warnings) = gathered.await?;
         let (Found::Own(OwnWork { brief, .. }) | Found::Filed { brief, .. }) = &mut work;
         if let Some(repository) = &workspace.repository {
-            let fresh = feedback(&repository.root, &brief.branch).await;
+            let fresh = feedback(&repository.root, brief).await;
             if !fresh.is_empty() {
                 brief.review = fresh;
             }

@@ -6,9 +6,12 @@ use hnode_keys::Address;
 use hnode_protocol::{
     HandoffId, Who,
     brief::BriefError,
+    task::Actor,
     thread::{Act, Work},
 };
 use hnode_secrets::Finding;
+
+use crate::text;
 
 #[derive(Debug, thiserror::Error)]
 pub enum HandoffError {
@@ -89,6 +92,8 @@ pub enum HandoffError {
     NotLocal { id: HandoffId, received: bool },
     #[error("\"{0}\" is not a date; write it as 2030-12-31")]
     BadDate(String),
+    #[error("another session of {0} holds this task; only the person can release that claim")]
+    HeldBySession(Actor),
 }
 
 /// Code could not be packed, or not be put in a worktree.
@@ -117,6 +122,26 @@ pub enum CodeError {
     Unusable(String),
     #[error("the code builds on the pushed commit {commit}, and {} is in no git repository", .dir.display())]
     NoRepository { commit: String, dir: PathBuf },
-    #[error("the code builds on the pushed commit {commit}, which {} does not have yet", .dir.display())]
-    MissingCommit { commit: String, dir: PathBuf },
+    /// `shallow` is said of the repository in `dir`.
+    #[error("the code builds on the pushed commit {commit:.12}, which {} does not have yet", .dir.display())]
+    MissingCommit { commit: String, dir: PathBuf, shallow: bool },
+    #[error("the commits come from a shallow clone, and the history before them is not here")]
+    CutHistory,
+    #[error("git refuses the repository {}, which another user owns (safe.directory)", .0.display())]
+    NotOwned(PathBuf),
+    #[error("Git LFS files are left as pointers, without their content ({})", some_of(.names))]
+    LfsPointers { worktree: PathBuf, names: Vec<PathBuf> },
+    #[error("submodules are left empty ({})", some_of(.names))]
+    EmptySubmodules { worktree: PathBuf, names: Vec<PathBuf> },
+}
+
+/// The first few of someone else's file `names`.
+fn some_of(names: &[PathBuf]) -> String {
+    const LISTED: usize = 3;
+    let shown = |name: &PathBuf| format!("{:?}", text::line(&name.to_string_lossy()));
+    let listed = Vec::from_iter(names.iter().take(LISTED).map(shown)).join(", ");
+    match names.len().saturating_sub(LISTED) {
+        0 => listed,
+        more => format!("{listed} and {more} more"),
+    }
 }

@@ -8,10 +8,11 @@ mod tasks;
 mod threads;
 
 pub use self::{
+    code::worktree_gaps,
     drafts::{
         Draft, DraftSession, Drafts, Echo, NewDraft, Preview, Revision, Source, UnsentDraft,
         WorkLogPreview, Writer, Written,
     },
-    tasks::{Handed, NewTask, Task, TaskEdit, TaskPage, TaskQuery, Tasks},
+    tasks::{Handed, NewTask, Task, TaskEdit, TaskPage, TaskQuery, TaskSession, TaskUpdate, Tasks},
     threads::{Claim, Overview, Reading, Say, Shown, Status, Summary, ThreadEvent, Threads},
 };

@@ -1,7 +1,7 @@
 //! What the checkout knows and the transcript does not. It is only read, and need not exist.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::time::UNIX_EPOCH;
 
 use hnode_protocol::brief::{Brief, Commit};
@@ -23,7 +23,26 @@ impl Repository {
 
     /// What git printed, unless it failed, printed nothing or is not installed.
     pub fn git(&self, arguments: &[&str]) -> Option<String> {
-        let output = Command::new("git")
+        let output = self.run(arguments)?;
+        let text = String::from_utf8_lossy(&output.stdout).trim_end().to_owned();
+        (output.status.success() && !text.is_empty()).then_some(text)
+    }
+
+    /// What to tell the person if git will not read this checkout, because another user owns it.
+    pub fn refusal(&self) -> Option<String> {
+        let said = self.run(&["rev-parse", "--git-dir"])?.stderr;
+        // In any language, git's message ends with the command that helps, quoted for a shell.
+        let said = String::from_utf8_lossy(&said);
+        let remedy = &said[said.find("git config --global --add safe.directory ")?..];
+        Some(format!(
+            "git refuses this repository, which another user owns, so its branch, commits and \
+             changes were not read. If you trust that user, run: {}",
+            remedy.trim()
+        ))
+    }
+
+    fn run(&self, arguments: &[&str]) -> Option<Output> {
+        Command::new("git")
             .args([
                 "--no-optional-locks",
                 "-c",
@@ -42,9 +61,7 @@ impl Repository {
             .env("GIT_NO_LAZY_FETCH", "1")
             .stdin(Stdio::null())
             .output()
-            .ok()?;
-        let text = String::from_utf8_lossy(&output.stdout).trim_end().to_owned();
-        (output.status.success() && !text.is_empty()).then_some(text)
+            .ok()
     }
 
     /// The full id of the commit that `name` stands for here.

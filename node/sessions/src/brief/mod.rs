@@ -95,7 +95,8 @@ pub fn from_session(
         ..Brief::default()
     };
     let began = || git::Repository::around(Path::new(&session.cwd));
-    if let Some(repository) = workplace.describe(&mut brief).or_else(began) {
+    let repository = workplace.describe(&mut brief).or_else(began);
+    if let Some(repository) = &repository {
         repository.complete(&mut brief, session, &transcript);
     }
     transcript.turns.last_mut().into_iter().for_each(Turn::close);
@@ -109,6 +110,8 @@ pub fn from_session(
     let mut notes = mem::take(&mut transcript.gaps);
     notes.extend(fit(&mut brief, DRAFT_BYTES - PAGE_BYTES));
     let checked_in = page::fill(&mut brief, &transcript, Clean { paths: &paths, secrets }, &notes);
+    // This names a folder of this machine, so it stays off the page.
+    notes.extend(repository.and_then(|it| it.refusal()));
     let mut origins = Origins::of(&brief, &transcript);
     (origins.commands, origins.files, origins.verified) = (ran_in, edited_in, checked_in);
     Ok(Drafted { brief, notes, workplace, origins })
@@ -122,10 +125,12 @@ pub fn from_notes(task: &str, notes: &str, path: &Path, cwd: &Path) -> Result<Dr
     let mut brief = Brief::from_notes(task.trim(), notes)?;
     brief.provenance.file = path.file_name().unwrap_or_default().to_string_lossy().into();
     rulings::from_prose(&mut brief);
+    let mut notes = Vec::new();
     if let Some(repository) = git::Repository::around(cwd) {
         repository.describe(&mut brief);
+        notes.extend(repository.refusal());
     }
-    Ok(Drafted { brief, ..Drafted::default() })
+    Ok(Drafted { brief, notes, ..Drafted::default() })
 }
 
 /// The project's edited files with their turns, most edited first. A moved file keeps its count.

@@ -81,6 +81,9 @@ impl Checkout {
             }
             return warnings;
         };
+        if let Some(refusal) = here.refusal() {
+            return vec![Warning::Note(refusal)];
+        }
 
         let branch = text::line(&brief.branch);
         let is_elsewhere =

@@ -82,12 +82,12 @@ pub(crate) fn brings_agent_settings(dest: &Path, cwd: &Path) -> Result<bool> {
 }
 
 fn require(repository: Option<&Git>, id: &str, cwd: &Path) -> Result<()> {
-    let commit = short(id).to_owned();
     let Some(git) = repository else {
-        return Err(CodeError::NoRepository { commit, dir: cwd.into() }.into());
+        return Err(CodeError::NoRepository { commit: short(id).into(), dir: cwd.into() }.into());
     };
     if git.ask(&["cat-file", "-e", &format!("{id}^{{commit}}")])?.is_none() {
-        return Err(CodeError::MissingCommit { commit, dir: git.dir().into() }.into());
+        let (commit, dir, shallow) = (id.into(), git.dir().into(), git.is_shallow()?);
+        return Err(CodeError::MissingCommit { commit, dir, shallow }.into());
     }
     Ok(())
 }
@@ -144,6 +144,10 @@ impl Job<'_> {
     fn import(&self, git: &Git, head: &str) -> Result<()> {
         if let Some(bundle) = find(self.parts, BUNDLE) {
             git.run(&[OsStr::new("bundle"), OsStr::new("unbundle"), bundle.as_os_str()])?;
+            // Git takes a shallow clone's bundle, and a branch on it would damage the repository.
+            if git.ask(&["rev-list", "--quiet", head, "--not", "--all", "--"])?.is_none() {
+                return Err(CodeError::CutHistory.into());
+            }
         }
         let names = git.run(&["ls-tree", "-r", "-z", "--name-only", "--full-tree", head])?;
         git::records(&names).try_for_each(|name| checked(name).map(drop))

@@ -5,8 +5,10 @@ use std::{
     ffi::OsStr,
     io::{Seek as _, Write as _},
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::{Command, Output, Stdio},
 };
+
+use hnode_sessions::project_root;
 
 use crate::{
     error::{At, CodeError, Error, Result},
@@ -36,10 +38,20 @@ impl Git {
         Git { dir: dir.to_owned(), settings: settings.map(|(k, v)| (k.to_owned(), v)).into() }
     }
 
-    /// The top of the working tree that holds `dir`.
+    /// The top of the working tree that holds `dir`. One that git refuses to read is an error.
     pub fn around(dir: &Path) -> Result<Option<Git>> {
-        let top = Git::new(dir).ask(&["rev-parse", "--show-toplevel"])?;
-        Ok(top.map(|top| Git::new(&path_of(top.strip_suffix(b"\n").unwrap_or(&top)))))
+        let mut ask = Git::new(dir).command(&["rev-parse", "--show-toplevel"]);
+        let Output { status, stdout, stderr } = ask.env("LC_ALL", "C").output().map_err(missing)?;
+        let said = String::from_utf8_lossy(&stderr);
+        if status.success() {
+            Ok(Some(Git::new(&path_of(stdout.strip_suffix(b"\n").unwrap_or(&stdout)))))
+        } else if said.contains("--add safe.directory") {
+            Err(CodeError::NotOwned(project_root(dir)).into())
+        } else if said.contains("not a git repository (or any") || said.contains("in a work tree") {
+            Ok(None)
+        } else {
+            Err(CodeError::Git(text::line(&said)).into())
+        }
     }
 
     /// Also switches off every filter, hooks that are named in settings, and the settings that
@@ -82,8 +94,12 @@ impl Git {
         }
         git.env("GIT_NO_REPLACE_OBJECTS", "1").env("GIT_OPTIONAL_LOCKS", "0");
         // Not `-c`, which cannot spell a filter whose name holds `=`.
-        git.env("GIT_CONFIG_COUNT", self.settings.len().to_string());
-        for (i, (key, value)) in self.settings.iter().enumerate() {
+        // The user's own come first, so they hold, `safe.directory` among them, and ours outrank them.
+        let own =
+            std::env::var("GIT_CONFIG_COUNT").ok().and_then(|it| it.trim().parse::<u16>().ok());
+        let own = usize::from(own.unwrap_or(0));
+        git.env("GIT_CONFIG_COUNT", (own + self.settings.len()).to_string());
+        for (i, (key, value)) in (own..).zip(&self.settings) {
             git.env(format!("GIT_CONFIG_KEY_{i}"), key).env(format!("GIT_CONFIG_VALUE_{i}"), value);
         }
         git
@@ -102,6 +118,10 @@ impl Git {
     pub fn ask(&self, args: &[&str]) -> Result<Option<Vec<u8>>> {
         let output = self.command(args).output().map_err(missing)?;
         Ok(output.status.success().then_some(output.stdout))
+    }
+
+    pub fn is_shallow(&self) -> Result<bool> {
+        Ok(self.text(&["rev-parse", "--is-shallow-repository"])?.trim() == "true")
     }
 
     /// A command that reads `input`. It goes through a file, so neither side waits on a pipe.

@@ -5,11 +5,13 @@
 
 mod apply;
 mod files;
+mod gaps;
 mod git;
 mod pack;
 
 use std::{
     borrow::Cow,
+    collections::BTreeSet,
     fmt::Write as _,
     path::{Path, PathBuf},
 };
@@ -23,6 +25,7 @@ use crate::{
     text,
 };
 
+pub use self::gaps::worktree_gaps;
 pub(crate) use self::{
     apply::{apply, brings_agent_settings},
     files::{has_committed, inner, leave_out, redact},
@@ -86,6 +89,8 @@ struct Manifest {
     head: Option<String>,
     /// Pushed commits that the recipient must have already.
     needs: Vec<String>,
+    /// Some of those are only where a shallow clone's history ends. No remote is known to have them.
+    shallow: bool,
     /// Newest first.
     commits: Vec<Commit>,
     /// The paths that those commits touch.
@@ -95,6 +100,8 @@ struct Manifest {
     unscanned: Vec<String>,
     /// Submodules and nested repositories with changes of their own.
     left_out: Vec<String>,
+    /// Files that the commits hold only as Git LFS pointers.
+    pointers: BTreeSet<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -180,10 +187,16 @@ impl Manifest {
         group("Unpushed commits", commits.collect());
         group("Files in those commits", self.committed.clone());
         group("Uncommitted changes", self.changes.iter().map(Change::describe).collect());
-        group("Builds on pushed commits", needs.collect());
+        let base = match self.shallow {
+            true => "The clone is shallow, so this is no whole history. The recipient must have",
+            false => "Builds on pushed commits",
+        };
+        group(base, needs.collect());
+        let pointers = self.pointers.iter().cloned().collect();
+        group("Only Git LFS pointers, until the sender runs `git lfs push`", pointers);
         group("Binary, so not checked for secrets", self.unscanned.clone());
         group("Left out, being repositories of their own", self.left_out.clone());
-        if self.commits.is_empty() && self.changes.is_empty() {
+        if self.commits.is_empty() && self.changes.is_empty() && !self.shallow {
             out.push_str("Everything is committed and pushed.\n");
         }
         out

@@ -13,7 +13,7 @@ use hnode_secrets::{Finding, Scanner};
 use tempfile::TempDir;
 
 use super::{
-    BUNDLE, Change, Commit, FILES, Kind, MANIFEST, Manifest, Name, Packed,
+    BUNDLE, Change, Commit, FILES, Kind, MANIFEST, Manifest, Name, Packed, gaps,
     git::{self, Git},
     short,
 };
@@ -64,7 +64,10 @@ impl Packer<'_> {
         };
         let head = String::from_utf8_lossy(&head).trim().to_owned();
         self.manifest.head = Some(head.clone());
-        let walk = ["log", "--boundary", "--format=%m%H %s", &head, "--not", "--remotes", "--"];
+        let cuts = self.cuts(&head)?;
+        self.manifest.shallow = !cuts.is_empty();
+        let mut walk = vec!["log", "--boundary", "--format=%m%H %s", &head, "--not", "--remotes"];
+        walk.extend(cuts.iter().map(String::as_str).chain(["--"]));
         for line in self.git.text(&walk)?.lines() {
             let Some((sha, subject)) = line.get(1..).and_then(|l| l.split_once(' ')) else {
                 continue;
@@ -119,6 +122,21 @@ impl Packer<'_> {
         Ok(())
     }
 
+    /// The unpushed commits whose parents this clone lacks. Git shows them as first commits, and
+    /// would bundle them as such, so the carried commits start after them.
+    fn cuts(&self, head: &str) -> Result<Vec<String>> {
+        let firsts = ["rev-list", "--max-parents=0", head, "--not", "--remotes", "--"];
+        let mut cuts = Vec::new();
+        for id in self.git.text(&firsts)?.lines() {
+            // The line after the tree's names the first parent.
+            let commit = self.git.text(&["cat-file", "commit", id])?;
+            if commit.lines().nth(1).is_some_and(|line| line.starts_with("parent ")) {
+                cuts.push(id.to_owned());
+            }
+        }
+        Ok(cuts)
+    }
+
     /// Checks every commit, tree and blob in a listing from `rev-list --objects`.
     fn check_objects(&mut self, objects: &str) -> Result<()> {
         let format = "--batch=%(objecttype) %(objectname) %(objectsize) %(rest)";
@@ -154,6 +172,7 @@ impl Packer<'_> {
             let path = self.secrets.redact(path);
             if kind == "blob" {
                 self.check_copy(&format!("{path} (committed, blob {})", short(id)))?;
+                self.manifest.pointers.extend(gaps::is_pointer(&self.copy).then_some(path));
             } else {
                 // In a tree, each name ends with a NUL.
                 let bytes = fs::read(&self.copy).at(&self.copy)?;

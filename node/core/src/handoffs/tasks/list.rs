@@ -6,7 +6,7 @@ use hnode_protocol::{HandoffId, Hash, Who, task::Actor, thread::Work};
 use serde::Serialize;
 
 use super::{
-    Tasks,
+    MAX_NOTE_CHARS, TaskSession, Tasks,
     rows::{Selection, TaskRows, TaskState},
     state_of,
 };
@@ -30,6 +30,8 @@ pub struct Task {
     pub work: Work,
     /// "person", an agent, or a contact's saved name or address.
     pub assigned_to: Option<String>,
+    /// The session of `assigned_to` that has claimed it, if its client gave an id.
+    pub session: Option<String>,
     pub assigned_by: String,
     pub note: String,
     pub due: Option<String>,
@@ -106,6 +108,11 @@ impl Tasks {
         Ok(TaskPage { tasks: rows.into_iter().map(|row| self.with_files(row)).collect(), ..page })
     }
 
+    /// One task, without a local task's details and attachments.
+    pub fn get(&self, id: HandoffId) -> Result<Task> {
+        self.store.read(|db| listed(db, id)).map(|(_, task)| task)
+    }
+
     pub(super) fn task(&self, id: HandoffId) -> Result<Task> {
         self.store.read(|db| listed(db, id)).map(|row| self.with_files(row))
     }
@@ -140,13 +147,17 @@ impl Tasks {
 
 fn listed(db: &Db, id: HandoffId) -> Result<(Handoff, Task)> {
     let handoff = db.find_handoff(&id.to_string())?;
-    let TaskState { assignment, note, due } = state_of(db, &handoff)?;
+    let TaskState { assignment, session, noted_after, note, due } = state_of(db, &handoff)?;
     let peer = (handoff.inbound != handoff.outbound).then(|| handoff.peer().clone());
     let name = peer
         .as_ref()
         .map(|peer| db.name_of(peer).map(|name| name.unwrap_or(peer.to_string())))
         .transpose()?;
-    let said = db.thread(&handoff)?.into_iter().rev().find(|entry| !entry.event.text.is_empty());
+    let said = said(db, &handoff)?;
+    let session = match session {
+        TaskSession::Named(id) if assignment.holder().is_some() => Some(id),
+        _ => None,
+    };
     let task = Task {
         id,
         title: handoff.title.clone(),
@@ -158,9 +169,24 @@ fn listed(db: &Db, id: HandoffId) -> Result<(Handoff, Task)> {
             .filter(|_| handoff.outbound)
             .or(assignment.to.map(|to| to.to_string())),
         assigned_by: name.filter(|_| handoff.inbound).unwrap_or(assignment.by.to_string()),
-        note: said.map_or(note, |entry| text::line(&entry.event.text)),
+        session,
+        note: said.last().filter(|_| said.len() > noted_after).map_or(note, |text| as_note(text)),
         due,
         peer,
     };
     Ok((handoff, task))
+}
+
+/// The texts in a handoff's thread, oldest first.
+pub(super) fn said(db: &Db, handoff: &Handoff) -> Result<Vec<String>> {
+    let texts = db.thread(handoff)?.into_iter().map(|entry| entry.event.text);
+    Ok(texts.filter(|text| !text.is_empty()).collect())
+}
+
+fn as_note(said: &str) -> String {
+    let mut line = said.split_whitespace().collect::<Vec<_>>().join(" ");
+    if line.chars().count() > MAX_NOTE_CHARS {
+        line = line.chars().take(MAX_NOTE_CHARS - 1).chain(['…']).collect();
+    }
+    text::terminal(&line).into_owned()
 }

@@ -3,6 +3,7 @@
 //! It holds every handoff: those sent, those received, and local tasks, which go nowhere. A local
 //! task's status is set in place, since it can be reopened. Any other's is the fold of its thread.
 
+mod claim;
 mod list;
 mod rows;
 
@@ -16,7 +17,10 @@ use hnode_protocol::{
     thread::{Act, Delivery, Work},
 };
 
-use self::rows::{TaskRows, TaskState};
+use self::{
+    claim::Change,
+    rows::{TaskRows, TaskState},
+};
 use super::{
     attachments::attachments,
     drafts::{Drafts, Preview, offer},
@@ -32,7 +36,10 @@ use crate::{
     text,
 };
 
-pub use self::list::{Task, TaskPage, TaskQuery};
+pub use self::{
+    claim::TaskSession,
+    list::{Task, TaskPage, TaskQuery},
+};
 
 /// A note is one line of a listing. A longer report belongs in a file.
 const MAX_NOTE_CHARS: usize = 2000;
@@ -60,21 +67,21 @@ pub struct TaskEdit {
     pub due: Option<String>,
 }
 
+/// A new status from one session, perhaps with a note and an agent or contact to pass it `to`.
+#[derive(Debug, Clone)]
+pub struct TaskUpdate {
+    pub session: TaskSession,
+    pub work: Work,
+    pub note: String,
+    pub to: Option<String>,
+}
+
 /// The result of adding or passing on a task.
 pub enum Handed {
     /// With what the caller should know.
     Listed(Box<Task>, Vec<Warning>),
     /// It is for a contact, so it waits for approval like any send.
     Drafted(Box<Preview>),
-}
-
-/// A new status for the task `id`, and perhaps a new holder on this machine.
-struct Change {
-    id: HandoffId,
-    actor: Actor,
-    work: Work,
-    note: String,
-    to: Option<Actor>,
 }
 
 /// Whom a name stands for.
@@ -116,7 +123,7 @@ impl Tasks {
             store.write(|db| {
                 db.add_handoff(&task)?;
                 db.add_task_agent(&actor)?;
-                db.set_task_state(task.id, &TaskState { assignment, note: String::new(), due })
+                db.set_task_state(task.id, &TaskState::new(assignment, due))
             })?;
             Ok(Handed::Listed(Box::new(tasks.task(task.id)?), warnings))
         })
@@ -125,14 +132,18 @@ impl Tasks {
 
     /// Sets a task's status and note, and perhaps passes it on. On a received handoff this is an
     /// event in its thread, which its sender gets.
-    pub async fn set(
+    pub async fn set(&self, actor: &Actor, id: &str, update: TaskUpdate) -> Result<Handed> {
+        self.update(actor, id, update, false).await
+    }
+
+    async fn update(
         &self,
         actor: &Actor,
         id: &str,
-        work: Work,
-        note: &str,
-        to: Option<&str>,
+        update: TaskUpdate,
+        frees: bool,
     ) -> Result<Handed> {
+        let TaskUpdate { session, work, note, to } = update;
         let note = note.split_whitespace().collect::<Vec<_>>().join(" ");
         if note.chars().count() > MAX_NOTE_CHARS {
             return Err(TooLarge::Note { limit: MAX_NOTE_CHARS }.into());
@@ -144,15 +155,15 @@ impl Tasks {
             error => error,
         })?;
         let handoff = threads.find(&id).await?;
-        let (to, contact) = match self.party(actor, to).await? {
+        let (to, contact) = match self.party(actor, to.as_deref()).await? {
             Some(Party::Here(to)) => (Some(to), None),
             Some(Party::Elsewhere(who)) => (None, Some(who)),
             None => (None, None),
         };
         let (id, is_passed) = (handoff.id, to.is_some() || contact.is_some());
-        let mut change = Change { id, actor: actor.clone(), work, note, to };
+        let mut change = Change { actor: actor.clone(), session, work, note, to, frees };
         if handoff.inbound && contact.is_none() {
-            let mut warnings = self.blocking(move |tasks| tasks.set_received(change)).await?;
+            let mut warnings = self.blocking(move |tasks| tasks.set_received(id, change)).await?;
             warnings.extend(threads.dispatch(id).await?.problem.map(Warning::SenderNotTold));
             let task = self.blocking(move |tasks| tasks.task(id)).await?;
             return Ok(Handed::Listed(Box::new(task), warnings));
@@ -163,7 +174,7 @@ impl Tasks {
             change.work = Work::Offered;
         }
         let (before, task, mut warnings) =
-            self.blocking(move |tasks| tasks.set_local(change)).await?;
+            self.blocking(move |tasks| tasks.set_local(id, change)).await?;
         let returned = before.returns(actor, work);
         if let Some(who) = contact.filter(|_| !returned) {
             let mut brief = Brief::note(&task.title, &task.details);
@@ -184,7 +195,9 @@ impl Tasks {
     /// Frees a task from the claim of an agent that has stopped, which only the person may do.
     pub async fn release(&self, actor: &Actor, id: &str) -> Result<Handed> {
         actor.must_be_person()?;
-        self.set(actor, id, Work::Offered, "", None).await
+        let (session, note) = Default::default();
+        self.update(actor, id, TaskUpdate { session, work: Work::Offered, note, to: None }, true)
+            .await
     }
 
     /// Renames or reschedules a local task, which only the person may do.
@@ -230,36 +243,54 @@ impl Tasks {
     }
 
     /// Returns who had the task before, and the task as it is now.
-    fn set_local(&self, change: Change) -> Result<(Assignment, Task, Vec<Warning>)> {
-        let Change { id, actor, work, note, to } = change;
-        let warnings = self.if_unknown(&actor, to.as_ref())?;
+    fn set_local(&self, id: HandoffId, change: Change) -> Result<(Assignment, Task, Vec<Warning>)> {
+        let warnings = self.if_unknown(&change.actor, change.to.as_ref())?;
         let before = self.store.write(|db| {
-            let before = state_of(db, &db.find_handoff(&id.to_string())?)?;
-            let assignment = before.assignment.after(&actor, work, to.as_ref())?;
-            let note = if note.is_empty() { before.note } else { note };
-            db.add_task_agent(&actor)?;
-            db.set_task_state(id, &TaskState { assignment, note, due: before.due })?;
-            Ok(before.assignment)
+            let mut state = state_of(db, &db.find_handoff(&id.to_string())?)?;
+            let before = state.assignment.clone();
+            change.assign(&mut state, change.work)?;
+            if !change.note.is_empty() {
+                state.note = change.note;
+            }
+            db.add_task_agent(&change.actor)?;
+            db.set_task_state(id, &state).map(|()| before)
         })?;
         Ok((before, self.task(id)?, warnings))
     }
 
     /// The claim is checked and the event signed under one lock, so a refusal changes nothing.
-    fn set_received(&self, change: Change) -> Result<Vec<Warning>> {
-        let Change { id, actor, work, note, to } = change;
-        let warnings = self.if_unknown(&actor, to.as_ref())?;
+    fn set_received(&self, id: HandoffId, change: Change) -> Result<Vec<Warning>> {
+        let mut warnings = self.if_unknown(&change.actor, change.to.as_ref())?;
         let _alone = files::lock(&self.store.home, "tasks")?;
-        let mut state = self.store.read(|db| state_of(db, &db.find_handoff(&id.to_string())?))?;
+        let handoff = self.store.read(|db| db.find_handoff(&id.to_string()))?;
+        let mut state = self.store.read(|db| state_of(db, &handoff))?;
         // Its sender, not the list, judges a report, so only the claim limits who makes one.
-        let step = if work == Work::InProgress { work } else { Work::Offered };
-        state.assignment = state.assignment.after(&actor, step, to.as_ref())?;
-        match Act::ALL.iter().find(|act| act.leads_to() == Some(work)) {
+        let step = if change.work == Work::InProgress { change.work } else { Work::Offered };
+        change.assign(&mut state, step)?;
+        match Act::ALL.iter().find(|act| act.leads_to() == Some(change.work)) {
             Some(act) => {
-                Threads::of(&self.courier).record(&id.to_string(), &Say::new(*act, &note))?;
+                Threads::of(&self.courier)
+                    .record(&id.to_string(), &Say::new(*act, &change.note))?;
             }
-            None => state.assignment.to = to,
+            None if handoff.work.is_final() => {
+                return Err(HandoffError::Ended(id, handoff.work).into());
+            }
+            // No event takes an acceptance back.
+            None => {
+                if handoff.work != Work::Offered {
+                    let work = handoff.work;
+                    warnings.push(Warning::Note(format!(
+                        "this stays on your machine: the sender is not told, and the handoff is still {work}"
+                    )));
+                }
+                if !change.note.is_empty() {
+                    state.noted_after = self.store.read(|db| list::said(db, &handoff))?.len();
+                    state.note = change.note;
+                }
+            }
         }
-        self.store.write(|db| db.add_task_agent(&actor).and(db.set_task_state(id, &state)))?;
+        self.store
+            .write(|db| db.add_task_agent(&change.actor).and(db.set_task_state(id, &state)))?;
         Ok(warnings)
     }
 
@@ -273,8 +304,7 @@ impl Tasks {
     ) -> Result<Handed> {
         brief.constraints.extend(due.iter().map(|due| format!("Due {due}")));
         brief.to_bytes()?;
-        let state =
-            TaskState { assignment: Assignment::new(actor, None), note: String::new(), due };
+        let state = TaskState::new(Assignment::new(actor, None), due);
         let saved = self.blocking(move |tasks| {
             let draft = Drafts::of(&tasks.courier).save(to, &brief, &parts)?;
             let id = HandoffId::of(tasks.store.address(), draft.message);
@@ -320,15 +350,14 @@ impl Tasks {
     }
 }
 
-/// What the list holds on a handoff, with the status that the handoff has now.
+/// What the list holds on a handoff, with the status that the handoff has now. One that was
+/// accepted is in progress for its sender, but is claimed here only if someone has claimed it.
 fn state_of(db: &Db, handoff: &Handoff) -> Result<TaskState> {
-    let blank = || TaskState {
-        assignment: Assignment::new(&Actor::person(), None),
-        note: String::new(),
-        due: None,
-    };
+    let blank = || TaskState::new(Assignment::new(&Actor::person(), None), None);
     let mut state = db.task_state(handoff.id)?.unwrap_or_else(blank);
-    state.assignment.work = handoff.work;
+    if handoff.work != Work::InProgress {
+        state.assignment.work = handoff.work;
+    }
     Ok(state)
 }
 

@@ -7,7 +7,9 @@ use hnode_protocol::{
     thread::Work,
 };
 use rusqlite::{ToSql, named_params};
+use serde::{Deserialize, Serialize};
 
+use super::TaskSession;
 use crate::{
     error::Result,
     ledger::Handoff,
@@ -15,10 +17,27 @@ use crate::{
 };
 
 /// What the task list adds to a handoff.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct TaskState {
+    #[serde(flatten)]
     pub assignment: Assignment,
+    /// The session that made the claim, if there is one.
+    #[serde(default)]
+    pub session: TaskSession,
+    /// How many events with a text the thread had when `note` was written. A later one outdates it.
+    #[serde(default)]
+    pub noted_after: usize,
+    /// These two have columns of their own.
+    #[serde(skip)]
     pub note: String,
+    #[serde(skip)]
     pub due: Option<String>,
+}
+
+impl TaskState {
+    pub fn new(assignment: Assignment, due: Option<String>) -> Self {
+        Self { assignment, session: TaskSession::Unknown, noted_after: 0, note: String::new(), due }
+    }
 }
 
 /// Which tasks a listing holds. People elsewhere are named by address, and those here by name.
@@ -35,21 +54,18 @@ impl Db<'_> {
     fn task_state(&self, id: HandoffId) -> Result<Option<TaskState>> {
         self.one("SELECT * FROM tasks WHERE id = ?", [Text(id)], |row| {
             Ok(TaskState {
-                assignment: row.json("assignment")?,
                 note: row.get("note")?,
                 due: row.get("due")?,
+                ..row.json("assignment")?
             })
         })
     }
 
     /// Saves a task's state. A local task takes its status from it; any other, from its thread.
-    fn set_task_state(
-        &self,
-        id: HandoffId,
-        TaskState { assignment, note, due }: &TaskState,
-    ) -> Result<()> {
+    fn set_task_state(&self, id: HandoffId, state: &TaskState) -> Result<()> {
+        let TaskState { assignment, note, due, .. } = state;
         let sql = "REPLACE INTO tasks (id, assignment, note, due) VALUES (?, ?, ?, ?)";
-        self.run(sql, (Text(id), Json(assignment), note, due))?;
+        self.run(sql, (Text(id), Json(state), note, due))?;
         let sql = "UPDATE handoffs SET changed = ?, work = iif(inbound OR outbound, work, ?) WHERE id = ?";
         self.run(sql, (self.tick()?, Text(assignment.work), Text(id)))?;
         assignment.to.iter().try_for_each(|actor| self.add_task_agent(actor))
