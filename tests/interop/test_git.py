@@ -114,3 +114,16 @@ def test_a_forks_pull_request_is_found_and_a_strangers_is_not(alice, owners):
     assert review(ref) == ["r: For alice"]
     alice.run("git", "config", "branch.fix.pushRemote", "origin")
     assert review(ref) == ["r: For acme"]
+
+
+def test_a_teammates_fork_is_found_though_it_is_no_remote_here(alice, bob, owners):
+    bob.run("git", "fetch", "-q", alice.project, "main:fix")
+    bob.run("git", "switch", "-q", "fix")
+    for node, owner in (alice, "acme"), (bob, "bob"):
+        node.run("git", "remote", "add", "origin", f"http://{GITHUB}/{owner}/shop.git")
+        owners.append(owner)
+    bob.hnode("share", alice.reach)
+    bob.hnode("save", "--state", "-", stdin=json.dumps({"goal": "Mend it"}))
+    [session] = alice.hnode("agents")["agents"]
+    taken = alice.hnode("takeover", session["id"], "--print")
+    assert taken["brief"]["review"][1:] == ["r: For bob"]
