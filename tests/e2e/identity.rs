@@ -71,7 +71,7 @@ fn settings_are_read_as_saved_and_a_typo_is_named() {
         a.write("node/config.toml", "\u{feff}# mine\r\nlisted = true\r\nname = \"旧名\"\r\n");
     assert_eq!(a.ok(&["id"])["name"], "旧名");
     assert_eq!(a.ok(&["init", "--name", "new"])["name"], "new");
-    assert!(fs::read_to_string(path).unwrap().starts_with("# mine\nlisted = true\n"));
+    assert!(fs::read_to_string(path).unwrap().starts_with("\u{feff}# mine\r\nlisted = true\r\n"));
     a.write("node/config.toml", "\nnmae = \"x\"\n");
     assert!(
         text(&a.fails("bad_config", &["id"])["error"]["message"])

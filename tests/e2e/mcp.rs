@@ -2,6 +2,7 @@
 
 mod hook;
 mod leaving;
+mod roots;
 
 use std::{
     fs,
@@ -24,6 +25,8 @@ pub struct Mcp {
     pub forms: Vec<Value>,
     /// Goes with each call.
     pub meta: Value,
+    /// Its answer to `roots/list`.
+    roots: Value,
 }
 
 impl Mcp {
@@ -33,16 +36,27 @@ impl Mcp {
     }
 
     /// Connects to the server `child` as the client of this `name`.
-    pub fn over(mut child: Child, person: Value, name: &str) -> Self {
-        let answers = BufReader::new(child.stdout.take().unwrap()).lines();
+    pub fn over(child: Child, person: Value, name: &str) -> Self {
         let capabilities = if person.is_null() { json!({}) } else { json!({ "elicitation": {} }) };
-        let server = Running { child, ready: Value::Null };
-        let mut mcp =
-            Self { server, answers, requests: 0, person, forms: Vec::new(), meta: json!({}) };
+        Self::unopened(child, person).opened(capabilities, name)
+    }
+
+    fn with_roots(peer: &Peer, roots: Value) -> Self {
+        let mcp = Self { roots, ..Self::unopened(peer.spawn(&["mcp"]), Value::Null) };
+        mcp.opened(json!({ "roots": {} }), "Test Client")
+    }
+
+    fn unopened(mut child: Child, person: Value) -> Self {
+        let answers = BufReader::new(child.stdout.take().unwrap()).lines();
+        let (server, forms) = (Running { child, ready: Value::Null }, Vec::new());
+        Self { server, answers, requests: 0, person, forms, meta: json!({}), roots: Value::Null }
+    }
+
+    fn opened(mut self, capabilities: Value, name: &str) -> Self {
         let client = json!({ "name": name, "version": "1" });
-        mcp.request("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": client }));
-        mcp.write(json!({ "method": "notifications/initialized" }));
-        mcp
+        self.request("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": client }));
+        self.write(json!({ "method": "notifications/initialized" }));
+        self
     }
 
     fn write(&mut self, mut message: Value) {
@@ -56,6 +70,10 @@ impl Mcp {
         loop {
             let message: Value =
                 serde_json::from_str(&self.answers.next().unwrap().unwrap()).unwrap();
+            if message["method"] == "roots/list" {
+                self.write(json!({ "id": message["id"], "result": self.roots }));
+                continue;
+            }
             if message["method"] != "elicitation/create" {
                 assert!(message["error"].is_null(), "{message}");
                 return message["result"].clone();

@@ -1,5 +1,7 @@
 //! `setup` on settings as people keep them, `doctor`, and the message inside a sandbox.
 
+mod theirs;
+
 use std::{
     collections::BTreeMap,
     fs,

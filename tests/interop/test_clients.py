@@ -1,4 +1,7 @@
-"""A session goes from one real agent client into the other; clients as writer and responder."""
+"""A session goes from one real agent client into the other; clients as writer and responder.
+
+Also `setup` on mounts, which need a namespace.
+"""
 
 import json
 from pathlib import Path
@@ -157,3 +160,34 @@ def test_a_responding_client_has_no_shell_and_no_files(alice, bob, model, client
     assert "merger" not in model.seen()
     assert bob.run("git", "status", "--porcelain").stdout == "?? private.txt\n"
     assert bob.sessions(client) == []
+
+
+def set_up_under(node, mounts, status=0):
+    """Runs `setup claude` where the shell commands `mounts` have run."""
+    script = f'cd && {mounts} && exec "$0" --json setup claude'
+    return json.loads(
+        node.run("unshare", "-m", "sh", "-c", script, node.binary, status=status).stdout
+    )
+
+
+def test_setup_writes_through_a_bind_mount(nodes):
+    node = nodes("alice")
+    (node.home / "host.json").write_text('{"mine": 1}')
+    (node.home / ".claude.json").touch()
+    set_up_under(node, "mount --bind host.json .claude.json")
+    assert json.loads((node.home / "host.json").read_text()).keys() == {"mine", "mcpServers"}
+
+
+def test_setup_changes_no_file_if_one_cannot_be_written(nodes):
+    node = nodes("alice")
+    node.hnode("id")
+    (node.home / ".claude.json").write_text('{"mine": 1}')
+    (node.home / ".claude/skills").mkdir()
+    before = sorted(node.home.glob(".*/**/*")), sorted(node.home.iterdir())
+    for mounts, code in [
+        ("mount -t tmpfs -o ro tmpfs .claude/skills", "not_writable"),
+        ("mount -t tmpfs -o size=4k tmpfs .claude/skills && echo >.claude/skills/a", "disk_full"),
+    ]:
+        assert set_up_under(node, mounts, status=1)["error"]["code"] == code
+        assert (node.home / ".claude.json").read_text() == '{"mine": 1}'
+        assert (sorted(node.home.glob(".*/**/*")), sorted(node.home.iterdir())) == before

@@ -4,7 +4,10 @@ import json
 import shutil
 from pathlib import Path
 
-from harness import HNODE, Node, Nodes, codex_call, shell_call
+import pytest
+
+from harness import HNODE, Node, Nodes, codex_call, eventually, shell_call
+from screen import interactive
 from scripted_model import Json, Model, offers_tools, strings
 
 PROMPT = "Add a cart. Do not use floats, we rejected them."
@@ -65,6 +68,58 @@ def test_a_new_agent_gets_the_session_that_just_ended(
     snapshot = injected(turns(model)[-1], "This is another session's work")
     assert PROMPT in snapshot
     assert "The cart counts in cents." in snapshot
+
+
+def test_a_new_agent_gets_the_last_turn_of_a_session_that_has_not_ended(
+    nodes: Nodes, model: Model, client: str
+) -> None:
+    """Interactive Codex ends its session only a minute after `/quit`."""
+    node = nodes("alice")
+    node.hnode("setup", client)
+    model.on("Add a cart", "The cart counts in cents.")
+    with interactive(node, client) as screen:
+        screen.say(PROMPT)
+        screen.wait_for("The cart counts in cents.")
+        eventually(lambda: node.hnode("list")["handoffs"])
+        node.ask(client, "Where were we?", *FLAGS[client])
+    snapshot = injected(turns(model)[-1], "This is another session's work")
+    assert PROMPT in snapshot
+    assert "The cart counts in cents." in snapshot
+
+
+def test_copilot_sees_a_snapshot_and_each_notice_and_is_filed(
+    alice: Node, bob: Node, model: Model, tmp_path_factory: pytest.TempPathFactory
+) -> None:
+    bob.env |= {
+        "COPILOT_PROVIDER_BASE_URL": model.url,
+        "COPILOT_PROVIDER_TYPE": "anthropic",
+        "COPILOT_PROVIDER_API_KEY": "dummy-key",
+        "COPILOT_MODEL": "claude-sonnet-4.6",
+        "XDG_CACHE_HOME": str(tmp_path_factory.getbasetemp() / "cache"),
+    }
+    # Copilot CLI reads the hooks of VS Code.
+    bob.hnode("setup", "vscode")
+    bob.hnode("save", "--state", "-", stdin='{"goal": "Ship the cache"}')
+    (alice.project / "notes.md").write_text("Hay.\n")
+    arrived = []
+
+    def arrive() -> Json:
+        sent = alice.send(
+            bob.reach, "Feed the zebra", "--from-file", "notes.md", "--writer", "none"
+        )
+        # This fetches it, and does not show it.
+        bob.hnode("agents")
+        arrived.append(sent["id"][:12])
+        return {"calls": [{"name": "bash", "input": {"command": "true", "description": "Wait"}}]}
+
+    arrive()
+    model.on("Add a cart", arrive, "The cart counts in cents.")
+    bob.run("copilot", "-p", PROMPT, "--allow-all-tools")
+    seen = json.dumps(turns(model)[-1])
+    assert "Ship the cache" in seen
+    assert [seen.count(f"a new handoff, {short}") for short in arrived] == [1, 1]
+    newest = bob.hnode("list")["handoffs"][0]["ref"]
+    assert bob.hnode("show", newest)["brief"]["replies"] == ["The cart counts in cents."]
 
 
 def test_claude_takes_over_from_codex_once_that_is_gone(

@@ -209,6 +209,10 @@ fn client(cause: &AgentError) -> Error {
         BadTimeout => coded("bad_setting"),
         BadPath(_) => coded("bad_path"),
         BadSettings { client, .. } => coded("bad_settings").next(format!("hnode setup {client}")),
+        ChangedMeanwhile(_) => coded("changed_meanwhile").and("; run the command again"),
+        NodeGone { client, .. } => {
+            coded("stale").next(format!("hnode --home ITS_FOLDER setup {client}"))
+        }
         Stale { client, .. } => coded("stale").next(format!("hnode setup {client}")),
     }
 }

@@ -3,7 +3,7 @@
 use std::env;
 
 use clap::Subcommand;
-use hnode_core::clients::{ClientApp, Setup, inside_client};
+use hnode_core::clients::{Applied, Change, ClientApp, Setup, inside_client};
 use hnode_protocol::task::Actor;
 use serde_json::json;
 
@@ -65,7 +65,8 @@ impl Command {
             }
             Self::Hook => {
                 if let Err(error) = super::hook::run(context) {
-                    output::notice(&format!("hnode hook: {error}"));
+                    let next = error.next.as_ref().map(|next| format!(". Next: {next}"));
+                    output::notice(&format!("hnode hook: {error}{}", next.unwrap_or_default()));
                 }
                 Ok(Report::silent())
             }
@@ -79,23 +80,31 @@ fn setup(context: &Context, client: ClientApp, remove: bool) -> Result<Report> {
         // The identity is made here, where a person sees the notice.
         context.node()?;
     }
-    let changed = Setup::new(client, &context.home()?)?.apply(!remove)?;
+    let Applied { changed, kept } = Setup::new(client, &context.home()?)?.apply(!remove)?;
     let mut text = match (remove, changed.is_empty()) {
         (false, false) => format!("Set up {client}:"),
         (false, true) => format!("{client} is set up already."),
         (true, false) => format!("Removed from {client}:"),
-        (true, true) => format!("{client} has nothing of hnode's."),
+        (true, true) if kept.is_empty() => format!("{client} has nothing of hnode's."),
+        (true, true) => format!("Nothing was removed from {client}."),
     };
-    text.extend(
-        changed.iter().map(|change| format!("\n  {:10}  {}", change.what, change.path.display())),
-    );
+    let row = |change: &Change| format!("\n  {:10}  {}", change.what, change.path.display());
+    text.extend(changed.iter().map(row));
+    if !kept.is_empty() {
+        text += "\nLeft alone, because you wrote or edited it:";
+        text.extend(kept.iter().map(row));
+        text += match remove {
+            true => "\nDelete it yourself if you no longer want it.",
+            false => "\nTo get hnode's own, take it out and run this command again.",
+        };
+    }
     if !remove && !changed.is_empty() {
         text += "\nStart a new session, and say \"hand this to …\".";
         if client == ClientApp::Codex {
             text += " Codex will ask you to trust the hooks; it skips them until you do.";
         }
     }
-    Report::new(json!({ "client": client, "changed": changed }), text, "hnode doctor")
+    Report::new(json!({ "client": client, "changed": changed, "kept": kept }), text, "hnode doctor")
 }
 
 /// Asks the person at the terminal. An agent's shell may have a terminal, but no person at it.

@@ -1,43 +1,76 @@
 //! `hook`: what an agent client's model is told, with the system's authority.
 
-use std::{io, time::Duration};
+use std::{
+    env,
+    io::{self, Write},
+    time::Duration,
+};
 
 use hnode_core::{
-    continuity::{Digest, Hook, Notice, Occasion, TRUST},
+    Node,
+    clients::Setup,
+    continuity::{Dialect, Digest, Hook, Moment, Notice, Occasion, TRUST},
     ledger::Arrival,
+    os::{blocking, end_children},
     text,
 };
-use serde_json::json;
+use serde_json::{Value, json};
+use tokio::time::{Instant, timeout_at};
 
-use super::{Wait, output};
-use crate::{Error, Result};
+use super::Wait;
+use crate::{Error, Result, advice};
 
-/// A hook gives up before the client's own limit would show the user an error.
-const PATIENCE: (Duration, Duration) = (Duration::from_secs(8), Duration::from_secs(55));
+/// Seconds in place of each [`patience`], for a slow machine.
+const TIMEOUT_VARIABLE: &str = "HNODE_HOOK_TIMEOUT";
 
 /// The most ids in one notice, which keeps it under 500 characters.
 const NAMED: usize = 5;
 
+/// All that can wait runs on other threads, which the program leaves behind at the deadline.
 pub(super) fn run(context: &super::Context) -> Result<()> {
-    // It may hold a tool's whole output, which is skipped without being kept.
-    let hook: Hook = serde_json::from_reader(io::stdin().lock())?;
-    let (continuity, event) = (context.node()?.continuity(), hook.hook_event_name.clone());
-    let patience = if hook.is("PreCompact") { PATIENCE.1 } else { PATIENCE.0 };
-    let outcomes = tokio::time::timeout(patience, continuity.hook(hook)).wait();
-    let outcomes = outcomes.map_err(|_| Error::new("timeout", "it took too long"))?;
-    let said: Vec<_> = outcomes.iter().flatten().flatten().map(words).collect();
-    if !said.is_empty() {
-        let said = said.join("\n\n");
-        let from_cursor = event.starts_with(char::is_lowercase);
-        let answer = match from_cursor {
-            true => json!({ "additional_context": said }),
-            false => {
-                json!({ "hookSpecificOutput": { "hookEventName": event, "additionalContext": said } })
-            }
-        };
-        output::print(&answer.to_string());
+    let (began, home) = (Instant::now(), context.home()?);
+    let late = |_| {
+        end_children();
+        Error::new("timeout", format!("it took too long; {TIMEOUT_VARIABLE} sets the limit"))
+    };
+    let reading = blocking::run(|| Hook::read(io::stdin()));
+    let hook = timeout_at(began + patience(None), reading).wait().map_err(late)??;
+    let (event, dialect) = (hook.hook_event_name.clone(), hook.dialect());
+    let tell = move |notices: &[Notice]| {
+        writeln!(io::stdout().lock(), "{}", answer(dialect, &event, notices))
+    };
+    let deadline = began + patience(hook.moment());
+    let work = async {
+        let node = blocking::run(move || {
+            Setup::check_node(&home).and_then(|()| Node::open(&home, advice::warning))
+        });
+        node.await?.continuity().hook(hook, tell).await
+    };
+    Ok(timeout_at(deadline, work).wait().map_err(late)??)
+}
+
+/// How long a hook may take from its start: less than the client's own limit, which would show the
+/// user an error. Filing a transcript of 1 GB takes 3 seconds.
+fn patience(moment: Option<Moment>) -> Duration {
+    let chosen = env::var(TIMEOUT_VARIABLE).ok().and_then(|it| it.trim().parse::<u32>().ok());
+    match (chosen, moment) {
+        (Some(seconds), _) => Duration::from_secs(seconds.into()),
+        (_, None | Some(Moment::Ended)) => Duration::from_millis(2500),
+        (_, Some(Moment::Working)) => Duration::from_secs(4),
+        _ => Duration::from_secs(8),
     }
-    Ok(outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))?)
+}
+
+fn answer(dialect: Dialect, event: &str, notices: &[Notice]) -> Value {
+    let said = notices.iter().map(words).collect::<Vec<_>>().join("\n\n");
+    let specific = json!({ "hookEventName": event, "additionalContext": said });
+    match dialect {
+        // Codex refuses an answer that has any other key.
+        Dialect::Claude => json!({ "hookSpecificOutput": specific }),
+        // Copilot CLI reads only the first, and VS Code the second.
+        Dialect::Copilot => json!({ "additionalContext": said, "hookSpecificOutput": specific }),
+        Dialect::Cursor => json!({ "additional_context": said }),
+    }
 }
 
 fn words(notice: &Notice) -> String {

@@ -30,7 +30,7 @@ pub(super) struct ToolCall {
     pub node: Node,
     /// The caller's name on the task list.
     pub agent: Actor,
-    /// The project that the client started us in.
+    /// The project that the client works in.
     pub cwd: PathBuf,
     pub arguments: JsonObject,
     /// Set when the client is to ask the person and then make the call again.

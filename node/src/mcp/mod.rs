@@ -8,6 +8,7 @@ mod continuity;
 mod form;
 mod handoffs;
 mod people;
+mod roots;
 mod tasks;
 
 use std::{env, path::PathBuf, time::Duration};
@@ -15,6 +16,7 @@ use std::{env, path::PathBuf, time::Duration};
 use futures::future::BoxFuture;
 use hnode_core::{
     Node,
+    clients::Setup,
     os::{blocking, environment},
     text,
 };
@@ -69,6 +71,8 @@ fn tools() -> impl Iterator<Item = Tool> {
 struct McpServer {
     home: PathBuf,
     agent: Option<Actor>,
+    /// Where the client started us, if that is no project.
+    stray_start: Option<PathBuf>,
 }
 
 /// Serves until the client closes the connection. `agent` overrides the client's own name.
@@ -77,7 +81,9 @@ pub(crate) async fn serve(home: PathBuf, agent: Option<Actor>) -> Result<()> {
     environment::read_clients();
     let failed =
         |error: &dyn std::fmt::Display| Error::new("mcp", error).next("hnode setup claude");
-    let server = McpServer { home: home.clone(), agent }.serve(rmcp::transport::stdio()).await;
+    let (home, stray_start) = (std::path::absolute(home)?, roots::stray_start());
+    let server = McpServer { home: home.clone(), agent, stray_start };
+    let server = server.serve(rmcp::transport::stdio()).await;
     let running = server.map_err(|error| failed(&error))?;
     tokio::select! {
         ended = running.waiting() => ended.map(drop).map_err(|error| failed(&error)),
@@ -132,11 +138,20 @@ impl ServerHandler for McpServer {
         };
         let tool = tools().find(|tool| tool.name == request.name).ok_or_else(unknown)?;
         let cancelled = context.ct.clone();
+        let entered = match self.stray_start.clone() {
+            Some(start) => roots::enter(start, &request, &context).await,
+            None => Ok(None),
+        };
+        if let Ok(Some(question)) = entered {
+            return Ok(question.into());
+        }
         // Opened for each call, so that the server starts even where the folder cannot be used.
         let home = self.home.clone();
-        let opened = blocking::run(move || Node::open(&home, advice::warning)).await;
-        let outcome = match opened
-            .map_err(Error::from)
+        let opened = blocking::run(move || {
+            Setup::check_node(&home).and_then(|()| Node::open(&home, advice::warning))
+        });
+        let outcome = match entered
+            .and(opened.await.map_err(Error::from))
             .and_then(|node| ToolCall::new(node, self.agent.clone(), request, context))
         {
             Ok(mut call) => {

@@ -3,11 +3,16 @@
 use super::{teammates::team, *};
 use crate::sessions::Played;
 
+/// `peer`, with hooks that do not give up on a busy machine.
+pub fn patient(peer: &Peer) -> Peer {
+    peer.with_env("HNODE_HOOK_TIMEOUT", 120)
+}
+
 /// Runs the hook as a client in `peer`'s folder would, and returns the text for the model.
 #[track_caller]
-fn hook(peer: &Peer, event: &str, mut given: Value) -> String {
+pub fn hook(peer: &Peer, event: &str, mut given: Value) -> String {
     (given["hook_event_name"], given["cwd"]) = (event.into(), json!(peer.dir));
-    let ran = peer.run_with(&["hook"], given.to_string().as_bytes());
+    let ran = patient(peer).run_with(&["hook"], given.to_string().as_bytes());
     assert_eq!((ran.code, &*ran.stderr), (0, ""));
     if ran.stdout.is_empty() {
         return ran.stdout;
@@ -160,7 +165,7 @@ fn a_hook_that_cannot_file_lets_the_client_go_on() {
     }
     fs::write(shop.home.join("automatic"), "not a folder").unwrap();
     let given = json!({"hook_event_name": "PreCompact", "transcript_path": record(&shop, CODEX)});
-    let ran = shop.run_with(&["hook"], given.to_string().as_bytes());
+    let ran = patient(&shop).run_with(&["hook"], given.to_string().as_bytes());
     assert_eq!((ran.code, &*ran.stdout), (0, ""));
     assert!(ran.stderr.contains("automatic"), "{ran:?}");
 }

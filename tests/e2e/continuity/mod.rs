@@ -1,11 +1,13 @@
 //! Snapshots, hooks, takeover and sharing, in real git repositories with the recorded sessions.
 
 mod filing;
+mod guests;
 pub mod hooks;
 mod origin;
 mod takeover;
 mod teammates;
 mod tools;
+mod upkeep;
 
 use std::{
     fs,

@@ -31,7 +31,10 @@ fn agents_lists_the_projects_sessions_and_their_states() {
     assert_eq!(listed("id"), [&twin[..12], &CODEX[..12], &CLAUDE[..8]]);
     shop.fails("ambiguous", &["takeover", &CODEX[..8]]);
     let page = shop.ok(&["agents", "--limit", "1"]);
-    assert_eq!((column(&page["agents"], "id").len(), &page["total"]), (1, &json!(3)));
+    assert_eq!(
+        (column(&page["agents"], "id"), &page["total"]),
+        (vec![twin[..12].into()], &json!(3))
+    );
 
     assert_eq!(other.ok(&["agents"])["total"], 0);
     other.fails("other_workspace", &["takeover", CODEX]);

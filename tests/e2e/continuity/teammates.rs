@@ -130,3 +130,44 @@ fn sharing_needs_trust_on_both_sides_and_ends_with_it() {
         assert_eq!((a.count("outbox"), &a.ok(&["share"])["total"]), (0, &json!(0)));
     }
 }
+
+#[test]
+fn a_teammate_at_work_is_active_until_the_next_snapshot_is_overdue() {
+    let (_relay, a, b) = team();
+    let transcript = record(&a, CODEX);
+    age(&transcript, 500);
+    let warns = || b.ok(&["takeover", "a"])["warnings"].to_string().contains("still active");
+    a.ok(&["share", "b"]);
+    assert!(!warns());
+    // The prompt is not in the transcript yet, and a snapshot has only just been sent.
+    hooks::file(&a, "UserPromptSubmit", CODEX, &transcript);
+    a.ok(&["status"]);
+    for (seconds, is_active) in [(0, true), (290, true), (140, false)] {
+        let sql =
+            "UPDATE shares_in SET about = json_set(about, '$.active', (about ->> 'active') - ?)";
+        b.database().execute(sql, [seconds]).unwrap();
+        assert_eq!(warns(), is_active, "{seconds}");
+    }
+}
+
+#[test]
+fn any_listed_session_can_be_taken_over() {
+    let (_relay, a, b) = team();
+    a.ok(&["share", "b"]);
+    let oldest = record(&b, CLAUDE);
+    age(&oldest, 5000);
+    let codex = record(&b, CODEX);
+    let rows = fs::read_to_string(&codex).unwrap();
+    for number in 0..55 {
+        let id = format!("a{number:03}{}", &CODEX[4..]);
+        fs::write(codex.to_str().unwrap().replace(CODEX, &id), rows.replace(CODEX, &id)).unwrap();
+    }
+    let listed = b.ok(&["agents", "--limit", "0"])["agents"].take();
+    assert_eq!(listed[56]["from"]["address"], a.address);
+    for name in [&text(&listed[56]["id"]), "a", &a.address] {
+        assert_eq!(b.ok(&["takeover", name, "--print"])["from"], a.address);
+    }
+    for name in [&text(&listed[57]["id"]), "claude"] {
+        assert_eq!(b.ok(&["takeover", name, "--print"])["brief"]["provenance"]["session"], CLAUDE);
+    }
+}

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::Mcp;
-use crate::harness::*;
+use crate::{continuity::hooks::patient, harness::*};
 
 fn hook(peer: &Peer, event: &str, session: &str) -> String {
-    let ran = peer.run_with(
+    let ran = patient(peer).run_with(
         &["hook"],
         json!({ "hook_event_name": event, "session_id": session }).to_string().as_bytes(),
     );

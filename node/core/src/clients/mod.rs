@@ -37,7 +37,7 @@ use crate::{
 
 pub use self::{
     first_turn::{OpenIn, Opened},
-    setup::{Change, ClientApp, Setup},
+    setup::{Applied, Change, ClientApp, Setup},
 };
 
 /// The time that one turn may take, unless `HNODE_AGENT_TIMEOUT` gives other seconds.

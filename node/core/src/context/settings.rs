@@ -8,10 +8,15 @@ use std::{
 };
 
 use serde::Deserialize;
+use toml_edit::{Item, TableLike};
 
 use crate::{
     error::{At, Error, HomeError, PASSWORD_VARIABLE, Result},
-    os::{files, text_file},
+    os::{
+        files, text_file,
+        text_form::restyled,
+        user_file::{self, UserFile},
+    },
 };
 
 const FILE: &str = "config.toml";
@@ -105,12 +110,24 @@ impl Settings {
     /// Changes one setting, and keeps the rest of the file as the owner wrote it.
     pub fn set(home: &Path, key: &str, value: impl Into<toml_edit::Value>) -> Result<()> {
         let path = home.join(FILE);
-        let mut document = source(&path)?
+        let _alone = files::lock(home, "settings")?;
+        let file = UserFile::read(&path)?;
+        let text = file.text.as_deref().unwrap_or_default();
+        let mut document = text
             .parse::<toml_edit::DocumentMut>()
             .map_err(|error| invalid(&path, error.message()))?;
-        document[key] = toml_edit::value(value);
-        files::write(&path, document.to_string().as_bytes())
+        set_in_place(document.as_table_mut(), key, toml_edit::value(value));
+        user_file::write_all(&[(&file, Some(&restyled(text, &document.to_string())))])
     }
+}
+
+/// Sets `key`, and keeps the comments and the spacing around it.
+pub(crate) fn set_in_place(table: &mut dyn TableLike, key: &str, mut item: Item) {
+    let place = table.entry(key).or_insert(Item::None);
+    if let Some((old, new)) = place.as_value().zip(item.as_value_mut()) {
+        new.decor_mut().clone_from(old.decor());
+    }
+    *place = item;
 }
 
 /// Follows `config.toml` for a process that keeps running.

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::{
     Continuity,
+    hooks::SHARE_EVERY,
     latest::LatestSnapshots,
     sharing::{ShareRows, SharedSession},
     snapshot::Workspace,
@@ -27,13 +28,13 @@ const ACTIVE_FOR: u64 = 120;
 /// A client writes its last rows a moment after it has run its end hook.
 const LAST_WORDS: u64 = 10;
 const SHORT_ID_CHARS: usize = 8;
-/// How many of the newest sessions a client's name or a short id is looked for in first.
+/// How many of the newest sessions a name or a listed id is looked for in first.
 const RECENT: usize = 50;
 
 words! {
     /// Whether an agent is at work.
     AgentState {
-        /// It wrote to its transcript in the last two minutes.
+        /// It wrote to its transcript in the last two minutes, as far as this node can know.
         Active = "active",
         /// It is quiet, and may still be open.
         Idle = "idle",
@@ -95,7 +96,6 @@ impl Continuity {
         cwd: &Path,
     ) -> Result<AgentSession> {
         let wanted = name.trim().to_lowercase();
-        let mut listed = self.sessions(workspace, RECENT)?.items;
         let is_named = |agent: &AgentSession| match &agent.from {
             None => agent.client == wanted,
             Some(person) => {
@@ -105,12 +105,23 @@ impl Continuity {
                     })
             }
         };
-        if let Some(at) = listed.iter().position(is_named) {
-            return Ok(listed.swap_remove(at));
-        }
-        listed.retain(|agent| {
+        let has_id = |agent: &AgentSession| {
             !wanted.is_empty() && agent.whole_id().to_lowercase().starts_with(&wanted)
-        });
+        };
+        let is_listed = |agent: &AgentSession| has_id(agent) && wanted.len() >= agent.id.len();
+        let mut listed = Vec::new();
+        for limit in [RECENT, 0] {
+            let Listing { items, total } = self.sessions(workspace, limit)?;
+            listed = items;
+            let at = listed.iter().position(is_named).or_else(|| listed.iter().position(is_listed));
+            if let Some(at) = at {
+                return Ok(listed.swap_remove(at));
+            }
+            if listed.len() >= total {
+                break;
+            }
+        }
+        listed.retain(has_id);
         if listed.len() > 1 {
             return Err(Error::Ambiguous(Noun::Session, text::line(name)));
         }
@@ -129,10 +140,11 @@ impl Continuity {
 
     /// The newest `limit` sessions of `workspace`, ours without their tasks.
     fn sessions(&self, workspace: &Workspace, limit: usize) -> Result<Listing<AgentSession>> {
-        let (cache, limit) =
-            (self.store.home.join("cache"), if limit == 0 { usize::MAX } else { limit });
+        // A short id must be unique among those that `agent` will look through.
+        let among = if (1..=RECENT).contains(&limit) { RECENT } else { usize::MAX };
+        let cache = self.store.home.join("cache");
         let (local, total) =
-            hnode_sessions::list(&Homes::from_env(), &checkouts(&workspace.root), &cache, limit);
+            hnode_sessions::list(&Homes::from_env(), &checkouts(&workspace.root), &cache, among);
         let mut shared = self.store.read(|db| db.shared_sessions())?;
         if !shared.is_empty() {
             let keys = workspace.shared_keys();
@@ -147,9 +159,9 @@ impl Continuity {
             ours.chain(theirs).collect::<Result<Vec<_>>>()
         })?;
         items.sort_by_key(|agent| Reverse(agent.time));
-        items.truncate(limit);
+        items.truncate(among);
         shorten_ids(&mut items);
-        Ok(Listing { items, total })
+        Ok(Listing { total, ..Listing::first(items, limit) })
     }
 }
 
@@ -170,11 +182,13 @@ impl AgentSession {
 
     fn shared(from: Person, shared: SharedSession, now: u64) -> Self {
         let time = shared.about.active.min(now);
+        // A session at work is sent only so often, so its silence until then says nothing.
+        let quiet = (now - time).saturating_sub(SHARE_EVERY.as_secs());
         Self {
             id: String::new(),
             session: text::line(&shared.about.session),
             client: shared.client.clone(),
-            state: AgentState::of(now - time, shared.about.ended),
+            state: AgentState::of(quiet, shared.about.ended),
             time,
             task: text::line(&shared.title),
             from: Some(from),

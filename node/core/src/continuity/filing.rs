@@ -18,6 +18,7 @@ use super::{
     latest::LatestSnapshots,
     others::Others,
     snapshot::{Cabinet, Checkout, Origin, Ref, Snapshot, Workspace, state},
+    tidy,
 };
 use crate::{
     error::{Result, SnapshotError, Warning},
@@ -25,6 +26,8 @@ use crate::{
     text,
 };
 
+/// The folder of automatic snapshots, in the node's.
+pub(super) const AUTOMATIC: &str = "automatic";
 /// How long an automatic snapshot is kept.
 pub(super) const AUTOMATIC_LIFE: Duration = Duration::from_secs(7 * DAY);
 const DEFAULT_STRING_KIB: usize = 8;
@@ -167,14 +170,19 @@ impl Continuity {
         let snapshot = self.cabinet(shelf)?.file(reference, brief, origin)?;
         let (here, transcript) =
             (Workspace::checkout(&workspace.root), session.as_ref().map(|it| &*it.file));
-        self.store
-            .write(|db| db.set_latest(&work, &here, &snapshot.manifest, transcript, ended))?;
+        // What was saved on purpose stays known as the owner's when a hook files the session again.
+        let saved = (shelf == Shelf::Saved && session.is_some())
+            .then(|| snapshot.manifest.reference.to_string());
+        self.store.write(|db| {
+            let mut names = saved.iter().chain([&work]);
+            names.try_for_each(|it| db.set_latest(it, &here, &snapshot.manifest, transcript, ended))
+        })?;
         if let Err(error) = self.queue_shares(&snapshot, &work, session.as_ref(), ended, workspace)
         {
             warnings.push(Warning::Note(format!("the snapshot was not shared: {error}")));
         }
         if shelf == Shelf::Automatic {
-            self.cabinet(shelf)?.prune(AUTOMATIC_LIFE);
+            warnings.extend(tidy(&self.store).err().map(Warning::Failed));
         }
         Ok(Saved { snapshot, redacted, warnings })
     }
@@ -276,7 +284,7 @@ impl Continuity {
                 Err(_) => home.join(dir),
             },
             (Shelf::Saved | Shelf::Private, _) => files::folder(home.join("snapshots"))?,
-            (Shelf::Automatic, _) => files::folder(home.join("automatic"))?,
+            (Shelf::Automatic, _) => files::folder(home.join(AUTOMATIC))?,
         };
         Ok(Cabinet { dir, context: &self.store })
     }

@@ -10,8 +10,9 @@ use serde::Serialize;
 
 use super::{
     Continuity,
-    filing::{AUTOMATIC_LIFE, Shelf},
+    filing::Shelf,
     snapshot::{Cabinet, Manifest, Ref, Snapshot, Workspace, page_problems, state},
+    tidy::prune_automatic,
 };
 use crate::{
     error::{Error, Result, SnapshotError, Warning},
@@ -37,6 +38,7 @@ impl Continuity {
     pub fn snapshot(&self, name: &str, cwd: &Path) -> Result<(Snapshot, Vec<Warning>)> {
         let workspace = Workspace::at(cwd);
         let snapshot = Snapshot::at(&self.filing(name, &workspace)?)?;
+        Snapshot::hold(&snapshot.dir);
         let (reference, mut warnings) = (&snapshot.manifest.reference, Vec::new());
         if !workspace.owns(reference) {
             let foreign = SnapshotError::OtherWorkspace {
@@ -93,8 +95,8 @@ impl Continuity {
     /// The snapshots of the workspace around `cwd`, and why any could not be listed.
     pub fn snapshots(&self, cwd: &Path, limit: usize) -> Result<(Listing<Filed>, Vec<Warning>)> {
         let (workspace, automatic) = (Workspace::at(cwd), self.cabinet(Shelf::Automatic)?);
-        automatic.prune(AUTOMATIC_LIFE);
-        let (mut found, mut problems) = (Vec::new(), Vec::new());
+        let mut found = Vec::new();
+        let mut problems = Vec::from_iter(prune_automatic(&self.store).err().map(Warning::Failed));
         for dir in self
             .cabinets()?
             .iter()

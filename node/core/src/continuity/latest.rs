@@ -117,10 +117,26 @@ impl Db<'_> {
         self.run("REPLACE INTO takeovers VALUES (?, ?, ?, ?)", values).map(drop)
     }
 
-    /// What was left since `since_ms` for the next agent in `checkout`. Only one agent gets it.
-    fn take_takeover(&self, checkout: &str, since_ms: u64) -> Result<Option<Pointer>> {
-        let sql = "DELETE FROM takeovers WHERE checkout = ? AND saved >= ? RETURNING *";
+    /// What was left since `since_ms` for the next agent in `checkout`.
+    fn takeover(&self, checkout: &str, since_ms: u64) -> Result<Option<Pointer>> {
+        let sql = "SELECT * FROM takeovers WHERE checkout = ? AND saved >= ?";
         self.one(sql, (checkout, since_ms), pointer)
+    }
+
+    /// An agent in `checkout` has been given `snapshot`.
+    fn end_takeover(&self, checkout: &str, snapshot: &Ref) -> Result<()> {
+        let sql = "DELETE FROM takeovers WHERE checkout = ? AND snapshot = ?";
+        self.run(sql, (checkout, Text(snapshot))).map(drop)
+    }
+
+    /// Forgets those that no agent came for.
+    fn forget_takeovers(&self, before_ms: u64) -> Result<()> {
+        self.run("DELETE FROM takeovers WHERE saved < ?", [before_ms]).map(drop)
+    }
+
+    /// Forgets the work whose newest snapshot has been deleted.
+    fn forget_snapshot(&self, snapshot: &Ref) -> Result<()> {
+        self.run("DELETE FROM works WHERE snapshot = ?", [Text(snapshot)]).map(drop)
     }
 }
 

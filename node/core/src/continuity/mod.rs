@@ -14,6 +14,7 @@ mod search;
 mod sharing;
 pub mod snapshot;
 mod takeover;
+mod tidy;
 
 use crate::delivery::handle;
 
@@ -21,7 +22,7 @@ pub use self::{
     agents::{AgentSession, AgentState},
     filing::{Material, Saved},
     finding::Filed,
-    hooks::{Digest, Hook, Notice, Occasion},
+    hooks::{Dialect, Digest, Hook, Moment, Notice, Occasion},
     review::Confirmation,
     sharing::{Share, Sharing},
     snapshot::{
@@ -29,7 +30,7 @@ pub use self::{
     },
     takeover::Takeover,
 };
-pub(crate) use self::{others::Others, sharing::read_shared};
+pub(crate) use self::{others::Others, sharing::read_shared, tidy::tidy};
 
 handle! {
     /// Snapshots, and the agent sessions that they are made from.

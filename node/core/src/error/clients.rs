@@ -32,6 +32,10 @@ pub enum AgentError {
     BadPath(PathBuf),
     #[error("{file}: {why}. Nothing was changed; mend that file first")]
     BadSettings { client: &'static str, file: String, why: String },
+    #[error("another program changed {} meanwhile, so nothing was changed", .0.display())]
+    ChangedMeanwhile(PathBuf),
+    #[error("{client} was set up for a node in {}, which is no longer there", .home.display())]
+    NodeGone { client: &'static str, home: PathBuf },
     #[error("missing, out of date or for another node: {}", .parts.join(", "))]
     Stale { client: &'static str, parts: Vec<&'static str> },
 }

@@ -9,7 +9,9 @@ use hnode_keys::Address;
 pub enum SnapshotError {
     #[error("`{0}` is not of the form handoff://<project>/<id>")]
     BadReference(String),
-    #[error("there is no snapshot \"{0}\"; automatic ones go after 7 days")]
+    #[error(
+        "there is no snapshot \"{0}\"; automatic ones give way to newer ones, and go after 7 days"
+    )]
     NoSuch(String),
     #[error("more than one snapshot starts with {0}")]
     Ambiguous(String),

@@ -3,16 +3,18 @@
 //! `jsonc-parser` says where everything is. Its own editor is not used: that spreads a one-line
 //! object over several lines, and removing our entry would then not restore the file.
 
-use std::ops::Range;
+use std::{ops::Range, sync::LazyLock};
 
 use jsonc_parser::{
     CollectOptions, ParseOptions, Scanner, ScannerOptions, ast, common::Ranged, parse_to_ast,
     tokens::Token,
 };
+use regex::{Captures, Regex};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Found;
+use crate::os::text_form::{MARK, newline};
 
 /// A settings file. Paths into it are lists of keys, with an array's index as a key.
 pub(super) struct Document<'a> {
@@ -35,6 +37,13 @@ const JSONC: ParseOptions = ParseOptions {
     allow_non_finite_numbers: false,
     allow_extended_string_escapes: false,
 };
+
+/// An escaped backslash, a pair of surrogates, or a lone one, which is captured.
+static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+    #[expect(clippy::expect_used, reason = "the pattern is a constant")]
+    Regex::new(r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
+        .expect("the pattern compiles")
+});
 
 /// The value that the first `depth` keys of a path lead to, and what it holds.
 struct Place {
@@ -93,7 +102,7 @@ impl Document<'_> {
     pub fn remove(&mut self, path: &[&str]) {
         let Some((key, outer)) = path.split_last() else { return };
         let Some(Place { depth, range, items }) = self.deepest(outer) else { return };
-        let at = items.iter().position(|item| item.key == *key).filter(|_| depth == outer.len());
+        let at = items.iter().rposition(|item| item.key == *key).filter(|_| depth == outer.len());
         let Some(at) = at else { return };
         let comma_after = |item: &Item| {
             let mut next = Scanner::new(&self.text[item.value.end..], &ScannerOptions::default());
@@ -145,11 +154,7 @@ impl Document<'_> {
     }
 
     fn parsed<T>(&self, read: impl FnOnce(ast::Value) -> T) -> Result<T, String> {
-        // As many spaces as it has bytes stand in for a byte order mark, so that positions hold.
-        let text = self
-            .text
-            .strip_prefix('\u{feff}')
-            .map_or(self.text.clone(), |rest| format!("   {rest}"));
+        let text = readable(&self.text);
         let parsed = parse_to_ast(&text, &CollectOptions::default(), &JSONC)
             .map_err(|error| error.to_string())?;
         parsed.value.map(read).ok_or("it holds only comments".into())
@@ -162,8 +167,7 @@ impl Document<'_> {
     /// A line break and the indentation of the line that holds `at`.
     fn lead_of_line(&self, at: usize) -> String {
         let line = self.text[..at].rsplit('\n').next().unwrap_or_default();
-        let newline = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
-        format!("{newline}{}", indentation(line))
+        format!("{}{}", newline(&self.text), indentation(line))
     }
 
     fn indent(&self) -> &str {
@@ -179,6 +183,19 @@ impl Document<'_> {
             value.serialize(&mut out).ok().and_then(|()| String::from_utf8(out.into_inner()).ok());
         pretty.unwrap_or_else(|| value.to_string()).replace('\n', &(self.lead_of_line(0) + indent))
     }
+}
+
+pub(super) fn is_only_comments(text: &str) -> bool {
+    parse_to_ast(&readable(text), &CollectOptions::default(), &JSONC)
+        .is_ok_and(|parsed| parsed.value.is_none())
+}
+
+/// `text` with stand-ins for what the parser refuses, each as long, so that positions hold: for byte
+/// order marks, and for the half of an emoji that JavaScript writes when it cuts a string.
+fn readable(text: &str) -> String {
+    let body = text.trim_start_matches(MARK);
+    let whole = |found: &Captures| found.get(1).map_or(&found[0], |_| r"\ufffd").to_owned();
+    " ".repeat(text.len() - body.len()) + &ESCAPE.replace_all(body, whole)
 }
 
 fn indentation(line: &str) -> &str {

@@ -1,69 +1,112 @@
 //! What a client tells its hooks.
 
-use std::path::{Path, PathBuf};
+use std::{
+    io::{BufRead, BufReader, Read},
+    path::{Path, PathBuf},
+};
 
-use serde::Deserialize;
+use encoding_rs_io::DecodeReaderBytes;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::value::RawValue;
+
+use crate::error::Result;
+
+/// What may come before the JSON. Cursor on Windows puts one or two byte order marks there.
+const MAX_LEAD: u64 = 1024;
 
 /// What a client passes to its hooks.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Hook {
-    /// As the client spells it. [`Hook::is`] compares it.
+    /// As the client spells it.
     pub hook_event_name: String,
-    pub session_id: String,
+    session_id: Option<String>,
     /// Cursor's name for the session.
-    pub conversation_id: String,
+    conversation_id: Option<String>,
+    /// Names the sub-agent that the event is of.
+    agent_id: Option<String>,
     /// Why a session starts: `startup`, `resume`, `compact` and so on.
-    pub source: Option<String>,
-    pub transcript_path: Option<String>,
-    pub cwd: Option<PathBuf>,
+    source: Option<String>,
+    pub(super) transcript_path: Option<String>,
+    /// At the end of a turn. It is left as JSON, where half an emoji does no harm.
+    pub(super) last_assistant_message: Option<Box<RawValue>>,
+    cwd: Option<PathBuf>,
     /// Cursor's name for the project's folders.
-    pub workspace_roots: Option<Vec<PathBuf>>,
+    workspace_roots: Option<Vec<PathBuf>>,
+    /// Copilot CLI and VS Code send one. Claude Code and Codex do not.
+    timestamp: Option<IgnoredAny>,
 }
 
-impl Hook {
-    /// Whether this is the event `name`, which Cursor spells with a small first letter.
-    pub fn is(&self, name: &str) -> bool {
-        self.hook_event_name.eq_ignore_ascii_case(name)
-    }
-
-    /// The folder that the session works in. Cursor runs a user's hooks in its own.
-    pub(super) fn folder(&self) -> &Path {
-        self.workspace_roots
-            .iter()
-            .flatten()
-            .chain(&self.cwd)
-            .next()
-            .map_or(Path::new("."), PathBuf::as_path)
-    }
-
-    pub(super) fn session(&self) -> &str {
-        if self.session_id.is_empty() { &self.conversation_id } else { &self.session_id }
-    }
+/// Where a client looks for the text in a hook's answer.
+#[derive(Debug, Clone, Copy)]
+pub enum Dialect {
+    /// Claude Code and Codex.
+    Claude,
+    /// Copilot CLI and VS Code, which share their hooks.
+    Copilot,
+    Cursor,
 }
 
 /// A moment in a session's life, as a hook reports it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Moment {
+pub enum Moment {
     Started,
     Resumed,
     Working,
+    TurnOver,
     BeforeCompaction,
     AfterCompaction,
     Ended,
 }
 
-impl Moment {
-    pub fn of(hook: &Hook) -> Option<Self> {
-        let event = hook.hook_event_name.to_ascii_lowercase();
-        Some(match (event.as_str(), hook.source.as_deref()) {
-            ("sessionstart", Some("compact")) => Self::AfterCompaction,
-            ("sessionstart", Some("resume" | "fork")) => Self::Resumed,
-            ("sessionstart", _) => Self::Started,
-            ("userpromptsubmit" | "posttooluse", _) => Self::Working,
-            ("precompact", _) => Self::BeforeCompaction,
-            ("sessionend", _) => Self::Ended,
+impl Hook {
+    /// Reads one event, and does not wait for the end of `input`. That may hold a tool's whole
+    /// output, which is skipped without being kept.
+    pub fn read(input: impl Read) -> Result<Self> {
+        let mut input = BufReader::new(DecodeReaderBytes::new(input));
+        input.by_ref().take(MAX_LEAD).skip_until(b'{')?;
+        Ok(Self::deserialize(&mut serde_json::Deserializer::from_reader(b"{".chain(input)))?)
+    }
+
+    pub fn moment(&self) -> Option<Moment> {
+        let event = self.hook_event_name.to_ascii_lowercase();
+        Some(match (event.as_str(), self.source.as_deref()) {
+            ("sessionstart", Some("compact")) => Moment::AfterCompaction,
+            ("sessionstart", Some("resume" | "fork")) => Moment::Resumed,
+            ("sessionstart", _) => Moment::Started,
+            ("userpromptsubmit" | "posttooluse", _) => Moment::Working,
+            ("stop", _) => Moment::TurnOver,
+            ("precompact", _) => Moment::BeforeCompaction,
+            ("sessionend", _) => Moment::Ended,
             _ => return None,
         })
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        match (self.hook_event_name.starts_with(char::is_lowercase), self.timestamp) {
+            (true, _) => Dialect::Cursor,
+            (false, Some(_)) => Dialect::Copilot,
+            (false, None) => Dialect::Claude,
+        }
+    }
+
+    /// Whether an answer at `moment` reaches the agent that talks to the user.
+    pub(super) fn is_heard(&self, moment: Moment) -> bool {
+        !matches!(moment, Moment::TurnOver | Moment::BeforeCompaction | Moment::Ended)
+            && self.agent_id.as_ref().is_none_or(String::is_empty)
+    }
+
+    /// The folder that the session works in. Cursor runs a user's hooks in its own.
+    pub(super) fn folder(&self) -> &Path {
+        let mut named = self.workspace_roots.iter().flatten().chain(&self.cwd);
+        let folder = named.find(|it| it != &Path::new("")).map_or(Path::new("."), PathBuf::as_path);
+        // Cursor on Windows writes `/c:/…`.
+        let drive = folder.to_str().and_then(|it| it.strip_prefix('/')).map(Path::new);
+        drive.filter(|it| cfg!(windows) && it.is_absolute()).unwrap_or(folder)
+    }
+
+    pub(super) fn session(&self) -> &str {
+        let mut ids = self.session_id.iter().chain(&self.conversation_id);
+        ids.find(|id| !id.is_empty()).map_or("", String::as_str)
     }
 }

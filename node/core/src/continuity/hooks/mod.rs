@@ -7,17 +7,19 @@
 
 mod digest;
 mod event;
+mod last_reply;
 
 use std::{
+    io,
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, UNIX_EPOCH},
 };
 
-use hnode_protocol::HandoffId;
+use hnode_protocol::{HandoffId, Hash};
 use hnode_sessions::{Homes, Session};
 use tokio::time::timeout;
 
-use self::{digest::DIGEST_BYTES, event::Moment};
+use self::digest::DIGEST_BYTES;
 use super::{
     Continuity,
     filing::{OwnWork, Shelf},
@@ -28,18 +30,22 @@ use super::{
 use crate::{
     error::{Error, Result},
     ledger::{Arrival, News},
-    os::blocking::Blocking,
+    os::{blocking::Blocking, files},
+    store::Db,
     text,
 };
 
 pub(super) use self::digest::beyond;
-pub use self::event::Hook;
+pub use self::event::{Dialect, Hook, Moment};
 
 /// How long a snapshot waits for a new agent in its checkout.
-const FRESH_FOR: Duration = Duration::from_secs(12 * 3600);
+pub(super) const FRESH_FOR: Duration = Duration::from_secs(12 * 3600);
 
 /// How often a shared session that goes on is sent again, so that a crash loses little.
-const SHARE_EVERY: Duration = Duration::from_secs(300);
+pub(super) const SHARE_EVERY: Duration = Duration::from_secs(300);
+
+/// How many of the snapshots that hooks file of one session are kept, besides those handed out.
+const KEPT_OF_A_SESSION: usize = 3;
 
 /// How long a hook tries the network. Codex gives its last hook three seconds.
 const SEND_PATIENCE: Duration = Duration::from_millis(1500);
@@ -88,84 +94,123 @@ pub struct Digest {
 }
 
 impl Continuity {
-    /// Does what `hook`'s moment calls for: continuity first, then news. One that fails does not
-    /// stop the other.
-    pub async fn hook(&self, hook: Hook) -> [Result<Option<Notice>>; 2] {
-        [self.carry_on(hook.clone()).await, self.blocking(move |it| it.arrival_notice(&hook)).await]
-    }
-
-    /// Tells each session once of each thing that has arrived. It reads only this machine's database,
-    /// which a running MCP server or `serve` keeps up to date.
-    fn arrival_notice(&self, hook: &Hook) -> Result<Option<Notice>> {
-        if !["SessionStart", "UserPromptSubmit", "PostToolUse"].iter().any(|event| hook.is(event)) {
-            return Ok(None);
-        }
-        let arrivals = self.store.read(|db| db.arrivals(hook.session()))?;
-        if arrivals.is_empty() {
-            return Ok(None);
-        }
-        self.store.write(|db| db.mark_noticed(hook.session(), &arrivals))?;
-        Ok(Some(Notice::Arrived(arrivals)))
-    }
-
-    async fn carry_on(&self, hook: Hook) -> Result<Option<Notice>> {
-        let Some(moment) = Moment::of(&hook) else { return Ok(None) };
-        if !matches!(moment, Moment::Working | Moment::BeforeCompaction | Moment::Ended) {
-            return self.blocking(move |it| it.hand_back(&hook, moment)).await;
-        }
-        if let Some(root) = self.blocking(move |it| it.file_session(&hook, moment)).await? {
+    /// Does what `hook`'s moment calls for. It has `tell` give the client what there is to say, and
+    /// then files the session. One step that fails does not stop the others.
+    pub async fn hook(
+        &self,
+        hook: Hook,
+        tell: impl FnOnce(&[Notice]) -> io::Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let Some(moment) = hook.moment() else { return Ok(()) };
+        let work = self.blocking(move |it| {
+            let told = if hook.is_heard(moment) { it.tell(&hook, moment, tell) } else { Ok(()) };
+            Ok((told, it.file_session(&hook, moment)?))
+        });
+        let (told, filed) = work.await?;
+        if let Some(root) = filed {
             // What has not left by then stays in the outbox for the next command.
             timeout(SEND_PATIENCE, self.flush_shares(root)).await.ok().transpose()?;
         }
-        Ok(None)
+        told
     }
 
-    /// The snapshot that a session starts with, if any.
-    fn hand_back(&self, hook: &Hook, moment: Moment) -> Result<Option<Notice>> {
-        let found = match moment {
-            Moment::Started => {
-                let (checkout, since) = (Workspace::checkout(hook.folder()), self.since(FRESH_FOR));
-                match self.store.write(|db| db.take_takeover(&checkout, since))? {
-                    Some(left) => Some((left, Occasion::Takeover)),
-                    None => self
-                        .store
-                        .read(|db| db.latest_in(&checkout, since))?
-                        .map(|it| (it, Occasion::PreviousSession)),
+    /// Gives a session the snapshot that it starts with, and news of each arrival once. Nothing
+    /// counts as given until `tell` has succeeded. It reads only this machine's database, which a
+    /// running MCP server or `serve` keeps up to date.
+    fn tell(
+        &self,
+        hook: &Hook,
+        moment: Moment,
+        tell: impl FnOnce(&[Notice]) -> io::Result<()>,
+    ) -> Result<()> {
+        let (session, checkout) = (hook.session(), Workspace::checkout(hook.folder()));
+        let since = self.since(FRESH_FOR);
+        // Of agents that start at once, only one gets a takeover.
+        let waiting = |db: &Db| db.takeover(&checkout, since);
+        let is_offered = moment == Moment::Started && self.store.read(waiting)?.is_some();
+        let lock = format!("takeover-{}", Hash::of(checkout.as_bytes()));
+        let turn = if is_offered { files::try_lock(&self.store.home, &lock)? } else { None };
+        let (takeover, earlier, arrivals) = self.store.read(|db| {
+            let takeover = if turn.is_some() { waiting(db)? } else { None };
+            let earlier = match moment {
+                Moment::Started => {
+                    db.latest_in(&checkout, since)?.map(|it| (it, Occasion::PreviousSession))
                 }
-            }
-            Moment::AfterCompaction => self
-                .store
-                .read(|db| db.latest(hook.session()))?
-                .map(|it| (it.pointer, Occasion::Compaction)),
-            _ => self.store.write(|db| db.mark_resumed(hook.session())).map(|()| None)?,
+                Moment::AfterCompaction => {
+                    db.latest(session)?.map(|it| (it.pointer, Occasion::Compaction))
+                }
+                _ => None,
+            };
+            Ok((takeover, earlier, db.arrivals(session)?))
+        })?;
+        let taken = takeover.as_ref().map(|it| it.snapshot.clone());
+        let found = takeover.map(|it| (it, Occasion::Takeover)).or(earlier);
+        let (snapshot, outcome) = match found.map(|(it, occasion)| self.notice_of(it, occasion)) {
+            Some(Err(error)) => (None, Err(error)),
+            notice => (notice.transpose()?.flatten(), Ok(())),
         };
-        found.map_or(Ok(None), |(pointer, occasion)| self.notice_of(pointer, occasion))
+        let news = (!arrivals.is_empty()).then_some(Notice::Arrived(arrivals));
+        let notices = Vec::from_iter(snapshot.into_iter().chain(news));
+        if !notices.is_empty() {
+            tell(&notices)?;
+        }
+        if let Some(Notice::Arrived(arrivals)) = notices.last() {
+            self.store.write(|db| db.mark_noticed(session, arrivals))?;
+        }
+        if let Some(reference) = taken {
+            self.store.write(|db| db.end_takeover(&checkout, &reference))?;
+        }
+        outcome
+    }
+
+    /// Whether a session at work is shared, and its teammates have had no sign of that lately.
+    fn is_due(&self, hook: &Hook) -> Result<bool> {
+        if self.shares(hook.folder())?.is_empty() {
+            return Ok(false);
+        }
+        let automatic = self.cabinet(Shelf::Automatic)?;
+        // One that a command filed may show the session as long idle.
+        let is_recent = |latest: Latest| {
+            !latest.ended
+                && (self.since(SHARE_EVERY)..=self.store.now_ms()).contains(&latest.saved_ms)
+                && automatic.is_routine(&latest.pointer.snapshot)
+        };
+        Ok(!self.store.read(|db| db.latest(hook.session()))?.is_some_and(is_recent))
     }
 
     /// Files the session if that is due, and returns the root of its workspace.
     fn file_session(&self, hook: &Hook, moment: Moment) -> Result<Option<PathBuf>> {
         let (id, cwd) = (hook.session(), hook.folder());
-        let is_recent =
-            |latest: Latest| !latest.ended && latest.saved_ms >= self.since(SHARE_EVERY);
-        if moment == Moment::Working
-            && (self.shares(cwd)?.is_empty()
-                || self.store.read(|db| db.latest(id))?.is_some_and(is_recent))
-        {
-            return Ok(None);
+        match moment {
+            Moment::Resumed => return self.store.write(|db| db.mark_resumed(id)).map(|()| None),
+            Moment::Started | Moment::AfterCompaction => return Ok(None),
+            Moment::Working if !self.is_due(hook)? => return Ok(None),
+            _ => {}
         }
         let filed = || {
-            let session =
-                Homes::from_env().named(hook.transcript_path.as_deref().unwrap_or(id), cwd)?;
+            let named = |name| Homes::from_env().named(name, cwd);
+            // An editor may name a transcript that it has not written, or one in a form of its own.
+            let by_path = hook.transcript_path.as_deref().and_then(|path| named(path).ok());
+            let mut session = by_path.map_or_else(|| named(id), Ok)?;
             // A sub-agent's work is its parent's.
             if session.subagent {
                 return Ok(None);
+            }
+            if let Some(reply) = &hook.last_assistant_message {
+                last_reply::wait_for(reply, &session.file);
             }
             // The agent's shell may have gone into another repository. Into a worktree, it is followed.
             let began = Some(Path::new(&session.cwd))
                 .filter(|began| began.is_dir() && Workspace::place(began) != Workspace::place(cwd));
             let workspace = Workspace::at(began.unwrap_or(cwd));
+            if moment == Moment::Working {
+                // The client writes a prompt down only after this hook.
+                session.modified = UNIX_EPOCH + (self.store.clock)();
+            }
             let own = OwnWork { ended: moment == Moment::Ended, ..self.own_work(session)? };
-            self.file_own(own, Shelf::Automatic, None, &workspace).map(|_| Some(workspace.root))
+            let saved = self.file_own(own, Shelf::Automatic, None, &workspace)?;
+            self.cabinet(Shelf::Automatic)?.add_routine(&saved.snapshot, KEPT_OF_A_SESSION)?;
+            Ok(Some(workspace.root))
         };
         use hnode_sessions::Error::{Database, NoneNamed, NotATranscript, NothingTyped};
         match filed() {
@@ -180,6 +225,7 @@ impl Continuity {
     fn notice_of(&self, pointer: Pointer, occasion: Occasion) -> Result<Option<Notice>> {
         let reference = pointer.snapshot;
         let Some(dir) = self.filings_of(&reference)?.pop() else { return Ok(None) };
+        Snapshot::hold(&dir);
         let Some(hash) = pointer.own else {
             return Ok(Some(Notice::Snapshot { occasion, reference, digest: None }));
         };

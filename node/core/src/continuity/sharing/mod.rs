@@ -25,6 +25,7 @@ use crate::{
     error::{Result, SnapshotError, Warning},
     os::blocking::Blocking,
     people::{Names, People, Person},
+    store::Store,
     text,
     trust::Standings,
 };
@@ -100,7 +101,7 @@ impl Continuity {
     pub fn unshare(&self, who: &str, cwd: &Path) -> Result<bool> {
         let address = People::of(&self.courier).full_address(who)?;
         let ended = self.store.write(|db| db.unshare(&Workspace::place(cwd), address))?;
-        self.free_shared().map(|()| ended)
+        free_shared(&self.store).map(|()| ended)
     }
 
     /// Whom the repository around `cwd` is shared with.
@@ -157,7 +158,7 @@ impl Continuity {
             let letter = cleared.letter(message);
             self.store.write(|db| db.enqueue_shared(&place, &share, work, &letter))?;
         }
-        self.free_shared()
+        free_shared(&self.store)
     }
 
     /// Tries the outbox if the repository around `cwd` is shared, and returns why anything stays.
@@ -168,11 +169,12 @@ impl Continuity {
             self.courier.flush(Pick::Eager).await
         }
     }
+}
 
-    fn free_shared(&self) -> Result<()> {
-        for (message, parts) in self.store.write(|db| db.reap_shared())? {
-            self.store.drop_blobs(HandoffId::of(self.store.address(), message), &parts);
-        }
-        Ok(())
+/// Frees the parts of the shared snapshots that have left the outbox.
+pub(super) fn free_shared(store: &Store) -> Result<()> {
+    for (message, parts) in store.write(|db| db.reap_shared())? {
+        store.drop_blobs(HandoffId::of(store.address(), message), &parts);
     }
+    Ok(())
 }

@@ -112,10 +112,15 @@ impl Db<'_> {
                 brief.to_bytes()?,
             ),
         )?;
-        let oldest = "DELETE FROM shares_in WHERE received < ? OR id IN
+        let oldest = "DELETE FROM shares_in WHERE id IN
                       (SELECT id FROM shares_in WHERE sender = ? ORDER BY made DESC LIMIT -1 OFFSET ?)";
-        self.run(oldest, (self.now().saturating_sub(RETENTION), Text(sender), MAX_SESSIONS))
-            .map(drop)
+        self.run(oldest, (Text(sender), MAX_SESSIONS))?;
+        self.forget_old_shared()
+    }
+
+    fn forget_old_shared(&self) -> Result<()> {
+        let before = self.now().saturating_sub(RETENTION);
+        self.run("DELETE FROM shares_in WHERE received < ?", [before]).map(drop)
     }
 
     /// Contacts' sessions in every repository.

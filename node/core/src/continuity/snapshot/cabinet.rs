@@ -4,6 +4,7 @@
 //! index and no lock, so several machines can share the folder.
 
 use std::{
+    cmp::Reverse,
     fs::{self, File},
     io::{Read, Write},
     path::{Path, PathBuf},
@@ -28,6 +29,8 @@ const PAGE: &str = "HANDOFF.md";
 /// Marks, which lie beside a filing and are no part of it.
 const VERIFIED: &str = "verified";
 const SUCCESSOR: &str = "successor";
+/// On a filing of a hook whose reference nobody has been given. It holds the hash of the session's id.
+const ROUTINE: &str = "routine";
 
 /// A manifest lists a few hundred paths at most.
 const MAX_MANIFEST_BYTES: usize = 1 << 20;
@@ -101,19 +104,40 @@ impl Cabinet<'_> {
         self.filings(wanted).into_iter().filter(|dir| name(dir).starts_with(id)).collect()
     }
 
-    /// Deletes every filing older than `age`, and what a crash left of one.
-    pub fn prune(&self, age: Duration) {
-        for dir in entries(&self.dir).flat_map(|project| entries(&project)) {
-            let written = dir
-                .join(MANIFEST)
-                .metadata()
-                .or_else(|_| dir.metadata())
-                .and_then(|it| it.modified());
-            if written.is_ok_and(|time| self.context.is_older(time, age)) {
-                // Another process may be at it too, and the next call tries again.
-                let _ = fs::remove_dir_all(&dir);
+    /// Marks a hook's `snapshot` as routine, and deletes all but the newest `kept` such of its session.
+    pub fn add_routine(&self, snapshot: &Snapshot, kept: usize) -> Result<()> {
+        let session = Hash::of(snapshot.brief.provenance.session.as_bytes()).to_string();
+        let mut older = self.filings(|project| project == snapshot.manifest.reference.project);
+        older.retain(|dir| read(dir, ROUTINE, 200).is_ok_and(|mark| mark == session.as_bytes()));
+        older.sort_by_cached_key(|dir| Reverse(Manifest::at(dir).ok().map(|it| it.created_ms)));
+        older.iter().skip(kept - 1).for_each(|dir| discard(dir));
+        snapshot.mark(ROUTINE, &session)
+    }
+
+    pub fn is_routine(&self, reference: &Ref) -> bool {
+        self.dir.join(&reference.project).join(&reference.id).join(ROUTINE).exists()
+    }
+
+    /// Deletes every filing older than `age` that nobody has confirmed, and what a crash left of
+    /// one. Returns their references.
+    pub fn prune(&self, age: Duration) -> Vec<Ref> {
+        let is_old = |dir: &Path| {
+            let about = dir.join(MANIFEST).metadata().or_else(|_| dir.metadata());
+            about.and_then(|it| it.modified()).is_ok_and(|time| self.context.is_older(time, age))
+        };
+        let mut gone = Vec::new();
+        for project in entries(&self.dir) {
+            let is_unused = is_old(&project);
+            for dir in entries(&project).filter(|dir| is_old(dir) && !dir.join(VERIFIED).exists()) {
+                discard(&dir);
+                gone.push(Ref { project: name(&project).into(), id: name(&dir).into() });
+            }
+            if is_unused {
+                // This fails unless it is empty.
+                let _ = fs::remove_dir(&project);
             }
         }
+        gone
     }
 }
 
@@ -164,12 +188,19 @@ impl Snapshot {
         Err(SnapshotError::RequestConflict { snapshot: self.manifest.reference.to_string() }.into())
     }
 
+    /// Keeps the filing in `dir` from giving way to newer ones, since its reference is handed out.
+    pub(crate) fn hold(dir: &Path) {
+        // Most have no such mark.
+        let _ = fs::remove_file(dir.join(ROUTINE));
+    }
+
     /// Whether a person has confirmed it.
     pub fn is_verified(&self) -> bool {
         self.dir.join(VERIFIED).exists()
     }
 
     pub(crate) fn mark_verified(&self) -> Result<()> {
+        Self::hold(&self.dir);
         self.mark(VERIFIED, "")
     }
 
@@ -219,6 +250,14 @@ fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     File::create_new(path)
         .and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()))
         .at(path)
+}
+
+/// Deletes a filing, which no listing sees half gone. Another process may be at it too, and what
+/// stays is pruned later.
+fn discard(dir: &Path) {
+    let hidden = dir.with_file_name(format!(".{}", name(dir).trim_start_matches('.')));
+    let _ = fs::rename(dir, &hidden);
+    let _ = fs::remove_dir_all(hidden);
 }
 
 /// Not every system can sync a folder.

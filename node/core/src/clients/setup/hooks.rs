@@ -1,0 +1,106 @@
+//! Our hooks, beside the user's own.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{ClientApp, Setup};
+use crate::os::quote;
+
+/// The events that `hnode hook` is called for, with its seconds for each. Codex allows SessionEnd 3.
+///
+/// Stop comes after every turn. VS Code has no SessionEnd, and interactive Codex's is a minute late.
+const HOOKS: [(&str, u32); 6] = [
+    ("SessionStart", 10),
+    ("UserPromptSubmit", 10),
+    ("PostToolUse", 10),
+    ("PreCompact", 60),
+    ("SessionEnd", 3),
+    ("Stop", 10),
+];
+const CURSOR_HOOKS: [(&str, u32); 5] = [
+    ("sessionStart", 10),
+    ("postToolUse", 10),
+    ("preCompact", 60),
+    ("sessionEnd", 3),
+    ("stop", 10),
+];
+
+/// A hook in the settings. Its paths begin at their root.
+struct Listed {
+    command: String,
+    path: Vec<String>,
+    /// What goes with it: its group, if it is alone there.
+    whole: Vec<String>,
+}
+
+impl Setup {
+    /// Ours go last and then stay where they are, because Codex trusts a hook by its position.
+    pub(super) fn hooks(
+        &mut self,
+        name: &str,
+        mut text: String,
+        add: bool,
+    ) -> Result<String, String> {
+        let command = [&self.program, "--home", &self.home, "hook"].map(quote).join(" ");
+        let grouped = matches!(self.client, ClientApp::Claude | ClientApp::Codex);
+        let events = if self.client == ClientApp::Cursor { &CURSOR_HOOKS[..] } else { &HOOKS };
+        for &(event, timeout) in events {
+            let settings = self.document(name.into(), text.clone()).value()?;
+            let (entries, at) = (&settings["hooks"][event], ["hooks", event].map(String::from));
+            let (ours, theirs): (Vec<_>, Vec<_>) =
+                listed(entries, &at).into_iter().partition(|hook| self.is_our_hook(&hook.command));
+            let mut file = self.document(name.into(), text);
+            for hook in ours.iter().skip(add.into()).rev() {
+                file.remove(&keys(&hook.whole));
+            }
+            let hook = json!({ "type": "command", "command": command, "timeout": timeout });
+            let done = match ours.first() {
+                _ if !add => Some(()),
+                Some(first) if first.command == command => Some(()),
+                Some(first) => {
+                    file.set(&[keys(&first.path), vec!["command"]].concat(), &json!(command))
+                }
+                // The user has built ours into a command of their own.
+                None if theirs.iter().any(|hook| hook.command.contains(&command)) => Some(()),
+                None => {
+                    let end = entries.as_array().map_or(0, Vec::len).to_string();
+                    let value = if grouped { json!({ "hooks": [hook] }) } else { hook };
+                    file.set(&["hooks", event, &end], &value)
+                }
+            };
+            done.ok_or(format!("`hooks.{event}` is not a list"))?;
+            text = file.text;
+        }
+        Ok(text)
+    }
+
+    /// Whether `setup` wrote `command`: for this node, for the one that it replaces, or for a folder
+    /// that is gone. A hook for a further node is the user's.
+    fn is_our_hook(&self, command: &str) -> bool {
+        let words = shlex::split(command).unwrap_or_default();
+        let [program, "--home", home, "hook"] = keys(&words)[..] else { return false };
+        let is_known = home == self.home || self.earlier_home.as_deref() == Some(home);
+        self.could_have_written(program, home) && (is_known || !Path::new(home).exists())
+    }
+}
+
+/// Each hook in the list `entries`, which is `at` that path, or in its groups.
+fn listed(entries: &Value, at: &[String]) -> Vec<Listed> {
+    let mut all = Vec::new();
+    for (index, entry) in entries.as_array().into_iter().flatten().enumerate() {
+        let path = [at, &[index.to_string()]].concat();
+        let mut inner = listed(&entry["hooks"], &[&path[..], &["hooks".into()]].concat());
+        if let ([only], true) = (&mut inner[..], entry["hooks"][1].is_null()) {
+            only.whole.clone_from(&path);
+        }
+        let command = entry["command"].as_str().map(String::from);
+        all.extend(command.map(|command| Listed { command, whole: path.clone(), path }));
+        all.extend(inner);
+    }
+    all
+}
+
+fn keys(path: &[String]) -> Vec<&str> {
+    path.iter().map(String::as_str).collect()
+}
