@@ -63,9 +63,9 @@ pub use hnode_core::{
     delivery::Me,
     handoffs::{
         Claim, DraftSession, Echo, NewDraft, Preview, Say, Shown, Source, Status, Summary,
-        ThreadEvent, UnsentDraft, WorkLogPreview, Writer,
+        ThreadEvent, UnsentDraft, Waiting, WorkLogPreview, Writer,
     },
-    ledger::Route,
+    ledger::{Route, Why},
     people::{Person, TrustRequest},
 };
 pub use hnode_keys::Address;

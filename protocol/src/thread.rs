@@ -11,7 +11,7 @@ use crate::{HandoffId, Hash, encode, words};
 pub struct Event {
     /// The thread.
     pub handoff: HandoffId,
-    /// A Lamport counter: one more than the highest that the author had seen in this thread.
+    /// A Lamport counter: higher than any that the author had seen in this thread.
     pub counter: u32,
     /// What happened.
     pub act: Act,

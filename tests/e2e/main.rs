@@ -30,4 +30,5 @@ mod settings;
 mod setup;
 mod tasks;
 mod trust;
+mod upkeep;
 mod work_log;

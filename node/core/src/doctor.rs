@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use futures::future::join_all;
 use hnode_protocol::Host;
+use rusqlite::ErrorCode;
 
 use crate::{
     clients::{ClientApp, Setup},
@@ -10,9 +12,13 @@ use crate::{
     delivery::{Courier, Relays},
     error::{AgentError, Error, HomeError, Result},
     node::Node,
-    os::{blocking, files},
-    store::{Store, keys},
+    os::{
+        blocking::{self, Blocking},
+        files,
+    },
+    store::{self, check_room, keys},
     text,
+    upkeep::Space,
 };
 
 /// A smaller difference between clocks changes nothing that a person would notice.
@@ -25,6 +31,7 @@ pub enum Subject {
     Permissions,
     Settings,
     Database,
+    Space,
     Clock,
     /// One relay where we have a mailbox, and whether it is our home.
     Relay(Host, bool),
@@ -36,8 +43,8 @@ pub enum Subject {
 /// One check, with what it found: `None` is something optional that is not in use.
 pub type Check = (Subject, Result<Option<String>>);
 
-/// Checks the node in `home`, without making one.
-pub async fn examine(home: PathBuf, explain: Explain) -> Result<Vec<Check>> {
+/// Checks the node in `home`, without making one. Also returns what takes the space there.
+pub async fn examine(home: PathBuf, explain: Explain) -> Result<(Vec<Check>, Option<Space>)> {
     let local = blocking::run(move || {
         let clients = ClientApp::ALL.iter().map(|&app| (Subject::Client(app), client(app, &home)));
         let (mut checks, clients) = (folder(&home), Vec::from_iter(clients));
@@ -46,24 +53,42 @@ pub async fn examine(home: PathBuf, explain: Explain) -> Result<Vec<Check>> {
             .all(|(subject, found)| found.is_ok() || matches!(subject, Subject::Permissions));
         let courier =
             usable.then(|| Node::open(&home, explain).ok()).flatten().map(|node| node.courier);
-        checks.extend(courier.iter().map(|courier| (Subject::Clock, clock(&courier.store))));
-        Ok((checks, courier, clients))
+        let space = Space::of(&home, courier.as_ref().map(|it| &it.store)).ok();
+        let room = |space: &Space| check_room(&home, 0).map(|()| Some(space.words()));
+        checks.extend(space.iter().map(|space| (Subject::Space, room(space))));
+        Ok((checks, courier, clients, space))
     });
-    let (mut checks, courier, clients) = local.await?;
+    let (mut checks, courier, clients, space) = local.await?;
     if let Some(courier) = courier {
-        checks.extend(relays(&courier).await);
+        checks.extend(clock_and_relays(&courier).await?);
     }
     checks.extend(clients);
-    Ok(checks)
+    Ok((checks, space))
+}
+
+/// Replaces a damaged database with one of all that can be read from it. Returns the folder that keeps
+/// the damaged one, or nothing if it was sound.
+pub fn repair(home: &Path) -> Result<Option<PathBuf>> {
+    keys::required(home)?;
+    match database(home) {
+        Err(Error::Home(HomeError::DamagedDatabase { .. })) => {}
+        other => return other.map(|_| None),
+    }
+    // Those would go on writing to the file that is put aside.
+    let alone = |name| Ok(files::try_lock(home, name)?.ok_or(HomeError::InUse(home.into()))?);
+    let _held: Vec<_> =
+        ["serve", "mcp-watch", "repair"].map(alone).into_iter().collect::<Result<_>>()?;
+    store::salvage(home).map(Some)
 }
 
 fn folder(home: &Path) -> Vec<Check> {
-    let identity =
-        keys::identity(home).and_then(|me| Ok(me.ok_or(HomeError::NoIdentity(home.into()))?));
-    let mut checks = vec![(Subject::Keys, identity.map(|me| Some(me.address().to_string())))];
+    let identity = keys::required(home).map(|me| Some(me.address().to_string()));
+    let (is_node, mut checks) = (identity.is_ok(), vec![(Subject::Keys, identity)]);
     if home.is_dir() {
         checks.push((Subject::Permissions, permissions(home)));
         checks.push((Subject::Settings, Settings::load(home).map(|_| Some("valid".into()))));
+    }
+    if is_node || home.join("node.db").exists() {
         checks.push((Subject::Database, database(home)));
     }
     checks
@@ -79,40 +104,62 @@ fn client(app: ClientApp, home: &Path) -> Result<Option<String>> {
     Err(AgentError::Stale { client: app.as_str(), parts }.into())
 }
 
-/// A relay tells no time, so the clock is held against our newest key and the last handoff.
-fn clock(store: &Store) -> Result<Option<String>> {
-    let sql = "SELECT max(coalesce((SELECT max(created) FROM sealing), 0),
-        coalesce((SELECT time FROM handoffs WHERE NOT hidden ORDER BY seq DESC LIMIT 1), 0))";
-    let (latest, now) = (store.read(|db| db.value(sql, []))?, store.now());
-    if latest <= now + SKEW {
-        Ok(Some(text::date(now)))
-    } else {
-        Err(HomeError::Clock { now, latest }.into())
+/// The clock is held against that of a relay, and against the dates of our own keys.
+async fn clock_and_relays(courier: &Courier) -> Result<Vec<Check>> {
+    let store = &courier.store;
+    let known = store.blocking(|store| {
+        let latest = "SELECT coalesce(max(created), 0) FROM sealing";
+        store.read(|db| Ok((db.value::<u64>(latest, [])?, db.mailboxes()?)))
+    });
+    let (latest, relays) = known.await?;
+    let visits = join_all(relays.iter().map(async |relay| {
+        let (visit, now) = (courier.enter(relay).await?, store.now());
+        let is_behind = visit.has_reached(&store.me, now + SKEW).await?;
+        let is_ahead = !visit.has_reached(&store.me, now.saturating_sub(SKEW)).await?;
+        Ok((is_behind || is_ahead).then(|| HomeError::Skew {
+            now,
+            relay: relay.host.clone(),
+            ahead: is_ahead,
+        }))
+    }));
+    let (mut checks, mut compared) = (Vec::new(), None);
+    for (relay, visited) in relays.iter().zip(visits.await) {
+        let found = visited.map(|skew| {
+            compared.get_or_insert(skew);
+            Some(format!("{} holds our mailbox", relay.host))
+        });
+        checks.push((Subject::Relay(relay.host.clone(), relay.home), found));
     }
-}
-
-async fn relays(courier: &Courier) -> Vec<Check> {
-    let relays = match courier.store.read_async(|db| db.mailboxes()).await {
-        Ok(relays) if !relays.is_empty() => relays,
-        none => return vec![(Subject::Relays, none.map(|_| None))],
-    };
-    let mut checks = Vec::new();
-    for relay in relays {
-        let entered =
-            courier.enter(&relay).await.map(|_| Some(format!("{} holds our mailbox", relay.host)));
-        checks.push((Subject::Relay(relay.host, relay.home), entered));
-    }
+    checks.extend(relays.is_empty().then_some((Subject::Relays, Ok(None))));
+    let (now, confirmed) = (store.now(), compared.is_some());
+    let fault = compared.flatten().or((latest > now + SKEW).then_some(HomeError::Clock {
+        now,
+        latest,
+        confirmed,
+    }));
     checks
+        .insert(0, (Subject::Clock, fault.map_or(Ok(Some(text::date(now))), |it| Err(it.into()))));
+    Ok(checks)
 }
 
+/// Only what SQLite calls corrupt is damage. A full disk, a lock or a permission is none.
 fn database(home: &Path) -> Result<Option<String>> {
-    let why = match crate::store::damage(home) {
-        Ok(None) => return Ok(Some("sound".into())),
-        Ok(Some(why)) => why,
-        Err(error) if matches!(error.cause(), Error::Database(_)) => error.to_string(),
-        Err(error) => return Err(error),
+    let is_corrupt = |error: &rusqlite::Error| {
+        matches!(
+            error.sqlite_error_code(),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+        )
     };
-    Err(HomeError::DamagedDatabase { path: home.join("node.db"), why }.into())
+    let why = match store::damage(home) {
+        Ok(None) => return Ok(Some("sound".into())),
+        Ok(Some(why)) => Ok(why),
+        Err(error) if matches!(error.cause(), Error::Database(it) if is_corrupt(it)) => {
+            Ok(error.to_string())
+        }
+        Err(error) => Err(error),
+    };
+    check_room(home, 0)?;
+    Err(HomeError::DamagedDatabase { path: home.join("node.db"), why: why? }.into())
 }
 
 /// Nobody but the owner may read the keys or the database.

@@ -36,6 +36,8 @@ pub mod handoffs;
 
 pub mod calls;
 
+pub mod upkeep;
+
 mod node;
 
 pub mod doctor;

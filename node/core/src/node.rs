@@ -3,6 +3,7 @@
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use hnode_keys::{Address, Identity, Phrase};
@@ -18,6 +19,7 @@ use crate::{
     os::{blocking::Blocking, files},
     people::{Grants, Invites, People, Proofs},
     store::{Store, keys},
+    upkeep::{self, Upkeep},
 };
 
 /// One agent's node: an identity, and the folder that holds its mail. Cheap to clone, and any
@@ -51,11 +53,18 @@ impl Node {
         Ok(keys::identity(home)?.is_some())
     }
 
+    /// Fails unless it has.
+    pub fn must_exist(home: &Path) -> Result<()> {
+        keys::required(home).map(drop)
+    }
+
     /// Opens the node in the folder `home`, and gives it a new identity if it has none.
     pub fn open(home: &Path, explain: Explain) -> Result<Self> {
         let home = std::path::absolute(home).at(home)?;
         let me = match keys::identity(&home)? {
             Some(me) => me,
+            // A new address must not take over the handoffs and the trust of another.
+            None if home.join("node.db").exists() => keys::required(&home)?,
             None => {
                 let phrase = Phrase::generate()?;
                 keys::install(&home, phrase.identity(), Some(&phrase))?
@@ -100,6 +109,13 @@ impl Node {
         self.asking(|_| true)
     }
 
+    /// This node on another clock, which gives the time since the Unix epoch.
+    #[must_use]
+    pub fn on_clock(mut self, clock: impl Fn() -> Duration + Send + Sync + 'static) -> Self {
+        self.courier.store.context.clock = Arc::new(clock);
+        self
+    }
+
     /// This node, telling `progress` of its transfers.
     #[must_use]
     pub fn reporting(self, progress: Arc<Progress>) -> Self {
@@ -131,15 +147,18 @@ impl Node {
         threads: Threads,
         tasks: Tasks,
         calls: Calls,
+        upkeep: Upkeep,
     }
 
-    /// Gives delivery the readers of the kinds of message that features above it own.
+    /// Gives delivery what it calls of the features above it: a reader of their messages, and their chores.
     pub(crate) fn on(store: Store) -> Self {
         Self {
             courier: Courier {
                 store,
                 progress: Arc::new(|_, _, _| ()),
                 read_snapshot: read_shared,
+                upkeep: upkeep::when_due,
+                is_hurried: false,
             },
         }
     }

@@ -30,6 +30,8 @@ pub(super) fn route(cause: &DeliveryError) -> Error {
             .and(". Ask them for the address@relay that `hnode id` prints, or send a file with --out FILE")
             .next("hnode contact <name> <address@relay>"),
         FileDropped => coded("blocked").next("hnode trust list"),
+        FileDeleted => coded("deleted").next("hnode inbox"),
+        DoesNotFit { .. } => coded("disk_full").next("hnode doctor"),
         FileExists(_) => coded("exists").and("; give --out a new file's name"),
     }
 }
@@ -43,6 +45,7 @@ pub(super) fn bad_mail(cause: &BadMail) -> Error {
         Damaged(_) | FileMissing(_) | DamagedForeign(_) => coded("damaged"),
         Blocked => coded("blocked").next("hnode trust list"),
         NotAdmitted { .. } => coded("too_large"),
+        Deleted => coded("deleted").next("hnode inbox"),
         OnlyALink => coded("link_only"),
     }
 }
@@ -78,6 +81,7 @@ pub(super) fn call(cause: &CallError) -> Error {
     match cause {
         NotANode(who) => coded("bad_address").next(format!("hnode send {} \"<task>\"", quote(who))),
         NoText => coded("empty"),
+        OverQuota => coded("too_large"),
         TimedOut(_) => coded("timeout"),
         ConnectionLost(_) => coded("connection_lost"),
         Refused { caller, refusal } => match refusal {

@@ -4,12 +4,11 @@
 mod continuity;
 mod delivery;
 mod handoffs;
+mod home;
 mod people;
 
-use std::path::PathBuf;
-
 use hnode_core::{
-    error::{AgentError, Error as Cause, HomeError, Noun, TooLarge, Warning},
+    error::{AgentError, Error as Cause, Noun, TooLarge, Warning},
     os::quote,
 };
 
@@ -69,7 +68,8 @@ fn advised(cause: &Cause) -> Error {
             coded("too_large").next("hnode send <who> \"<task>\" --attach FILE")
         }
         Cause::TooLarge(_) => coded("too_large"),
-        Cause::Home(cause) => home(cause),
+        Cause::Home(cause) => home::home(cause),
+        Cause::Backup(cause) => home::backup(cause),
         Cause::Client(cause) => client(cause),
         Cause::Unreachable(_) => coded("unreachable").of(Kind::NoNetwork),
         Cause::BadEnvelope(_) => coded("bad_envelope"),
@@ -94,7 +94,7 @@ fn advised(cause: &Cause) -> Error {
         Cause::Proof(_) => coded("bad_proof"),
         Cause::Seal(_) => coded("bad_key"),
         Cause::Json(_) => coded("bad_json"),
-        Cause::Database(_) => coded("database").of(Kind::Internal),
+        Cause::Database(cause) => home::database(cause),
         Cause::Thread(_) => coded("internal").of(Kind::Internal),
     }
 }
@@ -107,6 +107,15 @@ pub(crate) fn warning(warning: &Warning) -> String {
         Warning::Failed(cause) => error(cause).message,
         Warning::Note(note) => note.clone(),
         Warning::SenderNotTold(why) => format!("the sender has not been told yet: {why}"),
+        Warning::OverQuota { guest, quota } => format!(
+            "a message from your guest {guest} was refused, since its messages would take more than {}. To make room, run `hnode delete ID` or \
+             `hnode delete --from {guest}`, or raise guest_quota_mib in config.toml",
+            hnode_core::text::size(*quota)
+        ),
+        Warning::WorktreeKept(path) => {
+            let path = quote(path.display());
+            format!("its worktree is kept, since your own work may be in it. To remove it: git -C {path} worktree remove --force {path}")
+        }
         Warning::InviteWithoutRoute => "the code holds no route to this node: run `hnode relay use` first, or give --direct HOST:PORT".into(),
         Warning::OtherSessions(count) => {
             let were = if *count == 1 { "session was" } else { "sessions were" };
@@ -154,41 +163,8 @@ fn io(source: &std::io::Error, message: impl ToString) -> Error {
         PermissionDenied | ReadOnlyFilesystem => {
             Error::new("not_writable", message).of(Kind::NotWritable)
         }
-        StorageFull => Error::new("disk_full", message),
+        StorageFull => Error::new("disk_full", message).next("hnode doctor"),
         _ => Error::new("io", message).of(Kind::Internal),
-    }
-}
-
-fn home(cause: &HomeError) -> Error {
-    use HomeError::*;
-    let (coded, quoted) = (|code| Error::new(code, cause), |path: &PathBuf| quote(path.display()));
-    match cause {
-        Nowhere => coded("no_home").next("hnode --home DIR id"),
-        NoIdentity(_) => coded("no_identity").next("hnode init"),
-        IdentityExists { .. } => {
-            coded("identity_exists").next("hnode --home NEW_FOLDER init --restore")
-        }
-        DamagedKey(_) => coded("bad_key").next("hnode init --restore"),
-        BadName => coded("bad_name").next("hnode init --name NAME"),
-        BadSettings { path, .. } => {
-            coded("bad_config").next(format!("${{EDITOR:-vi}} {}", quoted(path)))
-        }
-        NewerDatabase(_) => coded("newer_release"),
-        DamagedDatabase { path, .. } => coded("database").next(format!(
-            "mv {0} {0}.damaged  # the address stays; contacts and history do not",
-            quoted(path)
-        )),
-        Exposed(paths) => {
-            let paths = paths.iter().map(quoted).collect::<Vec<_>>().join(" ");
-            coded("permissions").and(format!(" {paths}")).next(format!("chmod go-rwx {paths}"))
-        }
-        Clock { .. } if cfg!(target_os = "macos") => {
-            coded("clock").next("sudo systemsetup -setusingnetworktime on")
-        }
-        Clock { .. } => coded("clock").next("sudo timedatectl set-ntp true"),
-        NoPlaceForUnit => coded("no_home"),
-        UnitText => Error::usage(cause).next("hnode setup service --help"),
-        ForeignUnit(path) => coded("bad_settings").next(format!("mv {0} {0}.old", quoted(path))),
     }
 }
 

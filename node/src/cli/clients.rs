@@ -47,9 +47,6 @@ pub(super) enum Command {
         after_help = "Example:\n  echo '{\"hook_event_name\":\"SessionStart\",\"session_id\":\"1\"}' | hnode hook"
     )]
     Hook,
-    /// Check keys, permissions, database, relay, clock and clients, and print each fault's fix
-    #[command(after_help = "Example:\n  hnode doctor")]
-    Doctor,
 }
 
 impl Command {
@@ -70,7 +67,6 @@ impl Command {
                 }
                 Ok(Report::silent())
             }
-            Self::Doctor => super::doctor::run(context),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! `doctor`.
 
-use hnode_core::doctor::{Check, Subject};
+use hnode_core::doctor::{self, Check, Subject};
 use hnode_protocol::words;
 use serde::Serialize;
 use serde_json::json;
@@ -30,14 +30,22 @@ struct Row {
     fix: Option<String>,
 }
 
-pub(super) fn run(context: &super::Context) -> Result<Report> {
-    let checks = hnode_core::doctor::examine(context.home()?, advice::warning).wait()?;
+pub(super) fn run(context: &super::Context, repair: bool) -> Result<Report> {
+    let home = context.home()?;
+    let kept = if repair { doctor::repair(&home)? } else { None };
+    let (checks, space) = doctor::examine(home, advice::warning).wait()?;
     let rows: Vec<_> = checks.into_iter().map(Row::of).collect();
     let faults: Vec<_> = rows.iter().filter(|row| row.state == Health::Fault).collect();
     let next = faults.first().and_then(|fault| fault.fix.as_deref()).unwrap_or("hnode inbox");
     let lines: Vec<_> = rows.iter().map(Row::line).collect();
-    let report =
-        Report::new(json!({ "ok": faults.is_empty(), "checks": rows }), lines.join("\n"), next)?;
+    let json = json!({ "ok": faults.is_empty(), "checks": rows, "space": space });
+    let report = Report::new(json, lines.join("\n"), next)?.note(kept.map(|kept| {
+        format!(
+            "the database was made anew from what could be read, and its open invites were revoked. \
+             Look over `hnode inbox` and `hnode trust list`. The damaged one is in {}",
+            kept.display()
+        )
+    }));
     let names: Vec<_> = faults.iter().map(|fault| fault.name).collect();
     Ok(if names.is_empty() {
         report
@@ -53,6 +61,7 @@ impl Row {
             Subject::Permissions => "permissions",
             Subject::Settings => "settings",
             Subject::Database => "database",
+            Subject::Space => "space",
             Subject::Clock => "clock",
             Subject::Relay(..) | Subject::Relays => "relay",
             Subject::Client(client) => client.as_str(),
@@ -71,7 +80,11 @@ impl Row {
                     Subject::Relay(host, true) => {
                         format!("hnode relay use {host}  # once it is up, or another")
                     }
-                    Subject::Relay(host, false) => format!("hnode relay leave {host}"),
+                    // Leaving it would abandon whatever waits there.
+                    Subject::Relay(_, false) => {
+                        "hnode doctor  # once it is up; it is given up by itself within 90 days"
+                            .into()
+                    }
                     _ => "hnode doctor".into(),
                 });
                 (Health::Fault, error.message, Some(fix))
@@ -81,7 +94,12 @@ impl Row {
     }
 
     fn line(&self) -> String {
-        let line = format!("{:6} {:11} {}", self.state, self.name, self.detail.replace('\n', " "));
+        let line = format!(
+            "{:6} {:11} {}",
+            self.state,
+            self.name,
+            self.detail.replace('\n', &format!("\n{:19}", ""))
+        );
         let label = if self.state == Health::Fault { "Fix" } else { "Try" };
         self.fix.iter().fold(line, |line, fix| format!("{line}\n{:18} {label}: {fix}", ""))
     }

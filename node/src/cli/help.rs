@@ -17,7 +17,8 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Continuity", &["agents", "takeover", "share", "save", "list", "validate"]),
     ("Review", &["confirm", "correct", "query"]),
     ("Network", &["serve", "input", "exec", "relay"]),
-    ("Set-up", &["demo", "init", "id", "setup", "doctor", "mcp", "hook"]),
+    ("Set-up", &["demo", "init", "id", "setup", "mcp", "hook"]),
+    ("Upkeep", &["doctor", "delete", "backup"]),
 ];
 
 #[derive(Subcommand)]

@@ -15,9 +15,9 @@ use crate::{Result, advice, connectonion::Import};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Make this node's identity, restore it from its recovery phrase, or import it
+    /// Make this node's identity, restore it from its recovery phrase or a backup, or import it
     #[command(
-        after_help = "Examples:\n  hnode init --name \"build bot\"\n  hnode init --restore < recovery.txt\n  hnode init --import ~/.co"
+        after_help = "Examples:\n  hnode init --name \"build bot\"\n  hnode init --restore < recovery.txt\n  hnode init --from-backup ~/hnode.age\n  hnode init --import ~/.co"
     )]
     Init {
         /// The name that others see beside your address
@@ -29,6 +29,9 @@ pub(super) enum Command {
         /// Keep the address in ConnectOnion's folder, and list its contacts
         #[arg(long, value_name = "DIR", conflicts_with = "restore")]
         import: Option<PathBuf>,
+        /// Restore the whole node from a file that `backup` wrote
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["restore", "import"])]
+        from_backup: Option<PathBuf>,
     },
     /// Show the address that others send to
     #[command(after_help = "Example:\n  hnode id")]
@@ -37,10 +40,11 @@ pub(super) enum Command {
 
 impl Command {
     pub fn run(self, context: &Context) -> Result<Report> {
-        let Self::Init { name, restore, import } = self else {
+        let Self::Init { name, restore, import, from_backup } = self else {
             return report(&context.node()?.mailboxes().me()?);
         };
         let home = context.home()?;
+        let suspended = from_backup.map(|file| super::upkeep::restore(&home, &file)).transpose()?;
         let new = !Node::exists(&home)?;
         if restore {
             let phrase: Phrase = read_phrase()?
@@ -61,6 +65,9 @@ impl Command {
             (report(&node.mailboxes().me()?)?.warn(warnings), Node::phrase_path(&home));
         if let Some(import) = import {
             return Ok(imported(report, import));
+        }
+        if let Some(commands) = suspended {
+            return Ok(restored(report, commands));
         }
         if !new || restore {
             return Ok(report);
@@ -108,6 +115,19 @@ fn imported(mut report: Report, import: Import) -> Report {
     }
     let lone = "no recovery phrase brings this key back; keep a copy of keys/agent.key";
     report.with("commands", import.commands).note(import.phrase.is_none().then_some(lone))
+}
+
+fn restored(mut report: Report, commands: Vec<String>) -> Report {
+    report = report
+        .and("\nRestored. Whom you trust is as it was then, so look over `hnode trust list`.");
+    if !commands.is_empty() {
+        report = report.and(&format!(
+            "Grants, shares and open invites are suspended, since you may have ended them after the backup. \
+             Run the lines that you still want:\n  {}",
+            commands.join("\n  ")
+        ));
+    }
+    report.with("commands", commands)
 }
 
 fn read_phrase() -> Result<Zeroizing<String>> {

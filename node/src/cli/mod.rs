@@ -13,6 +13,7 @@ mod hook;
 mod identity;
 mod invites;
 
+mod listing;
 mod mailbox;
 mod output;
 mod people;
@@ -26,6 +27,7 @@ mod takeover;
 mod tasks;
 mod thread;
 mod ui;
+mod upkeep;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -84,6 +86,8 @@ enum Command {
     Find(find::Args),
     #[command(subcommand)]
     Relay(relay::Command),
+    #[command(flatten)]
+    Upkeep(upkeep::Command),
     Demo(demo::Args),
     #[command(flatten)]
     Help(help::Command),
@@ -155,6 +159,7 @@ impl Command {
             Self::Serve(args) => args.run(context),
             Self::Find(args) => args.run(context),
             Self::Relay(command) => command.run(context),
+            Self::Upkeep(command) => command.run(context),
             Self::Demo(args) => args.run(context),
             Self::Help(command) => command.run(context.json),
         }

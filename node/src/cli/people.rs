@@ -157,6 +157,7 @@ impl Trust {
             }
         };
         let mut trusted = node.people().trust(&who, standing).wait()?;
+        trusted.warnings.extend(node.mailboxes().notices().wait()?);
         let warnings = std::mem::take(&mut trusted.warnings);
         let mut text = format!(
             "{} is now {}{standing}.",

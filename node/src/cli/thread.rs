@@ -10,7 +10,7 @@ use clap::Subcommand;
 use hnode_core::{
     Node,
     error::Warning,
-    handoffs::{Say, Status, Summary},
+    handoffs::{Say, Status},
     ledger::{Awaited, Route, Side},
     os::{quote, text_file},
     text,
@@ -20,8 +20,8 @@ use hnode_protocol::{
     thread::{Act, Delivery, Work},
 };
 
-use super::{Context, Limit, Report, Wait};
-use crate::Result;
+use super::{Context, Report, Wait};
+use crate::{Error, Result};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -29,11 +29,13 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  hnode status 3f2a --wait")]
     Status {
         /// The handoff's id, or its start
+        #[arg(conflicts_with_all = ["search", "waiting"])]
         id: Option<String>,
+        /// Send again what has expired, bounced or been refused in its thread
+        #[arg(long, requires = "id")]
+        resend: bool,
         #[command(flatten)]
-        wait: Waiting,
-        #[command(flatten)]
-        limit: Limit,
+        listing: super::listing::Args,
     },
     /// Tell the sender that you take the work on
     #[command(after_help = "Example:\n  hnode accept 3f2a")]
@@ -86,10 +88,10 @@ pub(super) struct Words {
 }
 
 #[derive(clap::Args, Clone, Copy, Default)]
-pub(super) struct Waiting {
+pub(super) struct Patience {
     /// Return when something has arrived that no earlier command reported
     #[arg(long)]
-    wait: bool,
+    pub wait: bool,
     /// Stop waiting after this long
     #[arg(long, value_name = "SECONDS", requires = "wait")]
     timeout: Option<u32>,
@@ -99,8 +101,13 @@ impl Command {
     pub fn run(self, context: &Context) -> Result<Report> {
         let node = context.node()?;
         let (target, say) = match self {
-            Self::Status { id: Some(id), wait, .. } => return status(&node, &id, wait),
-            Self::Status { id: None, wait, limit } => return list(&node, wait, limit.limit),
+            Self::Status { id: Some(id), resend, listing } => {
+                if resend {
+                    node.threads().resend(&id).wait()?;
+                }
+                return status(&node, &id, listing.patience);
+            }
+            Self::Status { id: None, listing, .. } => return listing.run(&node, Side::Sent),
             Self::Accept(target) => (target, Say::new(Act::Accept, "")),
             Self::Decline { target, why } => {
                 (target, Say::new(Act::Decline, &why.unwrap_or_default()))
@@ -121,6 +128,9 @@ impl Command {
             Some(why) if status.queued => {
                 format!("Kept in the outbox ({why}). Handoff {id} is {}.", status.work)
             }
+            Some(why) if status.undelivered => {
+                format!("Handoff {id} is {}, but {why}.", status.work)
+            }
             _ if status.file.is_some()
                 && status.events.last().is_some_and(|last| last.kind != Act::Accept) =>
             {
@@ -134,7 +144,9 @@ impl Command {
             }
             _ => format!("Sent \"{act}\". Handoff {id} is {}.", status.work),
         };
+        let text = if status.new { format!("{text} There is news in its thread.") } else { text };
         let next = match act {
+            _ if status.new => format!("hnode status {id}"),
             Act::Accept => format!("hnode open {id}"),
             Act::Question => format!("hnode status {id} --wait"),
             _ => format!("hnode status {id}"),
@@ -153,7 +165,7 @@ impl Words {
     }
 }
 
-impl Waiting {
+impl Patience {
     /// Syncs and, if asked to, waits for what is `awaited`. Returns the warnings.
     pub fn sync(self, node: &Node, awaited: Awaited) -> Result<Vec<Warning>> {
         let mut warnings = node.mailboxes().sync().wait()?;
@@ -183,11 +195,14 @@ pub(super) fn sent(status: &Status, file: Option<&Path>) -> Result<Report> {
             (format!("Handoff {id}: {}", delivery(status)), format!("hnode status {id} --wait"))
         }
     };
-    Ok(Report::new(status, text, next)?
-        .kept(status.delivery == Delivery::Queued && status.work != Work::Withdrawn))
+    let report = Report::new(status, text, next)?.kept(status.delivery == Delivery::Queued);
+    Ok(match status.delivery == Delivery::Expired && status.undelivered && file.is_none() {
+        true => report.refused(Error::new("undelivered", "the handoff was not delivered")),
+        false => report,
+    })
 }
 
-pub(super) fn status(node: &Node, id: &str, wait: Waiting) -> Result<Report> {
+pub(super) fn status(node: &Node, id: &str, wait: Patience) -> Result<Report> {
     let threads = node.threads();
     let id = threads.locate(id).wait()?;
     threads.check_on(&id).wait()?;
@@ -239,31 +254,12 @@ pub(super) fn status(node: &Node, id: &str, wait: Waiting) -> Result<Report> {
     let theirs = status.events.iter().find(|event| event.open && event.from != node.address());
     let next = match (theirs.and_then(|event| event.question), status.work) {
         (Some(number), _) => format!("hnode answer {id} \"<text>\" --question {number}"),
+        (None, _) if status.undelivered => format!("hnode status {id} --resend"),
         (None, work) if work.is_final() => format!("hnode show {id}"),
         (None, Work::Offered) if !mine => format!("hnode open {id}"),
         (None, _) => format!("hnode status {id} --wait"),
     };
     Ok(Report::new(&status, text, next)?.warn(warnings))
-}
-
-fn list(node: &Node, wait: Waiting, limit: usize) -> Result<Report> {
-    let warnings = wait.sync(node, Awaited::On(Side::Sent))?;
-    let listing = node.threads().list(Side::Sent, limit, 0)?;
-    let next = listing.items.first().map_or("hnode send <who> \"<task>\"".into(), |item| {
-        format!("hnode status {}", item.id.short())
-    });
-    let row = |item: &Summary| {
-        let (id, mark) = (item.id.short(), if item.new { "*" } else { " " });
-        format!(
-            "{id}{mark} {:9} {:11} {}  {}",
-            item.delivery,
-            item.work,
-            item.peer.short_label(),
-            text::line(&item.task)
-        )
-    };
-    Ok(Report::listing("handoffs", &listing, ["sent handoff", "sent handoffs"], row, next)?
-        .warn(warnings))
 }
 
 /// What became of the thread's latest mail.
@@ -281,8 +277,8 @@ fn mail(status: &Status) -> String {
 fn delivery(status: &Status) -> String {
     let route = status.route.map_or(String::new(), |route| format!(" ({route})"));
     let meaning = match status.delivery {
-        Delivery::Queued if status.work == Work::Withdrawn && !status.queued => {
-            "; it never left this machine".into()
+        Delivery::Expired if status.work == Work::Withdrawn && status.route.is_none() => {
+            return "none; it was withdrawn, and never left this machine".into();
         }
         Delivery::Queued => {
             "; kept in the outbox, and tried again by `inbox`, `status` and `serve`".into()
@@ -295,9 +291,10 @@ fn delivery(status: &Status) -> String {
         Delivery::Held => {
             format!("; it is shown once the recipient runs: hnode trust add {}", status.from)
         }
-        Delivery::Expired => "; it was not confirmed in 30 days".into(),
+        Delivery::Expired => "; it was never confirmed, and is no longer tried".into(),
         Delivery::Delivered | Delivery::Read => String::new(),
     };
-    let problem = status.problem.as_ref().map_or(String::new(), |why| format!(". Last try: {why}"));
+    let label = if status.queued && !status.undelivered { ". Last try: " } else { "\nProblem:  " };
+    let problem = status.problem.as_ref().map_or(String::new(), |why| format!("{label}{why}"));
     format!("{}{route}{meaning}{problem}", status.delivery)
 }

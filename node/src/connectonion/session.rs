@@ -206,7 +206,8 @@ fn refusal(why: &str) -> Refusal {
 /// A refusal of the call is meant for the caller. Any other error may name this machine's files.
 impl From<Cause> for Refusal {
     fn from(cause: Cause) -> Self {
-        let for_caller = matches!(cause, Cause::Call(CallError::Refused { .. }));
+        let for_caller =
+            matches!(cause, Cause::Call(CallError::Refused { .. } | CallError::OverQuota));
         let message = advice::error(&cause).message;
         if for_caller {
             return Self(message);

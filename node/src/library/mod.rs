@@ -11,8 +11,9 @@ use std::{
 use hnode_core::{
     Listing,
     delivery::Me,
-    handoffs::{Say, Shown, Status, Summary},
-    ledger::{Awaited, Side},
+    handoffs::{Say, Shown, Status, Summary, Waiting},
+    ledger::{Awaited, Query, Side},
+    os::blocking::Blocking,
     people::{Person, StandingSet, TrustRequest},
 };
 use hnode_keys::Address;
@@ -82,8 +83,9 @@ impl Node {
 
     /// Sets the standing of `who`: a full address, or a name saved for one.
     pub async fn trust(&self, who: &str, standing: Standing) -> Result<Trusted> {
-        let StandingSet { address, admitted, warnings, .. } =
+        let StandingSet { address, admitted, mut warnings, .. } =
             self.0.people().trust(who, standing).await?;
+        warnings.extend(self.0.mailboxes().notices().await?);
         Ok(Trusted { address, standing, admitted, warnings: advice::warnings(&warnings) })
     }
 
@@ -105,12 +107,42 @@ impl Node {
 
     /// Received handoffs, newest first. A `limit` of 0 means all.
     pub fn inbox(&self, limit: usize, offset: usize) -> Result<Listing<Summary>> {
-        Ok(self.0.threads().list(Side::Inbox, limit, offset)?)
+        Ok(self.0.threads().list(&Query::page(Side::Inbox, limit, offset))?)
     }
 
     /// Sent handoffs, newest first. A `limit` of 0 means all.
     pub fn sent(&self, limit: usize, offset: usize) -> Result<Listing<Summary>> {
-        Ok(self.0.threads().list(Side::Sent, limit, offset)?)
+        Ok(self.0.threads().list(&Query::page(Side::Sent, limit, offset))?)
+    }
+
+    /// What waits for this node's owner, in sent and received handoffs alike.
+    pub fn waiting(&self) -> Result<Vec<Waiting>> {
+        Ok(self.0.threads().waiting(usize::MAX)?.items)
+    }
+
+    /// The handoffs that have all of these `words`: the newest `limit` received ones, and as many sent.
+    pub fn search(&self, words: &str, limit: usize) -> Result<Vec<Summary>> {
+        let on = |side| {
+            self.0
+                .threads()
+                .list(&Query { search: Some(words.into()), ..Query::page(side, limit, 0) })
+        };
+        let (mut found, sent) = (on(Side::Inbox)?.items, on(Side::Sent)?.items);
+        // One to ourselves is on both sides.
+        found.extend(sent.into_iter().filter(|item| item.to != self.address()));
+        Ok(found)
+    }
+
+    /// Deletes the handoff whose id starts with `id`, for good. Returns what its owner should know.
+    pub async fn delete(&self, id: &str) -> Result<Vec<String>> {
+        let (upkeep, id) = (self.0.upkeep(), [id.to_owned()]);
+        let ids = upkeep.blocking(move |upkeep| upkeep.find(&id)).await?;
+        Ok(advice::warnings(&upkeep.delete(ids, None).await?.warnings))
+    }
+
+    /// Sends again what has expired, bounced or been refused in the thread of `id`.
+    pub async fn resend(&self, id: &str) -> Result<Status> {
+        Ok(self.0.threads().resend(id).await?)
     }
 
     /// The handoff whose id starts with `id`, as this node knows it now.

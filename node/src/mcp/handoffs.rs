@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hnode_core::{
     handoffs::{NewDraft, Preview, Say, Source, Status, Summary, Written},
-    ledger::{Awaited, Side},
+    ledger::{Awaited, Query, Side},
     os::blocking::Blocking,
     text,
 };
@@ -56,10 +56,10 @@ pub(super) fn tools() -> Vec<Tool> {
         },
         Tool {
             name: "read_handoff",
-            description: "With no id, list received and sent handoffs. With an id, give its brief and thread; the sender learns it was read. wait: seconds to wait for news.",
+            description: "With no id, list what waits for the user, and received and sent handoffs; search: words they must have. With an id, give its brief and thread; the sender learns it was read. wait: seconds to wait for news.",
             effect: Effect::Sends,
             properties: json!({
-                "id": string, "part": { "type": "string", "enum": ["brief", "excerpt", "thread"] }, "offset": integer, "wait": integer,
+                "id": string, "part": { "type": "string", "enum": ["brief", "excerpt", "thread"] }, "offset": integer, "wait": integer, "search": string,
             }),
             required: &[],
             run: |call| Box::pin(read(call)),
@@ -164,33 +164,42 @@ async fn read(call: &ToolCall) -> Result<Value> {
     let (threads, offset) = (call.node.threads(), call.optional::<usize>("offset")?);
     let patience = Some(Duration::from_secs(call.optional::<u64>("wait")?.min(MAX_WAIT)))
         .filter(|wait| !wait.is_zero());
-    let warnings = advice::warnings(&call.node.mailboxes().sync().await?);
+    let mut warnings = advice::warnings(&call.node.mailboxes().sync().await?);
     let Some(id) = call.optional::<Option<String>>("id")? else {
         if patience.is_some() {
             threads.wait(Awaited::Anything, patience).await?;
         }
+        let search = call.optional::<Option<String>>("search")?.filter(|it| !it.trim().is_empty());
         let listed = threads.blocking(move |it| {
-            Ok((it.list(Side::Inbox, PAGE, offset)?, it.list(Side::Sent, PAGE, offset)?))
+            let news_first = patience.is_some();
+            let on = |side| {
+                it.list(&Query {
+                    search: search.clone(),
+                    news_first,
+                    ..Query::page(side, PAGE, offset)
+                })
+            };
+            Ok((on(Side::Inbox)?, on(Side::Sent)?, it.waiting(PAGE)?))
         });
-        let (inbox, sent) = listed.await?;
+        let (inbox, sent, mut waiting) = listed.await?;
+        waiting.items.truncate(5 * PAGE);
         let next =
             Some(offset.saturating_add(PAGE)).filter(|next| *next < inbox.total.max(sent.total));
         let [received, sent] =
             [inbox, sent].map(|listing| listing.items.iter().map(summary).collect::<Value>());
         return Ok(
-            json!({ "received": received, "sent": sent, "nextOffset": next, "warnings": warnings }),
+            json!({ "waiting": waiting.items, "received": received, "sent": sent, "nextOffset": next, "warnings": warnings }),
         );
     };
     if patience.is_some() {
         // A receipt is news to `status`, but an agent waits for words.
         threads.wait(Awaited::Reply(id.clone()), patience).await?;
     }
-    let status = threads.blocking(move |it| it.status(&id)).await?;
+    let status = threads.blocking(move |it| it.look_at(&id)).await?;
     let id = status.id.to_string();
     let (mut answer, part) = (standing(&status), call.optional::<Option<String>>("part")?);
-    answer["warnings"] = warnings.into();
     let (part, next) = match part.as_deref().unwrap_or("brief") {
-        "thread" => ("thread", thread(call, &status, offset, &mut answer)),
+        "thread" => ("thread", thread(call, &status, offset, &mut answer).await?),
         part @ ("brief" | "excerpt") => {
             let shown = threads.show(&id).await?;
             let whole =
@@ -203,19 +212,29 @@ async fn read(call: &ToolCall) -> Result<Value> {
                     answer["workLog"] = "The sender's tool calls and their output came too. Search them with the query tool, with this id as ref.".into();
                 }
                 super::tasks::add_standing(call, status.id, &mut answer).await?;
-                answer["files"] = json!(threads.blocking(move |it| it.save_files(&id)).await?);
-                answer["olderEvents"] = thread(call, &status, 0, &mut answer).is_some().into();
+                let (files, lost) = threads.blocking(move |it| it.save_files(&id)).await?;
+                warnings.extend(advice::warnings(&lost));
+                answer["files"] = json!(files);
+                answer["olderEvents"] =
+                    thread(call, &status, 0, &mut answer).await?.is_some().into();
             }
             (part, Some(end).filter(|end| *end < whole.len()))
         }
         _ => return Err(Error::usage("part is brief, excerpt or thread")),
     };
+    answer["warnings"] = warnings.into();
     (answer["part"], answer["nextOffset"]) = (part.into(), next.into());
     Ok(answer)
 }
 
-/// Puts the newest events but `offset` into `answer`, and returns the offset of older ones.
-fn thread(call: &ToolCall, status: &Status, offset: usize, answer: &mut Value) -> Option<usize> {
+/// Puts the newest events but `offset` into `answer`, counts those as seen, and returns the offset of
+/// older ones.
+async fn thread(
+    call: &ToolCall,
+    status: &Status,
+    offset: usize,
+    answer: &mut Value,
+) -> Result<Option<usize>> {
     let (mut events, mut bytes) = (Vec::new(), 0);
     for event in status.events.iter().rev().skip(offset).take(PAGE) {
         bytes += event.text.len();
@@ -232,8 +251,11 @@ fn thread(call: &ToolCall, status: &Status, offset: usize, answer: &mut Value) -
         events.insert(0, json!({ "kind": event.kind, "by": by, "question": event.question, "text": words, "files": event.files }));
     }
     let next = Some(offset.saturating_add(events.len())).filter(|next| *next < status.events.len());
+    let (end, status) = (status.events.len().saturating_sub(offset), status.clone());
+    let shown = end - events.len()..end;
     answer["events"] = events.into();
-    next
+    call.node.threads().blocking(move |it| it.mark_shown(&status, &status.events[shown])).await?;
+    Ok(next)
 }
 
 async fn reply(call: &ToolCall) -> Result<Value> {
@@ -249,9 +271,8 @@ async fn reply(call: &ToolCall) -> Result<Value> {
     call.node.mailboxes().catch_up().await?;
     let status = call.node.threads().say(&call.required::<String>("id")?, say).await?;
     let mut answer = standing(&status);
-    // News counts as reported from here on, so no later wait or notice would bring it.
     if status.new {
-        thread(call, &status, 0, &mut answer);
+        thread(call, &status, 0, &mut answer).await?;
     }
     Ok(answer)
 }
@@ -276,6 +297,13 @@ fn standing(status: &Status) -> Value {
     if status.queued {
         answer["queued"] =
             status.problem.as_deref().unwrap_or("it has not left this machine yet").into();
+    } else if let Some(problem) = &status.problem {
+        answer["problem"] = problem.as_str().into();
+    }
+    if status.undelivered {
+        answer["next"] =
+            format!("Tell the user. To send it again: hnode status {} --resend", status.id.short())
+                .into();
     }
     answer
 }

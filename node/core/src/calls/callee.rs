@@ -291,6 +291,9 @@ fn unanswered(verdict: Verdict) -> Answer {
 
 /// Puts `text` in the inbox as a handoff from `caller`.
 fn file(store: &Store, caller: Address, text: &str) -> Result<HandoffId> {
+    if !store.read(|db| db.has_room_for(caller, text.len() as u64))? {
+        return Err(CallError::OverQuota.into());
+    }
     let (message, brief) = (MessageId::random(), Brief::note(text, ""));
     let id = HandoffId::of(caller, message);
     let parts = store.keep_blobs(id, vec![store.blob(BRIEF_PART, &brief.to_bytes()?)?])?;

@@ -161,7 +161,7 @@ impl Remote {
             };
             self.courier.wait(Some(RECEIPT.min(self.timeout)), confirmed).await?;
             status = Threads::of(&self.courier)
-                .blocking(move |threads| threads.status(&id.to_string()))
+                .blocking(move |threads| threads.look_at(&id.to_string()))
                 .await?;
         }
         Ok(Outcome::Mailed { status: status.into(), online })

@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::{Agent, Client, Turn, inside_client};
 use crate::{
     error::{Error, Result, Warning},
+    ledger::HandoffFiles,
     os::{
         blocking::{self, Blocking},
         files,
@@ -97,7 +98,10 @@ impl Opened {
 /// The client, the session and the folder of each time that `id` was opened, newest first.
 pub(crate) fn openings(store: &Store, id: HandoffId) -> Result<Vec<(String, String, PathBuf)>> {
     let sql = "SELECT agent, session, dir FROM opened WHERE handoff = ? ORDER BY rowid DESC";
-    store.read(|db| db.all(sql, [Text(id)], |row| Ok((row.get(0)?, row.get(1)?, row.text("dir")?))))
+    let here = |dir| store.moved_here(dir, &store.received_folder(id));
+    store.read(|db| {
+        db.all(sql, [Text(id)], |row| Ok((row.get(0)?, row.get(1)?, here(row.text("dir")?))))
+    })
 }
 
 impl Opening {

@@ -42,6 +42,8 @@ pub(crate) struct Settings {
     pub redact: Option<bool>,
     /// Whose word is enough to send, or to change trust.
     pub approval: Approval,
+    /// What the messages of one guest may take here, if not [`Settings::guest_quota`]'s default.
+    pub guest_quota_mib: Option<u32>,
     /// The limits on live calls.
     pub live: LiveSettings,
 }
@@ -105,6 +107,11 @@ fn no_password<'de, D: serde::Deserializer<'de>>(_: D) -> Result<(), D::Error> {
 impl Settings {
     pub fn load(home: &Path) -> Result<Self> {
         load(&home.join(FILE))
+    }
+
+    /// In bytes. The default has room for one message of the largest size.
+    pub fn guest_quota(&self) -> u64 {
+        u64::from(self.guest_quota_mib.unwrap_or(256)) << 20
     }
 
     /// Changes one setting, and keeps the rest of the file as the owner wrote it.

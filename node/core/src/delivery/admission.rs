@@ -10,13 +10,14 @@ use hnode_protocol::{
 };
 
 use super::{
-    gate::Cleared,
+    gate::{Cleared, Letter},
     outbox::{Outbox, Outgoing},
+    refusal::Refusal,
 };
 use crate::{
     error::Result,
-    ledger::{Claims, Handoff, Handoffs},
-    store::Db,
+    ledger::{Claims, Deletions, Handoff, Handoffs},
+    store::{Columns, Db, Text},
     trust::{InviteRows, Logged, Standings, TrustLog},
 };
 
@@ -56,6 +57,48 @@ impl Db<'_> {
         }
         self.log(address, Logged::Invited, &format!("invite {:.12}", secret.id().to_string()))?;
         self.set_standing(address, Standing::Guest).map(drop)
+    }
+
+    /// Whether `sender` may leave `bytes` more here. Only a contact has no quota.
+    fn has_room_for(&self, sender: Address, bytes: u64) -> Result<bool> {
+        Ok(self.standing(sender)? == Standing::Contact
+            || self.stored_by(sender)?.saturating_add(bytes)
+                <= self.working_settings().guest_quota())
+    }
+
+    /// Makes a stranger our guest for the sake of `join`, which shows it its own invite.
+    fn admit_inviter(&self, join: &Outgoing) -> Result<()> {
+        let Some(inviter) = join.peer.address() else { return Ok(()) };
+        let is_stranger = self.standing(inviter)? == Standing::Stranger;
+        if is_stranger {
+            self.set_standing(inviter, Standing::Guest)?;
+        }
+        let sql = "UPDATE peers SET joining = ? WHERE address = ? AND (? OR joining NOT NULL)";
+        self.run(sql, (Text(join.message), Text(inviter), is_stranger)).map(drop)
+    }
+
+    /// Takes that back, since `join` has failed, unless the owner has decided anything since.
+    fn undo_join(&self, join: &Outgoing) -> Result<()> {
+        let sql = "SELECT address FROM peers WHERE address = ? AND joining = ?";
+        let inviter =
+            self.one(sql, (Text(&join.peer), Text(join.message)), |row| row.text("address"))?;
+        inviter.map_or(Ok(()), |inviter| self.set_standing(inviter, Standing::Stranger).map(drop))
+    }
+
+    /// Keeps it, since `join` was confirmed.
+    fn finish_join(&self, join: &Outgoing) -> Result<()> {
+        self.run("UPDATE peers SET joining = NULL WHERE address = ?", [Text(&join.peer)]).map(drop)
+    }
+
+    /// Tells the sender of a received handoff that the owner has deleted it with its work unfinished.
+    fn tell_deleted(&self, handoff: &Handoff) -> Result<()> {
+        let is_awaited = !handoff.outbound && !handoff.hidden && !handoff.work.is_final();
+        let Some(sender) = handoff.from.address().filter(|_| is_awaited) else { return Ok(()) };
+        let receipt = Message::Receipt(Receipt { of: handoff.message, state: Delivery::Held });
+        self.enqueue(&Letter::refusal(
+            Outgoing::new(sender, &receipt, self.now()),
+            Refusal::Deleted,
+        ))
     }
 
     /// Moves a received handoff on to `state` and queues the receipt. Says whether that was news.

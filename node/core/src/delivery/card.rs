@@ -1,9 +1,7 @@
 //! Our card, and the sealing keys that go on it.
 
-use std::fs;
-
 use extend::ext;
-use hnode_keys::{KeyId, SealingKey, SealingPublic};
+use hnode_keys::{SealingKey, SealingPublic};
 use hnode_protocol::{
     Card, SignedCard,
     limits::{DAY, RETENTION},
@@ -11,13 +9,16 @@ use hnode_protocol::{
 
 use super::relays::Relays;
 use crate::{
-    error::{At, Result},
+    error::Result,
     os::files,
     store::{Columns, Db},
 };
 
 /// How long one sealing key is on our card.
 const ROTATION: u64 = 7 * DAY;
+
+/// How long a key outlives the next while some mailbox cannot be emptied. A sender seals again.
+const UNDRAINED: u64 = 90 * DAY;
 
 /// The key in `meta` of our owner proofs, as postcard.
 const PROOFS: &str = "proofs";
@@ -26,6 +27,24 @@ const PROOFS: &str = "proofs";
 impl Db<'_> {
     /// Our card, signed anew if the name, the relays or the proofs changed or its key is a week old.
     fn card(&self) -> Result<SignedCard> {
+        self.card_from(0)
+    }
+
+    /// Signs our card anew, so that others replace `rival` with it, unless that is our own or older.
+    fn outrank(&self, rival: &SignedCard) -> Result<()> {
+        if self.card()? == *rival {
+            return Ok(());
+        }
+        self.card_from(rival.sequence.saturating_add(1)).map(drop)
+    }
+
+    /// Gives our card a new number, since somebody holds one of a key that we lack.
+    fn reissue(&self) -> Result<()> {
+        self.card_from(self.card()?.sequence.saturating_add(1)).map(drop)
+    }
+
+    /// Our card, with a number of at least `lowest`.
+    fn card_from(&self, lowest: u64) -> Result<SignedCard> {
         let last = self.meta::<Vec<u8>>("card")?.and_then(|bytes| SignedCard::verify(&bytes).ok());
         let last = last.filter(|card| card.address == self.address());
         let mut card = Card {
@@ -46,12 +65,12 @@ impl Db<'_> {
                 .and_then(|bytes| hnode_protocol::decode(&bytes))
                 .unwrap_or_default(),
         };
-        if let Some(unchanged) = last.filter(|last| **last == card) {
+        if let Some(unchanged) = last.filter(|last| **last == card && last.sequence >= lowest) {
             return Ok(unchanged);
         }
         self.secrets().check("the name in config.toml", &card.name)?;
         // In milliseconds, so that a restored node's first card outranks its predecessor's last.
-        card.sequence = self.now_ms().max(card.sequence.saturating_add(1));
+        card.sequence = self.now_ms().max(card.sequence.saturating_add(1)).max(lowest);
         let card = card.sign(&self.me)?;
         self.set_meta("card", card.as_bytes())?;
         Ok(card)
@@ -63,14 +82,13 @@ impl Db<'_> {
         self.card().map(drop)
     }
 
-    /// Whether `key` is young enough to stay on our card.
+    /// Whether `key` is young enough to stay on our card. One from the future is of no known age.
     fn is_current(&self, key: &SealingPublic) -> Result<bool> {
-        let id = hex::encode(key.id());
         let young = self.value(
-            "SELECT EXISTS (SELECT 1 FROM sealing WHERE id = ? AND created + ? > ?)",
-            (&id, ROTATION, self.now()),
+            "SELECT EXISTS (SELECT 1 FROM sealing WHERE id = ? AND abs(? - created) < ?)",
+            (hex::encode(key.id()), self.now(), ROTATION),
         )?;
-        Ok(young && self.store.sealing_path(&id).exists())
+        Ok(young && self.store.sealing_key(key.id())?.is_some())
     }
 
     /// Makes the next sealing key.
@@ -83,17 +101,34 @@ impl Db<'_> {
         Ok(public)
     }
 
-    /// To be called when every mailbox has `current` and is empty. Deletes the keys that nothing
-    /// unexpired can be sealed to, which is what gives forward secrecy.
-    fn retire(&self, current: KeyId) -> Result<()> {
-        let older = "UPDATE sealing SET superseded = ? WHERE superseded IS NULL
-                     AND rowid < (SELECT rowid FROM sealing WHERE id = ?)";
-        self.run(older, (self.now(), hex::encode(current)))?;
-        let spent = "DELETE FROM sealing WHERE superseded + ? <= ? RETURNING id";
-        for id in self.all(spent, (RETENTION, self.now()), |row| row.text::<String>("id"))? {
-            let path = self.store.sealing_path(&id);
-            if path.exists() {
-                fs::remove_file(&path).at(&path)?;
+    /// Deletes the keys that nothing unexpired can be sealed to, which is what gives forward secrecy.
+    fn retire(&self) -> Result<()> {
+        let (current, now) = (self.card()?.sealing.id(), self.now());
+        // What a clock has dated that was ahead counts from now.
+        let ahead =
+            "UPDATE sealing SET created = min(created, ?1), superseded = min(superseded, ?1)
+                     WHERE created > ?1 OR superseded > ?1";
+        self.run(ahead, [now])?;
+        if self.all_drained(current)? {
+            let older = "UPDATE sealing SET superseded = ? WHERE superseded IS NULL AND id != ?";
+            self.run(older, (now, hex::encode(current)))?;
+        }
+        let spent = "DELETE FROM sealing WHERE superseded + ?1 <= ?3 OR EXISTS (
+                     SELECT 1 FROM sealing later WHERE later.rowid > sealing.rowid AND later.created + ?2 <= ?3) RETURNING id";
+        for id in self.all(spent, (RETENTION, UNDRAINED, now), |row| row.text::<String>("id"))? {
+            files::remove(&self.store.sealing_path(&id))?;
+        }
+        Ok(())
+    }
+
+    /// Starts the last 30 days of each key file that a crash or an older database knows nothing of.
+    fn adopt_keys(&self) -> Result<()> {
+        let sql = "INSERT OR IGNORE INTO sealing (rowid, id, created, superseded)
+                   SELECT coalesce(min(rowid), 1) - 1, ?1, ?2, ?2 FROM sealing";
+        for path in files::entries(&self.home.join("keys")) {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if let Some(id) = name.strip_prefix("sealing-").and_then(|it| it.strip_suffix(".key")) {
+                self.run(sql, (id, self.now()))?;
             }
         }
         Ok(())
@@ -116,12 +151,12 @@ mod tests {
         };
         let [first, still, second] = [0, ROTATION - 1, ROTATION].map(key_at);
         assert!(first == still && first != second);
-        let drained = 100 * DAY;
+        let drained = ROTATION + DAY;
         for (now, kept) in
             [(drained, true), (drained + RETENTION - 1, true), (drained + RETENTION, false)]
         {
             clock.store(now, Relaxed);
-            store.write(|db| db.retire(second)).unwrap();
+            store.write(|db| db.retire()).unwrap();
             assert_eq!(store.sealing_key(first).unwrap().is_some(), kept);
             assert!(store.sealing_key(second).unwrap().is_some());
         }

@@ -1,60 +1,73 @@
 //! Sending what is in the outbox.
 
-use std::fs::File;
+use std::{fs::File, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use hnode_keys::Address;
-use hnode_protocol::{HandoffId, Who, limits::RETENTION, thread::Delivery};
+use hnode_protocol::{HandoffId, Who, thread::Delivery, trust::Standing};
+use tokio::time::timeout;
 
 use super::{
     Courier,
     outbox::{LONGEST_PAUSE, Outbox, Outgoing, Pick},
     relays::Relays,
     routes::Located,
+    undelivered::Undelivered,
 };
 use crate::{
-    error::{Result, Warning},
-    ledger::{Events, Handoffs},
-    os::files,
+    error::{Error, HomeError, Result, Unreachable, Warning},
+    os::{blocking::Blocking, files},
+    store::Store,
+    trust::Standings,
 };
 
-/// Peers that are tried at once, so that a few dead hosts do not hold up the rest.
-const PEERS_AT_ONCE: usize = 8;
+/// Peers that are tried at once, so that dead hosts do not hold up the rest.
+const PEERS_AT_ONCE: usize = 32;
+
+/// How long a command waits for another process to finish sending. That one may be suspended.
+const LEASE_PATIENCE: Duration = Duration::from_secs(5);
 
 impl Courier {
-    /// Tries the picked messages, and returns why any are still on this machine.
+    /// Tries the picked messages, and returns why any are still on this machine. One peer's failure
+    /// is an error only to whoever asked for that very thread.
     pub async fn flush(&self, pick: Pick) -> Result<Vec<Warning>> {
-        let peers = self.store.write_async(move |db| {
-            for row in db.expire()?.iter().filter(|row| row.receipt().is_none()) {
-                db.advance(HandoffId::of(db.address(), row.message), Delivery::Expired, None)?;
+        let peers = self.store.write_async(move |db| db.expire().and_then(|()| db.awaited(pick)));
+        let is_asked = matches!(pick, Pick::Thread(_) | Pick::Deferred(_));
+        let courier = &Self { is_hurried: !is_asked, ..self.clone() };
+        let flushes = stream::iter(peers.await?).map(|peer| async move {
+            match courier.flush_peer(peer, pick).await {
+                Err(error) if !is_asked => Ok(Some(error.into())),
+                outcome => outcome,
             }
-            for (id, parts) in db.drop_parked(db.now().saturating_sub(RETENTION))? {
-                db.store.drop_blobs(id, &parts);
-            }
-            db.awaited(pick)
         });
-        let flushes = stream::iter(peers.await?).map(|peer| self.flush_peer(peer, pick));
         let problems: Vec<_> = flushes.buffer_unordered(PEERS_AT_ONCE).try_collect().await?;
         Ok(problems.into_iter().flatten().collect())
     }
 
-    /// The lock `name` is the lease on some messages. Whoever is told how a thread stands waits
-    /// for it, and the rest pass.
+    /// The lock `name` is the lease on some messages. Whoever is told how a thread stands waits a
+    /// while for it, and the rest pass.
     pub(super) async fn lease(&self, name: &str, pick: Pick) -> Result<Option<File>> {
+        let home = &self.store.home;
         match pick {
-            Pick::Thread(_) => files::lock_async(&self.store.home, name).await.map(Some),
-            _ => files::try_lock_async(&self.store.home, name).await,
+            Pick::Thread(_) => {
+                timeout(LEASE_PATIENCE, files::lock_async(home, name)).await.ok().transpose()
+            }
+            _ => files::try_lock_async(home, name).await,
         }
     }
 
-    /// The lease that one process holds while it sends to `peer`, and the messages to try.
+    /// The lease that one process holds while it sends to `peer`, and the messages to try. A node
+    /// knows a duplicate, so the lease only saves work, and one thread goes ahead without it.
     pub(super) async fn lease_peer(
         &self,
         peer: Address,
         pick: Pick,
-    ) -> Result<Option<(File, Vec<Outgoing>)>> {
-        let Some(lease) = self.lease(&format!("to-{peer}"), pick).await? else { return Ok(None) };
-        Ok(Some((lease, self.store.read_async(move |db| db.picked(&peer.into(), pick)).await?)))
+    ) -> Result<Option<(Option<File>, Vec<Outgoing>)>> {
+        let lease = self.lease(&format!("to-{peer}"), pick).await?;
+        if lease.is_none() && !matches!(pick, Pick::Thread(_) | Pick::Deferred(_)) {
+            return Ok(None);
+        }
+        Ok(Some((lease, self.store.blocking(move |store| sendable(store, peer, pick)).await?)))
     }
 
     async fn flush_peer(&self, who: Who, pick: Pick) -> Result<Option<Warning>> {
@@ -67,7 +80,9 @@ impl Courier {
             problem = self.exchange(&ways, &mut rows).await.err();
         }
         let mut hosts = ways.relays;
-        if rows.iter().all(|row| row.receipt() == Some(Delivery::Held)) {
+        if rows.iter().all(|row| row.receipt() == Some(Delivery::Held))
+            && self.store.read_async(move |db| db.standing(address)).await? == Standing::Stranger
+        {
             // A stranger must not be able to make us call a host of its choosing.
             let own = self.store.read_async(|db| db.mailboxes()).await?;
             hosts = own.into_iter().map(|relay| relay.host).collect();
@@ -90,6 +105,12 @@ impl Courier {
             };
             problem = self.deposit_all(&host, &client, &card, &mut rows).await.err();
         }
+        let behind = match &problem {
+            Some(Error::Unreachable(Unreachable::Relay { host, .. })) if ways.direct.is_empty() => {
+                Some(host.clone())
+            }
+            _ => None,
+        };
         let unrouted =
             || Warning::Note(format!("no relay that we know has a mailbox for {address}"));
         let (has_route, why) = (problem.is_some(), problem.map_or_else(unrouted, Warning::Failed));
@@ -104,7 +125,10 @@ impl Courier {
                     Some(row) if !has_route && row.receipt().is_some() => {
                         db.postpone_until(&row, db.now() + LONGEST_PAUSE, false)?
                     }
-                    Some(row) => db.postpone(Outgoing { problem: Some(said.clone()), ..row })?,
+                    Some(row) => {
+                        let (problem, behind) = (Some(said.clone()), behind.clone());
+                        db.postpone(Outgoing { problem, behind, ..row })?
+                    }
                     None => {}
                 }
             }
@@ -112,4 +136,18 @@ impl Courier {
         });
         postponed.await.map(|()| stays.then_some(why))
     }
+}
+
+/// The picked messages for `peer`, less those that have lost a part, which are given up.
+fn sendable(store: &Store, peer: Address, pick: Pick) -> Result<Vec<Outgoing>> {
+    let mut whole = Vec::new();
+    for row in store.read(|db| db.picked(&peer.into(), pick))? {
+        match store.check_blobs(HandoffId::of(store.address(), row.message), &row.parts) {
+            Err(lost @ Error::Home(HomeError::MissingBlob { .. })) => {
+                store.write(|db| db.give_up(&row, &lost.to_string()))?
+            }
+            _ => whole.push(row),
+        }
+    }
+    Ok(whole)
 }

@@ -1,5 +1,6 @@
 //! The one way out. All that anybody wrote passes [`Gate::inspect`], which alone makes a [`Cleared`]
-//! with anything in it. The outbox takes only a [`Letter`], which only a `Cleared` makes.
+//! with anything in it. The outbox takes only a [`Letter`], which is made of a `Cleared`
+//! or of a message that was one before.
 
 use std::{
     collections::BTreeSet,
@@ -8,7 +9,7 @@ use std::{
 };
 
 use hnode_protocol::{
-    Hash,
+    Hash, Who,
     brief::Brief,
     envelope::Part,
     message::{ATTACHMENT, BRIEF_PART, Message},
@@ -16,11 +17,11 @@ use hnode_protocol::{
 };
 use hnode_secrets::{Finding, Scanner};
 
-use super::{outbox::Outgoing, relays::Relays, routes::email::Account};
+use super::{outbox::Outgoing, refusal::Refusal, relays::Relays, routes::email::Account};
 use crate::{
     error::Result,
-    ledger::WORK_LOG,
-    store::{Blob, Store},
+    ledger::{Events, Handoff, WORK_LOG},
+    store::{Blob, Db, Store},
     text,
 };
 
@@ -169,6 +170,27 @@ impl Cleared {
             row.body = Message::Event(Event { text: self.text.clone(), ..event }).encode().1;
         }
         Letter(Outgoing { parts: self.parts.clone(), ..row })
+    }
+}
+
+impl Letter {
+    /// The receipt `row` as a refusal.
+    pub(super) fn refusal(row: Outgoing, why: Refusal) -> Self {
+        Self(Outgoing { parts: vec![why.part()], ..row })
+    }
+
+    /// Our own offer and events in `handoff`, addressed to `to`. Each passed the gate when it was
+    /// first sent, and is kept as it was.
+    pub(super) fn sent_in(db: &Db, handoff: &Handoff, to: &Who) -> Result<Vec<Self>> {
+        let offer =
+            handoff.outbound.then(|| (handoff.message, Message::Offer, handoff.parts.clone()));
+        let events = db.own_events(handoff.id)?.into_iter();
+        let events = events.map(|(id, entry)| (id, Message::Event(entry.event), entry.parts));
+        let letter = |(message, content, parts)| {
+            let blank = Outgoing::new(to.clone(), &content, db.now());
+            Self(Outgoing { message, handoff: Some(handoff.id), parts, ..blank })
+        };
+        Ok(offer.into_iter().chain(events).map(letter).collect())
     }
 }
 

@@ -10,6 +10,7 @@ use tokio::time::sleep;
 
 use super::{
     handle,
+    notices::Notices,
     outbox::{Outbox, Pick},
     relays::{Relay, Relays},
     routes::relay_error,
@@ -60,7 +61,14 @@ impl Mailboxes {
     /// Drains the mailboxes and flushes the outbox. Returns what went wrong on the way.
     pub async fn sync(&self) -> Result<Vec<Warning>> {
         let mut problems = self.courier.sync(Pick::Eager).await?;
-        let refused = self.store.write_async(|db| db.report_refused_joins()).await?;
+        problems.extend(self.notices().await?);
+        Ok(problems)
+    }
+
+    /// What has happened while nobody looked. Each is given once, so the caller must show it.
+    pub async fn notices(&self) -> Result<Vec<Warning>> {
+        let told = |db: &Db| Ok((db.take_notices()?, db.report_refused_joins()?));
+        let (mut problems, refused) = self.store.write_async(told).await?;
         problems.extend(refused.iter().map(|inviter| Warning::Note(format!(
             "{inviter} turned your invite code down: it was used up, revoked or expired. Ask for a new one"
         ))));
@@ -79,7 +87,8 @@ impl Mailboxes {
 
     /// Takes in mail and retries the outbox until the future is dropped.
     pub async fn keep_up(&self) -> Result<Infallible> {
-        self.sync().await?.into_iter().for_each(|problem| self.store.warn(problem));
+        let problems = self.courier.sync(Pick::Eager).await?;
+        problems.into_iter().for_each(|problem| self.store.warn(problem));
         self.courier.watch(COLLECT_EVERY).await
     }
 

@@ -4,6 +4,7 @@
 //! 2. It goes directly if the recipient answers, else to one of the recipient's relays.
 //! 3. The recipient commits it, sends a receipt, and only then lets the relay delete it.
 //! 4. The sender keeps it until the receipt comes, and sends it again if the relay has lost it.
+//! 5. If it expires, bounces or is refused, the sender's owner is told, and can send it again.
 
 mod admission;
 mod card;
@@ -11,11 +12,15 @@ mod flush;
 mod gate;
 mod intake;
 mod mailboxes;
+mod notices;
 mod outbox;
 mod peers;
+mod refusal;
 mod relays;
 pub(crate) mod routes;
 mod seal;
+mod silence;
+mod undelivered;
 
 use std::{collections::HashSet, convert::Infallible, future::pending, sync::Arc, time::Duration};
 
@@ -25,20 +30,24 @@ use self::intake::ReadParts;
 use crate::{
     context::Ask,
     error::{Error, Result, Warning},
+    ledger::Indexing,
     os::blocking::Blocking,
     store::{Db, Store},
 };
 
+#[cfg(test)]
+pub(crate) use self::intake::Seen;
 pub(crate) use self::{
     admission::Admission,
     card::OwnCard,
     gate::{Carried, Cleared, Content, Gate, Inspected, Letter},
-    intake::{Keep, Seen, read_brief},
+    intake::{Keep, read_brief},
     outbox::{Outbox, Outgoing, Pick},
     peers::{Peers, Ways},
     relays::Relays,
     routes::{MailThreads, OutFile, relay_error},
     seal::Post,
+    undelivered::Undelivered,
 };
 pub use self::{
     mailboxes::{Mailboxes, Me},
@@ -47,6 +56,9 @@ pub use self::{
 
 /// How often a waiter looks for what this node's other processes have taken in.
 const LOOK: Duration = Duration::from_millis(20);
+
+/// How often a process that keeps running looks for chores.
+const HOUSEKEEPING: Duration = Duration::from_secs(10);
 
 /// Told of a transfer: what it is, the bytes so far and the bytes in all.
 pub type Progress = dyn Fn(&str, u64, u64) + Send + Sync;
@@ -57,6 +69,10 @@ pub(crate) struct Courier {
     pub store: Store,
     pub progress: Arc<Progress>,
     pub read_snapshot: ReadParts,
+    /// Does the chores of every feature, if they are due.
+    pub upkeep: fn(&Courier) -> Result<()>,
+    /// Whether places that have been silent are left alone.
+    pub is_hurried: bool,
 }
 
 /// Declares a feature's handle: what a face gets in place of the store and the courier.
@@ -93,20 +109,27 @@ impl Courier {
     /// know, such as a relay that is out of reach.
     pub async fn sync(&self, pick: Pick) -> Result<Vec<Warning>> {
         // Draining comes first, since a receipt saves asking after its message.
-        let (drained, mail_problems) = tokio::join!(self.drain_all(), self.fetch_mail());
-        let mut problems = drained?;
+        let hurried = self.hurried();
+        let probe =
+            async { if pick == Pick::Eager { hurried.probe_relays().await } else { Ok(()) } };
+        let (drained, mail_problems, collected, probed) =
+            tokio::join!(self.drain_all(), self.fetch_mail(), hurried.collect_all(), probe);
+        let mut problems = collected.and(probed).and(drained)?;
         problems.extend(mail_problems);
-        self.collect_all().await?;
         problems.extend(self.flush(pick).await?);
-        let aside = self.store.write_async(|db| db.report_aside()).await?;
-        problems.extend(
-            aside
-                .iter()
-                .map(|reason| Warning::Note(format!("an envelope was set aside: {reason}"))),
-        );
+        if pick == Pick::Eager {
+            let delays = self.store.read_async(|db| db.delays()).await?;
+            problems.extend(delays.into_iter().map(Warning::Note));
+        }
+        problems.extend(self.keep_house().await.err().map(Warning::Failed));
         let mut said = HashSet::new();
         problems.retain(|problem| said.insert((self.store.explain)(problem)));
         Ok(problems)
+    }
+
+    /// Indexes some of what is new, and does any chores that are due.
+    async fn keep_house(&self) -> Result<()> {
+        self.blocking(|courier| courier.store.index_some().and((courier.upkeep)(courier))).await
     }
 
     /// Takes in messages as they arrive and retries the outbox, for as long as it is polled.
@@ -117,10 +140,16 @@ impl Courier {
             loop {
                 sleep(Duration::from_millis(500)).await;
                 if polled.elapsed() >= poll {
-                    self.store.log_failure(self.collect_all().await);
+                    self.store.log_failure(self.hurried().collect_all().await);
                     polled = Instant::now();
                 }
                 self.store.log_failure(self.flush(Pick::Due).await);
+            }
+        };
+        let chores = async {
+            loop {
+                self.store.log_failure(self.keep_house().await);
+                sleep(HOUSEKEEPING).await;
             }
         };
         let mistakes = self.following(
@@ -134,11 +163,13 @@ impl Courier {
                 pending().await
             },
         );
-        tokio::select! { failed = mistakes => failed,
-        never = retry => never,
-                    never = self.watch_mail() => never,
-                    failed = self.watch_mailboxes() => failed,
-                }
+        tokio::select! {
+            failed = mistakes => failed,
+            never = retry => never,
+            never = chores => never,
+            never = self.watch_mail() => never,
+            failed = self.watch_mailboxes() => failed,
+        }
     }
 
     /// [`Courier::watch`]es until `arrived` holds. False if `patience` runs out first.

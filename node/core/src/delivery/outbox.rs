@@ -3,7 +3,7 @@
 use extend::ext;
 use hnode_keys::Address;
 use hnode_protocol::{
-    HandoffId, Hash, MessageId, Who,
+    HandoffId, Hash, Host, MessageId, Who,
     envelope::Part,
     limits::RETENTION,
     message::{JOIN, Message, RECEIPT},
@@ -26,7 +26,7 @@ const CHECKED_EARLY: usize = 20;
 /// Receipts that wait for strangers, who can make any number. One that is dropped is asked for again.
 const MAX_STRANGER_RECEIPTS: usize = 200;
 
-/// A message that we keep until its recipient confirms it or it expires.
+/// A message that we keep until its recipient confirms it.
 #[derive(Debug, Clone)]
 pub(crate) struct Outgoing {
     pub message: MessageId,
@@ -42,6 +42,10 @@ pub(crate) struct Outgoing {
     pub deposited: Option<Hash>,
     pub tries: usize,
     pub problem: Option<String>,
+    /// The relay that did not answer at the last try.
+    pub behind: Option<Host>,
+    /// Why it has expired, bounced or been refused.
+    pub failed: Option<String>,
 }
 
 /// Which messages to try now.
@@ -57,7 +61,8 @@ pub(crate) enum Pick {
     All,
     /// All of one thread.
     Thread(HandoffId),
-    /// Those of one thread that `Eager` passes over: held ones, and older unconfirmed ones.
+    /// Those of one thread that `Eager` passes over: held and refused ones, older unconfirmed ones,
+    /// and those whose relay did not answer.
     Deferred(HandoffId),
 }
 
@@ -78,12 +83,18 @@ impl Outgoing {
             deposited: None,
             tries: 0,
             problem: None,
+            behind: None,
+            failed: None,
         }
+    }
+
+    pub fn content(&self) -> Option<Message> {
+        Message::decode(self.kind, &self.body)
     }
 
     /// What the receipt says, if this is one.
     pub fn receipt(&self) -> Option<Delivery> {
-        match Message::decode(self.kind, &self.body) {
+        match self.content() {
             Some(Message::Receipt(receipt)) => Some(receipt.state),
             _ => None,
         }
@@ -138,7 +149,7 @@ impl Db<'_> {
 
     /// Notes that a message is about to leave. False if it was confirmed or cancelled meanwhile.
     fn begin(&self, message: MessageId, deposit: Option<Hash>) -> Result<bool> {
-        let sql = "UPDATE outbox SET began = began + 1, deposited = coalesce(?, deposited) WHERE message = ?";
+        let sql = "UPDATE outbox SET began = began + 1, deposited = coalesce(?, deposited) WHERE message = ? AND delivery != 'expired'";
         Ok(self.run(sql, (deposit.map(Text), Text(message)))? > 0)
     }
 
@@ -149,8 +160,11 @@ impl Db<'_> {
 
     /// Records how far a message has come, and when to try it again.
     fn postpone_until(&self, row: &Outgoing, due: u64, eager: bool) -> Result<()> {
-        let sql = "UPDATE outbox SET delivery = ?, problem = ?, due = ?, eager = ?, tries = tries + 1 WHERE message = ?";
-        self.run(sql, (Text(row.delivery), &row.problem, due, eager, Text(row.message))).map(drop)
+        let sql = "UPDATE outbox SET delivery = ?, problem = ?, behind = ?, due = ?, eager = ?, tries = tries + 1
+                   WHERE message = ? AND delivery != 'expired'";
+        let behind = row.behind.as_ref().map(Text);
+        self.run(sql, (Text(row.delivery), &row.problem, behind, due, eager, Text(row.message)))
+            .map(drop)
     }
 
     /// Notes that a message is out of this machine, though not yet confirmed.
@@ -161,6 +175,7 @@ impl Db<'_> {
             Some(row) if row.receipt().is_none() => self.postpone(Outgoing {
                 delivery: row.delivery.max(Delivery::Stored),
                 problem: None,
+                behind: None,
                 ..row
             }),
             // Receipts get no receipts: a lost one is asked for again.
@@ -192,13 +207,22 @@ impl Db<'_> {
     /// Removes a thread's messages if no byte of its offer has left. Says whether it did.
     fn cancel(&self, handoff: HandoffId, offer: MessageId) -> Result<bool> {
         let sql = "DELETE FROM outbox WHERE handoff = ? AND EXISTS (SELECT 1 FROM outbox WHERE message = ? AND NOT began)";
-        Ok(self.run(sql, (Text(handoff), Text(offer)))? > 0)
+        let cancelled = self.run(sql, (Text(handoff), Text(offer)))? > 0;
+        // It is no longer tried, which is what `expired` says.
+        Ok(cancelled && self.advance(handoff, Delivery::Expired, None).map(|_| true)?)
     }
 
-    /// Forgets what has expired, and returns the messages that we gave up on.
-    fn expire(&self) -> Result<Vec<Outgoing>> {
-        self.run("DELETE FROM seen WHERE expires <= ?", [self.now()])?;
-        self.all("DELETE FROM outbox WHERE expires <= ? RETURNING *", [self.now()], outgoing)
+    /// A thread's offer and events that are not confirmed, oldest first.
+    fn unconfirmed(&self, handoff: HandoffId) -> Result<Vec<Outgoing>> {
+        let sql = "SELECT * FROM outbox WHERE handoff = ? AND kind != ? ORDER BY seq";
+        self.all(sql, (Text(handoff), RECEIPT), outgoing)
+    }
+
+    /// Why those messages have not left that wait for a relay to answer.
+    fn delays(&self) -> Result<Vec<String>> {
+        let sql = "SELECT DISTINCT problem FROM outbox INDEXED BY behind
+                   WHERE behind NOT NULL AND problem NOT NULL AND delivery = 'queued' AND kind != ?";
+        self.all(sql, [RECEIPT], |row| row.get(0))
     }
 
     /// The inviters who have turned down a code of ours since this was last asked.
@@ -212,7 +236,8 @@ impl Pick {
     /// A condition on `?1` and `?2`. Nothing goes to a blocked address.
     fn filter(self) -> String {
         let newest = format!("SELECT seq FROM outbox ORDER BY seq DESC LIMIT {CHECKED_EARLY}");
-        let eager = format!("eager AND (delivery = 'queued' OR seq IN ({newest}))");
+        let eager =
+            format!("eager AND behind IS NULL AND (delivery = 'queued' OR seq IN ({newest}))");
         let picked = match self {
             Self::Due => "due <= ?2".into(),
             Self::Receipts => format!("due <= ?2 AND kind = {RECEIPT}"),
@@ -232,7 +257,7 @@ impl Pick {
     }
 }
 
-fn outgoing(row: &Row) -> rusqlite::Result<Outgoing> {
+pub(super) fn outgoing(row: &Row) -> rusqlite::Result<Outgoing> {
     Ok(Outgoing {
         message: row.text("message")?,
         peer: row.text("peer")?,
@@ -246,6 +271,8 @@ fn outgoing(row: &Row) -> rusqlite::Result<Outgoing> {
         deposited: row.optional("deposited")?,
         tries: row.get("tries")?,
         problem: row.get("problem")?,
+        behind: row.optional("behind")?,
+        failed: row.get("failed")?,
     })
 }
 

@@ -1,7 +1,7 @@
 //! Relays that we have met: their pinned keys, and our mailboxes at them.
 
 use extend::ext;
-use hnode_keys::Address;
+use hnode_keys::{Address, KeyId};
 use hnode_protocol::{Card, Host, relay::Join};
 use rusqlite::Row;
 
@@ -81,6 +81,18 @@ impl Db<'_> {
             (self.now() + THREAD_LIFE, Text(host)),
         )
         .map(drop)
+    }
+
+    /// Notes that our mailbox at `host` was empty while our card there had `key`.
+    fn set_drained(&self, host: &Host, key: Option<KeyId>) -> Result<()> {
+        let sql = "UPDATE relays SET drained = ?1 WHERE host = ?2 AND drained IS NOT ?1";
+        self.run(sql, (key.map(hex::encode), Text(host))).map(drop)
+    }
+
+    /// Whether every mailbox has been so.
+    fn all_drained(&self, key: KeyId) -> Result<bool> {
+        let sql = "SELECT NOT EXISTS (SELECT 1 FROM relays WHERE (home OR mailbox_until > ?) AND drained IS NOT ?)";
+        self.value(sql, (self.now(), hex::encode(key)))
     }
 
     /// Stops using our mailbox at `host`. Says whether there was one.

@@ -1,12 +1,15 @@
 //! Turning a message into an envelope.
 
-use std::{fs::File, io::Write};
+use std::{
+    fs::File,
+    io::{self, Read, Write},
+};
 
 use extend::ext;
 use hnode_keys::SealTo;
 use hnode_protocol::{
     HandoffId,
-    envelope::{self, Header},
+    envelope::{self, EnvelopeError, Header},
 };
 
 use super::{
@@ -16,8 +19,12 @@ use super::{
     outbox::{Outbox, Outgoing},
     peers::Peers,
     routes::check_mailable,
+    undelivered::Undelivered,
 };
-use crate::{error::Result, store::Db};
+use crate::{
+    error::{BadEnvelope, Error, Result},
+    store::Db,
+};
 
 #[ext(pub(crate), name = Post)]
 impl Db<'_> {
@@ -53,6 +60,15 @@ impl Courier {
         self.seal_header(&self.store.write(|db| db.header(row))?, to, out)
     }
 
+    /// Gives `row` up if `sealed` failed because a stored part has changed, as it would at each try.
+    pub(super) async fn unless_damaged<T>(&self, row: &Outgoing, sealed: Result<T>) -> Result<T> {
+        if let Err(Error::BadEnvelope(BadEnvelope::Malformed(EnvelopeError::Part))) = sealed {
+            let (row, why) = (row.clone(), "the stored copy of one of its files is damaged");
+            self.store.write_async(move |db| db.give_up(&row, why)).await?;
+        }
+        sealed
+    }
+
     pub(super) fn seal_header(
         &self,
         header: &Header,
@@ -64,7 +80,11 @@ impl Courier {
             &self.store.me,
             to,
             header,
-            |part| File::open(self.store.blob_path(owner, part)),
+            |part| match part.size {
+                // The part of a refusal has no file.
+                0 => Ok(Box::new(io::empty()) as Box<dyn Read>),
+                _ => Ok(Box::new(File::open(self.store.blob_path(owner, part))?)),
+            },
             out,
         )?)
     }

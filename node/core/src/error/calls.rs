@@ -18,6 +18,10 @@ pub enum CallError {
     ConnectionLost(NetError),
     #[error("{}", meaning(.refusal))]
     Refused { caller: Address, refusal: Refusal },
+    #[error(
+        "your quota as a guest of this node has no room for this; ask its owner to delete some of your handoffs"
+    )]
+    OverQuota,
     #[error("that node does not let you run this")]
     NotGranted { caller: Address, command_line: String },
     #[error("another process is serving {}", .0.display())]

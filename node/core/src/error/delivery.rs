@@ -75,6 +75,12 @@ pub enum DeliveryError {
         "this file is from an address that you have blocked, or that may not send you this kind of message"
     )]
     FileDropped,
+    #[error(
+        "you have deleted this handoff, and a copy does not bring it back; ask its sender for a new one"
+    )]
+    FileDeleted,
+    #[error("a message from {from} waits at the relay, since {source}")]
+    DoesNotFit { from: Address, source: Box<Error> },
     #[error("{} exists and is not a handoff that hnode wrote", .0.display())]
     FileExists(PathBuf),
 }

@@ -37,6 +37,8 @@ pub enum BadMail {
          and hnode follows no links; ask the sender for the handoff's bundle.json"
     )]
     OnlyALink,
+    #[error("you have deleted this handoff, and a copy does not bring it back")]
+    Deleted,
     #[error("this ConnectOnion bundle is not in the format {0}, the only one that hnode reads")]
     OtherFormat(&'static str),
     #[error("this ConnectOnion bundle is damaged: {0}; ask the sender for it again")]

@@ -1,5 +1,6 @@
 //! What went wrong, as data. The messages give the cause alone: a face adds the code and the remedy.
 
+mod backup;
 mod calls;
 mod clients;
 mod continuity;
@@ -18,6 +19,7 @@ use std::{
 
 pub(crate) use self::mail::PASSWORD_VARIABLE;
 pub use self::{
+    backup::BackupError,
     calls::CallError,
     clients::AgentError,
     continuity::SnapshotError,
@@ -54,6 +56,8 @@ pub enum Error {
     TooLarge(#[from] TooLarge),
     #[error(transparent)]
     Home(#[from] HomeError),
+    #[error(transparent)]
+    Backup(#[from] BackupError),
     #[error(transparent)]
     Client(#[from] AgentError),
     #[error(transparent)]

@@ -11,6 +11,13 @@ pub enum Warning {
     Note(String),
     /// What was added to a thread has not left this machine, for this reason.
     SenderNotTold(String),
+    /// This guest's message was refused, since its messages take their `quota` of bytes.
+    OverQuota {
+        guest: hnode_keys::Address,
+        quota: u64,
+    },
+    /// A deleted handoff's worktree, which may hold the owner's own work, is still here.
+    WorktreeKept(std::path::PathBuf),
     /// Nobody who gets the invite could reach this node.
     InviteWithoutRoute,
     /// So many other sessions were active in the checkout of a draft's session.

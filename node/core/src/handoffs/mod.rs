@@ -14,5 +14,7 @@ pub use self::{
         WorkLogPreview, Writer, Written,
     },
     tasks::{Handed, NewTask, Task, TaskEdit, TaskPage, TaskQuery, TaskSession, TaskUpdate, Tasks},
-    threads::{Claim, Overview, Reading, Say, Shown, Status, Summary, ThreadEvent, Threads},
+    threads::{
+        Claim, Overview, Reading, Say, Shown, Status, Summary, ThreadEvent, Threads, Waiting,
+    },
 };

@@ -17,7 +17,7 @@ use crate::{
 impl Db<'_> {
     /// Who has spoken as the recipient of a mail of ours, and what they did, oldest first.
     fn claims(&self, id: HandoffId) -> Result<Vec<(Address, Act)>> {
-        let sql = "SELECT author, event FROM events WHERE handoff = ? AND held ORDER BY rowid";
+        let sql = "SELECT author, event FROM events INDEXED BY held_events WHERE handoff = ? AND held ORDER BY rowid";
         self.all(sql, [Text(id)], |row| Ok((row.text("author")?, row.json::<Event>("event")?.act)))
     }
 

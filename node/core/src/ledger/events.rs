@@ -2,12 +2,16 @@
 
 use extend::ext;
 use hnode_protocol::{
-    HandoffId, Who,
+    HandoffId, MessageId, Who,
     envelope::Part,
-    thread::{Delivery, Event, Parties},
+    thread::{Act, Delivery, Event, Parties},
 };
+use rusqlite::Row;
 
-use super::handoffs::{Handoff, Handoffs};
+use super::{
+    handoffs::{Handoff, Handoffs},
+    waiting::is_to_be_shown,
+};
 use crate::{
     error::Result,
     store::{Columns, Db, Json, Text},
@@ -29,12 +33,32 @@ impl Db<'_> {
     /// Files an event. `news` says that it came from the other party.
     fn add_event(&self, entry: &Entry, held: bool, news: bool) -> Result<()> {
         let Entry { id, author, event, parts, time } = entry;
-        let sql = "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)";
+        self.store.check_blobs(*id, parts)?;
+        let (theirs, thread) = (*author != self.address(), Text(event.handoff));
+        let to_us =
+            theirs || self.handoff(event.handoff)?.is_some_and(|it| it.inbound && it.outbound);
+        let (unseen, waits) =
+            (theirs && is_to_be_shown(event), to_us && event.act == Act::Question);
         self.run(
-            sql,
-            (Text(id), Text(event.handoff), Text(author), Json(event), Json(parts), time, held),
+            "INSERT INTO events (id, handoff, author, event, parts, time, held, unseen, waits) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (Text(id), &thread, Text(author), Json(event), Json(parts), time, held, unseen, waits),
         )?;
+        if let Some(question) = event.answers.filter(|_| !theirs) {
+            self.run(&format!("{STOP_WAITING} AND counter = ?"), (thread, question))?;
+        }
         self.refold(event.handoff, news)
+    }
+
+    /// Notes which message of ours carries an event, so that it can be sent again.
+    fn set_message(&self, message: MessageId) -> Result<()> {
+        let row = (Text(message), Text(HandoffId::of(self.address(), message)));
+        self.run("UPDATE events SET message = ? WHERE id = ?", row).map(drop)
+    }
+
+    /// Our events in a thread that can be sent again, each with its message.
+    fn own_events(&self, id: HandoffId) -> Result<Vec<(MessageId, Entry)>> {
+        let sql = "SELECT * FROM events WHERE handoff = ? AND message NOT NULL ORDER BY counter";
+        self.all(sql, [Text(id)], |row| Ok((row.text("message")?, entry(row)?)))
     }
 
     fn event_delivery(&self, id: HandoffId) -> Result<Option<Delivery>> {
@@ -42,49 +66,51 @@ impl Db<'_> {
         self.one(sql, [Text(id)], |row| row.text("delivery"))
     }
 
-    /// Forgets strangers' events from before `time` whose handoff never came, and returns their parts.
+    /// Forgets the unconfirmed events from before `time` whose handoff never came, and returns their parts.
     fn drop_parked(&self, time: u64) -> Result<Vec<(HandoffId, Vec<Part>)>> {
-        let sql = "DELETE FROM events WHERE held AND time < ? AND handoff NOT IN (SELECT id FROM handoffs)
+        let sql = "DELETE FROM events INDEXED BY held_events WHERE held AND time < ? AND handoff NOT IN (SELECT id FROM handoffs)
                    RETURNING id, parts";
         self.all(sql, [time], |row| Ok((row.text("id")?, row.json("parts")?)))
     }
 
-    /// A handoff's events in thread order, without any that their author had no right to.
-    fn thread(&self, handoff: &Handoff) -> Result<Vec<Entry>> {
-        let mut entries =
-            self.all("SELECT * FROM events WHERE handoff = ?", [Text(handoff.id)], |row| {
-                let (id, author, event) =
-                    (row.text("id")?, row.text("author")?, row.json("event")?);
-                Ok(Entry { id, author, event, parts: row.json("parts")?, time: row.get("time")? })
-            })?;
+    /// A handoff's events as they came here, without any that their author had no right to.
+    fn arrived(&self, handoff: &Handoff) -> Result<Vec<Entry>> {
+        let sql = "SELECT * FROM events WHERE handoff = ? ORDER BY rowid";
+        let mut entries = self.all(sql, [Text(handoff.id)], entry)?;
         entries.retain(|entry| handoff.allows(&entry.author, entry.event.act));
-        entries.sort_by_cached_key(|entry| {
-            (
-                entry.event.counter,
-                entry.author.address().map(|author| entry.event.order(author)),
-                entry.time,
-            )
-        });
         Ok(entries)
     }
 
-    /// Keeps `work`, which listings read, equal to the fold of the thread.
+    /// The same in thread order, which both sides share.
+    fn thread(&self, handoff: &Handoff) -> Result<Vec<Entry>> {
+        self.arrived(handoff).map(in_order)
+    }
+
+    /// Keeps `work`, which listings read, equal to the fold of the thread. Only the last events of
+    /// each act can decide that, so the cost does not grow with the thread.
     fn refold(&self, id: HandoffId, news: bool) -> Result<()> {
         let Some(handoff) = self.handoff(id)? else { return Ok(()) };
-        let thread = self.thread(&handoff)?;
-        let fold = |parties: Parties| {
-            parties.fold(
-                thread.iter().filter_map(|entry| Some((entry.author.address()?, &entry.event))),
-            )
-        };
-        let sql = "UPDATE handoffs SET work = ?, fresh = fresh OR ?, changed = ? WHERE id = ?";
-        self.run(
-            sql,
-            (Text(handoff.parties().map_or(handoff.work, fold)), news, self.tick()?, Text(id)),
-        )?;
+        let sql = "SELECT event FROM events WHERE handoff = ?1 AND act = ?2 AND author = ?3 AND counter =
+                   (SELECT max(counter) FROM events WHERE handoff = ?1 AND act = ?2 AND author = ?3)";
+        let mut last = Vec::new();
+        for &act in Act::ALL.iter().filter(|act| act.leads_to().is_some()) {
+            let side = if act == Act::Withdraw { &handoff.from } else { &handoff.to };
+            let Some(author) = side.address() else { continue };
+            let with_author = |row: &Row| Ok((author, row.json::<Event>("event")?));
+            last.extend(self.all(sql, (Text(id), Text(act), Text(author)), with_author)?);
+        }
+        let fold = |parties: Parties| parties.fold(last.iter().map(|(by, event)| (*by, event)));
+        let work = handoff.parties().map_or(handoff.work, fold);
+        let sql = "UPDATE handoffs SET work = ?, fresh = fresh | ?, changed = ? WHERE id = ?";
+        self.run(sql, (Text(work), news, self.tick()?, Text(id)))?;
+        if work.is_final() && !handoff.work.is_final() {
+            // What was asked before the work ended needs no answer now.
+            let end = last.iter().map(|(_, event)| event.counter).max();
+            self.run(&format!("{STOP_WAITING} AND counter <= ?"), (Text(id), end))?;
+        }
         if !handoff.hidden {
             self.run(
-                "UPDATE events SET held = 0 WHERE handoff = ? AND author = ? AND held",
+                "UPDATE events INDEXED BY held_events SET held = 0 WHERE handoff = ? AND author = ? AND held",
                 (Text(id), Text(handoff.peer())),
             )?;
         }
@@ -92,7 +118,39 @@ impl Db<'_> {
     }
 }
 
+const STOP_WAITING: &str =
+    "UPDATE events INDEXED BY waiting_events SET waits = 0 WHERE (unseen OR waits) AND handoff = ?";
+
+/// `entries` in thread order.
+pub(crate) fn in_order(mut entries: Vec<Entry>) -> Vec<Entry> {
+    entries.sort_by(|a, b| {
+        let place = |it: &Entry| (it.author.address().map(|by| it.event.order(by)), it.time);
+        a.event.counter.cmp(&b.event.counter).then_with(|| place(a).cmp(&place(b)))
+    });
+    entries
+}
+
 /// The counter of the event that comes after `thread`.
 pub(crate) fn next_counter(thread: &[Entry]) -> u32 {
-    thread.last().map_or(0, |last| last.event.counter).saturating_add(1)
+    thread.iter().map(|entry| entry.event.counter).max().unwrap_or(0).saturating_add(1)
+}
+
+impl Handoff {
+    /// The counter of our own next event, which is `act`.
+    ///
+    /// A node that was restored from an older copy has forgotten some of its events. So that the
+    /// next still follows those, the counter keeps up with the handoff's age. And an answer names its
+    /// question by its counter, so a question also skips a random number of them. That number
+    /// shrinks with the counters that are left, which therefore last for 500,000 questions.
+    pub fn own_counter(&self, thread: &[Entry], act: Act, now: u64) -> u32 {
+        let age = now.saturating_sub(self.time).saturating_mul(32).min(1 << 31) as u32;
+        let next = next_counter(thread).max(age);
+        let skipped = u32::from_le_bytes(hnode_keys::random()) % (((u32::MAX - next) >> 15) + 1);
+        if act == Act::Question { next + skipped } else { next }
+    }
+}
+
+pub(super) fn entry(row: &Row) -> rusqlite::Result<Entry> {
+    let (id, author, event) = (row.text("id")?, row.text("author")?, row.json("event")?);
+    Ok(Entry { id, author, event, parts: row.json("parts")?, time: row.get("time")? })
 }

@@ -11,14 +11,15 @@ use hnode_protocol::{
     HandoffId, Hash,
     brief::Brief,
     envelope::Part,
+    limits::MIB,
     message::{ATTACHMENT, BRIEF_PART},
 };
 
 use super::{handoffs::Handoff, work_log::WORK_LOG};
 use crate::{
-    error::{At, HandoffError, Result},
+    error::{At, Error, HandoffError, Result},
     os::files,
-    store::Store,
+    store::{Store, check_room},
 };
 
 #[ext(pub(crate), name = HandoffFiles)]
@@ -27,6 +28,7 @@ impl Store {
     fn brief_json(&self, handoff: &Handoff) -> Result<(Hash, Vec<u8>)> {
         let damaged = || HandoffError::Damaged(handoff.id);
         let part = handoff.parts.iter().find(|part| part.name == BRIEF_PART).ok_or_else(damaged)?;
+        self.check_blobs(handoff.id, std::slice::from_ref(part))?;
         let path = self.blob_path(handoff.id, part);
         let json = fs::read(&path).at(&path)?;
         if Hash::of(&json) == part.hash { Ok((part.hash, json)) } else { Err(damaged().into()) }
@@ -47,6 +49,16 @@ impl Store {
         self.home.join("received").join(id.to_string())
     }
 
+    /// `path`, or its place in this folder if it was under `folder` in a node that has since moved.
+    fn moved_here(&self, path: PathBuf, folder: &Path) -> PathBuf {
+        let within = folder.strip_prefix(&self.home).unwrap_or(folder);
+        let old = path.ancestors().find(|above| above.ends_with(within));
+        match old.and_then(|old| path.strip_prefix(old).ok()) {
+            Some(rest) => folder.iter().chain(rest).collect(),
+            None => path,
+        }
+    }
+
     /// Saves the page, the excerpt and the bundle that an agent is given to read, and returns where.
     fn save_for_agent(
         &self,
@@ -62,31 +74,45 @@ impl Store {
     }
 
     /// Copies a handoff's own attachments into its folder, unless they are there.
-    fn save_files(&self, handoff: &Handoff) -> Result<Vec<PathBuf>> {
+    fn save_files(&self, handoff: &Handoff, lost: impl FnMut(Error)) -> Result<Vec<PathBuf>> {
         self.save_attachments(
             handoff.id,
             &handoff.parts,
             &self.received_folder(handoff.id).join("files"),
+            lost,
         )
     }
 
-    /// Copies the attachments of the message `owner` into `folder`, unless they are there.
+    /// Copies the attachments of the message `owner` into `folder`, unless they are there. One that
+    /// cannot be copied is `lost`, and stops no other.
     fn save_attachments(
         &self,
         owner: HandoffId,
         parts: &[Part],
         folder: &Path,
+        mut lost: impl FnMut(Error),
     ) -> Result<Vec<PathBuf>> {
         let (mut taken, mut paths) = (HashSet::new(), Vec::new());
         for (number, part) in (1..).zip(parts) {
             let Some(name) = part.name.strip_prefix(ATTACHMENT) else { continue };
-            let mut name = file_name(name);
-            while !taken.insert(name.to_lowercase()) {
-                name = format!("{number}-{}", name.chars().take(50).collect::<String>());
+            let plain = file_name(name);
+            let (mut name, short) = (plain.clone(), String::from_iter(plain.chars().take(50)));
+            for number in number.. {
+                if taken.insert(name.to_lowercase()) {
+                    break;
+                }
+                name = format!("{number}-{short}");
             }
             let path = files::folder(folder)?.join(name);
             if !path.exists() {
-                files::copy(&self.blob_path(owner, part), &path)?;
+                let copy = || files::copy(&self.blob_path(owner, part), &path);
+                let room =
+                    || if part.size < MIB { Ok(()) } else { check_room(&self.home, part.size) };
+                let whole = self.check_blobs(owner, std::slice::from_ref(part));
+                if let Err(error) = whole.and_then(|()| room()).and_then(|()| copy()) {
+                    lost(error);
+                    continue;
+                }
             }
             paths.push(path);
         }

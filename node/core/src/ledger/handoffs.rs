@@ -11,7 +11,10 @@ use hnode_protocol::{
 };
 use rusqlite::{Row, params};
 
-use super::events::Events;
+use super::{
+    events::Events,
+    news::{RECEIPTS, WORDS},
+};
 use crate::{
     context::Context,
     error::{Noun, Result},
@@ -48,6 +51,7 @@ pub(crate) struct Handoff {
     pub inbound: bool,
     pub outbound: bool,
     pub hidden: bool,
+    /// It is new, or has an event or a failure that no listing has reported. Receipts do not count.
     pub fresh: bool,
 }
 
@@ -159,6 +163,7 @@ impl Db<'_> {
             fresh,
             work: _,
         } = new;
+        self.store.check_blobs(*id, parts)?;
         let (id_text, route) = (Text(id), route.map(Text));
         self.run(
             sql,
@@ -196,31 +201,26 @@ impl Db<'_> {
         unique(Noun::Handoff, typed, self.all(sql, id_range(typed), handoff)?)
     }
 
-    /// One page of a side, newest first, and how many there are in all. A limit of 0 is none.
-    fn handoffs(&self, side: Side, limit: usize, offset: usize) -> Result<(Vec<Handoff>, usize)> {
-        let page = format!(
-            "SELECT * FROM handoffs WHERE {} ORDER BY seq DESC LIMIT ? OFFSET ?",
-            side.filter()
-        );
-        let limit = i64::try_from(limit).ok().filter(|&limit| limit > 0).unwrap_or(-1);
-        let total =
-            self.value(&format!("SELECT count(*) FROM handoffs WHERE {}", side.filter()), [])?;
-        Ok((self.all(&page, (limit, i64::try_from(offset).unwrap_or(i64::MAX)), handoff)?, total))
-    }
-
     /// Moves a handoff's delivery forward, never back. Says whether it moved.
     fn advance(&self, id: HandoffId, delivery: Delivery, route: Option<Route>) -> Result<bool> {
         let Some(behind) = self.handoff(id)?.filter(|handoff| handoff.delivery < delivery) else {
             return Ok(false);
         };
-        let news = behind.outbound && delivery > Delivery::Stored;
-        let sql = "UPDATE handoffs SET delivery = ?, route = coalesce(?, route), fresh = fresh OR ?, changed = ? WHERE id = ?";
+        let news = if behind.outbound && delivery.is_receipt() { RECEIPTS } else { 0 };
+        let sql = "UPDATE handoffs SET delivery = ?, route = coalesce(?, route), fresh = fresh | ?, changed = ? WHERE id = ?";
         self.run(sql, (Text(delivery), route.map(Text), news, self.tick()?, Text(id)))?;
         self.run(
             "INSERT OR IGNORE INTO steps VALUES (?, ?, ?)",
             (Text(id), Text(delivery), self.now()),
         )?;
         Ok(true)
+    }
+
+    /// Takes back the expiry of a handoff that is in the outbox again.
+    fn unexpire(&self, id: HandoffId) -> Result<()> {
+        self.run("DELETE FROM steps WHERE handoff = ? AND delivery = 'expired'", [Text(id)])?;
+        let sql = "UPDATE handoffs SET delivery = 'queued', changed = ? WHERE id = ? AND delivery = 'expired'";
+        self.run(sql, (self.tick()?, Text(id))).map(drop)
     }
 
     /// Each step of a handoff's delivery, with its time.
@@ -294,6 +294,6 @@ pub(super) fn handoff(row: &Row) -> rusqlite::Result<Handoff> {
         inbound: row.get("inbound")?,
         outbound: row.get("outbound")?,
         hidden: row.get("hidden")?,
-        fresh: row.get("fresh")?,
+        fresh: row.get::<_, u8>("fresh")? & WORDS != 0,
     })
 }

@@ -2,25 +2,35 @@
 //! questions are open. Delivery writes here, and every feature that shows a handoff reads here.
 
 mod claims;
+mod deleted;
 mod events;
 mod files;
 mod handoffs;
 mod heard;
+mod listings;
 mod news;
 mod questions;
+mod search;
+mod waiting;
 mod work_log;
 
 pub(crate) use self::{
     claims::Claims,
-    events::{Entry, Events, next_counter},
+    deleted::Deletions,
+    events::{Entry, Events, in_order, next_counter},
     files::HandoffFiles,
     handoffs::{Handoff, Handoffs, title},
     heard::Heard,
+    listings::Listings,
     news::News,
     questions::Questions,
+    search::Indexing,
+    waiting::Waits,
     work_log::{LoggedCall, WORK_LOG, WorkLog},
 };
 pub use self::{
     handoffs::{Route, Side},
+    listings::Query,
     news::{Arrival, Awaited},
+    waiting::Why,
 };

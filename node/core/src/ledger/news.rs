@@ -1,11 +1,11 @@
 //! Whether there is news: something that has arrived and that nobody has been told of.
 
 use extend::ext;
-use hnode_protocol::{HandoffId, thread::Delivery};
+use hnode_protocol::HandoffId;
 
 use super::{
-    events::{Entry, Events},
-    handoffs::{Handoff, Handoffs, Side},
+    handoffs::{Handoffs, Side},
+    waiting::Waits,
 };
 use crate::{
     error::Result,
@@ -14,6 +14,10 @@ use crate::{
 
 /// The most arrivals that one look reports.
 const MAX_ARRIVALS: usize = 50;
+
+/// The bits of `fresh`: the handoff itself, an event or a failure; and a receipt.
+pub(super) const WORDS: u8 = 1;
+pub(super) const RECEIPTS: u8 = 2;
 
 /// What someone waits for.
 #[derive(Debug, Clone)]
@@ -41,33 +45,35 @@ impl Db<'_> {
     fn has_news(&self, awaited: &Awaited) -> Result<bool> {
         Ok(match awaited {
             Awaited::On(side) => {
-                self.value(&format!("SELECT EXISTS (SELECT 1 FROM {})", fresh(*side)), [])?
+                let rows = "SELECT 1 FROM handoffs INDEXED BY fresh WHERE fresh";
+                self.value(&format!("SELECT EXISTS ({rows} AND {})", side.filter()), [])?
             }
             Awaited::Anything => {
                 self.has_news(&Awaited::On(Side::Inbox))?
                     || self.has_news(&Awaited::On(Side::Sent))?
             }
             Awaited::Thread(id) => {
-                self.find_handoff(id).map(|handoff| handoff.fresh || handoff.work.is_final())?
+                let handoff = self.find_handoff(id)?;
+                handoff.work.is_final()
+                    || self.has_unseen(handoff.id)?
+                    || self.value("SELECT fresh FROM handoffs WHERE id = ?", [Text(handoff.id)])?
             }
             Awaited::Reply(id) => {
                 let handoff = self.find_handoff(id)?;
-                let theirs = |last: Entry| last.author != self.address();
-                handoff.work.is_final()
-                    || (handoff.fresh && self.thread(&handoff)?.pop().is_some_and(theirs))
+                handoff.work.is_final() || handoff.fresh || self.has_unseen(handoff.id)?
             }
         })
     }
 
-    /// How many handoffs on `side` have news.
-    fn count_news(&self, side: Side) -> Result<usize> {
-        self.value(&format!("SELECT count(*) FROM {}", fresh(side)), [])
+    /// Makes something that has happened to a handoff news.
+    fn add_news(&self, id: HandoffId) -> Result<()> {
+        let sql = "UPDATE handoffs SET fresh = fresh | ?, changed = ? WHERE id = ?";
+        self.run(sql, (WORDS, self.tick()?, Text(id))).map(drop)
     }
 
-    /// Counts all the news on `side` as reported.
-    fn report_side(&self, side: Side) -> Result<()> {
-        let sql = "UPDATE handoffs INDEXED BY fresh SET fresh = 0 WHERE fresh AND";
-        self.run(&format!("{sql} {}", side.filter()), []).map(drop)
+    /// The number of a handoff's last change.
+    fn changed(&self, id: HandoffId) -> Result<u64> {
+        self.value("SELECT coalesce(max(changed), 0) FROM handoffs WHERE id = ?", [Text(id)])
     }
 
     /// Counts one handoff's news as reported.
@@ -80,7 +86,7 @@ impl Db<'_> {
     fn arrivals(&self, session: &str) -> Result<Vec<Arrival>> {
         let sql = "SELECT id, heard FROM (
                 SELECT id, inbound, (SELECT count(*) FROM events WHERE handoff = h.id AND author != ?1) AS heard
-                FROM handoffs h INDEXED BY fresh WHERE fresh AND NOT hidden ORDER BY seq DESC LIMIT ?3
+                FROM handoffs h INDEXED BY fresh WHERE fresh AND NOT hidden AND fresh & 1 ORDER BY seq DESC LIMIT ?3
             ) WHERE (inbound OR heard)
             AND NOT EXISTS (SELECT 1 FROM noticed WHERE session = ?2 AND handoff = id AND events = heard)";
         self.all(sql, (Text(self.address()), session, MAX_ARRIVALS), |row| {
@@ -95,15 +101,4 @@ impl Db<'_> {
         }
         Ok(())
     }
-}
-
-impl Handoff {
-    /// Whether showing it to the owner would be news to them, or to its sender.
-    pub fn is_unread(&self) -> bool {
-        self.fresh || (self.inbound && self.delivery < Delivery::Read)
-    }
-}
-
-fn fresh(side: Side) -> String {
-    format!("handoffs INDEXED BY fresh WHERE fresh AND {}", side.filter())
 }

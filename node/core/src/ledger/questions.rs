@@ -1,13 +1,14 @@
 //! The questions of a thread: their numbers, their answers, and which are open.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use hnode_keys::Address;
-use hnode_protocol::thread::Act;
+use hnode_protocol::{HandoffId, Who, thread::Act};
 
 use super::{events::Entry, handoffs::Handoff};
 
-/// One thread, as one of its parties sees it.
+/// One thread, as one of its parties sees it. Questions are numbered in the order given, which for
+/// a person is that of arrival: one that comes late must not take the number of one that was shown.
 pub(crate) struct Questions<'a> {
     me: Address,
     /// In a handoff to oneself, one's own questions are to be answered too.
@@ -20,16 +21,30 @@ impl<'a> Questions<'a> {
         Self { me, both_sides: handoff.inbound && handoff.outbound, thread }
     }
 
-    /// The number of `entry` if it is a question, or else of the question that it answers.
-    pub fn number(&self, entry: &Entry) -> Option<usize> {
-        let meant = |question: &Entry| match entry.event.answers {
-            Some(counter) => {
-                question.event.counter == counter
-                    && (question.author != entry.author || self.both_sides)
+    /// The number of each question, and for each answer that of its question, by the event's id. An
+    /// answer that could be to either of two questions is to neither.
+    pub fn numbers(&self) -> HashMap<HandoffId, usize> {
+        let mut by_counter = HashMap::<_, Vec<_>>::new();
+        let mut numbers = HashMap::new();
+        for (number, question) in self.numbered() {
+            by_counter.entry(question.event.counter).or_default().push((number, &question.author));
+            numbers.insert(question.id, number);
+        }
+        for answer in self.thread.iter().filter(|entry| entry.event.act == Act::Answer) {
+            let asked = answer.event.answers.and_then(|counter| by_counter.get(&counter));
+            let to_its_author = |(_, by): &&(_, &Who)| **by != answer.author || self.both_sides;
+            let mut meant = asked.into_iter().flatten().filter(to_its_author);
+            if let (Some((number, _)), None) = (meant.next(), meant.next()) {
+                numbers.insert(answer.id, *number);
             }
-            None => question.id == entry.id,
-        };
-        self.numbered().find(|(_, question)| meant(question)).map(|(number, _)| number)
+        }
+        numbers
+    }
+
+    /// Whether the other side has asked twice under this counter, as an earlier release does after
+    /// a restore. It then knows only one of the two, and we cannot tell which.
+    pub fn is_ambiguous(&self, counter: u32) -> bool {
+        self.put_to_us().filter(|(_, question)| question.event.counter == counter).count() > 1
     }
 
     /// The questions that were put to us, oldest first, each with its number.
@@ -57,7 +72,7 @@ impl<'a> Questions<'a> {
 #[cfg(test)]
 mod tests {
     use hnode_keys::Identity;
-    use hnode_protocol::{HandoffId, MessageId, thread::Event};
+    use hnode_protocol::{MessageId, thread::Event};
 
     use super::*;
 
@@ -83,7 +98,7 @@ mod tests {
         assert_eq!((open(false), open(true)), (vec![2], vec![1, 2]));
         let questions = Questions { me: us, both_sides: false, thread: &thread };
         assert_eq!(
-            thread.each_ref().map(|entry| questions.number(entry)),
+            thread.each_ref().map(|entry| questions.numbers().get(&entry.id).copied()),
             [1, 2, 3, 1, 3].map(Some)
         );
     }

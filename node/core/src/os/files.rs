@@ -4,12 +4,17 @@ use std::{
     fs::{self, File, TryLockError},
     io::{self, Write},
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
 
+use same_file::Handle;
 use tempfile::NamedTempFile;
 
 use super::blocking;
-use crate::error::{At, Result};
+use crate::error::{At, HomeError, Result};
+
+/// How long a lock or the database is waited for. Whoever holds one for longer may be suspended.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Makes `path` and its parents, for the owner alone.
 pub(crate) fn folder(path: impl Into<PathBuf>) -> Result<PathBuf> {
@@ -55,19 +60,47 @@ pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
 
 /// Waits for the lock `name`. The system frees it when the file is dropped or its process dies.
 pub(crate) fn lock(home: &Path, name: &str) -> Result<File> {
-    let file = lock_file(home, name)?;
-    file.lock().at(home)?;
-    Ok(file)
+    let started = Instant::now();
+    while started.elapsed() < PATIENCE {
+        if let Some(file) = try_lock(home, name)? {
+            return Ok(file);
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Err(HomeError::Locked(home.join("locks").join(name)).into())
 }
 
 /// The lock `name`, unless someone holds it.
 pub(crate) fn try_lock(home: &Path, name: &str) -> Result<Option<File>> {
-    let file = lock_file(home, name)?;
-    match file.try_lock() {
-        Ok(()) => Ok(Some(file)),
-        Err(TryLockError::WouldBlock) => Ok(None),
-        Err(TryLockError::Error(error)) => Err(error).at(home),
+    let path = folder(home.join("locks"))?.join(name);
+    loop {
+        let file = File::options().create(true).append(true).read(true).open(&path).at(&path)?;
+        match file.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            Err(TryLockError::Error(error)) => return Err(error).at(home),
+        }
+        // A file that `remove_idle_locks` took away just before we locked it keeps nobody out.
+        let locked = Handle::from_file(file.try_clone().at(&path)?).at(&path)?;
+        match Handle::from_path(&path) {
+            Ok(named) if named == locked => return Ok(Some(file)),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error).at(&path),
+            _ => {}
+        }
     }
+}
+
+/// Removes the files of the locks that nobody holds. Only those named `kind-id` can pile up.
+pub(crate) fn remove_idle_locks(home: &Path) -> Result<()> {
+    for path in entries(&home.join("locks")) {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if name.contains('-')
+            && let Some(_held) = try_lock(home, &name)?
+        {
+            remove(&path)?;
+        }
+    }
+    Ok(())
 }
 
 /// [`lock`], for async code: dropping the future stops the wait.
@@ -76,7 +109,7 @@ pub(crate) async fn lock_async(home: &Path, name: &str) -> Result<File> {
         if let Some(file) = try_lock_async(home, name).await? {
             return Ok(file);
         }
-        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        tokio::time::sleep(Duration::from_millis(10)).await;
     }
 }
 
@@ -89,6 +122,26 @@ pub(crate) async fn try_lock_async(home: &Path, name: &str) -> Result<Option<Fil
 pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     blocking::check();
     folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Removes a file, or a folder with all in it, if it is there.
+pub(crate) fn remove(path: &Path) -> Result<()> {
+    let is_folder = path.symlink_metadata().is_ok_and(|about| about.is_dir());
+    match if is_folder { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error).at(path),
+        _ => Ok(()),
+    }
+}
+
+/// The bytes in a file, or in all the files under a folder.
+pub(crate) fn size(path: &Path) -> u64 {
+    let files = walkdir::WalkDir::new(path).into_iter().flatten().flat_map(|it| it.metadata());
+    files.filter(fs::Metadata::is_file).map(|about| about.len()).sum()
+}
+
+/// The bytes that can still be written to the disk that `folder` is on.
+pub(crate) fn free_space(folder: &Path) -> Result<u64> {
+    fs4::available_space(folder).at(folder)
 }
 
 /// A temporary folder for the owner alone.
@@ -132,11 +185,6 @@ pub(crate) fn sync_parent(path: &Path) -> Result<()> {
     } else {
         Ok(())
     }
-}
-
-fn lock_file(home: &Path, name: &str) -> Result<File> {
-    let path = folder(home.join("locks"))?.join(name);
-    File::options().create(true).append(true).read(true).open(&path).at(&path)
 }
 
 fn parent(path: &Path) -> &Path {

@@ -3,13 +3,14 @@
 use std::{collections::BTreeSet, path::Path, process::Stdio};
 
 use hnode_protocol::{Who, words};
+use hnode_sessions::Repository;
 use serde::Serialize;
 
 use super::{People, names::Names};
 use crate::{
     delivery::{Gate, Relays, relay_error},
     error::{Error, PeopleError, Result, Warning},
-    os::blocking::Blocking,
+    os::blocking::{self, Blocking},
 };
 
 words! {
@@ -53,7 +54,7 @@ impl People {
             (self.blocking(Self::saved).await?, self.store.read_async(|db| db.home_relay()).await?);
         let listed = async {
             let Some(home) = home else { return Ok(Vec::new()) };
-            let (mailbox, _) = self.courier.enter(&home).await?;
+            let mailbox = self.courier.enter(&home).await?.mailbox;
             let cards =
                 mailbox.find(&text).await.map_err(|error| relay_error(&home.host, error))?;
             let member = |card: &hnode_protocol::SignedCard| Match {
@@ -65,12 +66,18 @@ impl People {
         };
         let (authors, listed) = tokio::join!(authors(cwd), listed);
 
+        let (place, is_empty) = (cwd.to_owned(), authors.is_empty());
+        let refusal = blocking::run(move || {
+            Ok(is_empty.then(|| Repository::around(&place)?.refusal()).flatten())
+        });
+        let refusal = refusal.await?;
+
         let wanted = |found: &Match| {
             found.name.to_lowercase().contains(&text) || found.address.to_string().contains(&text)
         };
         let mut matches: Vec<_> = saved.into_iter().chain(authors).filter(wanted).collect();
         let warnings = listed.map(|listed| matches.extend(listed)).err().map(Warning::Failed);
-        Ok((matches, Vec::from_iter(warnings)))
+        Ok((matches, warnings.into_iter().chain(refusal.map(Warning::Note)).collect()))
     }
 }
 

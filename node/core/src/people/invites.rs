@@ -94,24 +94,22 @@ impl Invites {
         let row = Outgoing::new(inviter, &Message::Join(secret), self.store.now());
         let row = Cleared::default().letter(row);
         let (message, mut relays) = (row.message, relay.clone().into_iter());
-        let before = self.store.write_async(move |db| {
-            let (peer, standing) = (db.peer(inviter)?, db.standing(inviter)?);
-            if standing == Standing::Blocked {
+        let routed = self.store.write_async(move |db| {
+            if db.standing(inviter)? == Standing::Blocked {
                 return Err(PeopleError::InviterBlocked(inviter).into());
             }
             // Anyone can write a code, so it replaces no route that the owner gave.
+            let peer = db.peer(inviter)?;
             let (relay, direct) =
                 (relay.filter(|_| peer.relay.is_none()), direct.filter(|_| peer.direct.is_none()));
-            db.set_routes(inviter, relay.as_ref(), direct.as_ref()).map(|()| standing)
+            db.set_routes(inviter, relay.as_ref(), direct.as_ref())
         });
-        let before = before.await?;
+        routed.await?;
         // The inviter's own card may add one, though.
         self.courier.locate(inviter, &mut relays).await;
         self.courier.check_route(&inviter.into()).await?;
         let standing = self.store.write_async(move |db| {
-            if db.standing(inviter)? == Standing::Stranger {
-                db.set_standing(inviter, Standing::Guest)?;
-            }
+            db.admit_inviter(&row)?;
             db.post(&row).and_then(|()| db.standing(inviter))
         });
         let (standing, warnings) = (standing.await?, self.courier.sync(Pick::Due).await?);
@@ -123,12 +121,7 @@ impl Invites {
         if delivery != Delivery::Held {
             return Ok(Joined { address: inviter, standing, delivery, warnings });
         }
-        let undone = self.store.write_async(move |db| {
-            if before == Standing::Stranger && db.standing(inviter)? == Standing::Guest {
-                db.set_standing(inviter, before)?;
-            }
-            db.dequeue(message)
-        });
+        let undone = self.store.write_async(move |db| db.dequeue(message));
         undone.await.and(Err(PeopleError::InviteRefused.into()))
     }
 }

@@ -17,6 +17,7 @@ use crate::{
     ledger::Handoffs,
     listing::Listing,
     os::blocking::Blocking,
+    store::Db,
     trust::{LogEntry, Standings, TrustLog},
 };
 
@@ -113,7 +114,15 @@ impl People {
                 return Err(PeopleError::OwnAddress.into());
             }
             people.store.consent(&format!("set the standing of {address} to {standing}"))?;
-            Ok((address, people.store.write(|db| db.set_standing(address, standing))?))
+            let admitted = people.store.write(|db| {
+                if let (Who::Address(_, Some(relay)), true) =
+                    (who.parse()?, standing > Standing::Stranger)
+                {
+                    db.set_routes(address, Some(&relay), None)?;
+                }
+                db.set_standing(address, standing)
+            });
+            Ok((address, admitted?))
         });
         // What waits at the relay is judged by the new standing, so it is drained afterwards.
         let (address, admitted) = set.await?;
@@ -155,16 +164,18 @@ impl People {
 
     /// The address that a decision about trust is for. A mailbox name is too short for that.
     pub fn full_address(&self, who: &str) -> Result<Address> {
-        let who = match who.parse()? {
-            name @ Who::Name(_) => {
-                self.store.read(|db| db.named(&name))?.ok_or(PeopleError::UnknownName(name))?
-            }
-            who => who,
-        };
-        if let Who::Address(address, Some(relay)) = &who {
-            self.store.write(|db| db.set_routes(*address, Some(relay), None))?;
-        }
+        let who = self.saved_as(who)?;
         Ok(who.address().ok_or(PeopleError::ShortAddress(who))?)
+    }
+
+    /// What `who` says, or what it was saved for if it is a name.
+    pub(crate) fn saved_as(&self, who: &str) -> Result<Who> {
+        match who.parse()? {
+            name @ Who::Name(_) => {
+                Ok(self.store.read(|db| db.named(&name))?.ok_or(PeopleError::UnknownName(name))?)
+            }
+            who => Ok(who),
+        }
     }
 
     /// The relay that `who` names, if this node has never used it or been told of it.
@@ -205,7 +216,12 @@ impl People {
                 (address, relay)
             }
         };
-        self.store.write_async(move |db| db.set_routes(address, Some(&relay), None)).await?;
+        let save = move |db: &Db| match db.standing(address)? {
+            // Whatever was meant for it is about to be refused.
+            Standing::Blocked => Ok(()),
+            _ => db.set_routes(address, Some(&relay), None),
+        };
+        self.store.write_async(save).await?;
         Ok(address.into())
     }
 }

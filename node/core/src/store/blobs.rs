@@ -2,18 +2,18 @@
 
 use std::{
     fs::{self, File},
-    io::Write,
+    io::{ErrorKind, Write},
     path::{Path, PathBuf},
-    time::Duration,
 };
 
-use hnode_protocol::{HandoffId, Hash, envelope::Part, limits::DAY};
+use hnode_protocol::{HandoffId, Hash, envelope::Part, limits::MIB};
 use tempfile::NamedTempFile;
 
 use super::Store;
 use crate::{
-    error::{At, Result},
+    error::{At, HomeError, Result},
     os::files,
+    text,
 };
 
 /// A part that is being prepared, and is not yet any message's.
@@ -41,18 +41,6 @@ impl Store {
     /// Where files that can be made again are kept, for at most a day.
     pub fn scratch_folder(&self) -> Result<PathBuf> {
         files::folder(self.home.join("tmp"))
-    }
-
-    /// Removes what killed processes left among the scratch files.
-    pub fn sweep(&self) -> Result<()> {
-        for entry in fs::read_dir(self.scratch_folder()?)?.flatten() {
-            let written = entry.metadata().and_then(|about| about.modified());
-            if written.is_ok_and(|time| self.is_older(time, Duration::from_secs(DAY))) {
-                // Another process may be sweeping too.
-                let _ = fs::remove_file(entry.path());
-            }
-        }
-        Ok(())
     }
 
     /// A part that holds `bytes`.
@@ -96,6 +84,24 @@ impl Store {
         self.home.join("blobs").join(format!("{owner}.{}", part.hash))
     }
 
+    /// Fails unless each part of the message `owner` is here, at its full length. Upkeep removes
+    /// blobs that no row names, so the transaction that first names them asks this.
+    pub fn check_blobs(&self, owner: HandoffId, parts: &[Part]) -> Result<()> {
+        for part in parts.iter().filter(|part| part.size > 0) {
+            let path = self.blob_path(owner, part);
+            match fs::metadata(&path) {
+                Ok(about) if about.len() == part.size => {}
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error).at(&path),
+                _ => {
+                    return Err(
+                        HomeError::MissingBlob { name: text::line(&part.name), path }.into()
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Frees the parts of a message whose row is gone.
     pub fn drop_blobs(&self, owner: HandoffId, parts: &[Part]) {
         for part in parts {
@@ -103,4 +109,10 @@ impl Store {
             let _ = fs::remove_file(self.blob_path(owner, part));
         }
     }
+}
+
+/// Fails unless the disk of `home` has room for `bytes` more, and then some for the database.
+pub(crate) fn check_room(home: &Path, bytes: u64) -> Result<()> {
+    let (needed, free) = (bytes.saturating_add(MIB), files::free_space(home)?);
+    if needed <= free { Ok(()) } else { Err(HomeError::NoRoom { needed, free }.into()) }
 }

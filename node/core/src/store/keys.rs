@@ -10,7 +10,7 @@ use zeroize::Zeroizing;
 
 use super::Store;
 use crate::{
-    error::{At, HomeError, Result},
+    error::{At, Error, HomeError, Result},
     os::files,
 };
 
@@ -22,6 +22,18 @@ pub(crate) fn phrase_path(home: &Path) -> PathBuf {
 /// The folder's identity, if it has one.
 pub(crate) fn identity(home: &Path) -> Result<Option<Identity>> {
     Ok(seed(&home.join("keys").join("identity.key"))?.map(|seed| Identity::from_seed(&seed)))
+}
+
+/// The same, or else what is left of one.
+pub(crate) fn required(home: &Path) -> Result<Identity> {
+    // Asked first, since a new node gets its key before its database.
+    let (was_node, phrase) = (home.join("node.db").exists(), phrase_path(home));
+    Ok(identity(home)?.ok_or_else(|| match was_node {
+        true => {
+            HomeError::LostIdentity { home: home.into(), phrase: phrase.exists().then_some(phrase) }
+        }
+        false => HomeError::NoIdentity(home.into()),
+    })?)
 }
 
 /// Gives the folder this identity, unless it has one. Returns the one that it has now.
@@ -60,9 +72,13 @@ fn seed(path: &Path) -> Result<Option<Zeroizing<[u8; 32]>>> {
 }
 
 impl Store {
-    /// The sealing key with this id, if we still have it.
+    /// The sealing key with this id, if we still have it whole.
     pub fn sealing_key(&self, id: KeyId) -> Result<Option<SealingKey>> {
-        Ok(seed(&self.sealing_path(&hex::encode(id)))?.map(|seed| SealingKey::from_seed(&seed)))
+        match seed(&self.sealing_path(&hex::encode(id))) {
+            // It is as good as lost, and senders seal again to the next one.
+            Err(Error::Home(HomeError::DamagedKey(_))) => Ok(None),
+            seed => Ok(seed?.map(|seed| SealingKey::from_seed(&seed))),
+        }
     }
 
     /// The file of the sealing key whose id is this in hex.

@@ -6,11 +6,11 @@
 mod blobs;
 mod columns;
 pub(crate) mod keys;
+mod salvage;
 
 use std::{
     path::Path,
     sync::{Arc, Mutex, PoisonError},
-    time::Duration,
 };
 
 use rusqlite::{
@@ -27,18 +27,27 @@ use crate::{
 };
 
 pub(crate) use self::{
-    blobs::Blob,
+    blobs::{Blob, check_room},
     columns::{Columns, Json, Text, id_range, unique},
+    salvage::salvage,
 };
 
 /// Entry N takes a database from format N to N + 1. A released entry never changes.
-const MIGRATIONS: &[&[&str]] = &[&[
-    include_str!("format-1/schema.sql"),
-    include_str!("format-1/tasks.sql"),
-    include_str!("format-1/live.sql"),
-    include_str!("format-1/continuity.sql"),
-    include_str!("format-1/mail.sql"),
-]];
+const MIGRATIONS: &[&[&str]] = &[
+    &[
+        include_str!("format-1/schema.sql"),
+        include_str!("format-1/tasks.sql"),
+        include_str!("format-1/live.sql"),
+        include_str!("format-1/continuity.sql"),
+        include_str!("format-1/mail.sql"),
+    ],
+    &[
+        include_str!("format-2/threads.sql"),
+        include_str!("format-2/delivery.sql"),
+        include_str!("format-2/space.sql"),
+        include_str!("format-2/search.sql"),
+    ],
+];
 
 /// An open node folder, with its [`Context`]. Cheap to clone.
 #[derive(Clone)]
@@ -55,7 +64,10 @@ pub(crate) struct Db<'a> {
 
 impl Store {
     pub fn open(context: Context) -> Result<Self> {
-        Ok(Self { connection: Arc::new(Mutex::new(connect(&context.home)?)), context })
+        // On a full disk SQLite says only that it could not read or write.
+        let connection =
+            connect(&context.home).or_else(|error| check_room(&context.home, 0).and(Err(error)));
+        Ok(Self { connection: Arc::new(Mutex::new(connection?)), context })
     }
 
     /// Runs `work` on one consistent state.
@@ -82,6 +94,13 @@ impl Store {
         self.blocking(|store| store.write(work)).await
     }
 
+    /// Runs a statement that no transaction can hold, and returns its first value, if it has one.
+    pub fn maintain(&self, sql: &str, params: impl Params) -> Result<Option<i64>> {
+        blocking::check();
+        let connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(connection.query_row(sql, params, |row| row.get(0)).optional()?)
+    }
+
     fn transact<T>(
         &self,
         behavior: TransactionBehavior,
@@ -105,6 +124,13 @@ pub(crate) fn damage(home: &Path) -> Result<Option<String>> {
 
 fn connect(home: &Path) -> Result<Connection> {
     let path = home.join("node.db");
+    // With no lock where there is nothing to migrate, so that a suspended process stops no other.
+    if path.exists() {
+        let (connection, pending) = opened(&path).at(&path)?;
+        if pending.is_empty() {
+            return Ok(connection);
+        }
+    }
     // Only one process may switch a new database to WAL.
     let _opening = files::lock(home, "database")?;
     if !path.exists() {
@@ -114,16 +140,22 @@ fn connect(home: &Path) -> Result<Connection> {
     migrated(&path).at(&path)
 }
 
-fn migrated(path: &Path) -> Result<Connection> {
-    let mut connection = Connection::open(path)?;
-    connection.busy_timeout(Duration::from_secs(60))?;
-    connection.set_prepared_statement_cache_capacity(96);
+/// A connection, and the migrations that its database lacks.
+fn opened(path: &Path) -> Result<(Connection, &'static [&'static [&'static str]])> {
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(files::PATIENCE)?;
+    connection.set_prepared_statement_cache_capacity(128);
     let format: usize = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     let pending = MIGRATIONS.get(format..).ok_or(HomeError::NewerDatabase(format))?;
-    connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON",
-    )?;
+    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+    Ok((connection, pending))
+}
+
+/// All migrations are one transaction, so a database is never between two formats.
+fn migrated(path: &Path) -> Result<Connection> {
+    let (mut connection, pending) = opened(path)?;
     if !pending.is_empty() {
+        connection.execute_batch("PRAGMA journal_mode = WAL")?;
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         pending.iter().copied().flatten().try_for_each(|sql| transaction.execute_batch(sql))?;
         transaction.pragma_update(None, "user_version", MIGRATIONS.len())?;
@@ -209,7 +241,7 @@ pub(crate) fn for_test(home: &Path) -> (Store, Arc<std::sync::atomic::AtomicU64>
     let me = keys::install(home, hnode_keys::Identity::generate(), None).unwrap();
     let seconds = Arc::new(AtomicU64::new(0));
     let shown = seconds.clone();
-    let clock = Arc::new(move || Duration::from_secs(shown.load(Relaxed)));
+    let clock = Arc::new(move || std::time::Duration::from_secs(shown.load(Relaxed)));
     let mut context = Context::new(home, me, |warning| format!("{warning:?}")).unwrap();
     context.clock = clock;
     (Store::open(context).unwrap(), seconds)

@@ -26,6 +26,8 @@ words! {
         Granted = "granted",
         /// A grant ended.
         Revoked = "revoked",
+        /// A grant, a share or an invite did not come back with a backup.
+        Suspended = "suspended",
         /// A command was allowed, and is about to start.
         ExecAllowed = "exec_allowed",
         /// That command ended.

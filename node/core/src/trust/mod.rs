@@ -58,7 +58,7 @@ impl Db<'_> {
             self.log(address, Logged::Standing, &format!("{before} to {standing}"))?;
         }
         self.know(address)?;
-        let sql = "UPDATE peers SET standing = ?2, asked = NULL, thread_until = iif(?3, thread_until, 0) WHERE address = ?1";
+        let sql = "UPDATE peers SET standing = ?2, asked = NULL, joining = NULL, thread_until = iif(?3, thread_until, 0) WHERE address = ?1";
         self.run(sql, (Text(address), Text(standing), standing > Standing::Stranger))?;
         self.tick().map(drop)
     }

@@ -17,7 +17,8 @@ const TOOL_SECONDS: i64 = 900;
 /// Codex clears a server's environment. These find sessions, check certificates, and let mail log
 /// in: by its password, or by a command that asks a keyring or an agent.
 const VARIABLES: &str = "CODEX_HOME CLAUDE_CONFIG_DIR SSL_CERT_FILE SSL_CERT_DIR HNODE_EMAIL_PASSWORD \
-                         DBUS_SESSION_BUS_ADDRESS XDG_RUNTIME_DIR GNUPGHOME PASSWORD_STORE_DIR";
+                         DBUS_SESSION_BUS_ADDRESS XDG_RUNTIME_DIR GNUPGHOME PASSWORD_STORE_DIR \
+                         https_proxy HTTPS_PROXY all_proxy ALL_PROXY no_proxy NO_PROXY";
 
 /// The file with our server added. What the user has set in its table stays.
 pub(super) fn add(text: &str, program: &str, args: &[&str]) -> Result<String, String> {

@@ -14,21 +14,23 @@ use hnode_protocol::{
     HandoffId, Hash,
     brief::{self, Brief, BriefError},
     envelope::{self, EnvelopeError, Header, Opening},
-    limits::MAX_STRANGER_ENVELOPE,
     message::{BRIEF_PART, Message},
 };
 use tempfile::NamedTempFile;
 
 use self::rules::{answer, file, judge};
-use super::{Courier, outbox::Outgoing};
+use super::{Courier, card::OwnCard, outbox::Outgoing};
 use crate::{
     error::{At, BadEnvelope, Result},
-    ledger::{Route, title},
+    ledger::{Deletions, Route, title},
     os::files,
     store::{Blob, Db},
 };
 
 pub(crate) use self::{rules::Fate, seen::Seen};
+
+/// A larger envelope is only reported, so that those kept aside take little room.
+const MAX_ASIDE_BYTES: u64 = 256 << 10;
 
 /// How a feature above delivery takes a message of its own kind: it reads the parts, and gives
 /// back what is to be committed if the message is admitted.
@@ -81,6 +83,8 @@ impl Courier {
         // A snapshot is replaced often, so it is kept in its row and leaves no file behind.
         let shared = if message == Message::Snapshot {
             Some((self.read_snapshot)(&blobs)?)
+        } else if matches!(message, Message::Receipt(_)) {
+            None
         } else {
             self.store.keep_blobs(id, blobs).map(|_| None)?
         };
@@ -95,7 +99,7 @@ impl Courier {
             }
             answer(db, &header, fate, route)
         })?;
-        if matches!(taken.fate, Fate::Drop | Fate::Refuse(_)) {
+        if taken.fate != Fate::File && !self.store.read(|db| db.has_message(id))? {
             self.store.drop_blobs(id, &header.parts);
         }
         Ok(taken)
@@ -119,6 +123,9 @@ impl Courier {
         let opening = envelope::open(from, &self.store.me, key, time);
         // A key file that we cannot read is our fault, and must not cost the envelope.
         unreadable.map_or(Ok(()), Err)?;
+        if matches!(opening, Err(EnvelopeError::UnknownKey)) {
+            self.store.write(|db| db.reissue())?;
+        }
         opening.map_err(|error| match error {
             EnvelopeError::TooLarge { .. } => BadEnvelope::Malformed(error).into(),
             _ => error.into(),
@@ -142,12 +149,12 @@ impl Courier {
     /// Keeps an envelope that could not be taken in, to be reported once.
     pub(super) fn set_aside(
         &self,
-        file: NamedTempFile,
+        file: Option<NamedTempFile>,
         hash: Hash,
         why: &BadEnvelope,
     ) -> Result<()> {
         let folder = files::folder(self.store.home.join("aside"))?;
-        if file.as_file().metadata()?.len() <= MAX_STRANGER_ENVELOPE {
+        if let Some(file) = file.filter(|file| files::size(file.path()) <= MAX_ASIDE_BYTES) {
             files::keep(file, &folder.join(hash.to_string()))?;
         }
         for oldest in self.store.write(|db| db.set_aside(hash, &why.to_string()))? {

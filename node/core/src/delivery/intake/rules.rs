@@ -5,7 +5,7 @@ use hnode_protocol::{
     HandoffId, Who,
     envelope::{Header, Verified},
     limits::{MAX_STRANGER_ENVELOPE, MIB},
-    message::{Message, Receipt},
+    message::{JOIN, Message, Receipt},
     thread::{Act, Delivery},
     trust::{Request, Standing, Verdict},
 };
@@ -14,18 +14,21 @@ use super::{Taken, message, seen::Seen};
 use crate::{
     delivery::{
         admission::Admission,
-        gate::Cleared,
+        gate::{Cleared, Letter},
+        notices::Notices,
         outbox::{Outbox, Outgoing},
         peers::Peers,
+        refusal::Refusal,
+        undelivered::Undelivered,
     },
-    error::{BadEnvelope, Result},
-    ledger::{Entry, Events, Handoff, Handoffs, Route},
+    error::{BadEnvelope, Result, Warning},
+    ledger::{Deletions, Entry, Events, Handoff, Handoffs, Route},
     store::Db,
     trust::Standings,
 };
 
-/// Messages held for all strangers together, and their bytes. Past either, a message gets no
-/// receipt, so its sender keeps it and it arrives once the sender is admitted.
+/// Messages held for all strangers together, and their bytes. Past either, a message is
+/// refused, so its sender keeps it and it arrives once the sender is admitted.
 const MAX_HELD: (usize, u64) = (200, 64 * MIB);
 
 /// What is done with a message.
@@ -35,9 +38,9 @@ pub(crate) enum Fate {
     Drop,
     /// We have it already.
     Duplicate,
-    /// A stranger's, and past a limit: only the request is noted.
-    Refuse(&'static str),
-    /// Kept from every agent until its sender is admitted.
+    /// Not taken, and its sender is told why.
+    Refuse(Refusal),
+    /// Kept from every agent until its sender is admitted, or until its handoff comes.
     Hold,
     /// Stored.
     File,
@@ -80,31 +83,41 @@ pub(super) fn judge(
             }
             Some(handoff) if !handoff.allows(&header.from.into(), event.act) => Fate::Drop,
             Some(handoff) if !handoff.hidden => Fate::File,
-            _ if standing == Standing::Stranger => Fate::Hold,
-            _ => Fate::File,
+            None if db.deleted(event.handoff)?.is_some() => {
+                return Ok(Fate::Refuse(Refusal::Deleted));
+            }
+            // Its sender keeps it too, and learns that we lack its handoff.
+            _ => Fate::Hold,
         },
         Message::Receipt(receipt) => {
             let (sent, from) = (HandoffId::of(db.address(), receipt.of), Who::from(header.from));
             let ours = db.outgoing(receipt.of)?.is_some_and(|row| row.peer == from)
                 || db.handoff(sent)?.is_some_and(|handoff| handoff.to == from);
-            return Ok(if ours && header.parts.is_empty() { Fate::File } else { Fate::Drop });
+            let is_known = header.parts.is_empty() || Refusal::of(&header.parts).is_some();
+            return Ok(if ours && is_known { Fate::File } else { Fate::Drop });
         }
         Message::Unknown(_) if standing == Standing::Stranger && route != Route::File => Fate::Drop,
         Message::Unknown(kind) => {
             return Err(BadEnvelope::NewerKind { from: header.from, kind: *kind }.into());
         }
     };
-    Ok(match fate {
-        Fate::Drop => Fate::Drop,
+    let is_stranger = standing == Standing::Stranger;
+    Ok(match (fate, db.deleted(id)?) {
+        (Fate::Drop, _) => Fate::Drop,
+        (_, Some(true)) if matches!(route, Route::Relay | Route::Direct) => Fate::Duplicate,
+        (_, Some(_)) => Fate::Refuse(Refusal::Deleted),
         _ if db.was_seen(id)? => Fate::Duplicate,
-        Fate::Hold if size > MAX_STRANGER_ENVELOPE => {
-            Fate::Refuse("it takes at most 4 MiB from a stranger")
+        (Fate::Hold, _) if is_stranger && size > MAX_STRANGER_ENVELOPE => {
+            Fate::Refuse(Refusal::TooLarge)
         }
-        Fate::Hold => match db.held_load()? {
+        (Fate::Hold, _) if is_stranger => match db.held_load()? {
             (count, bytes) if count < MAX_HELD.0 && bytes + size <= MAX_HELD.1 => Fate::Hold,
-            _ => Fate::Refuse("it holds all that it will for strangers"),
+            _ => Fate::Refuse(Refusal::Full),
         },
-        fate => fate,
+        _ if route != Route::File && !db.has_room_for(header.from, size)? => {
+            Fate::Refuse(Refusal::Quota)
+        }
+        _ => fate,
     })
 }
 
@@ -138,25 +151,34 @@ pub(super) fn file(
                 db.note_request(header.from)?;
             }
         }
-        Message::Snapshot | Message::Unknown(_) => {}
+        // The others are known again by their own rows.
+        Message::Snapshot | Message::Unknown(_) => db.mark_seen(id, header.expires)?,
     }
-    db.learn(&header.card)?;
-    db.mark_seen(id, header.expires)
+    db.learn(&header.card).map(drop)
 }
 
 /// Applies the recipient's receipt to a message of ours.
 fn confirm(db: &Db, header: &Verified, receipt: Receipt, route: Route) -> Result<()> {
     db.learn(&header.card)?;
     let sent = HandoffId::of(db.address(), receipt.of);
+    let row = db.outgoing(receipt.of)?;
+    if let Some(refusal) = Refusal::of(&header.parts) {
+        return db.take_refusal(sent, row, refusal);
+    }
     // A sender that died before it noted the route learns it from the way the receipt came.
     let route = db.handoff(sent)?.is_some_and(|handoff| handoff.route.is_none()).then_some(route);
     db.advance(sent, receipt.state, route)?;
-    match db.outgoing(receipt.of)? {
-        // A held message is still asked after, in case the receipt for its admission is lost.
-        Some(row) if receipt.state == Delivery::Held => {
-            db.postpone(Outgoing { delivery: Delivery::Held, problem: None, ..row })
-        }
-        _ => db.dequeue(receipt.of),
+    let Some(row) = row else { return Ok(()) };
+    if receipt.state != Delivery::Held {
+        db.dequeue(receipt.of)?;
+        return if row.kind == JOIN { db.finish_join(&row) } else { Ok(()) };
+    }
+    // A held message is still asked after, in case the receipt for its admission is lost.
+    db.postpone(Outgoing { delivery: Delivery::Held, problem: None, behind: None, ..row.clone() })?;
+    match row.content() {
+        Some(Message::Join(_)) => db.undo_join(&row),
+        Some(Message::Event(_)) => db.heal_thread(&row),
+        _ => Ok(()),
     }
 }
 
@@ -172,24 +194,35 @@ pub(super) fn answer(db: &Db, header: &Header, fate: Fate, route: Route) -> Resu
     }
     let state = match (fate, &message) {
         (Fate::Drop, _) | (_, Message::Receipt(_)) => None,
-        (Fate::Refuse(_), _) => db.note_request(header.from).map(|()| None)?,
+        (Fate::Refuse(Refusal::Deleted), _) => Some(Delivery::Held),
+        (Fate::Refuse(Refusal::Quota), _) => {
+            let (guest, quota) = (header.from, db.working_settings().guest_quota());
+            db.notify(Warning::OverQuota { guest, quota }).map(|()| Some(Delivery::Held))?
+        }
+        (Fate::Refuse(_), _) => db.note_request(header.from).map(|()| Some(Delivery::Held))?,
         (_, Message::Join(_)) if db.standing(header.from)? == Standing::Stranger => {
             db.note_request(header.from).map(|()| Some(Delivery::Held))?
         }
+        _ if db.deleted(id)?.is_some() => Some(Delivery::Delivered),
         // Each is looked up as its own kind, since a sender can use one id for two kinds.
         (_, Message::Offer) => db.handoff(id)?.map(|handoff| handoff.delivery),
         (_, Message::Event(_)) => db.event_delivery(id)?,
         _ => Some(Delivery::Delivered),
     };
     let receipt = state.map(|state| {
-        Outgoing::new(header.from, &Message::Receipt(Receipt { of: header.id, state }), db.now())
+        let receipt = Message::Receipt(Receipt { of: header.id, state });
+        let row = Outgoing::new(header.from, &receipt, db.now());
+        match fate {
+            Fate::Refuse(why) => Letter::refusal(row, why),
+            _ => Cleared::default().letter(row),
+        }
     });
     if let Some(receipt) = &receipt {
         db.learn(&header.card)?;
         // Nothing waits for the receipt of a mail.
         if route != Route::Direct && header.to.is_some() {
-            db.enqueue(&Cleared::default().letter(receipt.clone()))?;
+            db.enqueue(receipt)?;
         }
     }
-    Ok(Taken { id, fate, receipt })
+    Ok(Taken { id, fate, receipt: receipt.as_deref().cloned() })
 }

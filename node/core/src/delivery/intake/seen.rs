@@ -4,7 +4,8 @@ use extend::ext;
 use hnode_protocol::{HandoffId, Hash};
 
 use crate::{
-    error::Result,
+    delivery::notices::Notices,
+    error::{Result, Warning},
     store::{Columns, Db, Text},
 };
 
@@ -14,7 +15,6 @@ const MAX_ASIDE: usize = 20;
 #[ext(pub(crate), name = Seen)]
 impl Db<'_> {
     fn was_seen(&self, id: HandoffId) -> Result<bool> {
-        // A handoff or an event outlives its entry in `seen`, and its id may not be used again.
         let sql = "SELECT EXISTS (SELECT 1 FROM seen WHERE id = ?1) OR EXISTS (SELECT 1 FROM handoffs WHERE id = ?1)
                    OR EXISTS (SELECT 1 FROM events WHERE id = ?1)";
         self.value(sql, [Text(id)])
@@ -30,15 +30,10 @@ impl Db<'_> {
 
     /// Notes an envelope that could not be taken in, and returns the oldest ones, which make way.
     fn set_aside(&self, hash: Hash, reason: &str) -> Result<Vec<Hash>> {
-        self.run("INSERT OR IGNORE INTO aside (hash, reason) VALUES (?, ?)", (Text(hash), reason))?;
+        if self.run("INSERT OR IGNORE INTO aside VALUES (?, ?)", (Text(hash), reason))? > 0 {
+            self.notify(Warning::Note(format!("an envelope was set aside: {reason}")))?;
+        }
         let sql = "DELETE FROM aside WHERE rowid IN (SELECT rowid FROM aside ORDER BY rowid DESC LIMIT -1 OFFSET ?) RETURNING hash";
         self.all(sql, [MAX_ASIDE], |row| row.text("hash"))
-    }
-
-    /// Why each envelope that nobody was told about was set aside.
-    fn report_aside(&self) -> Result<Vec<String>> {
-        self.all("UPDATE aside SET reported = 1 WHERE NOT reported RETURNING reason", [], |row| {
-            row.get(0)
-        })
     }
 }

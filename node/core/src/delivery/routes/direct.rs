@@ -18,7 +18,6 @@ use futures::{
 use hnode_keys::{Address, Purpose, SealTo, Signature};
 use hnode_protocol::{
     Host, SignedCard, encode, envelope::Header, limits::MAX_ENVELOPE, relay::Bytes,
-    thread::Delivery,
 };
 use hnode_relay::net::{self, Binding, Connection, NetError, Wire};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -36,10 +35,12 @@ use crate::{
         peers::{Peers, Ways},
         relays::Relays,
         seal::Post,
+        undelivered::Undelivered,
     },
-    error::{Error, Result, Unreachable},
+    error::{Error, HomeError, Result, Unreachable},
     ledger::Route,
     os::blocking::Blocking,
+    store::check_room,
     text,
 };
 
@@ -125,15 +126,24 @@ impl Courier {
                 Err(NetError::Malformed)
             }
         };
-        let greeted =
-            timeout(if has_relay || rows.is_empty() { HEAD_START } else { PATIENCE / 4 }, greeted)
-                .await;
+        let patience = if has_relay || rows.is_empty() { HEAD_START } else { PATIENCE / 4 };
+        let failed = |error| match error {
+            NetError::Unreachable { .. } => Unreachable::Net(error),
+            source => Unreachable::Direct { peer: peer.address, source },
+        };
+        let greeted = async {
+            Ok(timeout(patience, greeted)
+                .await
+                .unwrap_or(Err(NetError::Timeout))
+                .map_err(failed)?)
+        };
+        // With its hosts, so that a new one is tried at once.
+        let place = format!("{} {:?}", peer.address, peer.direct);
         let (connection, mut wire, hello) =
-            greeted.unwrap_or(Err(NetError::Timeout)).map_err(|error| match error {
-                NetError::Unreachable { .. } => Unreachable::Net(error),
-                source => Unreachable::Direct { peer: peer.address, source },
-            })?;
-        self.push(&mut wire, &self.learn(hello.card).await?, rows).await?;
+            self.unless_silent(place, failed(NetError::Timeout), greeted).await?;
+        // Its own word is newer than any card that we hold, whatever their numbers say.
+        self.learn(hello.card.clone()).await?;
+        self.push(&mut wire, &hello.card, rows).await?;
         let signature =
             self.store.me.sign(Purpose::Collect, &encode(&(hello.nonce, connection.binding())));
         wire.send(&Offer::Collect(self.store.address(), signature)).await?;
@@ -177,7 +187,8 @@ impl Courier {
                 db.begin(leaving.message, None)?.then(|| db.header(&leaving)).transpose()
             });
             if let Some(header) = begun.await? {
-                let answer = self.push_one(wire, card, header).await?;
+                let answer = self.push_one(wire, card, header).await;
+                let answer = self.unless_damaged(&row, answer).await?;
                 self.blocking(move |courier| courier.settle(row, answer)).await?;
             }
             rows.remove(0);
@@ -225,18 +236,10 @@ impl Courier {
                 }
                 Ok(())
             }
-            Answer::Refused(why) => {
-                let problem =
-                    Some(format!("the recipient's node refused it: {}", text::line(&why)));
-                self.store.write(|db| {
-                    db.unbegin(row.message)?;
-                    db.postpone(Outgoing {
-                        problem,
-                        delivery: row.delivery.min(Delivery::Stored),
-                        ..row
-                    })
-                })
-            }
+            Answer::Refused(why) => self.store.write(|db| {
+                db.unbegin(row.message)?;
+                db.refused(row, &text::line(&why))
+            }),
             Answer::Rest => Err(NetError::Malformed.into()),
         }
     }
@@ -255,11 +258,14 @@ impl Courier {
                 Offer::End => return Ok(None),
             };
             let answer = match self.pull_one(wire, size, head).await {
-                Ok(Taken { fate: Fate::Refuse(why), .. }) => Answer::Refused(why.into()),
+                Ok(Taken { fate: Fate::Refuse(why), .. }) => Answer::Refused(why.reason().into()),
                 Ok(Taken { receipt, .. }) => Answer::Taken(Bytes(
                     self.blocking(|courier| courier.seal_receipt(receipt)).await?,
                 )),
                 Err(Error::BadEnvelope(why)) => Answer::Refused(why.to_string()),
+                Err(Error::Home(HomeError::NoRoom { .. })) => {
+                    Answer::Refused("its disk has no room for this".into())
+                }
                 Err(error) => return Err(error),
             };
             wire.send(&answer).await?;
@@ -276,7 +282,10 @@ impl Courier {
         }
         let start = head.clone();
         let judged = self.blocking(move |courier| {
-            courier.turn_away(courier.open(&start[..])?.header(), size, Route::Direct)
+            match courier.turn_away(courier.open(&start[..])?.header(), size, Route::Direct)? {
+                None => check_room(&courier.store.home, size).map(|()| None),
+                taken => Ok(taken),
+            }
         });
         if let Some(taken) = judged.await? {
             return Ok(taken);

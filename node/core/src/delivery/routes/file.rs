@@ -16,6 +16,7 @@ use crate::{
         intake::{Fate, Taken},
         outbox::{Outbox, Outgoing},
         peers::Peers,
+        refusal::Refusal,
     },
     error::{At, DeliveryError, Result},
     ledger::{Handoffs, Route},
@@ -69,6 +70,9 @@ impl Courier {
         }
         match self.take(path, Route::File).at(path)? {
             Taken { fate: Fate::Drop, .. } => Err(DeliveryError::FileDropped.into()),
+            Taken { fate: Fate::Refuse(Refusal::Deleted), .. } => {
+                Err(DeliveryError::FileDeleted.into())
+            }
             Taken { id, .. } => Ok(id),
         }
     }

@@ -11,7 +11,6 @@ use super::{Drafts, rows::Draft};
 use crate::{
     delivery::Gate,
     error::{HandoffError, Result},
-    os::files,
     store::{Columns, Db, Json},
     text,
 };
@@ -48,7 +47,7 @@ impl Db<'_> {
 impl Drafts {
     /// Takes the findings with these `ids` for false alarms, in this draft alone.
     pub fn allow(&self, id: &str, ids: &[String]) -> Result<()> {
-        let _no_sending = files::lock(&self.store.home, "drafts")?;
+        let _no_sending = self.lock(id)?;
         self.allow_in(&self.unsent(id)?, ids)
     }
 

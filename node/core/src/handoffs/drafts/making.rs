@@ -13,7 +13,11 @@ use hnode_secrets::Scanner;
 use hnode_sessions::{Drafted, Homes, Origins, Session, main_checkout, project_root};
 use serde::{Deserialize, Serialize};
 
-use super::{Drafts, preview::Preview, rows::Draft};
+use super::{
+    Drafts,
+    preview::Preview,
+    rows::{Draft, DraftRows},
+};
 use crate::{
     error::{Result, Warning},
     os::files,
@@ -126,7 +130,21 @@ impl Drafts {
 
     /// Where the work was that this node's own `handoff` was drafted from.
     pub(in crate::handoffs) fn folders_of(&self, handoff: HandoffId) -> Vec<PathBuf> {
-        self.get(&handoff.short()).map(|draft| self.making(&draft).folders).unwrap_or_default()
+        let Ok(draft) = self.get(&handoff.short()) else { return Vec::new() };
+        let kept = self.store.read(|db| db.kept_folders(&draft)).ok().flatten();
+        kept.unwrap_or_else(|| self.making(&draft).folders)
+    }
+
+    /// Removes the folder of each draft that was sent. Its text and files are the handoff's now.
+    pub(crate) fn clear_sent(&self) -> Result<()> {
+        for path in files::entries(&self.store.home.join("drafts")) {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if let Some(draft) = self.get(&name).ok().filter(|it| it.sent && it.id == name) {
+                self.store.write(|db| db.mark_sent(&draft, &self.making(&draft).folders))?;
+                files::remove(&path)?;
+            }
+        }
+        Ok(())
     }
 
     /// Adds to `preview` how its draft was made.

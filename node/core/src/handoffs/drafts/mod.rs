@@ -31,7 +31,7 @@ use crate::{
     clients::Agent,
     continuity::{Continuity, Others, Ref},
     delivery::{Gate, handle},
-    error::{At, Error, HandoffError, Result, Warning},
+    error::{Error, HandoffError, Result, Warning},
     ledger::WORK_LOG,
     os::{blocking::Blocking, files, text_file},
     people::People,
@@ -268,13 +268,14 @@ impl Drafts {
 
     /// Deletes an unsent draft.
     pub fn discard(&self, id: &str) -> Result<()> {
+        let _no_sending = self.lock(id)?;
         let draft = self.unsent(id)?;
         let folder = self.folder(&draft);
         self.store.write(|db| {
             db.change_checks(&draft, |checks| *checks = Checks::default())?;
             db.remove_draft(&draft)
         })?;
-        fs::remove_dir_all(&folder).at(&folder)
+        files::remove(&folder)
     }
 
     /// Saves a draft of `brief`, with a copy of each named part.
@@ -351,6 +352,11 @@ impl Drafts {
         let id = HandoffId::of(me, draft.message);
         Ok(brief
             .to_text(&self.store.read(|db| head(db, &me.into(), &draft.to, draft.created, id))?))
+    }
+
+    /// Keeps the draft `id` from being sent or changed by anyone else.
+    fn lock(&self, id: &str) -> Result<fs::File> {
+        files::lock(&self.store.home, &format!("draft-{}", self.get(id)?.id))
     }
 
     fn folder(&self, draft: &Draft) -> PathBuf {

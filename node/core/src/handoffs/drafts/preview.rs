@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use hnode_protocol::{Hash, brief::Brief, envelope::Part, message::Message, trust::Standing};
+use hnode_protocol::{Hash, brief::Brief, envelope::Part, message::Message};
 use hnode_secrets::Finding;
 use serde::Serialize;
 
@@ -20,7 +20,7 @@ use crate::{
     handoffs::code,
     ledger::Route,
     os::blocking::Blocking,
-    people::{Names, Person},
+    people::Person,
     store::Blob,
     text,
 };
@@ -189,11 +189,8 @@ impl Drafts {
         let (to, has_relay) = self.store.write(|db| {
             let offer = Outgoing::new(draft.to.clone(), &Message::Offer, self.store.now());
             db.header(&Outgoing { parts: parts.into(), ..offer })?.check()?;
-            Ok((db.person(&draft.to)?, db.home_relay()?.is_some()))
+            Ok((super::send::unblocked(db, &draft.to)?, db.home_relay()?.is_some()))
         })?;
-        if to.standing == Standing::Blocked {
-            return Err(HandoffError::RecipientBlocked { label: to.label(), to: to.address }.into());
-        }
         let route = match draft.to.address() {
             Some(address) if to.direct.is_some() || address == self.store.address() => {
                 Some(Route::Direct)

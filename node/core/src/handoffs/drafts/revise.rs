@@ -13,7 +13,6 @@ use super::{Drafts, preview::Preview, rows::DraftRows};
 use crate::{
     error::{HandoffError, Result},
     listing::Listing,
-    os::files,
     people::{Names, Person},
     text,
 };
@@ -79,7 +78,7 @@ impl Drafts {
     /// Changes a draft, if it is still what any preview `seen` showed. Otherwise a line's number
     /// could name some other line.
     pub fn revise(&self, id: &str, seen: Option<Hash>, revision: Revision) -> Result<()> {
-        let _no_sending = files::lock(&self.store.home, "drafts")?;
+        let _no_sending = self.lock(id)?;
         let draft = self.unsent(id)?;
         let (Preview { approval, text, mut brief, .. }, _, drafted) = self.inspect(&draft)?;
         if seen.is_some_and(|seen| seen != approval) {

@@ -1,5 +1,7 @@
 //! Drafts: a row here, and the text and parts in `drafts/<id>/`.
 
+use std::path::PathBuf;
+
 use extend::ext;
 use hnode_protocol::{Hash, MessageId, Who};
 use rusqlite::Row;
@@ -64,8 +66,15 @@ impl Db<'_> {
         self.run("UPDATE drafts SET parts = ? WHERE id = ?", (Json(names), &draft.id)).map(drop)
     }
 
-    fn mark_sent(&self, draft: &Draft) -> Result<()> {
-        self.run("UPDATE drafts SET sent = 1 WHERE id = ?", [&draft.id]).map(drop)
+    /// Marks a draft as sent, and keeps the `folders` where its work was.
+    fn mark_sent(&self, draft: &Draft, folders: &[PathBuf]) -> Result<()> {
+        let sql = "UPDATE drafts SET sent = 1, folders = coalesce(folders, ?) WHERE id = ?";
+        self.run(sql, (Json(folders), &draft.id)).map(drop)
+    }
+
+    fn kept_folders(&self, draft: &Draft) -> Result<Option<Vec<PathBuf>>> {
+        let sql = "SELECT folders FROM drafts WHERE id = ? AND folders NOT NULL";
+        self.one(sql, [&draft.id], |row| row.json("folders"))
     }
 
     fn remove_draft(&self, draft: &Draft) -> Result<()> {

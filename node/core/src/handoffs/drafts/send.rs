@@ -1,12 +1,13 @@
 //! Sending an approved draft.
 
-use std::{fs, path::PathBuf};
+use std::path::PathBuf;
 
 use hnode_protocol::{
     HandoffId, Hash, MessageId, Who,
     brief::Brief,
     message::{BRIEF_PART, Message},
     thread::{Delivery, Work},
+    trust::Standing,
 };
 
 use super::{
@@ -15,12 +16,12 @@ use super::{
     rows::{Draft, DraftRows},
 };
 use crate::{
-    delivery::{Cleared, Content, Gate, OutFile, Outgoing, Post},
-    error::{At, HandoffError, Result},
+    delivery::{Cleared, Content, Gate, OutFile, Outgoing, Post, Undelivered},
+    error::{HandoffError, Result},
     handoffs::threads::{Status, Threads},
     ledger::{Handoff, Handoffs, Route, title},
     os::{blocking::Blocking, files},
-    people::People,
+    people::{Names, People, Person},
     store::{Blob, Db, Store},
 };
 
@@ -34,6 +35,8 @@ impl Drafts {
         });
         let (cleared, brief) = checked.await?;
         let to = People::of(&self.courier).resolve(to).await?;
+        let recipient = to.clone();
+        self.store.read_async(move |db| unblocked(db, &recipient)).await?;
         self.courier.check_route(&to).await?;
         let id = self.store.blocking(move |store| {
             store.consent(&format!("hand {:?} to {to}", brief.title()))?;
@@ -59,7 +62,8 @@ impl Drafts {
     }
 
     /// Sends a draft if it is still exactly what the preview `approved` showed: into the file
-    /// `out`, or else over the network. Sending it again makes no second handoff.
+    /// `out`, or else over the network. Sending it again makes no second handoff, and puts
+    /// one that was not delivered back on its way.
     pub async fn send(
         &self,
         id: &str,
@@ -67,8 +71,9 @@ impl Drafts {
         out: Option<PathBuf>,
     ) -> Result<Status> {
         let (id, online) = (id.to_owned(), out.is_none());
+        let id = self.blocking(move |drafts| drafts.get(&id)).await?.id;
         // Each step holds the lock itself, since a step goes on even if this future is dropped.
-        let sending = files::lock_async(&self.store.home, "drafts").await?;
+        let sending = files::lock_async(&self.store.home, &format!("draft-{id}")).await?;
         let checked = self.blocking(move |drafts| {
             let (draft, out) = (drafts.get(&id)?, out.map(OutFile::new).transpose()?);
             let content = (!draft.sent).then(|| drafts.approved(&draft, approved)).transpose()?;
@@ -81,16 +86,16 @@ impl Drafts {
         let id = HandoffId::of(self.store.address(), draft.message);
         let committed = self.blocking(move |drafts| {
             let (_sending, Some((brief, blobs, cleared))) = (sending, content) else {
-                return Ok(());
+                return drafts.store.write(|db| if online { db.resend(id) } else { Ok(()) });
             };
             let offer = offer(&drafts.store, draft.to.clone(), draft.message, &brief, blobs)?;
+            let folders = drafts.making(&draft).folders;
             drafts.store.write(|db| {
                 db.change_checks(&draft, |checks| *checks = Checks::default())?;
-                db.mark_sent(&draft).and(commit(db, &offer, &cleared, online))
+                db.mark_sent(&draft, &folders).and(commit(db, &offer, &cleared, online))
             })?;
-            // A draft of an earlier release has none.
-            let _ = fs::remove_file(drafts.drafted_path(&draft));
-            drafts.parts(&draft).iter().try_for_each(|(_, path)| fs::remove_file(path).at(path))
+            drafts.store.log_failure(files::remove(&drafts.folder(&draft)));
+            Ok(())
         });
         committed.await?;
         let threads = Threads::of(&self.courier);
@@ -101,7 +106,7 @@ impl Drafts {
                 return Err(HandoffError::Withdrawn(id).into());
             }
             drafts.courier.write_file(&outgoing(&handoff), out)?;
-            threads.status(&id.to_string())
+            threads.standing(id)
         })
         .await
     }
@@ -126,6 +131,16 @@ impl Drafts {
         let parts = preview.parts.into_iter().zip(self.parts(draft));
         let blobs = parts.map(|(part, (_, path))| self.store.blob_linked(part, &path));
         Ok((preview.brief, blobs.collect::<Result<_>>()?, seen.cleared()?))
+    }
+}
+
+/// What we know of `to`, unless we have blocked it.
+pub(super) fn unblocked(db: &Db, to: &Who) -> Result<Person> {
+    match db.person(to)? {
+        to if to.standing == Standing::Blocked => {
+            Err(HandoffError::RecipientBlocked { label: to.label(), to: to.address }.into())
+        }
+        to => Ok(to),
     }
 }
 

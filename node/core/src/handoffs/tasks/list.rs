@@ -124,7 +124,7 @@ impl Tasks {
         }
         let read = || -> Result<Task> {
             let brief = self.store.brief(&handoff)?;
-            let attachments = self.store.save_files(&handoff)?;
+            let attachments = self.store.save_files(&handoff, drop)?;
             Ok(Task { title: brief.task, details: brief.prose.task, attachments, ..task.clone() })
         };
         read().unwrap_or_else(|error| Task { details: format!("[{error}]"), ..task.clone() })

@@ -10,9 +10,9 @@ use std::{collections::HashMap, time::Duration};
 use hnode_protocol::{HandoffId, trust::Standing};
 
 use crate::{
-    delivery::{Outbox, Pick, Relays, handle},
+    delivery::{Outbox, Pick, Relays, Undelivered, handle},
     error::{Error, Result},
-    ledger::{Awaited, Handoff, Handoffs, News, Side},
+    ledger::{Awaited, Handoff, Handoffs, Indexing, Listings, News, Query, Side, Waits, Why},
     listing::Listing,
     os::blocking::Blocking,
     people::Names,
@@ -38,37 +38,83 @@ pub struct Overview {
     /// Grows with each change to a handoff, a task, a standing or the list of drafts.
     pub commit: u64,
 
-    /// Received handoffs with news that nobody has looked at.
+    /// Received handoffs with something that nobody has read.
     pub inbox: usize,
     /// The same of sent ones.
     pub sent: usize,
     pub requests: usize,
 }
 
+/// One thing that waits for the owner, in a handoff that was sent or received.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Waiting {
+    /// The handoff.
+    pub id: HandoffId,
+    /// What it waits for.
+    pub why: Why,
+}
+
 impl Threads {
-    /// One page of a side, newest first. Its news counts as reported. A `limit` of 0 means all.
-    pub fn list(&self, side: Side, limit: usize, offset: usize) -> Result<Listing<Summary>> {
+    /// One page of handoffs, whose news counts as reported.
+    pub fn list(&self, query: &Query) -> Result<Listing<Summary>> {
+        if query.search.is_some() {
+            self.store.index_all()?;
+        }
         self.store.write(|db| {
-            let listing = summaries(db, side, limit, offset)?;
-            db.report_side(side).map(|()| listing)
+            let listing = summaries(db, query)?;
+            listing.items.iter().try_for_each(|item| db.report(item.id)).map(|()| listing)
         })
     }
 
-    /// [`Threads::list`], which leaves the news as it is.
+    /// One page of a side, which leaves the news as it is. There `new` marks what nobody has read.
     pub fn peek_list(&self, side: Side, limit: usize, offset: usize) -> Result<Listing<Summary>> {
-        self.store.read(|db| summaries(db, side, limit, offset))
+        self.store.read(|db| {
+            let mut listing = summaries(db, &Query::page(side, limit, offset))?;
+            for item in &mut listing.items {
+                item.new = db.is_unread(item.id)?;
+            }
+            Ok(listing)
+        })
+    }
+
+    /// What a listing would say of one handoff. This leaves its news as it is.
+    pub fn summary(&self, id: HandoffId) -> Result<Summary> {
+        self.store.read(|db| {
+            let handoff = db.find_handoff(&id.to_string())?;
+            db.person(handoff.peer()).map(|peer| Summary::of(handoff, peer))
+        })
+    }
+
+    /// What waits for the owner: all that does so in a thread, and then the newest `offers`.
+    pub fn waiting(&self, offers: usize) -> Result<Listing<Waiting>> {
+        self.store.read(|db| {
+            let in_threads = db.waiting_in_threads()?.into_iter();
+            let mut items: Vec<_> =
+                in_threads.map(|(it, why)| Waiting { id: it.id, why }).collect();
+            let (offers, offered) = db.offers(offers)?;
+            let total = items.len() + offered;
+            items.extend(offers.into_iter().map(|id| Waiting { id, why: Why::Offer }));
+            Ok(Listing { items, total })
+        })
     }
 
     pub fn overview(&self) -> Result<Overview> {
         self.store.read(|db| {
             Ok(Overview {
                 commit: db.last_tick()?,
-
-                inbox: db.count_news(Side::Inbox)?,
-                sent: db.count_news(Side::Sent)?,
+                inbox: db.count_unread(Side::Inbox)?,
+                sent: db.count_unread(Side::Sent)?,
                 requests: db.request_count()?,
             })
         })
+    }
+
+    /// Puts what has expired, bounced or been refused in a thread back on its way.
+    pub async fn resend(&self, id: &str) -> Result<Status> {
+        let id = self.find(id).await?.id;
+        self.store.write_async(move |db| db.resend(id)).await?;
+        self.dispatch(id).await
     }
 
     /// Takes in mail and retries the outbox until there is the news that is `awaited`. False if
@@ -102,7 +148,12 @@ impl Threads {
     /// Tries what waits in one thread, and says how it stands.
     pub(super) async fn dispatch(&self, id: HandoffId) -> Result<Status> {
         self.courier.flush(Pick::Thread(id)).await?;
-        let status = self.blocking(move |threads| threads.status(&id.to_string())).await?;
+        let status = self.blocking(move |threads| {
+            // A node that only ever sends has its chores too.
+            threads.store.log_failure((threads.courier.upkeep)(&threads.courier));
+            threads.standing(id)
+        });
+        let status = status.await?;
         // Someone with no standing needs a pass, so that a flood cannot block their answer.
         if status.peer.standing == Standing::Stranger
             && !status.queued
@@ -119,9 +170,9 @@ impl Threads {
     }
 }
 
-fn summaries(db: &Db, side: Side, limit: usize, offset: usize) -> Result<Listing<Summary>> {
+fn summaries(db: &Db, query: &Query) -> Result<Listing<Summary>> {
     use std::collections::hash_map::Entry::{Occupied, Vacant};
-    let (handoffs, total) = db.handoffs(side, limit, offset)?;
+    let Listing { items: handoffs, total } = db.handoffs(query)?;
     let (mut people, mut items) = (HashMap::new(), Vec::new());
     for handoff in handoffs {
         // Reading a peer checks its card's signature, so each is read once.

@@ -49,7 +49,9 @@ impl Threads {
             handoff.from.address().is_none().then(|| Warning::Note(UNSIGNED.into())),
         );
         let has_log = self.store.work_log(&handoff).is_some();
-        let (dir, brief) = self.blocking(move |threads| threads.save_received(&handoff)).await?;
+        let (dir, brief, lost) =
+            self.blocking(move |threads| threads.save_received(&handoff)).await?;
+        warnings.extend(lost);
         match work {
             Work::Offered => {
                 let accepted = self.say(&id.to_string(), Say::new(Act::Accept, "")).await?;
@@ -93,8 +95,9 @@ impl Threads {
         Ok((opened, Some(worktree)))
     }
 
-    fn save_received(&self, handoff: &Handoff) -> Result<(PathBuf, Brief)> {
-        let (shown, saved) = (self.shown(handoff)?, self.store.save_files(handoff)?);
+    fn save_received(&self, handoff: &Handoff) -> Result<(PathBuf, Brief, Vec<Warning>)> {
+        let (shown, (saved, lost)) =
+            (self.shown(handoff)?, self.save_files(&handoff.id.to_string())?);
         let brief: Box<serde_json::value::RawValue> =
             serde_json::from_slice(&self.store.brief_json(handoff)?.1)?;
         let bundle = json!({
@@ -103,7 +106,7 @@ impl Threads {
         });
         let texts =
             [shown.brief.page(&shown.head), shown.brief.excerpt()].map(|text| shown.fenced(&text));
-        Ok((self.store.save_for_agent(handoff.id, texts, &bundle)?, shown.brief))
+        Ok((self.store.save_for_agent(handoff.id, texts, &bundle)?, shown.brief, lost))
     }
 }
 

@@ -18,9 +18,9 @@ use super::{
 };
 use crate::{
     delivery::{Admission, Pick},
-    error::Result,
+    error::{Result, Warning},
     handoffs::code,
-    ledger::{Handoff, HandoffFiles, Handoffs, News, WORK_LOG},
+    ledger::{Handoff, HandoffFiles, Handoffs, WORK_LOG, Waits},
     os::blocking::Blocking,
     people::Names,
     store::Db,
@@ -93,7 +93,7 @@ impl Threads {
     /// The handoff whose id starts with `id`. This sends no receipt, and leaves its news as it is.
     pub fn peek(&self, id: &str) -> Result<Reading> {
         let handoff = self.store.read(|db| db.find_handoff(id))?;
-        let (shown, status) = (self.shown(&handoff)?, self.look_at(id, false)?);
+        let (shown, status) = (self.shown(&handoff)?, self.look_at(id)?);
         let applies = |act: &Act| match act {
             Act::Question | Act::Answer => true,
             Act::Decline => status.work == Work::Offered,
@@ -102,7 +102,7 @@ impl Threads {
         let allowed =
             |act: &Act| !handoff.is_local() && handoff.allows(&self.store.address().into(), *act);
         Ok(Reading {
-            unread: handoff.is_unread(),
+            unread: handoff.fresh || self.store.read(|db| db.is_unread(handoff.id))?,
             acts: Act::ALL.iter().copied().filter(allowed).filter(applies).collect(),
             inbound: handoff.inbound,
             outbound: handoff.outbound,
@@ -113,8 +113,8 @@ impl Threads {
 
     /// Counts a handoff's news as seen, and tells its sender that it was read.
     pub async fn mark_read(&self, id: &str) -> Result<()> {
-        let handoff = self.find(id).await?.id;
-        self.store.write_async(move |db| db.report(handoff)).await?;
+        let typed = id.to_owned();
+        self.blocking(move |threads| threads.status(&typed)).await?;
         self.show(id).await.map(drop)
     }
 
@@ -123,9 +123,10 @@ impl Threads {
         Ok(self.store.work_log(&self.store.read(|db| db.find_handoff(id))?).is_some())
     }
 
-    /// Saves the files that came with a handoff, and returns where.
-    pub fn save_files(&self, id: &str) -> Result<Vec<PathBuf>> {
-        self.store.save_files(&self.store.read(|db| db.find_handoff(id))?)
+    /// Saves the files that came with a handoff, and returns where, and why any could not be saved.
+    pub fn save_files(&self, id: &str) -> Result<(Vec<PathBuf>, Vec<Warning>)> {
+        let (handoff, mut lost) = (self.store.read(|db| db.find_handoff(id))?, Vec::new());
+        Ok((self.store.save_files(&handoff, |error| lost.push(error.into()))?, lost))
     }
 
     pub(super) fn shown(&self, handoff: &Handoff) -> Result<Shown> {

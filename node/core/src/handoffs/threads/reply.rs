@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use hnode_protocol::{
     HandoffId,
+    envelope::Part,
     limits::MAX_EVENT_TEXT,
     message::Message,
     thread::{Act, Delivery, Event},
@@ -13,10 +14,10 @@ use hnode_protocol::{
 use super::{Threads, status::Status};
 use crate::{
     clients::openings,
-    delivery::{Admission, Carried, Content, Gate, Outbox, Outgoing, Post},
+    delivery::{Admission, Carried, Content, Gate, Outbox, Outgoing, Post, Undelivered},
     error::{HandoffError, Result, TooLarge},
     handoffs::{Drafts, attachments::attachments},
-    ledger::{Entry, Events, Handoff, Handoffs, Questions, next_counter},
+    ledger::{Entry, Events, Handoff, Handoffs, Questions},
     os::blocking::Blocking,
     people::Names,
     store::Db,
@@ -90,33 +91,40 @@ impl Threads {
         row.parts = self.store.keep_blobs(owner, blobs)?;
         let recorded = self.store.write(|db| {
             let handoff = db.find_handoff(id)?;
-            let Some(event) = self.event(db, &handoff, say)? else { return Ok(()) };
+            let event = self.event(db, &handoff, say)?;
+            let mut repeats = false;
+            for earlier in db.undelivered(handoff.id)? {
+                if event.as_ref().is_some_and(|(event, _)| is_repeated(&earlier, event, &row.parts))
+                {
+                    repeats = true;
+                } else if say.act == Act::Withdraw && event.is_some() {
+                    db.dequeue(earlier.message)?;
+                }
+            }
+            // What is said now follows what was said before, so that goes again too.
+            db.resend(handoff.id)?;
+            let Some((event, sent)) = event.filter(|_| !repeats) else { return Ok(false) };
             db.acknowledge(&handoff, Delivery::Read)?;
-            (row.kind, row.body) = Message::Event(event.clone()).encode();
+            (row.kind, row.body) = Message::Event(sent).encode();
             let addressee = self.courier.addressee(db, &handoff, &event)?;
-            db.add_event(
-                &Entry {
-                    id: owner,
-                    author: self.store.address().into(),
-                    event,
-                    parts: row.parts.clone(),
-                    time: row.time,
-                },
-                false,
-                false,
-            )?;
+            let (author, parts) = (self.store.address().into(), row.parts.clone());
+            db.add_event(&Entry { id: owner, author, event, parts, time: row.time }, false, false)?;
             // What is withdrawn before it left stays here.
             let stays = say.act == Act::Withdraw && db.cancel(handoff.id, handoff.message)?;
-            match addressee.filter(|to| !stays && *to != self.store.address()) {
-                Some(peer) => db.post(&cleared.letter(Outgoing { peer, ..row.clone() })),
-                None => Ok(()),
+            if let Some(peer) = addressee.filter(|to| !stays && *to != self.store.address()) {
+                db.set_message(row.message)?;
+                db.post(&cleared.letter(Outgoing { peer, ..row.clone() }))?;
             }
+            Ok(true)
         });
-        recorded.inspect_err(|_| self.store.drop_blobs(owner, &row.parts)).map(|()| handoff.id)
+        if !matches!(recorded, Ok(true)) {
+            self.store.drop_blobs(owner, &row.parts);
+        }
+        recorded.map(|_| handoff.id)
     }
 
-    /// The event for `say`, or `None` if the thread says that already.
-    fn event(&self, db: &Db, handoff: &Handoff, say: &Say) -> Result<Option<Event>> {
+    /// The event for `say` as it is kept and as it is sent, or `None` if the thread says that already.
+    fn event(&self, db: &Db, handoff: &Handoff, say: &Say) -> Result<Option<(Event, Event)>> {
         let id = handoff.id;
         if !handoff.allows(&self.store.address().into(), say.act) {
             return Err(HandoffError::OtherSidesAct { id, act: say.act }.into());
@@ -135,7 +143,7 @@ impl Threads {
             }
             _ => {}
         }
-        let thread = db.thread(handoff)?;
+        let thread = db.arrived(handoff)?;
         let questions = Questions::of(db.address(), handoff, &thread);
         let question = match (say.act, say.question) {
             (Act::Answer, None) => questions.open().next(),
@@ -145,14 +153,21 @@ impl Threads {
             }
             _ => None,
         };
-        let (counter, answers) =
-            (next_counter(&thread), question.map(|(_, question)| question.event.counter));
-        Ok(Some(Event {
+        let event = Event {
             handoff: handoff.id,
-            counter,
+            counter: handoff.own_counter(&thread, say.act, db.now()),
             act: say.act,
             text: say.text.clone(),
-            answers,
-        }))
+            answers: question.map(|(_, question)| question.event.counter),
+        };
+        let answers = event.answers.filter(|counter| !questions.is_ambiguous(*counter));
+        Ok(Some((event.clone(), Event { answers, ..event })))
     }
+}
+
+/// Whether `event` with `parts` says just what the message `earlier` does.
+fn is_repeated(earlier: &Outgoing, event: &Event, parts: &[Part]) -> bool {
+    let Some(Message::Event(said)) = earlier.content() else { return false };
+    (said.act, &said.text, &earlier.parts[..]) == (event.act, &event.text, parts)
+        && event.answers.is_none_or(|question| said.answers == Some(question))
 }

@@ -1,20 +1,25 @@
 //! How one handoff stands.
 
-use std::path::PathBuf;
+use std::{collections::HashSet, path::PathBuf};
 
 use hnode_keys::Address;
 use hnode_protocol::{
     HandoffId, Who,
+    message::Message,
     thread::{Act, Delivery, Work},
 };
 use serde::Serialize;
 
 use super::Threads;
 use crate::{
-    delivery::{MailThreads, Outbox, Pick},
+    delivery::{MailThreads, Outbox},
     error::Result,
-    ledger::{Claims, Events, Handoff, HandoffFiles, Handoffs, News, Questions, Route},
+    ledger::{
+        Claims, Entry, Events, Handoff, HandoffFiles, Handoffs, News, Questions, Route, Waits,
+        in_order,
+    },
     people::{Names, Person},
+    store::Db,
 };
 
 /// A handoff in a listing.
@@ -41,7 +46,7 @@ pub struct Summary {
     pub route: Option<Route>,
     /// When it was sent.
     pub time: u64,
-    /// Whether something has arrived since it was last reported.
+    /// Whether it, an event or a failure has come since it was last reported. Receipts do not count.
     pub new: bool,
 }
 
@@ -58,7 +63,9 @@ pub struct Status {
     pub steps: Vec<(Delivery, u64)>,
     /// Whether the handoff or one of our events has yet to leave this machine.
     pub queued: bool,
-    /// Why the last try at delivery failed.
+    /// Whether one of them has expired, bounced or been refused. Sending it again tries anew.
+    pub undelivered: bool,
+    /// Why that is, or why the last try at delivery failed, or why a file of the thread is missing.
     pub problem: Option<String>,
     /// The words in which a mail server took the thread's latest mail.
     pub accepted: Option<String>,
@@ -66,6 +73,9 @@ pub struct Status {
     pub file: Option<PathBuf>,
     /// Those who say that they are this mail's recipient.
     pub claims: Vec<Claim>,
+    /// The number of its last change.
+    #[serde(skip)]
+    commit: u64,
 }
 
 /// A key that has answered a mailed handoff. It changes nothing until the owner trusts that key.
@@ -82,6 +92,8 @@ pub struct Claim {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct ThreadEvent {
+    #[serde(skip)]
+    id: HandoffId,
     /// What it does.
     pub kind: Act,
     /// Who signed it, or the unverified sender of a reply by mail.
@@ -100,67 +112,88 @@ pub struct ThreadEvent {
 }
 
 impl Threads {
-    /// The handoff whose id starts with `id`, as this node knows it now.
+    /// The handoff whose id starts with `id`, as this node knows it now. The caller shows all of its
+    /// thread, which therefore counts as seen.
     pub fn status(&self, id: &str) -> Result<Status> {
-        self.look_at(id, true)
+        let status = self.look_at(id)?;
+        self.mark_shown(&status, &status.events).map(|()| status)
     }
 
-    /// [`Threads::status`]. Its news counts as reported only if `report` is set.
-    pub(super) fn look_at(&self, id: &str, report: bool) -> Result<Status> {
-        let (peer, thread, steps, rows, handoff) = self.store.write(|db| {
+    /// Counts `events` of a thread as seen, and its news as reported if no others are unseen.
+    pub fn mark_shown(&self, status: &Status, events: &[ThreadEvent]) -> Result<()> {
+        let shown: Vec<_> = events.iter().map(|event| event.id).collect();
+        self.store.write(|db| {
+            db.mark_shown(status.id, &shown, status.undelivered)?;
+            report_if_shown(db, status)
+        })
+    }
+
+    /// How a handoff stands, for a caller that shows its state and none of its thread.
+    pub(in crate::handoffs) fn standing(&self, id: HandoffId) -> Result<Status> {
+        let status = self.look_at(&id.to_string())?;
+        self.store.write(|db| report_if_shown(db, &status)).map(|()| status)
+    }
+
+    /// [`Threads::status`], which counts nothing as seen.
+    pub fn look_at(&self, id: &str) -> Result<Status> {
+        let (handoff, arrived, rows, mut status) = self.store.read(|db| {
             let handoff = db.find_handoff(id)?;
-            if report {
-                db.report(handoff.id)?;
-            }
-            let (pick, mut rows) = (Pick::Thread(handoff.id), Vec::new());
-            for peer in db.awaited(pick)? {
-                rows.extend(db.picked(&peer, pick)?);
-            }
-            Ok((
-                db.person(handoff.peer())?,
-                db.thread(&handoff)?,
-                db.steps(handoff.id)?,
-                rows,
-                handoff,
-            ))
-        })?;
-        let questions = Questions::of(self.store.address(), &handoff, &thread);
-        let open: Vec<_> = questions.open().map(|(_, question)| question.id).collect();
-        let (summary, mut events) = (Summary::of(handoff, peer), Vec::new());
-        for entry in &thread {
-            let folder = self.store.received_folder(summary.id).join(entry.id.short());
-            events.push(ThreadEvent {
-                kind: entry.event.act,
-                from: entry.author.clone(),
-                text: entry.event.text.clone(),
-                question: questions.number(entry),
-                open: open.contains(&entry.id),
-                files: self.store.save_attachments(entry.id, &entry.parts, &folder)?,
-                time: entry.time,
-            });
-        }
-        let (mail, claims) = self.store.read(|db| {
             let claim = |(address, kind): (Address, Act)| {
                 Ok(Claim { from: db.person(&address.into())?, kind })
             };
-            Ok((
-                db.mail_thread(summary.id)?.unwrap_or_default(),
-                db.claims(summary.id)?.into_iter().map(claim).collect::<Result<_>>()?,
-            ))
+            let (mail, rows) =
+                (db.mail_thread(handoff.id)?.unwrap_or_default(), db.unconfirmed(handoff.id)?);
+            let status = Status {
+                summary: Summary::of(handoff.clone(), db.person(handoff.peer())?),
+                events: Vec::new(),
+                steps: db.steps(handoff.id)?,
+                queued: rows.iter().any(|row| row.delivery == Delivery::Queued),
+                undelivered: rows.iter().any(|row| row.failed.is_some()),
+                problem: None,
+                accepted: mail.accepted,
+                file: mail.file.map(|file| self.store.moved_here(file, &db.home.join("mail"))),
+                claims: db.claims(handoff.id)?.into_iter().map(claim).collect::<Result<_>>()?,
+                commit: db.changed(handoff.id)?,
+            };
+            let arrived = db.arrived(&handoff)?;
+            Ok((handoff, arrived, rows, status))
         })?;
-        let mut rows = rows.into_iter().filter(|row| row.receipt().is_none());
-        let queued = rows.clone().any(|row| row.delivery == Delivery::Queued);
-        Ok(Status {
-            summary,
-            events,
-            steps,
-            queued,
-            problem: rows.find_map(|row| row.problem),
-            accepted: mail.accepted,
-            file: mail.file,
-            claims,
-        })
+        let questions = Questions::of(self.store.address(), &handoff, &arrived);
+        let open: HashSet<_> = questions.open().map(|(_, question)| question.id).collect();
+        let (numbers, received, mut lost) =
+            (questions.numbers(), self.store.received_folder(handoff.id), None);
+        for Entry { id, author, event, parts, time } in in_order(arrived) {
+            let folder = received.join(id.short());
+            status.events.push(ThreadEvent {
+                id,
+                kind: event.act,
+                from: author,
+                text: event.text,
+                question: numbers.get(&id).copied(),
+                open: open.contains(&id),
+                files: self.store.save_attachments(id, &parts, &folder, |it| lost = Some(it))?,
+                time,
+            });
+        }
+        let failed = rows.iter().find_map(|row| {
+            let what = match row.content() {
+                Some(Message::Event(event)) => {
+                    format!("your \"{}\" was not delivered: ", event.act)
+                }
+                _ => String::new(),
+            };
+            Some(what + row.failed.as_ref()?)
+        });
+        let delayed = rows.into_iter().find_map(|row| row.problem);
+        status.problem = failed.or(delayed).or(lost.map(|error| self.store.words(error)));
+        Ok(status)
     }
+}
+
+/// What came after `status` was read is still news.
+fn report_if_shown(db: &Db, status: &Status) -> Result<()> {
+    let is_shown = !db.has_unseen(status.id)? && db.changed(status.id)? == status.commit;
+    if is_shown { db.report(status.id) } else { Ok(()) }
 }
 
 impl Summary {

@@ -121,7 +121,7 @@ impl Courier {
         }
         let fate = self.take_opening(opening, bundle.len() as u64, route)?.fate;
         if let Fate::Refuse(why) = fate {
-            return Err(BadMail::NotAdmitted { from: header.from, why }.into());
+            return Err(why.of_mail(header.from));
         }
         let new = matches!(fate, Fate::File | Fate::Hold);
         self.store.write(|db| {

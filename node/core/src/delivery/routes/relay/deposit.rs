@@ -65,7 +65,8 @@ impl Courier {
             None => false,
         };
         if !there {
-            let spooled = self.spool(row.clone(), card.clone()).await?;
+            let spooled = self.spool(row.clone(), card.clone()).await;
+            let spooled = self.unless_damaged(row, spooled).await?;
             let (hash, size) = (spooled.hash, spooled.size);
             if !self.store.write_async(move |db| db.begin(message, Some(hash))).await? {
                 spooled.discard().await;
@@ -91,7 +92,9 @@ impl Courier {
     /// The envelope for a relay, where a card's key is always used.
     async fn spool(&self, row: Outgoing, card: SignedCard) -> Result<Spooled> {
         self.blocking(move |courier| {
-            let name = format!("{}.{}", row.message, hex::encode(card.sealing.id()));
+            // A message that is sent again has a new expiry, and so a new envelope.
+            let name =
+                format!("{}.{}.{}", row.message, hex::encode(card.sealing.id()), row.expires);
             let path = courier.store.scratch_folder()?.join(name);
             if !path.exists() {
                 let mut file = courier.store.scratch()?;

@@ -3,47 +3,56 @@
 use std::{
     fs::{self, File},
     io::{Seek, SeekFrom},
+    path::PathBuf,
 };
 
 use hnode_protocol::{
-    Host,
     limits::{MAX_ENVELOPE, MIB},
-    relay::{Refusal, Waiting},
+    relay::{CHUNK, Refusal, Waiting},
 };
-use hnode_relay::{ClientError, Mailbox};
+use hnode_relay::ClientError;
 use tempfile::NamedTempFile;
+use tokio::io::AsyncReadExt;
 
-use super::relay_error;
+use super::visit::Visit;
 use crate::{
     delivery::Courier,
-    error::{At, Result},
-    os::blocking::Blocking,
-    store::Store,
+    error::{At, DeliveryError, Result},
+    ledger::Route,
+    os::{blocking::Blocking, files},
+    store::{Store, check_room},
 };
 
-/// A smaller envelope is simply fetched again.
+/// A smaller envelope is fetched whole at once, and again if that is cut off.
 const RESUME_FROM: u64 = MIB;
 
+/// Enough of an envelope to verify its header.
+const HEAD: u64 = 3 * CHUNK;
+
 impl Courier {
-    /// The envelope, or nothing if another process of this node was quicker. One that is past
-    /// the limit comes as an empty file.
+    /// The envelope, or nothing if it has been dealt with: another process of this node was quicker,
+    /// or its header shows that it is not wanted. One that is past the limit comes as an empty file.
     pub(super) async fn download(
         &self,
-        mailbox: &Mailbox,
-        host: &Host,
+        visit: &Visit,
         envelope: &Waiting,
     ) -> Result<Option<NamedTempFile>> {
         if envelope.size > MAX_ENVELOPE {
             return self.store.blocking(Store::scratch).await.map(Some);
         }
         let (hash, size) = (envelope.hash, envelope.size);
+        let part = self.store.blocking(Store::scratch_folder).await?.join(format!("{hash}.part"));
+        let part = (size >= RESUME_FROM).then_some(part);
+        if let Some(part) = &part
+            && !self.is_wanted(visit, envelope, part.clone()).await?
+        {
+            return Ok(None);
+        }
         let prepared = self.store.blocking(move |store| {
             let mut file = store.scratch()?;
-
             // A second name outlives this process. Two processes that share the file write the same
             // bytes to the same places. Where there are no hard links, nothing is resumed.
             let folder = store.scratch_folder()?;
-            let part = (size >= RESUME_FROM).then(|| folder.join(format!("{hash}.part")));
             if let Some(part) =
                 part.as_ref().filter(|part| fs::hard_link(file.path(), part).is_err())
             {
@@ -59,18 +68,48 @@ impl Courier {
         });
         let (file, part, to, have) = prepared.await?;
         let progress = |received| (self.progress)("Receiving", received, envelope.size);
-        let fetched = match mailbox
+        let fetched = match visit
+            .mailbox
             .fetch_from(envelope, have, tokio::fs::File::from_std(to), &progress)
             .await
         {
             Ok(()) => Some(file),
             Err(ClientError::Refused(Refusal::NotHeld)) => None,
-            Err(error) => return Err(relay_error(host, error)),
+            Err(error) => return Err(visit.failed(error)),
         };
         if let Some(part) = part {
             // The other process may have removed it.
             let _ = tokio::fs::remove_file(part).await;
         }
         Ok(fetched)
+    }
+
+    /// Judges a large envelope by its header, and fails if the disk has no room for it. What was
+    /// fetched of it earlier, in the file `part`, stays only if the rest is to follow.
+    async fn is_wanted(&self, visit: &Visit, envelope: &Waiting, part: PathBuf) -> Result<bool> {
+        let (size, mut head) = (envelope.size, Vec::new());
+        if let Ok(earlier) = tokio::fs::File::open(&part).await {
+            earlier.take(HEAD).read_to_end(&mut head).await.at(&part)?;
+        }
+        let (start, have) = (Waiting { size: HEAD, ..*envelope }, head.len() as u64);
+        match visit.mailbox.fetch_from(&start, have, &mut head, &|_| ()).await {
+            Err(ClientError::Refused(Refusal::NotHeld)) => return Ok(false),
+            fetched => fetched.map_err(|error| visit.failed(error))?,
+        }
+        self.blocking(move |courier| {
+            let wanted = courier.open(&head[..]).and_then(|opening| {
+                let (header, from) = (opening.header(), opening.header().from);
+                if courier.turn_away(header, size, Route::Relay)?.is_some() {
+                    return Ok(false);
+                }
+                // The envelope and its parts are on the disk together.
+                let room =
+                    check_room(&courier.store.home, (2 * size).saturating_sub(files::size(&part)));
+                room.map_err(|source| DeliveryError::DoesNotFit { from, source: source.into() })?;
+                Ok(true)
+            });
+            if matches!(wanted, Ok(true)) { wanted } else { files::remove(&part).and(wanted) }
+        })
+        .await
     }
 }

@@ -1,31 +1,28 @@
-//! Our mailboxes at relays: registering them, draining them and waiting on them.
+//! Our mailboxes at relays: getting them, draining them and waiting on them.
 
 use std::{convert::Infallible, future::pending, time::Duration};
 
 use futures::future::join_all;
-use hnode_keys::{Address, KeyId, Pass};
 use hnode_protocol::{
-    Hash, Host,
-    relay::{MAX_LISTED, MAX_PASSES, Plan, Refusal, Registered, Waiting},
+    Host,
+    relay::{MAX_LISTED, Waiting},
 };
-use hnode_relay::{Client, ClientError, Mailbox, Registration};
+use hnode_relay::Client;
 use tokio::time::{Instant, sleep};
 
-use super::relay_error;
+use super::visit::Visit;
 use crate::{
     context::settings::Settings,
     delivery::{
         Courier,
         card::OwnCard,
         outbox::Pick,
-        peers::Peers,
         relays::{Relay, Relays},
     },
     error::{Error, Result, Warning},
     ledger::Route,
     os::blocking::Blocking,
     store::Db,
-    trust::InviteRows,
 };
 
 /// How long one listing waits before card and passes are renewed.
@@ -37,30 +34,20 @@ const BATCH: usize = 64;
 
 impl Courier {
     /// Makes the relay behind `client` our home, and gives it our card.
-    pub async fn move_in(&self, client: Client, mut relay: Relay) -> Result<()> {
-        let mailbox =
-            client.login(&self.store.me).await.map_err(|error| relay_error(&relay.host, error))?;
+    pub async fn move_in(&self, client: Client, relay: Relay) -> Result<()> {
+        let mut visit = self.log_in(client, relay).await?;
         // Asked twice: nothing is saved unless the relay agrees, and only then can the card name it.
-        relay.named = self.register(&mailbox, &relay).await?.0.name.is_some();
-        let home = relay.clone();
+        let named = self.register(&mut visit).await?.is_some_and(|it| it.name.is_some());
+        let home = Relay { named, ..visit.relay.clone() };
         self.store.write_async(move |db| db.set_home(&home)).await?;
-        self.register(&mailbox, &relay).await.map(drop)
+        self.register(&mut visit).await.map(drop)
     }
 
     /// Gives every mailbox our present card and passes, and returns what failed.
     pub async fn renew(&self) -> Result<Vec<Warning>> {
-        let relays = self.store.read_async(|db| db.mailboxes()).await?;
-        let outcomes = join_all(relays.iter().map(|relay| self.enter(relay))).await;
+        let (relays, hurried) = (self.store.read_async(|db| db.mailboxes()).await?, self.hurried());
+        let outcomes = join_all(relays.iter().map(|relay| hurried.enter(relay))).await;
         Ok(outcomes.into_iter().filter_map(Result::err).map(Warning::Failed).collect())
-    }
-
-    /// Logs in to one of our mailboxes, and renews it. Also returns the id of the key on its card.
-    pub async fn enter(&self, relay: &Relay) -> Result<(Mailbox, KeyId)> {
-        let client = self.connect(&relay.host).await?;
-        let mailbox =
-            client.login(&self.store.me).await.map_err(|error| relay_error(&relay.host, error))?;
-        let (_, key) = self.register(&mailbox, relay).await?;
-        Ok((mailbox, key))
     }
 
     /// Stays on every mailbox for as long as it is polled. A change to the mailboxes, or to what the
@@ -82,30 +69,10 @@ impl Courier {
 
     /// Drains every mailbox, and returns what failed.
     pub async fn drain_all(&self) -> Result<Vec<Warning>> {
-        let relays = self.store.read_async(|db| db.mailboxes()).await?;
-        let drained = join_all(relays.iter().map(async |relay| {
-            let (mailbox, key) = self.enter(relay).await?;
-            while self.drain(&mailbox, &relay.host, Duration::ZERO).await? == MAX_LISTED {}
-            Ok::<_, Error>(key)
-        }));
-        let (mut keys, mut problems) = (Vec::new(), Vec::new());
-        for outcome in drained.await {
-            match outcome {
-                Ok(key) => keys.push(key),
-                Err(error) => problems.push(error.into()),
-            }
-        }
-        let all_drained = problems.is_empty();
-        self.store
-            .blocking(move |store| {
-                store.write(|db| {
-                    let current = db.card()?.sealing.id();
-                    let all_have_it = all_drained && keys.iter().all(|key| *key == current);
-                    if all_have_it { db.retire(current) } else { Ok(()) }
-                })?;
-                store.sweep().map(|()| problems)
-            })
-            .await
+        let (relays, hurried) = (self.store.read_async(|db| db.mailboxes()).await?, self.hurried());
+        let drain = async |relay| self.empty(&mut hurried.enter(relay).await?).await;
+        let outcomes = join_all(relays.iter().map(drain)).await;
+        Ok(outcomes.into_iter().filter_map(Result::err).map(Warning::Failed).collect())
     }
 
     /// With no relay of our own, asks `host` for a small mailbox, so that answers can reach us.
@@ -124,61 +91,25 @@ impl Courier {
         Ok(())
     }
 
-    async fn register(&self, mailbox: &Mailbox, relay: &Relay) -> Result<(Registered, KeyId)> {
-        let key = relay.key;
-        let own = self.store.write_async(move |db| {
-            Ok((db.card()?, passes(db, key)?, db.working_settings().listed))
-        });
-        let (card, mut passes, listed) = own.await?;
-        let join = relay.join.as_ref().map(|join| join.secret.clone());
-        let plan = if relay.home { Plan::Full { join } } else { Plan::Reply };
-        let mut limit = MAX_PASSES;
-        loop {
-            passes.truncate(limit);
-            let listed = relay.home && listed;
-            match mailbox
-                .register(Registration {
-                    card: card.clone(),
-                    passes: passes.clone(),
-                    plan: plan.clone(),
-                    listed,
-                })
-                .await
-            {
-                // Those whose pass does not fit share the strangers' lane.
-                Err(ClientError::Refused(Refusal::TooManyPasses { limit: fewer }))
-                    if (fewer as usize) < passes.len() =>
-                {
-                    limit = fewer as usize
-                }
-                outcome => {
-                    return Ok((
-                        outcome.map_err(|error| relay_error(&relay.host, error))?,
-                        card.sealing.id(),
-                    ));
-                }
-            }
-        }
-    }
-
     /// Stays on one mailbox, reconnecting with backoff.
     async fn attend(&self, relay: &Relay) -> Infallible {
         let mut pause = BACKOFF.0;
         loop {
             let attended = async {
-                let (mailbox, _) = self.enter(relay).await?;
-                let mut renewed = Instant::now();
+                let mut visit = self.enter(relay).await?;
                 loop {
-                    // Only a lost connection is worth a quick return: a full disk stays full.
-                    self.drain(&mailbox, &relay.host, WAIT).await.inspect_err(|error| {
-                        if matches!(error, Error::Unreachable(_)) {
-                            pause = BACKOFF.0;
-                        }
-                    })?;
-                    if renewed.elapsed() >= WAIT {
-                        self.register(&mailbox, relay).await?;
-                        renewed = Instant::now();
+                    let renewed = Instant::now();
+                    self.empty(&mut visit).await?;
+                    while renewed.elapsed() < WAIT {
+                        // Only a lost connection is worth a quick return: a full disk stays full.
+                        self.drain(&mut visit, WAIT).await.inspect_err(|error| {
+                            if matches!(error, Error::Unreachable(_)) {
+                                pause = BACKOFF.0;
+                            }
+                        })?;
                     }
+                    visit.told = None;
+                    self.register(&mut visit).await?;
                 }
             };
             self.store.log_failure::<Infallible>(attended.await);
@@ -188,46 +119,57 @@ impl Courier {
         }
     }
 
+    /// Takes in all that waits. Nothing sealed to an earlier key can then be there.
+    async fn empty(&self, visit: &mut Visit) -> Result<()> {
+        let (host, key) =
+            (visit.host().clone(), visit.told.as_ref().map(|it| it.card.sealing.id()));
+        while self.drain(visit, Duration::ZERO).await? == MAX_LISTED {}
+        let note = move |db: &Db| db.set_drained(&host, key).and_then(|()| db.retire());
+        self.store.write_async(note).await
+    }
+
     /// Takes in one listing, waiting up to `wait` for it. Returns how long it was.
-    async fn drain(&self, mailbox: &Mailbox, host: &Host, wait: Duration) -> Result<usize> {
-        let waiting = mailbox.list(wait).await.map_err(|error| relay_error(host, error))?;
+    async fn drain(&self, visit: &mut Visit, wait: Duration) -> Result<usize> {
+        let waiting = visit.mailbox.list(wait).await.map_err(|error| visit.failed(error))?;
         let mut outcome = Ok(waiting.len());
         for batch in waiting.chunks(BATCH) {
             let mut taken = Vec::new();
             for envelope in batch {
-                match self.receive(mailbox, host, envelope).await {
+                match self.receive(visit, envelope).await {
                     Ok(()) => taken.push(envelope.hash),
                     // It stays at the relay, and does not hold up those behind it.
                     Err(error) => outcome = Err(error),
                 }
-                if mailbox.is_closed() {
+                if visit.mailbox.is_closed() {
                     break;
                 }
             }
+            // A new guest has its lane by the time that it learns that it is one.
+            outcome = self.register(visit).await.and(outcome);
             // Receipts go first, so a sender who finds its envelope gone also finds the receipt.
             self.flush(Pick::Receipts).await?;
-            mailbox.ack(&taken).await.map_err(|error| relay_error(host, error))?;
+            visit.mailbox.ack(&taken).await.map_err(|error| visit.failed(error))?;
         }
         outcome
     }
 
     /// When this succeeds, the relay may delete the envelope.
-    async fn receive(&self, mailbox: &Mailbox, host: &Host, envelope: &Waiting) -> Result<()> {
-        let hash: Hash = envelope.hash;
-        let Some(file) = self.download(mailbox, host, envelope).await? else { return Ok(()) };
-        self.blocking(move |courier| match courier.take(file.path(), Route::Relay) {
-            Err(Error::BadEnvelope(why)) => courier.set_aside(file, hash, &why),
-            outcome => outcome.map(drop),
-        })
-        .await
+    async fn receive(&self, visit: &Visit, envelope: &Waiting) -> Result<()> {
+        let hash = envelope.hash;
+        let taken = async {
+            let Some(file) = self.download(visit, envelope).await? else { return Ok(()) };
+            self.blocking(move |courier| match courier.take(file.path(), Route::Relay) {
+                Err(Error::BadEnvelope(why)) => courier.set_aside(Some(file), hash, &why),
+                outcome => outcome.map(drop),
+            })
+            .await
+        };
+        match taken.await {
+            // Its start was enough to tell.
+            Err(Error::BadEnvelope(why)) => {
+                self.blocking(move |courier| courier.set_aside(None, hash, &why)).await
+            }
+            outcome => outcome,
+        }
     }
-}
-
-/// The hashes of the passes that get a lane of their own at `relay`, the most trusted first.
-fn passes(db: &Db, relay: Address) -> Result<Vec<[u8; 32]>> {
-    let holders = db.pass_holders()?;
-    let holders = holders.into_iter().map(|holder| db.me.pass_from(holder, relay));
-    let invites = db.open_invites()?;
-    let invited = invites.iter().map(|secret| Pass::invited(&secret.0, db.me.address(), relay));
-    Ok(holders.chain(invited).take(MAX_PASSES).map(|pass| pass.hash()).collect())
 }

@@ -4,8 +4,7 @@ mod deposit;
 mod download;
 
 mod mailbox;
-
-use std::time::Duration;
+mod visit;
 
 use hnode_keys::Address;
 use hnode_protocol::{Host, SignedCard, Who, relay::Refusal};
@@ -18,13 +17,11 @@ use crate::{
         Courier,
         peers::Ways,
         relays::{Relay, Relays},
+        silence::GLANCE,
     },
     error::{DeliveryError, Error, Result, Unreachable},
     os::blocking::Blocking,
 };
-
-/// How long a look-up may take when nothing depends on its answer.
-const GLANCE: Duration = Duration::from_secs(3);
 
 /// What the relays that we know say about an address.
 pub(crate) enum Located {
@@ -39,14 +36,32 @@ pub(crate) enum Located {
 impl Courier {
     /// Connects to a relay, pinning its key at the first meeting.
     pub async fn connect(&self, host: &Host) -> Result<Client> {
-        let pinned = self.known_relay(host).await?.map(|relay| relay.key);
-        let client =
-            Client::connect(host, pinned).await.map_err(|error| relay_error(host, error))?;
-        if pinned.is_none() {
-            let (host, key) = (host.clone(), client.key());
-            self.store.write_async(move |db| db.pin(&host, key)).await?;
-        }
-        Ok(client)
+        self.at_relay(host, async |client| Ok(client)).await
+    }
+
+    /// Connects, and makes the first requests. A relay may fall silent at either step.
+    async fn at_relay<T, F: Future<Output = Result<T>>>(
+        &self,
+        host: &Host,
+        first: impl FnOnce(Client) -> F,
+    ) -> Result<T> {
+        let call = async {
+            let pinned = self.known_relay(host).await?.map(|relay| relay.key);
+            let client =
+                Client::connect(host, pinned).await.map_err(|error| relay_error(host, error))?;
+            if pinned.is_none() {
+                let (host, key) = (host.clone(), client.key());
+                self.store.write_async(move |db| db.pin(&host, key)).await?;
+            }
+            first(client).await
+        };
+        let reason = "it has not answered lately, and is tried again in a while".into();
+        self.unless_silent(
+            host.to_string(),
+            Unreachable::Relay { host: host.clone(), reason },
+            call,
+        )
+        .await
     }
 
     pub async fn known_relay(&self, host: &Host) -> Result<Option<Relay>> {
@@ -62,13 +77,12 @@ impl Courier {
     ) -> Located {
         let mut located = Located::Nowhere;
         for host in hosts {
-            let asked = async {
-                let client = self.connect(&host).await?;
+            let asked = self.at_relay(&host, async |client: Client| {
                 match client.card(address).await.map_err(|error| relay_error(&host, error))? {
                     Some(card) => Ok(Some((client, self.learn(card).await?))),
                     None => Ok(None),
                 }
-            };
+            });
             match asked.await {
                 Ok(Some((client, card))) => return Located::At(host, client, Box::new(card)),
                 Err(error) if matches!(located, Located::Nowhere) => {

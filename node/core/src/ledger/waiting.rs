@@ -1,0 +1,129 @@
+//! What waits for the owner. Unlike news, it stays until it is dealt with.
+
+use extend::ext;
+use hnode_protocol::{
+    HandoffId, Who,
+    thread::{Act, Event},
+};
+use serde::Serialize;
+
+use super::handoffs::{Handoff, Side, handoff};
+use crate::{
+    error::Result,
+    store::{Columns, Db, Text},
+};
+
+/// Why a handoff waits for this node's owner.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Why {
+    /// A message of ours expired, bounced or was refused, and its thread has not been shown since.
+    Undelivered,
+    /// The other side has asked, and has no answer yet.
+    Question,
+    /// The other side has answered, and that has not been shown.
+    Answer,
+    /// The other side has finished, declined, withdrawn, got stuck or asked for a review, and that
+    /// has not been shown.
+    Result,
+    /// It was sent to us, and is neither accepted nor declined.
+    Offer,
+}
+
+/// The condition of the index `offered`.
+pub(super) const OFFERED: &str = "inbound AND NOT hidden AND work = 'offered'";
+
+#[ext(pub(crate), name = Waits)]
+impl Db<'_> {
+    /// What waits in threads, which is all but the offers. Newest handoff first.
+    fn waiting_in_threads(&self) -> Result<Vec<(Handoff, Why)>> {
+        let sql = "SELECT h.*, author, act FROM handoffs h JOIN (
+                SELECT DISTINCT handoff, author, act FROM events INDEXED BY waiting_events
+                WHERE (unseen OR waits) AND (waits OR act NOT IN ('question', 'accept'))
+                UNION SELECT handoff, NULL, NULL FROM outbox INDEXED BY failed WHERE failed NOT NULL AND NOT told
+            ) ON handoff = h.id WHERE NOT hidden";
+        let rows = self.all(sql, [], |row| {
+            let said = row.optional::<Who>("author")?.zip(row.optional::<Act>("act")?);
+            Ok((row.get::<_, u64>("seq")?, handoff(row)?, said))
+        })?;
+        let mut waiting = Vec::new();
+        for (seq, handoff, said) in rows {
+            let why = match said {
+                None => Why::Undelivered,
+                Some((author, act)) if !handoff.allows(&author, act) => continue,
+                Some((_, Act::Question)) => Why::Question,
+                Some((_, Act::Answer)) => Why::Answer,
+                Some(_) => Why::Result,
+            };
+            waiting.push(((u64::MAX - seq, why), handoff));
+        }
+        waiting.sort_by_key(|(key, _)| *key);
+        waiting.dedup_by_key(|(key, _)| *key);
+        Ok(waiting.into_iter().map(|((_, why), handoff)| (handoff, why)).collect())
+    }
+
+    /// The newest `limit` open offers, and how many there are.
+    fn offers(&self, limit: usize) -> Result<(Vec<HandoffId>, usize)> {
+        let rows = format!("FROM handoffs INDEXED BY offered WHERE {OFFERED}");
+        let limit = i64::try_from(limit).unwrap_or(-1);
+        let newest = format!("SELECT id {rows} ORDER BY seq DESC LIMIT ?");
+        Ok((
+            self.all(&newest, [limit], |row| row.text("id"))?,
+            self.value(&format!("SELECT count(*) {rows}"), [])?,
+        ))
+    }
+
+    /// Whether a thread holds words of the other side, or a failure, that nobody has been shown.
+    fn has_unseen(&self, id: HandoffId) -> Result<bool> {
+        let sql = format!("SELECT {UNSEEN} FROM handoffs h WHERE id = ?");
+        self.value(&sql, [Text(id)])
+    }
+
+    /// Whether a handoff has those, or was received and has not been read.
+    fn is_unread(&self, id: HandoffId) -> Result<bool> {
+        let sql = format!(
+            "SELECT inbound AND delivery = 'delivered' OR {UNSEEN} FROM handoffs h WHERE id = ?"
+        );
+        self.value(&sql, [Text(id)])
+    }
+
+    /// How many on `side` are so.
+    fn count_unread(&self, side: Side) -> Result<usize> {
+        let sql = format!(
+            "SELECT count(*) FROM (
+                SELECT seq FROM handoffs h WHERE {side} AND {UNSEEN} AND id IN (
+                    SELECT handoff FROM events WHERE unseen OR waits UNION SELECT handoff FROM outbox WHERE failed NOT NULL)
+                UNION SELECT seq FROM handoffs INDEXED BY unread
+                WHERE inbound AND NOT hidden AND delivery = 'delivered' AND {side})",
+            side = side.filter()
+        );
+        self.value(&sql, [])
+    }
+
+    /// Notes that these events of a thread were shown, and perhaps its `failures`.
+    fn mark_shown(&self, id: HandoffId, events: &[HandoffId], failures: bool) -> Result<()> {
+        let unseen = "SELECT id FROM events INDEXED BY waiting_events WHERE handoff = ? AND (unseen OR waits) AND unseen";
+        let shown: std::collections::HashSet<_> = events.iter().collect();
+        let mut changed = self.run(
+            "UPDATE outbox SET told = 1 WHERE handoff = ? AND failed NOT NULL AND NOT told AND ?",
+            (Text(id), failures),
+        )?;
+        for event in self.all(unseen, [Text(id)], |row| row.text::<HandoffId>("id"))? {
+            if shown.contains(&event) {
+                changed += self.run("UPDATE events SET unseen = 0 WHERE id = ?", [Text(event)])?;
+            }
+        }
+        if changed > 0 { self.tick().map(drop) } else { Ok(()) }
+    }
+}
+
+/// Whether the handoff `h` has such words or such a failure.
+const UNSEEN: &str = "(EXISTS (SELECT 1 FROM events INDEXED BY waiting_events
+        WHERE handoff = h.id AND (unseen OR waits) AND unseen AND NOT held)
+    OR EXISTS (SELECT 1 FROM outbox WHERE handoff = h.id AND failed NOT NULL AND NOT told))";
+
+/// Whether an event of the other side has to be shown. A bare accept shows in the state of the work.
+pub(super) fn is_to_be_shown(event: &Event) -> bool {
+    event.act != Act::Accept || !event.text.is_empty()
+}

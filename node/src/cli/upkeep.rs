@@ -1,0 +1,154 @@
+//! `delete`, `backup`, and restoring a backup.
+
+use std::{
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+};
+
+use clap::Subcommand;
+use hnode_core::{
+    clients::inside_client,
+    os::{command_line, quote, text_file},
+    text,
+    upkeep::{self, Suspended},
+};
+use serde_json::json;
+use zeroize::Zeroizing;
+
+use super::{Context, Report, Wait, output};
+use crate::{Error, Result, advice};
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Delete handoffs with their threads and files, for good
+    #[command(after_help = "Examples:\n  hnode delete 3f2a 91c0\n  hnode delete --from reviewer")]
+    Delete {
+        /// The handoffs' ids, or their starts
+        #[arg(value_name = "ID", required_unless_present = "from")]
+        ids: Vec<String>,
+        /// All that this sender has sent you
+        #[arg(long, value_name = "WHO", conflicts_with = "ids")]
+        from: Option<String>,
+        /// Do not ask
+        #[arg(long)]
+        yes: bool,
+    },
+    /// Write this node to one file, encrypted under a passphrase
+    #[command(
+        after_help = "Examples:\n  hnode backup ~/hnode.age\n  hnode backup ~/hnode.age < passphrase.txt"
+    )]
+    Backup {
+        /// An earlier backup of this name is replaced
+        file: PathBuf,
+    },
+    /// Check the keys, database, disk, clock, relays and clients, and say how to mend each fault
+    #[command(after_help = "Example:\n  hnode doctor")]
+    Doctor {
+        /// First make a damaged database anew from what can be read of it; the damaged one is kept
+        #[arg(long)]
+        repair: bool,
+    },
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<Report> {
+        match self {
+            Self::Delete { ids, from, yes } => delete(context, &ids, from.as_deref(), yes),
+            Self::Doctor { repair } => super::doctor::run(context, repair),
+            Self::Backup { file } => {
+                // A mistyped folder must not become a new node, and that the backup.
+                let home = context.home()?;
+                hnode_core::Node::must_exist(&home)?;
+                let path = context.node()?.upkeep().backup(&file, &passphrase(true)?)?;
+                let size = text::size(path.metadata()?.len());
+                let text = format!(
+                    "Wrote {} ({size}). It holds this node's keys, and nothing opens it without the passphrase.",
+                    path.display()
+                );
+                let next = format!(
+                    "hnode --home NEW_FOLDER init --from-backup {}  # to restore it",
+                    quote(path.display())
+                );
+                Report::new(json!({ "path": path.to_string_lossy() }), text, next)
+            }
+        }
+    }
+}
+
+fn delete(context: &Context, ids: &[String], from: Option<&str>, yes: bool) -> Result<Report> {
+    let mut node = context.node()?;
+    let (sender, ids) = match from {
+        Some(who) => node.upkeep().sent_by(who).map(|(sender, ids)| (Some(sender), ids))?,
+        None => (None, node.upkeep().find(ids)?),
+    };
+    let counted = |count| format!("{count} handoff{}", if count == 1 { "" } else { "s" });
+    if context.interactive() && !inside_client() && !yes && !ids.is_empty() {
+        let what = match &sender {
+            Some(sender) => {
+                format!(" from {}", node.people().person(sender.clone())?.short_label())
+            }
+            None => {
+                let title = |id| Ok(format!("{:?}", text::line(&node.threads().summary(id)?.task)));
+                format!(
+                    " ({})",
+                    ids.iter().copied().map(title).collect::<Result<Vec<_>>>()?.join(", ")
+                )
+            }
+        };
+        let answer =
+            output::ask(&format!("Delete {}{what} for good? [y]es, [N]o:", counted(ids.len())))?;
+        if !matches!(answer.as_str(), "y" | "yes") {
+            return Report::new(upkeep::Deleted::default(), "Nothing was deleted.", "hnode inbox");
+        }
+        node = node.approved_by_person();
+    }
+    let deleted = node.upkeep().delete(ids, sender).wait()?;
+    let text = format!(
+        "Deleted {}, and freed {}.",
+        counted(deleted.deleted.len()),
+        text::size(deleted.freed)
+    );
+    Ok(Report::new(&deleted, text, "hnode inbox")?.warn(deleted.warnings))
+}
+
+/// Makes the node in `home` from a backup, and returns the commands that allow again what it allowed.
+pub(super) fn restore(home: &Path, file: &Path) -> Result<Vec<String>> {
+    let command = |suspended| match suspended {
+        Suspended::Grant(to, grant) => {
+            format!(
+                "hnode trust exec {to} --cd {} -- {}",
+                quote(grant.dir.display()),
+                command_line(&grant.argv)
+            )
+        }
+        Suspended::Share { place, address, full } => {
+            format!(
+                "(cd {} && hnode share {address}{})",
+                quote(place),
+                if full { " --full" } else { "" }
+            )
+        }
+        Suspended::Invite(id) => {
+            format!("hnode invite  # in place of invite {:.12}", id.to_string())
+        }
+    };
+    Ok(upkeep::restore(home, file, &passphrase(false)?, advice::warning)?
+        .into_iter()
+        .map(command)
+        .collect())
+}
+
+/// From the terminal, unseen, or else the first line of standard input.
+fn passphrase(is_new: bool) -> Result<Zeroizing<String>> {
+    if !io::stdin().is_terminal() {
+        let input = Zeroizing::new(text_file::read_from(io::stdin(), 4096)?);
+        return Ok(Zeroizing::new(input.lines().next().unwrap_or_default().into()));
+    }
+    let typed = Zeroizing::new(rpassword::prompt_password("Passphrase: ")?);
+    if is_new && *Zeroizing::new(rpassword::prompt_password("The same again: ")?) != *typed {
+        let error =
+            Error::new("bad_passphrase", "the two passphrases differ, so nothing was written");
+        return Err(error.next("hnode backup FILE"));
+    }
+    Ok(typed)
+}
