@@ -51,18 +51,16 @@ impl World {
                 let is_reported = message.reported && status(message.from).unwrap().undelivered;
                 assert!(
                     is_reported,
-                    "seed {seed}: {message:?} ended in silence: {:?}",
-                    status(message.from)
+                    "seed {seed}: {message:?} ended in silence: {}",
+                    self.outbox(message.from)
                 );
-                self.node(message.from)
-                    .threads()
-                    .resend(&message.handoff.to_string())
-                    .await
-                    .unwrap();
                 again.push(number);
                 "reported"
             };
             self.count(fate);
+        }
+        for message in again.iter().map(|number| &self.messages[*number]) {
+            self.node(message.from).threads().resend(&message.handoff.to_string()).await.unwrap();
         }
         self.calm(3).await;
         (0..NODES).for_each(|who| self.check_threads(who));
@@ -92,12 +90,20 @@ impl World {
         assert!(count("keys") <= 2 + 14 && count("locks") <= 2 + NODES, "seed {seed}");
     }
 
+    fn outbox(&self, who: usize) -> String {
+        let sql = "SELECT json_group_array(json_array(handoff, kind, delivery, time, due, expires, problem, failed)) FROM outbox";
+        self.database(who).query_row(sql, [], |row| row.get(0)).unwrap()
+    }
+
+    fn database(&self, who: usize) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.people[who].home.join("node.db")).unwrap()
+    }
+
     /// The bytes of the briefs and files in the threads that `who` has, or holds for a handoff to come.
     fn kept(&self, who: usize) -> u64 {
-        let database = rusqlite::Connection::open(self.people[who].home.join("node.db")).unwrap();
         let sql = "SELECT coalesce(sum(value ->> 'size'), 0) FROM
                    (SELECT parts FROM handoffs UNION ALL SELECT parts FROM events), json_each(parts)";
-        database.query_row(sql, [], |row| row.get(0)).unwrap()
+        self.database(who).query_row(sql, [], |row| row.get(0)).unwrap()
     }
 }
 

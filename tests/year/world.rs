@@ -13,7 +13,7 @@ use std::{
 
 use hnode_core::{
     Node,
-    error::{Error, HandoffError},
+    error::{DeliveryError, Error, HandoffError},
     handoffs::{NewDraft, Say, Source, Summary, Writer},
     ledger::{Side, Why},
 };
@@ -166,10 +166,17 @@ impl World {
                 (new.source, new.writer, new.attach) = (Source::None, Writer::None, vec![file]);
                 let (id, _) = drafts.create(new, None, Vec::new()).await.unwrap();
                 let approval = drafts.preview(&id, Vec::new()).await.unwrap().approval;
-                drafts.send(&id, Some(approval), None).await
+                drafts
+                    .send(&id, Some(approval), None)
+                    .await
+                    .inspect_err(|_| drafts.discard(&id).unwrap())
             }
         };
-        self.record(from, to, sent.unwrap().id, None, text);
+        match sent {
+            // Its relay has lost its store, and nothing else is known of it.
+            Err(Error::Delivery(DeliveryError::NoMailbox { .. })) => self.count("refused at once"),
+            sent => self.record(from, to, sent.unwrap().id, None, text),
+        }
     }
 
     pub async fn say(&mut self, from: usize) {

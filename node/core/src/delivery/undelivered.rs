@@ -8,7 +8,7 @@ use hnode_protocol::{
     HandoffId, Who,
     limits::{DAY, RETENTION},
     message::{JOIN, Message},
-    thread::{Delivery, Work},
+    thread::{Act, Delivery, Work},
 };
 
 use super::{
@@ -81,15 +81,19 @@ impl Db<'_> {
         let Some(handoff) = handoff.filter(|it| it.route != Some(Route::Email)) else {
             return Ok(());
         };
-        if !handoff.outbound {
+        let offer = self.outgoing(handoff.message)?;
+        let is_withdrawn = handoff.work == Work::Withdrawn && offer.is_none();
+        if is_withdrawn
+            && matches!(row.content(), Some(Message::Event(it)) if it.act == Act::Withdraw)
+        {
+            // There is nothing left to take back.
+            return self.dequeue(row.message);
+        }
+        // We cannot sign for the other side, and what was withdrawn does not leave again.
+        if is_withdrawn || !handoff.outbound {
             let why = "the other side's node no longer has this handoff, perhaps after a restore; \
                        send what they need as a new one";
             return self.give_up(row, why);
-        }
-        let offer = self.outgoing(handoff.message)?;
-        if handoff.work == Work::Withdrawn && offer.is_none() {
-            // There is nothing left to take back.
-            return self.dequeue(row.message);
         }
         if handoff.delivery >= Delivery::Delivered && offer.is_none() {
             for letter in Letter::sent_in(self, &handoff, &row.peer)? {
