@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::harness::{Peer, World, text};
 
 const TO: &str = "reader@example.com";
+const DAEMON: &str = "mailer-daemon@example.com";
 const TASK: &str = "Finish the 折扣码";
 
 /// Hands `task` to [`TO`] as an `.eml` file, and returns the id and the mail.
@@ -188,4 +189,69 @@ fn a_large_file_travels_once_and_is_found_by_its_hash() {
     let refused = b.fails("damaged", &["open", &b.write("c.eml", mail.replace("Ygo=", "Ywo="))]);
     assert!(refused.to_string().contains("the attachment b.txt is missing"), "{refused}");
     assert!(b.inbox().is_empty());
+}
+
+/// A node whose mails pile up in the file `posted`, and a handoff that it has mailed.
+fn posting() -> (Peer, String) {
+    let a = World::new().peer("a");
+    a.write("node/config.toml", "[email]\nfrom = \"a@example.com\"\nsendmail = \"sendmail\"\n");
+    a.script("sendmail", "cat >> posted");
+    let id = a.send(TO, TASK);
+    (a, id)
+}
+
+/// The id of each mail that was posted.
+fn posted(a: &Peer) -> Vec<String> {
+    let mails = fs::read_to_string(a.dir.join("posted")).unwrap();
+    mails.lines().filter_map(|line| line.strip_prefix("Message-ID: ")).map(str::to_owned).collect()
+}
+
+/// Opens a mail from `from` in reply to the mail `parent`, and returns what was printed.
+fn comes_back(a: &Peer, from: &str, parent: &str, body: &str) -> Value {
+    let mail = format!("From: {from}\nMIME-Version: 1.0\nIn-Reply-To: {parent}\n\n{body}\n");
+    let opened = a.run(&["--json", "open", &a.write("back.eml", mail), "--agent", "none"]);
+    serde_json::from_str(&opened.stdout).unwrap()
+}
+
+#[test]
+fn a_bounce_fails_the_one_message_that_it_names_and_only_once() {
+    let (a, id) = posting();
+    a.ok(&["ask", &id, "Any news?"]);
+    let question = &posted(&a)[1];
+    let bounce = || comes_back(&a, DAEMON, question, "552 Full\x1b[2J");
+    bounce();
+    let status = a.ok(&["status", &id]);
+    assert_eq!(json!([status["delivery"], status["undelivered"]]), json!(["stored", true]));
+    assert!(text(&status["problem"]).ends_with("it bounced: 552 Full\\u{1b}[2J"), "{status}");
+    a.ok(&["status", &id, "--resend"]);
+    assert_eq!(posted(&a)[1..], [question.as_str(); 2]);
+    bounce();
+    assert_eq!(a.ok(&["status", &id])["undelivered"], false);
+
+    // The owner's own reply, from a mail program, is in the thread too.
+    let other = comes_back(&a, DAEMON, question, "550 No\n\nMessage-ID: <1@example.com>");
+    assert!(other.to_string().contains("cannot send again (550 No)"), "{other}");
+    let status = a.ok(&["status", &id]);
+    assert_eq!(json!([status["undelivered"], status["events"][1]]), json!([false, null]));
+}
+
+#[test]
+fn a_bounce_never_outranks_a_reply() {
+    let (a, id) = posting();
+    let offer = &posted(&a)[0];
+    comes_back(&a, DAEMON, offer, "550 One of two addresses is unknown");
+    assert_eq!(a.delivery(&id), "expired");
+    comes_back(&a, TO, offer, "Which branch?");
+    assert_eq!(a.delivery(&id), "stored");
+    let late = comes_back(&a, DAEMON, offer, "550 Unknown");
+    assert!(late.to_string().contains("known to have arrived"), "{late}");
+    let status = a.ok(&["status", &id]);
+    assert_eq!(json!([status["delivery"], status["undelivered"]]), json!(["stored", false]));
+    assert_eq!(posted(&a).len(), 1);
+}
+
+#[test]
+fn an_automatic_mail_about_no_handoff_opens_like_any_other() {
+    let mail = "From: ci@example.com\nSubject: Mend it\nMessage-ID: <1@x>\nAuto-Submitted: auto-generated\n\nRed.\n";
+    assert_eq!(open(&World::new().peer("a"), mail)["brief"]["task"], "Mend it");
 }

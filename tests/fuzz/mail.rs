@@ -8,6 +8,7 @@ pub fn run(bytes: &[u8]) {
         mail.bundle().ok();
         mail.co_handoff().ok();
     }
+    Mail::fetched(bytes).bundle().ok();
     let block = armor::wrap(bytes).unwrap().replace('\n', "\r\n> ");
     let quoted = format!("{}\n{block}", String::from_utf8_lossy(bytes));
     assert_eq!(armor::unwrap(&quoted, 1 << 20).unwrap().as_deref(), Some(bytes));
@@ -25,6 +26,11 @@ pub fn seeds() -> Vec<Vec<u8>> {
         format!("{head}{mixed}{html}\r\n--b\r\n{forward}\r\n--b--\r\n"),
         r#"{"format":"co-handoff/3","from":"a@example.com","n":[1.5,null],"content_hash":""}"#
             .into(),
+        format!(
+            "From: mailer-daemon@x\r\n{mixed}Content-Type: message/delivery-status\r\n\r\n\
+             Final-Recipient: rfc822; a@x\r\nAction: failed\r\nDiagnostic-Code: smtp; 550 No\r\n\
+             --b\r\n\r\n550 5.1.1 No\r\n\r\nMessage-ID: <hnode.1.2@x>\r\n--b--\r\n"
+        ),
         block,
     ];
     seeds.map(String::into_bytes).into()

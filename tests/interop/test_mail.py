@@ -10,10 +10,10 @@ from email.utils import make_msgid
 import pytest
 
 from harness import HNODE, eventually
+from mail_samples import BOB, BOUNCES, away, reply_to, report
 from mail_servers import HOST, PASSWORD, SIZE_LIMIT, TOKEN, Provider
 from mail_tamper import Tamper
 
-BOB = "bob@example.com"
 TASK = (
     "Finish the 折扣码 <discount> codes, and then the expiry dates that were left over from Friday"
 )
@@ -72,23 +72,16 @@ def warnings(node, *command, **options):
     return "\n".join(node.hnode(*command or ["inbox"], **options).get("warnings", []))
 
 
+def waiting(node):
+    return [(each["id"], each["why"]) for each in node.hnode("inbox")["waiting"]]
+
+
 def end_pauses(node):
     with closing(sqlite3.connect(node.hnode_home / "node.db")) as db, db:
         pauses = "key LIKE 'outage %' OR key LIKE 'imap put off %'"
         for key, value in db.execute(f"SELECT key, value FROM meta WHERE {pauses}").fetchall():
             long_ago = re.sub(r'"time":\d+', '"time":0', value)
             db.execute("UPDATE meta SET value = ? WHERE key = ?", [long_ago, key])
-
-
-def reply_to(mail, text, padding=0, **headers):
-    reply = EmailMessage()
-    usual = {"From": BOB, "Subject": f"Re: {mail['Subject']}", "In-Reply-To": mail["Message-ID"]}
-    for name, value in {**usual, "Message-ID": make_msgid(domain="example.com"), **headers}.items():
-        reply[name] = value
-    reply.set_content(text)
-    if padding:
-        reply.add_attachment(bytes(padding), "application", "octet-stream", filename="padding")
-    return bytes(reply)
 
 
 def assert_no_defects(mail):
@@ -189,7 +182,7 @@ def test_a_final_refusal_keeps_the_handoff(provider, sender):
     assert refused["error"]["code"] == "mail_refused"
     assert "550 5.1.1 No such user" in refused["error"]["message"]
     [kept] = sender.hnode("status")["handoffs"]
-    assert (kept["delivery"], provider.logins) == ("queued", 1)
+    assert (kept["delivery"], provider.logins) == ("expired", 1)
     assert sender.hnode(*refused["next"].split()[1:-2])["delivery"] == "stored"
 
     provider.refusals.append("554 5.7.1 Looks like spam")
@@ -197,6 +190,42 @@ def test_a_final_refusal_keeps_the_handoff(provider, sender):
     assert "554 5.7.1 Looks like spam" in refused["error"]["message"]
     assert events(sender, kept["id"]) == [("question", "Any news?")]
     assert len(provider.mails("bob")) == 1
+    assert not sender.hnode(*refused["next"].split()[1:])["undelivered"]
+    assert "Any news?" in provider.mails("bob")[1].get_body(["plain"]).get_content()
+
+
+def test_a_refusal_that_comes_later_waits_for_the_owner(provider, sender):
+    provider.refusals += ["451 4.7.1 Greylisted", "550 5.2.2 Over quota"]
+    handoff = send(sender, status=75)["id"]
+    assert "that mailbox is full (550 5.2.2 Over quota)" in warnings(sender)
+    assert waiting(sender) == [(handoff, "undelivered")]
+    assert provider.logins == 2
+
+
+def test_each_kind_of_bounce_fails_the_delivery_until_it_is_sent_again(provider, sender):
+    handoff = send(sender)["id"]
+    for count, bounce in enumerate(BOUNCES, 1):
+        mails = provider.mails("bob")
+        assert len(mails) == count
+        provider.deliver("alice", bounce(mails[-1]))
+        assert waiting(sender) == [(handoff, "undelivered")], bounce
+        status = sender.hnode("status", handoff)
+        assert (status["delivery"], status["events"]) == ("expired", [])
+        assert "550 5.1.1 Nobody here" in status["problem"]
+        assert sender.hnode("status", handoff, "--resend")["delivery"] == "stored"
+    assert (waiting(sender), len(provider.mails("bob"))) == ([], len(BOUNCES) + 1)
+
+
+def test_no_automatic_mail_is_the_answer(provider, sender):
+    handoff = send(sender)["id"]
+    sender.hnode("ask", handoff, "Any news?")
+    question = provider.mails("bob")[1]
+    provider.append("alice", report(question, "delayed"))
+    provider.append("alice", away(question))
+    assert re.search("still trying.*\n.*an automatic reply", warnings(sender))
+    assert waiting(sender) == []
+    provider.append("alice", reply_to(question, "Tomorrow"))
+    assert events(sender, handoff) == [("question", "Any news?"), ("answer", "Tomorrow")]
 
 
 def test_an_oversize_mail_can_go_as_a_file(nodes, provider, sender):

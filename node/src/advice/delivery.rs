@@ -46,6 +46,7 @@ pub(super) fn bad_mail(cause: &BadMail) -> Error {
         Blocked => coded("blocked").next("hnode trust list"),
         NotAdmitted { .. } => coded("too_large"),
         Deleted => coded("deleted").next("hnode inbox"),
+        Automatic { handoff, .. } => coded("bad_mail").next(format!("hnode status {handoff}")),
         OnlyALink => coded("link_only"),
     }
 }
@@ -68,7 +69,7 @@ pub(super) fn mail(cause: &MailError) -> Error {
         CannotCompose(_) => coded("bad_mail"),
         NoCorrespondent => coded("no_route"),
         EventUnsent { handoff, source } => {
-            coded(super::error(source).code).next(format!("hnode status {handoff}"))
+            coded(super::error(source).code).next(format!("hnode status {handoff} --resend"))
         }
         OfferKept { handoff, to, source } => coded(super::error(source).code)
             .next(format!("hnode send {} --draft {handoff} --yes --out handoff.eml", quote(to))),

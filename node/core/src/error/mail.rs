@@ -26,6 +26,8 @@ pub enum BadMail {
         "the attachment {0} is missing from this mail, or was changed on the way; open the original mail as an .eml file, or ask the sender for it again"
     )]
     FileMissing(String),
+    #[error("it is {what}, and changes nothing in handoff {handoff}")]
+    Automatic { handoff: String, what: String },
     #[error("this mail is from an address that you have blocked")]
     Blocked,
     #[error("this mail continues a handoff that is not here; open the first mail of its thread")]

@@ -5,7 +5,7 @@ use lettre::{
     Message,
     message::{
         Attachment, Body, Mailbox, MultiPart,
-        header::{ContentTransferEncoding, ContentType},
+        header::{ContentTransferEncoding, ContentType, HeaderName, HeaderValue},
     },
 };
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
@@ -18,6 +18,9 @@ const MAX_INLINE_BLOCK: usize = 48 * 1024;
 
 /// Keeps a subject readable in a listing, and its line within what servers accept.
 const MAX_HEADER_CHARS: usize = 120;
+
+/// A server may replace `Message-ID`. This copy still tells which mail a bounce returns.
+const OWN_ID: HeaderName = HeaderName::new_from_ascii_str("Hnode-Message-ID");
 
 /// Everything that one mail says.
 pub(crate) struct Letter<'a> {
@@ -73,11 +76,13 @@ impl Letter<'_> {
             let name = mailbox.name.as_deref().map(header_text).filter(|name| !name.is_empty());
             Mailbox::new(name, mailbox.email.clone())
         };
+        let id = format!("<{}>", self.message_id);
         let mut mail = Message::builder()
             .from(named(self.from))
             .to(named(self.to))
             .subject(header_text(self.subject))
-            .message_id(Some(format!("<{}>", self.message_id)));
+            .message_id(Some(id.clone()))
+            .raw_header(HeaderValue::new(OWN_ID, id));
         let references: Vec<String> = self
             .references
             .iter()
@@ -180,6 +185,7 @@ mod tests {
                     "Content-Type",
                     "Date",
                     "From",
+                    "Hnode-Message-ID",
                     "MIME-Version",
                     "Message-ID",
                     "References",

@@ -181,7 +181,7 @@ impl Reading<'_> {
         };
         let taken = self.courier.blocking(|courier| {
             let bytes = bytes.ok_or(TooLarge::IncomingMail { limit: MAX_MAIL_BYTES })?;
-            courier.take_mail(&Mail::parse(&bytes)?, Route::Email)
+            courier.take_mail(&Mail::fetched(&bytes), Route::Email)
         });
         match taken.await {
             Ok(_) | Err(Error::BadMail(BadMail::Blocked)) => {}

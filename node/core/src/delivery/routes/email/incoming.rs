@@ -13,7 +13,9 @@ use hnode_protocol::{
 };
 
 use super::{
-    MAX_MAIL_BYTES, mail_address,
+    MAX_MAIL_BYTES,
+    bounces::unbounce,
+    mail_address,
     read::Mail,
     thread_of,
     threads::{MailThread, MailThreads},
@@ -71,16 +73,28 @@ impl Courier {
 
     /// Takes in a mail's bundle, or else its text as a reply. Returns the handoff, if it has one.
     pub(super) fn take_mail(&self, mail: &Mail, route: Route) -> Result<Option<HandoffId>> {
+        // A mail of hnode's is its bundle, whatever a server has added to its headers.
+        let written_by_hnode = mail.message_id.as_deref().and_then(thread_of).is_some();
+        // This comes first, since the bundle in a bounce is our own, and often cut short.
+        if !written_by_hnode
+            && mail.is_from_server()
+            && let Some(id) = self.take_automatic(mail)?
+        {
+            return Ok(Some(id));
+        }
         let bundled = mail.bundle().and_then(|bundle| {
             bundle.map(|bundle| self.take_bundle(mail, &bundle, route)).transpose()
         });
-        // A person's reply quotes a bundle that we have, whole or not; a mail of hnode's is its bundle.
-        let written_by_hnode = mail.message_id.as_deref().and_then(thread_of).is_some();
+        // A reply quotes a bundle that we have, whole or not.
         if !written_by_hnode
             && !matches!(bundled, Ok(Some((_, true))))
             && !matches!(&bundled, Err(error) if !is_mails_fault(error))
         {
-            for id in mail.parents.iter().filter_map(|parent| thread_of(parent)) {
+            if let Some(id) = self.take_automatic(mail)? {
+                return Ok(Some(id));
+            }
+            let parents = mail.parents.iter().filter(|_| mail.automatic.is_none());
+            for id in parents.filter_map(|parent| thread_of(parent)) {
                 if self.take_reply(mail, id, None)? {
                     return Ok(Some(id));
                 }
@@ -174,6 +188,7 @@ impl Courier {
                 false,
                 true,
             )?;
+            unbounce(db, &handoff)?;
             db.update_mail_thread(id, known, |thread| thread.follow(mail.message_id.as_deref()))
                 .map(|()| true)
         })
@@ -203,7 +218,7 @@ impl Courier {
     }
 
     /// Ids for what has no signer, made from its content so that a second copy is a duplicate.
-    fn unsigned_id(&self, content: &impl serde::Serialize) -> (HandoffId, MessageId) {
+    pub(super) fn unsigned_id(&self, content: &impl serde::Serialize) -> (HandoffId, MessageId) {
         let hash = Hash::of(&hnode_protocol::encode(content));
         let message = MessageId(std::array::from_fn(|i| hash.0[i]));
         (HandoffId::of(self.store.address(), message), message)

@@ -6,6 +6,8 @@
 
 mod account;
 pub mod armor;
+mod automatic;
+mod bounces;
 mod co_handoff;
 mod compose;
 #[cfg(feature = "imap")]
@@ -41,6 +43,12 @@ const MAX_MAIL_BYTES: u64 = 128 * MIB;
 const BUNDLE_FILE: &str = "hnode-bundle.txt";
 /// The ids of our mails start with this, and then the handoff's id.
 const ID_PREFIX: &str = "hnode.";
+
+/// The id of the mail that carries `sent`, an offer or an event of `handoff`. It is the same at every
+/// try, so that a mailbox shows a repeated mail once.
+fn mail_id(handoff: HandoffId, sent: HandoffId) -> String {
+    format!("{ID_PREFIX}{handoff}.{}@hnode.invalid", sent.short())
+}
 
 /// The handoff that a mail id of ours names.
 fn thread_of(message_id: &str) -> Option<HandoffId> {

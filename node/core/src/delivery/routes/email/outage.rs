@@ -25,8 +25,10 @@ pub(super) struct Outage {
 }
 
 impl Outage {
+    /// Failures during a pause count as the one that began it.
     pub fn fail(&mut self, now: u64) {
-        (self.time, self.count) = (now, self.count.saturating_add(1));
+        self.count = self.count.saturating_add(u32::from(self.left(now) == 0));
+        self.time = now;
     }
 
     /// The seconds that are left of its pause. A clock that was set back ends it.
@@ -95,11 +97,12 @@ mod tests {
     fn the_pause_doubles_up_to_an_hour_and_ends_if_the_clock_goes_back() {
         let mut outage = Outage::default();
         assert_eq!(outage.left(0), 0);
-        let pauses = [(); 70].map(|()| {
-            outage.fail(1000);
-            outage.left(1000)
+        let pauses = [0, 0, 60, 180].map(|now| {
+            outage.fail(now);
+            outage.left(now)
         });
-        assert_eq!((&pauses[..3], pauses[69]), (&[60, 120, 240][..], 3600));
-        assert_eq!([4599, 4600, 999].map(|now| outage.left(now)), [1, 0, 0]);
+        assert_eq!(pauses, [60, 60, 120, 240]);
+        (1..=70).for_each(|hour| outage.fail(hour * 3600));
+        assert_eq!([255_599, 255_600, 251_999].map(|now| outage.left(now)), [1, 0, 0]);
     }
 }

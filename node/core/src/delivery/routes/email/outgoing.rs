@@ -7,7 +7,7 @@ use std::{
 };
 
 use hnode_protocol::{
-    HandoffId, MessageId, Who,
+    HandoffId, Hash, MessageId, Who,
     brief::{Brief, Head},
     envelope,
     message::{ATTACHMENT, BRIEF_PART, Message},
@@ -19,6 +19,7 @@ use super::{
     ID_PREFIX, MAX_CONTENT_BYTES,
     account::Account,
     compose::Letter,
+    mail_id,
     outage::{Outage, kept_waiting},
     submit::Unsent,
     threads::{MailThread, MailThreads},
@@ -30,6 +31,7 @@ use crate::{
         outbox::{Outbox, Outgoing, Pick},
         peers::Peers,
         seal::Post,
+        undelivered::Undelivered,
     },
     error::{At, Error, MailError, Result, TooLarge, Warning},
     ledger::{Events, Handoff, Handoffs, Route},
@@ -106,14 +108,20 @@ impl Courier {
         to: Who,
         pick: Pick,
     ) -> Result<Option<Warning>> {
-        let Some(lease) = self.lease("mail", pick).await?.map(Arc::new) else { return Ok(None) };
+        // One for each reader, so that a mail that keeps failing never takes another's turn.
+        let name = format!("mail-{}", Hash::of(to.to_string().as_bytes()));
+        let Some(lease) = self.lease(&name, pick).await?.map(Arc::new) else { return Ok(None) };
         let (mut delay, mut refusal) = (None::<Warning>, None);
         for row in self.store.read_async(move |db| db.picked(&to, pick)).await? {
             // After one failure for now, the rest wait too.
             let why = match &delay {
                 Some(why) => why,
                 None => match self.submit(&row, pick, lease.clone()).await {
-                    Ok(()) => continue,
+                    Ok(()) => {
+                        // An earlier message that is refused again must not read as this one's fate.
+                        refusal = None;
+                        continue;
+                    }
                     Err(Unsent::ForNow(error)) => delay.insert(error.into()),
                     Err(Unsent::ForGood(error)) => {
                         refusal =
@@ -150,6 +158,7 @@ impl Courier {
         let (copy, message) = (row.clone(), row.message);
         let prepared = self.blocking(move |courier| {
             let (store, account) = (&courier.store, Account::of(&courier.store));
+            store.check_blobs(HandoffId::of(store.address(), message), &copy.parts)?;
             let Some(carrier) = account.carrier() else {
                 let name = format!("{}.eml", HandoffId::of(store.address(), message).short());
                 let path = files::folder(store.home.join("mail"))?.join(name);
@@ -184,19 +193,13 @@ impl Courier {
         Ok(recorded.await?)
     }
 
-    /// No receipt comes by mail, so a message leaves the outbox once a server or a file has it.
     fn mailed(&self, message: MessageId, handoff: HandoffId, sent: MailThread) -> Result<()> {
         self.store.write(|db| {
-            db.advance(
-                HandoffId::of(self.store.address(), message),
-                Delivery::Stored,
-                Some(Route::Email),
-            )?;
             db.update_mail_thread(handoff, sent.clone(), |thread| {
                 thread.follow(sent.mails.last().map(String::as_str));
                 (thread.accepted, thread.file) = (sent.accepted, sent.file);
             })?;
-            db.dequeue(message)
+            has_left(db, message)
         })
     }
 
@@ -261,8 +264,7 @@ impl Courier {
             |part| File::open(self.store.blob_path(owner, part)),
             &mut bundle,
         )?;
-        // The same at every try, so that a mailbox shows a repeated mail once.
-        let message_id = format!("{ID_PREFIX}{handoff}.{}@hnode.invalid", owner.short());
+        let message_id = mail_id(handoff, owner);
         let letter = Letter {
             from: &from,
             to: &to,
@@ -280,17 +282,22 @@ impl Courier {
     }
 }
 
-/// Stops trying a refused message by ourselves. An offer stays in the outbox for its owner to decide.
+/// No receipt comes by mail, so a message leaves the outbox once a server or a file has it.
+pub(super) fn has_left(db: &Db, message: MessageId) -> Result<()> {
+    let id = HandoffId::of(db.address(), message);
+    db.unexpire(id)?;
+    db.advance(id, Delivery::Stored, Some(Route::Email))?;
+    db.dequeue(message)
+}
+
+/// Stops trying a refused message until its owner sends it again.
 fn shelve(db: &Db, row: Outgoing, error: Error) -> Result<Error> {
+    db.give_up(&row, &error.to_string())?;
     let (handoff, source) = (row.handoff.map(|id| id.short()).unwrap_or_default(), Box::new(error));
-    if Message::decode(row.kind, &row.body) != Some(Message::Offer) {
-        // It would be refused again with each later event. Its text stays in the thread.
-        db.dequeue(row.message)?;
-        return Ok(MailError::EventUnsent { handoff, source }.into());
-    }
-    let row = Outgoing { problem: Some(source.to_string()), ..row };
-    db.postpone_until(&row, row.expires, false)?;
-    Ok(MailError::OfferKept { handoff, to: row.peer, source }.into())
+    Ok(match row.content() {
+        Some(Message::Offer) => MailError::OfferKept { handoff, to: row.peer, source }.into(),
+        _ => MailError::EventUnsent { handoff, source }.into(),
+    })
 }
 
 fn event_text(event: &Event) -> String {

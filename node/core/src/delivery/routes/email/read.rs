@@ -8,7 +8,11 @@ use mail_parser::{
     decoders::{base64::base64_decode, html::html_to_text},
 };
 
-use super::{BUNDLE_FILE, MAX_BUNDLE_BYTES, armor, split};
+use super::{
+    BUNDLE_FILE, MAX_BUNDLE_BYTES, armor,
+    automatic::{Automatic, returned},
+    split,
+};
 use crate::{
     error::{BadMail, Result},
     os::text_file,
@@ -31,6 +35,12 @@ pub struct Mail {
     pub parents: Vec<String>,
     /// The readable body.
     pub text: String,
+    /// What it says, if no person wrote it.
+    pub(super) automatic: Option<Automatic>,
+    /// The ids of the mail that it returns, if it is a server's.
+    pub(super) returned: Vec<String>,
+    /// Of all its bytes, if it is a server's.
+    pub(super) hash: Option<Hash>,
     /// Every text that may hold a bundle, the likeliest first.
     pub(super) parts: Vec<String>,
     /// Every attachment that a bundle may lack.
@@ -55,6 +65,15 @@ impl Mail {
             let text = if is_html(&text) { plain(&text) } else { text };
             return Ok(Mail { parts: vec![text.clone()], text, ..Mail::default() });
         };
+        Ok(Mail::of(&message))
+    }
+
+    /// A mail as a server holds it, which is one whatever headers it lacks.
+    pub fn fetched(bytes: &[u8]) -> Mail {
+        MessageParser::default().parse(bytes).as_ref().map(Mail::of).unwrap_or_default()
+    }
+
+    fn of(message: &Message) -> Mail {
         let mut mail = Mail {
             from: message
                 .from()
@@ -68,8 +87,17 @@ impl Mail {
                 .collect(),
             ..Mail::default()
         };
-        mail.take_parts(&message, 0);
-        Ok(mail)
+        mail.take_parts(message, 0);
+        mail.automatic = Automatic::of(message, &mail.text);
+        if mail.is_from_server() {
+            mail.returned = returned(message);
+            mail.hash = Some(Hash::of(&message.raw_message));
+        }
+        mail
+    }
+
+    pub(super) fn is_from_server(&self) -> bool {
+        self.automatic.as_ref().is_some_and(|automatic| *automatic != Automatic::Reply)
     }
 
     /// The signed envelope. One part may be damaged where another, such as the HTML, is whole.

@@ -10,7 +10,7 @@ use super::{
     smtp,
 };
 use crate::{
-    error::{Error, MailError, Result},
+    error::{Error, HomeError, MailError, Result},
     os::blocking,
 };
 
@@ -33,7 +33,8 @@ impl From<Error> for Unsent {
                 MailError::TooLarge { .. }
                 | MailError::Refused { .. }
                 | MailError::Sendmail { for_good: true, .. },
-            ) => Unsent::ForGood(error),
+            )
+            | Error::Home(HomeError::MissingBlob { .. }) => Unsent::ForGood(error),
             _ => Unsent::ForNow(error),
         }
     }
