@@ -60,6 +60,9 @@ const LOOK: Duration = Duration::from_millis(20);
 /// How often a process that keeps running looks for chores.
 const HOUSEKEEPING: Duration = Duration::from_secs(10);
 
+/// So few that no command is slowed by it. A search indexes the rest.
+const INDEXED_AT_ONCE: usize = 100;
+
 /// Told of a transfer: what it is, the bytes so far and the bytes in all.
 pub type Progress = dyn Fn(&str, u64, u64) + Send + Sync;
 
@@ -129,7 +132,7 @@ impl Courier {
 
     /// Indexes some of what is new, and does any chores that are due.
     async fn keep_house(&self) -> Result<()> {
-        self.blocking(|courier| courier.store.index_some().and((courier.upkeep)(courier))).await
+        self.blocking(|courier| courier.store.index_some(INDEXED_AT_ONCE).and((courier.upkeep)(courier))).await
     }
 
     /// Takes in messages as they arrive and retries the outbox, for as long as it is polled.

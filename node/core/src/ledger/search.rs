@@ -40,8 +40,8 @@ const MAX_WORDS: usize = 32;
 
 #[ext(pub(crate), name = Indexing)]
 impl Store {
-    /// Indexes some of what has changed, and says whether there was any.
-    fn index_some(&self) -> Result<bool> {
+    /// Indexes up to `changes` of what has changed, and says whether there was any.
+    fn index_some(&self, changes: usize) -> Result<bool> {
         let next = |db: &Db| {
             let sql = "SELECT seq, event FROM unindexed ORDER BY seq, event LIMIT 1";
             db.one(sql, [], |row| Ok((row.get::<_, u64>(0)?, row.get::<_, String>(1)?)))
@@ -51,7 +51,7 @@ impl Store {
         }
         self.write(|db| {
             let mut bytes = 0;
-            for _ in 0..BATCH_ROWS {
+            for _ in 0..changes {
                 let Some((seq, event)) = next(db)?.filter(|_| bytes < BATCH_BYTES) else { break };
                 bytes += index(db, seq, &event)?;
             }
@@ -60,7 +60,7 @@ impl Store {
     }
 
     fn index_all(&self) -> Result<()> {
-        while self.index_some()? {}
+        while self.index_some(BATCH_ROWS)? {}
         Ok(())
     }
 

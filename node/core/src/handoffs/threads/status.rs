@@ -175,7 +175,8 @@ impl Threads {
                 time,
             });
         }
-        let failed = rows.iter().find_map(|row| {
+        // The newest: an older one may have arrived, and only its receipt been lost.
+        let failed = rows.iter().rev().find_map(|row| {
             let what = match row.content() {
                 Some(Message::Event(event)) => {
                     format!("your \"{}\" was not delivered: ", event.act)

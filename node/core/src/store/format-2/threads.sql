@@ -9,7 +9,7 @@ ALTER TABLE events ADD unseen INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE events ADD waits INTEGER NOT NULL DEFAULT 0;
 
 CREATE INDEX events_by_act ON events (handoff, act, author, counter);
-CREATE INDEX waiting_events ON events (handoff, counter) WHERE unseen OR waits;
+CREATE INDEX waiting_events ON events (handoff, counter, author, act, unseen, waits) WHERE unseen OR waits;
 CREATE INDEX offered ON handoffs (seq) WHERE inbound AND NOT hidden AND work = 'offered';
 CREATE INDEX unread ON handoffs (seq) WHERE inbound AND NOT hidden AND delivery = 'delivered';
 
