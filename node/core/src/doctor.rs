@@ -21,6 +21,8 @@ use crate::{
     upkeep::Space,
 };
 
+pub use crate::store::Salvaged;
+
 /// A smaller difference between clocks changes nothing that a person would notice.
 const SKEW: u64 = 10 * 60;
 
@@ -66,18 +68,13 @@ pub async fn examine(home: PathBuf, explain: Explain) -> Result<(Vec<Check>, Opt
     Ok((checks, space))
 }
 
-/// Replaces a damaged database with one of all that can be read from it. Returns the folder that keeps
-/// the damaged one, or nothing if it was sound.
-pub fn repair(home: &Path) -> Result<Option<PathBuf>> {
+/// Replaces a damaged database with one of all that can be read from it. A sound one is left as it is.
+pub fn repair(home: &Path) -> Result<Option<Salvaged>> {
     keys::required(home)?;
     match database(home) {
         Err(Error::Home(HomeError::DamagedDatabase { .. })) => {}
         other => return other.map(|_| None),
     }
-    // Those would go on writing to the file that is put aside.
-    let alone = |name| Ok(files::try_lock(home, name)?.ok_or(HomeError::InUse(home.into()))?);
-    let _held: Vec<_> =
-        ["serve", "mcp-watch", "repair"].map(alone).into_iter().collect::<Result<_>>()?;
     store::salvage(home).map(Some)
 }
 

@@ -64,7 +64,9 @@ impl Node {
         let me = match keys::identity(&home)? {
             Some(me) => me,
             // A new address must not take over the handoffs and the trust of another.
-            None if home.join("node.db").exists() => keys::required(&home)?,
+            None if ["node.db", keys::RESTORING].iter().any(|name| home.join(name).exists()) => {
+                keys::required(&home)?
+            }
             None => {
                 let phrase = Phrase::generate()?;
                 keys::install(&home, phrase.identity(), Some(&phrase))?

@@ -40,6 +40,9 @@ pub(super) fn home(cause: &HomeError) -> Error {
         }
         NewerDatabase(_) => coded("newer_release"),
         DamagedDatabase { .. } => coded("database").next("hnode doctor --repair"),
+        LostDatabase => coded("database")
+            .next("hnode --home NEW_FOLDER init --from-backup FILE  # or go on with: hnode inbox"),
+        HalfRestored(_) => coded("no_identity").next("hnode init --from-backup FILE"),
         MissingBlob { .. } => coded("damaged")
             .and("; its sender can send it as a new handoff, or a backup may hold it")
             .next("hnode doctor"),

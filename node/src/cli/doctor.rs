@@ -1,6 +1,9 @@
 //! `doctor`.
 
-use hnode_core::doctor::{self, Check, Subject};
+use hnode_core::{
+    doctor::{self, Check, Salvaged, Subject},
+    os::quote,
+};
 use hnode_protocol::words;
 use serde::Serialize;
 use serde_json::json;
@@ -32,17 +35,25 @@ struct Row {
 
 pub(super) fn run(context: &super::Context, repair: bool) -> Result<Report> {
     let home = context.home()?;
-    let kept = if repair { doctor::repair(&home)? } else { None };
+    let salvaged = if repair { doctor::repair(&home)? } else { None };
     let (checks, space) = doctor::examine(home, advice::warning).wait()?;
-    let rows: Vec<_> = checks.into_iter().map(Row::of).collect();
+    let mut rows: Vec<_> = checks.into_iter().map(Row::of).collect();
+    // A fix must mend this node, and not the usual one.
+    if let Some(home) = &context.home {
+        let here = format!("hnode --home {} ", quote(home.display()));
+        let fixes = rows.iter_mut().filter_map(|row| row.fix.as_mut());
+        fixes
+            .filter(|fix| !fix.contains("--home"))
+            .for_each(|fix| *fix = fix.replacen("hnode ", &here, 1));
+    }
     let faults: Vec<_> = rows.iter().filter(|row| row.state == Health::Fault).collect();
     let next = faults.first().and_then(|fault| fault.fix.as_deref()).unwrap_or("hnode inbox");
     let lines: Vec<_> = rows.iter().map(Row::line).collect();
     let json = json!({ "ok": faults.is_empty(), "checks": rows, "space": space });
-    let report = Report::new(json, lines.join("\n"), next)?.note(kept.map(|kept| {
+    let report = Report::new(json, lines.join("\n"), next)?.note(salvaged.map(|Salvaged { handoffs, people, kept }| {
         format!(
-            "the database was made anew from what could be read, and its open invites were revoked. \
-             Look over `hnode inbox` and `hnode trust list`. The damaged one is in {}",
+            "the database was made anew from what could be read: {handoffs} handoff(s), and the standings of {people} address(es). \
+             Its invites are revoked. If that is too little, restore a backup in a new folder. The damaged one is in {}",
             kept.display()
         )
     }));

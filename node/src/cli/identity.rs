@@ -13,6 +13,9 @@ use zeroize::Zeroizing;
 use super::{Context, Report, Wait, output};
 use crate::{Result, advice, connectonion::Import};
 
+const ONE_FOLDER: &str = "if this is only a trial, stop here and delete the folder. `inbox`, `status`, `trust` and \
+    `serve` take in mail, which the node's other folder then never gets";
+
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Make this node's identity, restore it from its recovery phrase or a backup, or import it
@@ -70,7 +73,7 @@ impl Command {
             return Ok(restored(report, commands));
         }
         if !new || restore {
-            return Ok(report);
+            return Ok(report.note(restore.then_some(ONE_FOLDER)));
         }
         let report = report.with("recovery", path.display().to_string());
         let report = report.and(&format!(
@@ -119,7 +122,7 @@ fn imported(mut report: Report, import: Import) -> Report {
 
 fn restored(mut report: Report, commands: Vec<String>) -> Report {
     report = report
-        .and("\nRestored. Whom you trust is as it was then, so look over `hnode trust list`.");
+        .and("\nRestored. Whom you trust is as it was then, so look over `hnode trust list`. What was in the outbox then is sent again.");
     if !commands.is_empty() {
         report = report.and(&format!(
             "Grants, shares and open invites are suspended, since you may have ended them after the backup. \
@@ -127,7 +130,7 @@ fn restored(mut report: Report, commands: Vec<String>) -> Report {
             commands.join("\n  ")
         ));
     }
-    report.with("commands", commands)
+    report.with("commands", commands).note(Some(ONE_FOLDER))
 }
 
 fn read_phrase() -> Result<Zeroizing<String>> {

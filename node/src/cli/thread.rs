@@ -31,7 +31,7 @@ pub(super) enum Command {
         /// The handoff's id, or its start
         #[arg(conflicts_with_all = ["search", "waiting"])]
         id: Option<String>,
-        /// Send again what has expired, bounced or been refused in its thread
+        /// Send again what has expired, bounced or been refused in its thread, or else all of your side
         #[arg(long, requires = "id")]
         resend: bool,
         #[command(flatten)]
@@ -127,6 +127,9 @@ impl Command {
         let text = match &status.problem {
             Some(why) if status.queued => {
                 format!("Kept in the outbox ({why}). Handoff {id} is {}.", status.work)
+            }
+            None if status.queued => {
+                format!("Kept in the outbox. Handoff {id} is {}.", status.work)
             }
             Some(why) if status.undelivered => {
                 format!("Handoff {id} is {}, but {why}.", status.work)

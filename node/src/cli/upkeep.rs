@@ -8,6 +8,7 @@ use std::{
 use clap::Subcommand;
 use hnode_core::{
     clients::inside_client,
+    error::{Error as Cause, HomeError},
     os::{command_line, quote, text_file},
     text,
     upkeep::{self, Suspended},
@@ -26,7 +27,7 @@ pub(super) enum Command {
         /// The handoffs' ids, or their starts
         #[arg(value_name = "ID", required_unless_present = "from")]
         ids: Vec<String>,
-        /// All that this sender has sent you
+        /// All the handoffs that this sender has sent you
         #[arg(long, value_name = "WHO", conflicts_with = "ids")]
         from: Option<String>,
         /// Do not ask
@@ -38,7 +39,7 @@ pub(super) enum Command {
         after_help = "Examples:\n  hnode backup ~/hnode.age\n  hnode backup ~/hnode.age < passphrase.txt"
     )]
     Backup {
-        /// An earlier backup of this name is replaced
+        /// An earlier backup of this name and passphrase is replaced
         file: PathBuf,
     },
     /// Check the keys, database, disk, clock, relays and clients, and say how to mend each fault
@@ -132,10 +133,11 @@ pub(super) fn restore(home: &Path, file: &Path) -> Result<Vec<String>> {
             format!("hnode invite  # in place of invite {:.12}", id.to_string())
         }
     };
-    Ok(upkeep::restore(home, file, &passphrase(false)?, advice::warning)?
-        .into_iter()
-        .map(command)
-        .collect())
+    match upkeep::restore(home, file, &passphrase(false)?, advice::warning) {
+        Err(taken @ Cause::Home(HomeError::IdentityExists { .. })) => Err(Error::from(taken)
+            .next(format!("hnode --home NEW_FOLDER init --from-backup {}", quote(file.display())))),
+        restored => Ok(restored?.into_iter().map(command).collect()),
+    }
 }
 
 /// From the terminal, unseen, or else the first line of standard input.

@@ -21,7 +21,7 @@ fn a_serving_node_comes_back_whole_with_its_grants_shares_and_invites_suspended(
     let code = text(&b.ok(&["invite"])["code"]);
     let (serving, file) = (b.serve(&[]), b.write("backups/node.age", ""));
     assert_eq!(
-        b.run_with(&["--json", "backup", &file], "密码 with spaces \n".as_bytes()).json()["path"],
+        b.run_with(&["--json", "backup", &file], "密码 with caf\u{e9}\n".as_bytes()).json()["path"],
         file
     );
     assert!(
@@ -31,7 +31,7 @@ fn a_serving_node_comes_back_whole_with_its_grants_shares_and_invites_suspended(
     fs::remove_dir_all(&b.home).unwrap();
     a.ok(&["answer", id, "Clams"]);
 
-    let typed = "\u{feff}密码 with spaces \r\n".as_bytes();
+    let typed = "\u{feff}密码 with cafe\u{301} \r\n".as_bytes();
     let restored = b.run_with(&["--json", "init", "--from-backup", &file], typed).json();
     assert_eq!((&restored["address"], &restored["name"]), (&json!(b.address), &json!("b")));
     assert_eq!(each(&b.ok(&["status", id])["events"], "text"), ["With what?", "Clams"]);
@@ -76,6 +76,9 @@ fn a_bad_backup_or_passphrase_changes_nothing() {
     assert_eq!(refusal(&new, &["backup", "node.age"], "secret"), "no_identity");
     assert_eq!(owner.run_with(&["backup", &file], b"secret").code, 0);
 
+    assert_eq!(refusal(&owner, &["backup", &file], "another"), "exists");
+    assert_eq!(owner.run_with(&["backup", &file], b"secret").code, 0);
+
     let whole = fs::read(&file).unwrap();
     let cut = owner.write("cut.age", &whole[..whole.len() - 1]);
     for (file, typed, code) in [
@@ -87,6 +90,8 @@ fn a_bad_backup_or_passphrase_changes_nothing() {
         assert!(files_under(&new.home).iter().all(|path| path.starts_with(new.home.join("locks"))));
     }
     assert_eq!(refusal(&owner, &["init", "--from-backup", &file], "secret"), "identity_exists");
+    new.write("node/restoring/node.db", "What a restore had unpacked when it was killed");
+    assert_eq!(new.fails("no_identity", &["inbox"])["next"], "hnode init --from-backup FILE");
     let settings = new.write("node/config.toml", "name = \"mine\"");
     assert_eq!(refusal(&new, &["init", "--from-backup", &file], "secret"), "exists");
     assert_eq!(fs::read_to_string(settings).unwrap(), "name = \"mine\"");

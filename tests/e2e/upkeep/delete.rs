@@ -59,6 +59,22 @@ fn a_late_copy_does_not_bring_it_back_and_its_sender_is_told() {
 }
 
 #[test]
+fn a_result_that_is_deleted_before_it_left_does_not_leave_its_sender_waiting() {
+    let (mut relay, a, b) = World::new().pair();
+    let [arrives, lost] = ["Arrives", "Lost"].map(|task| a.send("b", task));
+    b.ok(&["done", &arrives, "Done"]);
+    relay.stop();
+    b.exits(75, &["done", &lost, "Done"]);
+    assert!(text(&b.ok(&["delete", &arrives, &lost])["warnings"][0]).contains("had not confirmed"));
+    relay.start();
+    b.ok(&["inbox"]);
+    assert_eq!([waits(&a, &arrives), waits(&a, &lost)], [["result"], ["undelivered"]]);
+    // Nothing more can be done about what a blocked address has sent or failed to take.
+    a.ok(&["trust", "block", "b"]);
+    assert_eq!(a.ok(&["inbox"])["waiting"], json!([]));
+}
+
+#[test]
 fn a_guest_is_refused_past_its_quota_until_there_is_room() {
     let world = World::new();
     let relay = world.relay("relay", &[]);

@@ -36,6 +36,7 @@ fn an_older_copy_of_the_folder_gets_its_threads_again_and_no_answer_strays() {
     copy_folder(&b.home, &copy);
     let (lost, forgotten) = (&a.send("b", "After the copy"), &b.send("a", "From b"));
     a.ok(&["ask", lost, "First?"]);
+    let quiet = &a.send("b", "Nobody writes in this");
     b.ok(&["inbox"]);
     b.ok(&["ask", old, "Drop the table?"]);
     a.ok(&["inbox"]);
@@ -56,6 +57,8 @@ fn an_older_copy_of_the_folder_gets_its_threads_again_and_no_answer_strays() {
     assert_eq!(waits(&a, forgotten), ["undelivered"]);
     assert!(text(&a.ok(&["status", forgotten])["problem"]).contains("no longer has this handoff"));
     assert_eq!(each(&b.ok(&["status", lost])["events"], "text"), ["First?", "Second?"]);
+    a.ok(&["status", quiet, "--resend"]);
+    b.ok(&["show", quiet]);
 }
 
 #[test]
@@ -95,9 +98,10 @@ fn a_lost_or_oddly_named_file_fails_alone() {
     };
     b.ok(&["inbox"]);
     fs::remove_file(blob(&b, "y".repeat(777))).unwrap();
+    fs::write(blob(&b, "z".repeat(777)), "Z".repeat(777)).unwrap();
     let opened = b.ok(&["open", id, "--agent", "none"]);
     assert!(text(&opened["warnings"][0]).contains("missing or damaged"));
-    assert_eq!(files_under((text(&opened["dir"]) + "/files").as_ref()).len(), 2);
+    assert_eq!(files_under((text(&opened["dir"]) + "/files").as_ref()).len(), 1);
 
     relay.stop();
     let [gone, changed, _] = ["gone", "changed", "whole"].map(|task| {
@@ -162,7 +166,7 @@ fn a_node_that_only_serves_clears_its_leftovers_and_keeps_its_drafts() {
     for name in [
         "tmp/1.part",
         "tmp/.tmp1/code",
-        "keys/.tmp2",
+        "keys/.tmpAb12cd",
         &orphan,
         &format!("drafts/{}/part-1", &sent[..12]),
     ] {
@@ -175,6 +179,11 @@ fn a_node_that_only_serves_clears_its_leftovers_and_keeps_its_drafts() {
         }
         left.push(path);
     }
+    let own = ["tmp/thesis.md", "page.tmpl", "received/notes.txt"]
+        .map(|name| a.write(&format!("node/{name}"), "Mine"));
+    own.iter().for_each(|path| {
+        fs::File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap()
+    });
     let keys = || {
         files_under(&a.home.join("keys"))
             .into_iter()
@@ -197,6 +206,7 @@ fn a_node_that_only_serves_clears_its_leftovers_and_keeps_its_drafts() {
         });
     }
     assert!(!first.exists() && keys().count() == 2);
+    assert!(own.iter().all(|path| fs::exists(path).unwrap()));
     a.ok(&["show", &sent]);
     a.ok(&["send", "b", "--draft", &unsent, "--yes"]);
 }
@@ -213,7 +223,10 @@ fn doctor_mends_a_damaged_database_and_never_gives_a_node_a_new_address() {
     let file = fs::File::options().write(true).open(b.home.join("node.db")).unwrap();
     std::os::unix::fs::FileExt::write_all_at(&file, &[7; 4096], (page - 1) * 4096).unwrap();
     assert_eq!(b.fails("unhealthy", &["doctor"])["next"], "hnode doctor --repair");
-    assert!(text(&b.ok(&["doctor", "--repair"])["warnings"][0]).contains("damaged-"));
+    let open = hnode::Node::open(&b.home).unwrap();
+    b.fails("busy", &["doctor", "--repair"]);
+    drop(open);
+    assert!(text(&b.ok(&["doctor", "--repair"])["warnings"][0]).contains("1 handoff(s)"));
     assert_eq!(each(&b.ok(&["status", id])["events"], "text"), ["With what?"]);
     assert_eq!(
         b.ok(&["inbox", "--search", "walrus"])["handoffs"][0]["peer"]["standing"],
@@ -227,4 +240,8 @@ fn doctor_mends_a_damaged_database_and_never_gives_a_node_a_new_address() {
     assert_eq!(b.fails("unhealthy", &["doctor"])["next"], fix);
     b.run_with(&["init", "--restore"], &fs::read(phrase).unwrap());
     assert_eq!((text(&b.ok(&["id"])["address"]), b.inbox().len()), (b.address.clone(), 1));
+
+    b.write("node/node.db", "");
+    assert!(text(&b.fails("unhealthy", &["doctor"])["next"]).contains("--from-backup"));
+    assert!(text(&b.ok(&["inbox"])["warnings"][0]).starts_with("node.db is gone or empty"));
 }

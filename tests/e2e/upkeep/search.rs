@@ -44,6 +44,18 @@ fn a_handoff_is_found_by_any_word_of_its_brief_thread_or_files() {
 }
 
 #[test]
+fn the_first_four_mebibytes_of_a_long_file_are_searched() {
+    let owner = World::new().peer("owner");
+    let file = owner.write("long.txt", format!("first {} last", "长".repeat(1_400_000)));
+    owner.ok(&["task", "add", "Read it", "--attach", &file]);
+    owner.database().execute("UPDATE handoffs SET inbound = 1", []).unwrap();
+    assert_eq!(
+        ["first", "last"].map(|word| owner.ok(&["inbox", "--search", word])["total"].take()),
+        [1, 0]
+    );
+}
+
+#[test]
 fn what_is_held_or_hidden_is_found_only_once_its_sender_is_let_in() {
     let world = World::new();
     let relay = world.relay("relay", &[]);

@@ -92,7 +92,7 @@ fn what_expires_is_told_and_is_delivered_when_it_is_sent_again() {
 
     assert_eq!([waits(&b, id), waits(&b, offer)], [["undelivered"]; 2]);
     let status = b.ok(&["status", id]);
-    assert!(text(&status["problem"]).starts_with("your \"done\" was not delivered: it expired"));
+    assert!(text(&status["problem"]).starts_with("your \"done\" was not confirmed: it expired"));
     assert_eq!(status["next"], format!("hnode status {} --resend", &id[..12]));
     assert_eq!((waits(&b, id), b.delivery(offer)), (vec![], "expired".into()));
 

@@ -90,10 +90,10 @@ impl Db<'_> {
         self.run("UPDATE peers SET joining = NULL WHERE address = ?", [Text(&join.peer)]).map(drop)
     }
 
-    /// Tells the sender of a received handoff that the owner has deleted it with its work unfinished.
+    /// Tells the sender of a received handoff that the owner has deleted it.
     fn tell_deleted(&self, handoff: &Handoff) -> Result<()> {
-        let is_awaited = !handoff.outbound && !handoff.hidden && !handoff.work.is_final();
-        let Some(sender) = handoff.from.address().filter(|_| is_awaited) else { return Ok(()) };
+        let is_shown = !handoff.outbound && !handoff.hidden;
+        let Some(sender) = handoff.from.address().filter(|_| is_shown) else { return Ok(()) };
         let receipt = Message::Receipt(Receipt { of: handoff.message, state: Delivery::Held });
         self.enqueue(&Letter::refusal(
             Outgoing::new(sender, &receipt, self.now()),

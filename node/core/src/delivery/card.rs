@@ -11,7 +11,7 @@ use super::relays::Relays;
 use crate::{
     error::Result,
     os::files,
-    store::{Columns, Db},
+    store::{Columns, Db, keys},
 };
 
 /// How long one sealing key is on our card.
@@ -126,8 +126,7 @@ impl Db<'_> {
         let sql = "INSERT OR IGNORE INTO sealing (rowid, id, created, superseded)
                    SELECT coalesce(min(rowid), 1) - 1, ?1, ?2, ?2 FROM sealing";
         for path in files::entries(&self.home.join("keys")) {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            if let Some(id) = name.strip_prefix("sealing-").and_then(|it| it.strip_suffix(".key")) {
+            if let Some(id) = keys::sealing_id(&path) {
                 self.run(sql, (id, self.now()))?;
             }
         }

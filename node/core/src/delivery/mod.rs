@@ -132,7 +132,10 @@ impl Courier {
 
     /// Indexes some of what is new, and does any chores that are due.
     async fn keep_house(&self) -> Result<()> {
-        self.blocking(|courier| courier.store.index_some(INDEXED_AT_ONCE).and((courier.upkeep)(courier))).await
+        self.blocking(|courier| {
+            courier.store.index_some(INDEXED_AT_ONCE).and((courier.upkeep)(courier))
+        })
+        .await
     }
 
     /// Takes in messages as they arrive and retries the outbox, for as long as it is polled.

@@ -58,8 +58,9 @@ impl Db<'_> {
     fn take_refusal(&self, sent: HandoffId, row: Option<Outgoing>, why: Refusal) -> Result<()> {
         const DELETED: &str = "the other side has deleted this handoff";
         match (why, row, self.handoff(sent)?) {
+            (Refusal::Deleted, Some(row), _) if is_withdrawal(&row) => self.dequeue(row.message),
             (Refusal::Deleted, Some(row), _) => self.give_up(&row, DELETED),
-            (Refusal::Deleted, None, Some(offer)) => {
+            (Refusal::Deleted, None, Some(offer)) if !offer.work.is_final() => {
                 self.bounce(&offer, sent, &offer.to, DELETED).map(drop)
             }
             (_, None, _) => Ok(()),
@@ -83,9 +84,7 @@ impl Db<'_> {
         };
         let offer = self.outgoing(handoff.message)?;
         let is_withdrawn = handoff.work == Work::Withdrawn && offer.is_none();
-        if is_withdrawn
-            && matches!(row.content(), Some(Message::Event(it)) if it.act == Act::Withdraw)
-        {
+        if is_withdrawn && is_withdrawal(row) {
             // There is nothing left to take back.
             return self.dequeue(row.message);
         }
@@ -96,11 +95,17 @@ impl Db<'_> {
             return self.give_up(row, why);
         }
         if handoff.delivery >= Delivery::Delivered && offer.is_none() {
-            for letter in Letter::sent_in(self, &handoff, &row.peer)? {
-                self.dequeue(letter.message)?;
-                self.enqueue(&letter)?;
-                self.begin(letter.message, None)?;
-            }
+            self.repeat_thread(&handoff)?;
+        }
+        Ok(())
+    }
+
+    /// Puts all that we have sent in a thread in the outbox again. The other side knows what it has.
+    fn repeat_thread(&self, handoff: &Handoff) -> Result<()> {
+        for letter in Letter::sent_in(self, handoff, handoff.peer())? {
+            self.dequeue(letter.message)?;
+            self.enqueue(&letter)?;
+            self.begin(letter.message, None)?;
         }
         Ok(())
     }
@@ -174,4 +179,8 @@ impl Db<'_> {
         self.run(sql, (expires, Text(row.message)))?;
         self.unexpire(HandoffId::of(self.address(), row.message))
     }
+}
+
+fn is_withdrawal(row: &Outgoing) -> bool {
+    matches!(row.content(), Some(Message::Event(event)) if event.act == Act::Withdraw)
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 pub enum BackupError {
     #[error("a backup holds this node's keys, so it needs a passphrase")]
     NoPassphrase,
-    #[error("{} exists and is not a backup, so it is left as it is", .0.display())]
+    #[error("{} exists and is not a backup under this passphrase, so it is left as it is", .0.display())]
     Exists(PathBuf),
     #[error("{} is inside the node's folder, where it would be lost with it", .0.display())]
     InsideHome(PathBuf),

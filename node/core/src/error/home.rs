@@ -28,6 +28,12 @@ pub enum HomeError {
     NewerDatabase(usize),
     #[error("{why}")]
     DamagedDatabase { path: PathBuf, why: String },
+    #[error(
+        "node.db is gone or empty, and with it the handoffs, contacts and relay. A backup has them; without one, the node goes on with none"
+    )]
+    LostDatabase,
+    #[error("a restore into {} was cut short", .0.display())]
+    HalfRestored(PathBuf),
     #[error("other users have access to")]
     Exposed(Vec<PathBuf>),
     /// `confirmed` if a relay's clock agrees with ours.
@@ -41,7 +47,7 @@ pub enum HomeError {
     NoRoom { needed: u64, free: u64 },
     #[error("another hnode process has held {} for a minute, and may be suspended; resume or end it", .0.display())]
     Locked(PathBuf),
-    #[error("another hnode process is using the database in {}; end it first", .0.display())]
+    #[error("another hnode process is using the database in {}; let it finish, or end it", .0.display())]
     InUse(PathBuf),
     #[error("there is no home folder for a unit")]
     NoPlaceForUnit,

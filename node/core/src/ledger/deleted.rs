@@ -18,7 +18,7 @@ impl Db<'_> {
     }
 
     /// Removes a handoff from every table, and returns each of its messages with its parts.
-    fn erase(&self, handoff: &Handoff) -> Result<Vec<(HandoffId, Vec<Part>)>> {
+    fn erase(&self, handoff: &Handoff, is_finished: bool) -> Result<Vec<(HandoffId, Vec<Part>)>> {
         let id = Text(handoff.id);
         let sql = "DELETE FROM events WHERE handoff = ? RETURNING id, parts";
         let mut messages = self.all(sql, [&id], |row| Ok((row.text("id")?, row.json("parts")?)))?;
@@ -33,7 +33,7 @@ impl Db<'_> {
         ] {
             self.run(&format!("DELETE FROM {rows} = ?"), [&id])?;
         }
-        self.run("REPLACE INTO deleted VALUES (?, ?)", (id, handoff.work.is_final()))?;
+        self.run("REPLACE INTO deleted VALUES (?, ?)", (id, is_finished))?;
         self.tick().map(|_| messages)
     }
 
@@ -44,7 +44,14 @@ impl Db<'_> {
         self.all(sql, [Text(author)], |row| Ok((row.text("id")?, row.json("parts")?)))
     }
 
-    /// If the handoff `id` was deleted, whether its work had ended.
+    /// Up to ten threads that `author` has written in, those with the largest events first.
+    fn threads_with(&self, author: &Who) -> Result<Vec<HandoffId>> {
+        let sql = "SELECT handoff FROM events WHERE author = ? GROUP BY handoff
+                   ORDER BY sum((SELECT bytes FROM sizes WHERE sizes.id = events.id)) DESC LIMIT 10";
+        self.all(sql, [Text(author)], |row| row.text("handoff"))
+    }
+
+    /// If the handoff `id` was deleted, whether both sides knew that its work had ended.
     fn deleted(&self, id: HandoffId) -> Result<Option<bool>> {
         let sql = "SELECT finished FROM deleted WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM handoffs WHERE id = ?1)";
         self.one(sql, [Text(id)], |row| row.get(0))

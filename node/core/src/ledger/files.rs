@@ -17,9 +17,10 @@ use hnode_protocol::{
 
 use super::{handoffs::Handoff, work_log::WORK_LOG};
 use crate::{
-    error::{At, Error, HandoffError, Result},
+    error::{At, Error, HandoffError, HomeError, Result},
     os::files,
-    store::{Store, check_room},
+    store::{Blob, Store, check_room},
+    text,
 };
 
 #[ext(pub(crate), name = HandoffFiles)]
@@ -104,20 +105,28 @@ impl Store {
                 name = format!("{number}-{short}");
             }
             let path = files::folder(folder)?.join(name);
-            if !path.exists() {
-                let copy = || files::copy(&self.blob_path(owner, part), &path);
-                let room =
-                    || if part.size < MIB { Ok(()) } else { check_room(&self.home, part.size) };
-                let whole = self.check_blobs(owner, std::slice::from_ref(part));
-                if let Err(error) = whole.and_then(|()| room()).and_then(|()| copy()) {
-                    lost(error);
-                    continue;
-                }
+            if !path.exists()
+                && let Err(error) = copy_out(self, owner, part, &path)
+            {
+                lost(error);
+                continue;
             }
             paths.push(path);
         }
         Ok(paths)
     }
+}
+
+/// Copies a part to `path`, if it is still what was signed.
+fn copy_out(store: &Store, owner: HandoffId, part: &Part, path: &Path) -> Result<()> {
+    store.check_blobs(owner, std::slice::from_ref(part))?;
+    let stored = store.blob_path(owner, part);
+    if Blob::describe(&part.name, &stored)? != *part {
+        return Err(HomeError::MissingBlob { name: text::line(&part.name), path: stored }.into());
+    } else if part.size >= MIB {
+        check_room(&store.home, part.size)?;
+    }
+    files::copy(&stored, path)
 }
 
 /// A sender's name for a file as one plain, visible name in a folder.

@@ -135,9 +135,13 @@ fn text_of(store: &Store, owner: HandoffId, parts: &[Part]) -> String {
         if part.name == BRIEF_PART {
             let brief = read(MAX_BYTES as u64).and_then(|json| serde_json::from_slice(&json).ok());
             push_strings(&mut text, &brief.unwrap_or_default());
-        } else if (attached.is_some() || part.name == WORK_LOG) && part.size <= room {
-            let file = read(room).and_then(|bytes| text_file::decode(&bytes).ok());
-            room -= file.as_ref().map_or(0, |_| part.size);
+        } else if attached.is_some() || part.name == WORK_LOG {
+            let bytes = read(room).unwrap_or_default();
+            // The limit may fall inside a character.
+            let cuts = if part.size > room { 0..4 } else { 0..1 };
+            let mut starts = cuts.map(|cut| &bytes[..bytes.len().saturating_sub(cut)]);
+            let file = starts.find_map(|start| text_file::decode(start).ok());
+            room -= file.as_ref().map_or(0, |_| bytes.len() as u64);
             text.extend(file);
         }
     }

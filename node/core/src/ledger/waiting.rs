@@ -42,7 +42,7 @@ impl Db<'_> {
                 SELECT DISTINCT handoff, author, act FROM events INDEXED BY waiting_events
                 WHERE (unseen OR waits) AND (waits OR act NOT IN ('question', 'accept'))
                 UNION SELECT handoff, NULL, NULL FROM outbox INDEXED BY failed WHERE failed NOT NULL AND NOT told
-            ) ON handoff = h.id WHERE NOT hidden";
+            ) ON handoff = h.id WHERE NOT hidden AND recipient NOT IN (SELECT address FROM peers WHERE standing = 'blocked')";
         let rows = self.all(sql, [], |row| {
             let said = row.optional::<Who>("author")?.zip(row.optional::<Act>("act")?);
             Ok((row.get::<_, u64>("seq")?, handoff(row)?, said))

@@ -72,10 +72,18 @@ pub(crate) fn lock(home: &Path, name: &str) -> Result<File> {
 
 /// The lock `name`, unless someone holds it.
 pub(crate) fn try_lock(home: &Path, name: &str) -> Result<Option<File>> {
+    try_locking(home, name, File::try_lock)
+}
+
+fn try_locking(
+    home: &Path,
+    name: &str,
+    how: fn(&File) -> Result<(), TryLockError>,
+) -> Result<Option<File>> {
     let path = folder(home.join("locks"))?.join(name);
     loop {
         let file = File::options().create(true).append(true).read(true).open(&path).at(&path)?;
-        match file.try_lock() {
+        match how(&file) {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => return Ok(None),
             Err(TryLockError::Error(error)) => return Err(error).at(home),
@@ -88,6 +96,11 @@ pub(crate) fn try_lock(home: &Path, name: &str) -> Result<Option<File>> {
             _ => {}
         }
     }
+}
+
+/// The lock `name` together with all others who share it, unless someone holds it alone.
+pub(crate) fn try_share(home: &Path, name: &str) -> Result<Option<File>> {
+    try_locking(home, name, File::try_lock_shared)
 }
 
 /// Removes the files of the locks that nobody holds. Only those named `kind-id` can pile up.

@@ -14,6 +14,9 @@ use crate::{
     os::files,
 };
 
+/// The folder that a backup is unpacked in.
+pub(crate) const RESTORING: &str = "restoring";
+
 /// Where the recovery phrase is kept until its owner moves it.
 pub(crate) fn phrase_path(home: &Path) -> PathBuf {
     home.join("keys").join("recovery.txt")
@@ -29,6 +32,7 @@ pub(crate) fn required(home: &Path) -> Result<Identity> {
     // Asked first, since a new node gets its key before its database.
     let (was_node, phrase) = (home.join("node.db").exists(), phrase_path(home));
     Ok(identity(home)?.ok_or_else(|| match was_node {
+        _ if home.join(RESTORING).exists() => HomeError::HalfRestored(home.into()),
         true => {
             HomeError::LostIdentity { home: home.into(), phrase: phrase.exists().then_some(phrase) }
         }
@@ -60,6 +64,11 @@ pub(crate) fn install(home: &Path, new: Identity, phrase: Option<&Phrase>) -> Re
     }
     files::write(&keys.join("identity.key"), &*new.transport_seed())?;
     Ok(new)
+}
+
+/// The id in hex of the sealing key at `path`, if that is one.
+pub(crate) fn sealing_id(path: &Path) -> Option<&str> {
+    path.file_name()?.to_str()?.strip_prefix("sealing-")?.strip_suffix(".key")
 }
 
 fn seed(path: &Path) -> Result<Option<Zeroizing<[u8; 32]>>> {

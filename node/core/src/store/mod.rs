@@ -9,6 +9,7 @@ pub(crate) mod keys;
 mod salvage;
 
 use std::{
+    fs::File,
     path::Path,
     sync::{Arc, Mutex, PoisonError},
 };
@@ -26,6 +27,7 @@ use crate::{
     },
 };
 
+pub use self::salvage::Salvaged;
 pub(crate) use self::{
     blobs::{Blob, check_room},
     columns::{Columns, Json, Text, id_range, unique},
@@ -49,11 +51,15 @@ const MIGRATIONS: &[&[&str]] = &[
     ],
 ];
 
+/// The lock that each process shares while it has the database open, so that none replaces the file.
+const OPEN: &str = "open";
+
 /// An open node folder, with its [`Context`]. Cheap to clone.
 #[derive(Clone)]
 pub(crate) struct Store {
     pub context: Context,
     connection: Arc<Mutex<Connection>>,
+    _open: Arc<File>,
 }
 
 /// The database inside a transaction, with its [`Context`].
@@ -64,10 +70,12 @@ pub(crate) struct Db<'a> {
 
 impl Store {
     pub fn open(context: Context) -> Result<Self> {
+        let open = files::try_share(&context.home, OPEN)?
+            .ok_or(HomeError::InUse(context.home.to_path_buf()))?;
         // On a full disk SQLite says only that it could not read or write.
         let connection =
             connect(&context.home).or_else(|error| check_room(&context.home, 0).and(Err(error)));
-        Ok(Self { connection: Arc::new(Mutex::new(connection?)), context })
+        Ok(Self { connection: Arc::new(Mutex::new(connection?)), _open: open.into(), context })
     }
 
     /// Runs `work` on one consistent state.
@@ -117,6 +125,9 @@ impl Store {
 
 /// The first thing that SQLite finds wrong with the database in `home`, if anything.
 pub(crate) fn damage(home: &Path) -> Result<Option<String>> {
+    if is_lost(home) {
+        return Err(HomeError::LostDatabase.into());
+    }
     let verdict: String =
         connect(home)?.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
     Ok((verdict != "ok").then_some(verdict))
@@ -133,11 +144,24 @@ fn connect(home: &Path) -> Result<Connection> {
     }
     // Only one process may switch a new database to WAL.
     let _opening = files::lock(home, "database")?;
+    let is_lost = is_lost(home);
     if !path.exists() {
         // SQLite gives its journal files this file's private mode.
         files::write(&path, b"")?;
     }
-    migrated(&path).at(&path)
+    let connection = migrated(&path).at(&path)?;
+    if is_lost {
+        connection
+            .execute("INSERT INTO notices VALUES (?)", [HomeError::LostDatabase.to_string()])?;
+    }
+    Ok(connection)
+}
+
+/// Whether `home` has had a database, which is now gone or empty.
+fn is_lost(home: &Path) -> bool {
+    let has_sealed =
+        || files::entries(&home.join("keys")).any(|key| keys::sealing_id(&key).is_some());
+    files::size(&home.join("node.db")) == 0 && has_sealed()
 }
 
 /// A connection, and the migrations that its database lacks.

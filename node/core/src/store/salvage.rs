@@ -7,16 +7,26 @@ use std::{
 
 use rusqlite::{Connection, params_from_iter, types::Value};
 
-use super::connect;
+use super::{OPEN, connect};
 use crate::{
-    error::{At, Result},
+    error::{At, HomeError, Result},
     os::files,
 };
 
 const FILES: [&str; 3] = ["node.db", "node.db-wal", "node.db-shm"];
 
-/// Replaces the database in `home`. Returns the new folder that keeps the damaged one as it was.
-pub(crate) fn salvage(home: &Path) -> Result<PathBuf> {
+/// What a new database holds of a damaged one.
+pub struct Salvaged {
+    pub handoffs: usize,
+    /// The addresses that have a standing.
+    pub people: usize,
+    /// The new folder that keeps the damaged one as it was.
+    pub kept: PathBuf,
+}
+
+/// Replaces the database in `home`, unless a process has it open, and would go on writing to it.
+pub(crate) fn salvage(home: &Path) -> Result<Salvaged> {
+    let _alone = files::try_lock(home, OPEN)?.ok_or(HomeError::InUse(home.into()))?;
     let kept = tempfile::Builder::new().prefix("damaged-").tempdir_in(home).at(home)?;
     let work = tempfile::tempdir_in(files::folder(home.join("tmp"))?).at(home)?;
     let sound = files::folder(work.path().join("sound"))?;
@@ -40,12 +50,15 @@ pub(crate) fn salvage(home: &Path) -> Result<PathBuf> {
         "UPDATE invites SET revoked = 1; UPDATE meta SET value = unixepoch() WHERE key = 'made';
          UPDATE meta SET value = max(value, (SELECT coalesce(max(changed), 0) FROM handoffs)) WHERE key = 'commit'",
     )?;
+    let counts =
+        "SELECT (SELECT count(*) FROM handoffs), count(*) FROM peers WHERE standing != 'stranger'";
+    let (handoffs, people) = rows.query_row(counts, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
     rows.commit()?;
     new.close().map_err(|(_, error)| error)?;
     let kept = kept.keep();
     FILES[1..].iter().try_for_each(|name| files::remove(&home.join(name)))?;
     fs::rename(sound.join(FILES[0]), home.join(FILES[0])).at(home)?;
-    files::sync_parent(&home.join(FILES[0])).map(|()| kept)
+    files::sync_parent(&home.join(FILES[0])).map(|()| Salvaged { handoffs, people, kept })
 }
 
 fn copy(old: &Connection, new: &Connection, table: &str, order: &str) -> rusqlite::Result<()> {

@@ -6,17 +6,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use age::{Encryptor, scrypt::Recipient};
+use age::{Encryptor, scrypt::Recipient, secrecy::SecretString};
+use unicode_normalization::UnicodeNormalization;
 use walkdir::{DirEntry, WalkDir};
 
-use super::Upkeep;
+use super::{Upkeep, restore::open};
 use crate::{
     error::{At, BackupError, Result},
     os::files,
 };
-
-/// How every age file starts.
-const AGE: &[u8] = b"age-encryption.org/";
 
 /// Scrypt's cost, as the `age` program sets it: 256 MiB and about a second.
 pub(super) const WORK_FACTOR: u8 = 18;
@@ -26,11 +24,11 @@ impl Upkeep {
     pub fn backup(&self, path: &Path, passphrase: &str) -> Result<PathBuf> {
         let (store, path) = (&self.store, std::path::absolute(path).at(path)?);
         let folder = path.parent().unwrap_or(&path);
-        if passphrase.is_empty() {
+        if passphrase.trim().is_empty() {
             return Err(BackupError::NoPassphrase.into());
         } else if folder.canonicalize().at(folder)?.starts_with(store.home.canonicalize()?) {
             return Err(BackupError::InsideHome(path).into());
-        } else if path.exists() && !is_replaceable(&path) {
+        } else if path.exists() && !is_replaceable(&path, passphrase) {
             return Err(BackupError::Exists(path).into());
         }
         store.consent(&format!("write this node's keys and handoffs to {}", path.display()))?;
@@ -38,7 +36,9 @@ impl Upkeep {
         // The database comes first: every file that it names was complete before its commit.
         let database = store.scratch()?;
         store.maintain("VACUUM INTO ?", [database.path().to_string_lossy()])?;
-        let mut recipient = Recipient::new(passphrase.to_owned().into());
+        // With no name, so that no copy stays if this process is killed.
+        let database = database.into_file();
+        let mut recipient = Recipient::new(secret(passphrase));
         recipient.set_work_factor(WORK_FACTOR);
         let encryptor = Encryptor::with_recipients([&recipient as _].into_iter());
         let mut file = files::beside(&path)?;
@@ -46,13 +46,17 @@ impl Upkeep {
             let encryptor = encryptor.map_err(std::io::Error::other)?;
             let sealed = encryptor.wrap_output(BufWriter::new(file.as_file_mut()))?;
             let mut archive = tar::Builder::new(zstd::Encoder::new(sealed, 1)?);
-            add(&mut archive, database.path(), Path::new("node.db"))?;
+            add(&mut archive, database, Path::new("node.db"))?;
             let entries = WalkDir::new(&store.home).follow_links(true).min_depth(1).into_iter();
             for entry in entries.filter_entry(is_kept) {
                 match entry {
                     Ok(entry) if entry.file_type().is_file() => {
                         let name = entry.path().strip_prefix(&store.home).unwrap_or(entry.path());
-                        add(&mut archive, entry.path(), name)?;
+                        match File::open(entry.path()) {
+                            // The running node has just removed it.
+                            Err(error) if error.kind() == ErrorKind::NotFound => {}
+                            file => add(&mut archive, file.at(entry.path())?, name)?,
+                        }
                     }
                     Err(error)
                         if error.io_error().is_some_and(|it| it.kind() != ErrorKind::NotFound) =>
@@ -70,10 +74,16 @@ impl Upkeep {
     }
 }
 
-fn is_replaceable(path: &Path) -> bool {
-    let mut start = Vec::new();
-    let read = |file: File| file.take(AGE.len() as u64).read_to_end(&mut start);
-    path.is_file() && File::open(path).and_then(read).is_ok() && (start.is_empty() || start == AGE)
+/// The same passphrase, however a keyboard composes its letters or an editor pads its line.
+pub(super) fn secret(passphrase: &str) -> SecretString {
+    String::from_iter(passphrase.trim().nfc()).into()
+}
+
+fn is_replaceable(path: &Path, passphrase: &str) -> bool {
+    let first = || -> Option<PathBuf> {
+        Some(open(path, passphrase).ok()?.entries().ok()?.next()?.ok()?.path().ok()?.into())
+    };
+    path.is_file() && (files::size(path) == 0 || first() == Some("node.db".into()))
 }
 
 /// Leaves out what is made again, and the worktrees, which belong to their repositories.
@@ -89,13 +99,8 @@ fn is_kept(entry: &DirEntry) -> bool {
     }
 }
 
-/// Adds a file, unless the running node has just removed it.
-fn add(archive: &mut tar::Builder<impl std::io::Write>, path: &Path, name: &Path) -> Result<()> {
-    let file = match File::open(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-        file => file.at(path)?,
-    };
-    let (mut header, about) = (tar::Header::new_gnu(), file.metadata().at(path)?);
+fn add(archive: &mut tar::Builder<impl std::io::Write>, file: File, name: &Path) -> Result<()> {
+    let (mut header, about) = (tar::Header::new_gnu(), file.metadata().at(name)?);
     header.set_metadata(&about);
     header.set_mode(0o600);
     // Exactly the length in the header, even of a file that somebody changes meanwhile.

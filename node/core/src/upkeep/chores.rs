@@ -28,6 +28,9 @@ const PERIOD: u64 = DAY / 4;
 /// The key in `meta` of the time of the last.
 const LAST: &str = "upkeep";
 
+/// The name of a file that is being written.
+const UNFINISHED: &str = r"^\.tmp[0-9A-Za-z]{6}$";
+
 /// Does every chore, if it is time. One that fails stops no other, and is tried at the next round.
 pub(crate) fn when_due(courier: &Courier) -> Result<()> {
     let (store, now) = (&courier.store, courier.store.now());
@@ -37,7 +40,7 @@ pub(crate) fn when_due(courier: &Courier) -> Result<()> {
     }
     let outcomes = [
         // First, since it may make the room that the others need.
-        sweep(store, &store.home.join("tmp"), "", DAY),
+        sweep(store, &store.home.join("tmp"), r"^\.tmp|^[0-9a-f]{32}|^question-|\.part$", DAY),
         store.write(|db| db.set_meta(LAST, now)),
         store.write(|db| db.adopt_keys().and_then(|()| db.retire())),
         store.write(|db| {
@@ -48,19 +51,20 @@ pub(crate) fn when_due(courier: &Courier) -> Result<()> {
         Drafts::of(courier).clear_sent(),
         remove_orphans(store),
         // What a process was writing when it was killed.
-        sweep(store, &store.home, ".tmp", DAY),
-        sweep(store, &store.home.join("keys"), ".tmp", DAY),
+        sweep(store, &store.home, UNFINISHED, DAY),
+        sweep(store, &store.home.join("keys"), UNFINISHED, DAY),
         // Long answers to calls, which were saved for an agent to read.
-        sweep(store, &store.home.join("received"), ".txt", RETENTION),
+        sweep(store, &store.home.join("received"), r"^[0-9a-f]{64}\.txt$", RETENTION),
         files::remove_idle_locks(&store.home),
     ];
     outcomes.into_iter().collect()
 }
 
-/// Removes from `folder` what has `mark` in its name and was not written to for `seconds`.
-fn sweep(store: &Store, folder: &Path, mark: &str, seconds: u64) -> Result<()> {
+/// Removes from `folder` what has a name of ours, by `pattern`, and was not written to for `seconds`.
+fn sweep(store: &Store, folder: &Path, pattern: &str, seconds: u64) -> Result<()> {
+    let ours = regex::Regex::new(pattern).map_err(std::io::Error::other)?;
     let is_stale = |path: &Path| {
-        path.file_name().is_some_and(|name| name.to_string_lossy().contains(mark))
+        path.file_name().is_some_and(|name| ours.is_match(&name.to_string_lossy()))
             && written(path).is_some_and(|time| time.abs_diff(store.now()) > seconds)
     };
     files::entries(folder).filter(|path| is_stale(path)).try_for_each(|path| files::remove(&path))

@@ -72,7 +72,10 @@ fn erase(db: &Db, ids: &[HandoffId], sender: Option<&Who>) -> Result<Deleted> {
     for id in ids {
         let Some(handoff) = db.handoff(*id)? else { continue };
         deleted.warnings.extend(loose_end(db, &handoff)?.map(Warning::Note));
-        for row in db.unconfirmed(*id)? {
+        let unconfirmed = db.unconfirmed(*id)?;
+        // The other side may never learn how it ended.
+        let is_finished = handoff.work.is_final() && unconfirmed.is_empty();
+        for row in unconfirmed {
             let is_its_envelope = |path: &&PathBuf| {
                 path.file_name()
                     .is_some_and(|it| it.to_string_lossy().starts_with(&row.message.to_string()))
@@ -91,13 +94,27 @@ fn erase(db: &Db, ids: &[HandoffId], sender: Option<&Who>) -> Result<Deleted> {
         } else {
             paths.push(folder);
         }
-        db.tell_deleted(&handoff)?;
-        messages.extend(db.erase(&handoff)?);
+        if !is_finished {
+            db.tell_deleted(&handoff)?;
+        }
+        messages.extend(db.erase(&handoff, is_finished)?);
         deleted.deleted.push(*id);
     }
     if let Some(sender) = sender {
         messages.extend(db.erase_parked(sender)?);
         db.run("DELETE FROM shares_in WHERE sender = ?", [Text(sender)])?;
+        let threads: Vec<_> = db.threads_with(sender)?.iter().map(HandoffId::short).collect();
+        if !threads.is_empty() {
+            let stay = "their replies to your own handoffs stay until you delete those:";
+            deleted.warnings.push(Warning::Note(format!("{stay} {}", threads.join(" "))));
+        }
+    }
+    for folder in
+        files::entries(&db.home).filter(|it| it.join("node.db").exists() && !ids.is_empty())
+    {
+        let note =
+            format!("the earlier database in {} may still hold their text", folder.display());
+        deleted.warnings.push(Warning::Note(note));
     }
     for (id, parts) in messages {
         paths.extend(parts.iter().map(|part| db.store.blob_path(id, part)));

@@ -10,7 +10,7 @@ use age::{DecryptError, Decryptor, scrypt::Identity};
 use hnode_keys::Address;
 use hnode_protocol::{Hash, trust::Grant};
 
-use super::backup::WORK_FACTOR;
+use super::backup::{WORK_FACTOR, secret};
 use crate::{
     context::{Context, Explain},
     error::{At, BackupError, Error, HomeError, Result},
@@ -45,8 +45,9 @@ pub fn restore(
         return Err(HomeError::IdentityExists { home, address }.into());
     }
     // `placing` shows that an earlier try was killed as it moved its files in.
-    let (unpacked, placing) = (home.join("restoring"), home.join("restoring.last"));
+    let (unpacked, placing) = (home.join(keys::RESTORING), home.join("restoring.last"));
     files::remove(&unpacked)?;
+    files::folder(&unpacked)?;
     let ready = unpack(path, passphrase, &unpacked).and_then(|()| {
         let me = keys::identity(&unpacked)?.filter(|_| unpacked.join("node.db").exists());
         let me = me.ok_or(BackupError::NotABackup(path.into()))?;
@@ -73,22 +74,29 @@ pub fn restore(
     files::remove(&unpacked).and(files::remove(&placing)).map(|()| suspended)
 }
 
-fn unpack(path: &Path, passphrase: &str, into: &Path) -> Result<()> {
-    let damaged =
-        |why: &dyn ToString| BackupError::Damaged { path: path.into(), why: why.to_string() };
-    let mut identity = Identity::new(passphrase.to_owned().into());
+fn damaged(path: &Path, why: impl ToString) -> BackupError {
+    BackupError::Damaged { path: path.into(), why: why.to_string() }
+}
+
+/// The archive in the backup at `path`.
+pub(super) fn open(path: &Path, passphrase: &str) -> Result<tar::Archive<impl io::Read + use<>>> {
+    let mut identity = Identity::new(secret(passphrase));
     identity.set_max_work_factor(WORK_FACTOR + 2);
     let file = BufReader::new(File::open(path).at(path)?);
     let decryptor = Decryptor::new_buffered(file).ok().filter(Decryptor::is_scrypt);
     let decryptor = decryptor.ok_or(BackupError::NotABackup(path.into()))?;
     let opened = decryptor.decrypt([&identity as _].into_iter()).map_err(|error| match error {
         DecryptError::DecryptionFailed => BackupError::WrongPassphrase(path.into()),
-        error => damaged(&error),
+        error => damaged(path, error),
     })?;
-    let mut archive = tar::Archive::new(zstd::Decoder::new(opened)?);
-    for entry in archive.entries().map_err(|error| damaged(&error))? {
-        let mut entry = entry.map_err(|error| damaged(&error))?;
-        let name = entry.path().map_err(|error| damaged(&error))?.into_owned();
+    Ok(tar::Archive::new(zstd::Decoder::new(opened)?))
+}
+
+fn unpack(path: &Path, passphrase: &str, into: &Path) -> Result<()> {
+    let mut archive = open(path, passphrase)?;
+    for entry in archive.entries().map_err(|error| damaged(path, error))? {
+        let mut entry = entry.map_err(|error| damaged(path, error))?;
+        let name = entry.path().map_err(|error| damaged(path, error))?.into_owned();
         let is_inside = name.components().all(|part| matches!(part, Component::Normal(_)));
         if !is_inside || !entry.header().entry_type().is_file() {
             return Err(BackupError::NotABackup(path.into()).into());
@@ -98,14 +106,14 @@ fn unpack(path: &Path, passphrase: &str, into: &Path) -> Result<()> {
         let mut file = files::beside(&to)?;
         io::copy(&mut entry, &mut file).map_err(|error| match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Error::from(error),
-            _ => damaged(&error).into(),
+            _ => damaged(path, error).into(),
         })?;
         files::keep(file, &to)?;
     }
     // Only its last piece proves that the file is whole.
     Ok(io::copy(&mut archive.into_inner(), &mut io::sink())
         .map(drop)
-        .map_err(|error| damaged(&error))?)
+        .map_err(|error| damaged(path, error))?)
 }
 
 /// Ends every grant, share and open invite, and logs each.

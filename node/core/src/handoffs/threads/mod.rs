@@ -7,12 +7,14 @@ mod status;
 
 use std::{collections::HashMap, time::Duration};
 
-use hnode_protocol::{HandoffId, trust::Standing};
+use hnode_protocol::{HandoffId, thread::Work, trust::Standing};
 
 use crate::{
-    delivery::{Outbox, Pick, Relays, Undelivered, handle},
+    delivery::{Outbox, Outgoing, Pick, Relays, Undelivered, handle},
     error::{Error, Result},
-    ledger::{Awaited, Handoff, Handoffs, Indexing, Listings, News, Query, Side, Waits, Why},
+    ledger::{
+        Awaited, Handoff, Handoffs, Indexing, Listings, News, Query, Route, Side, Waits, Why,
+    },
     listing::Listing,
     os::blocking::Blocking,
     people::Names,
@@ -110,10 +112,24 @@ impl Threads {
         })
     }
 
-    /// Puts what has expired, bounced or been refused in a thread back on its way.
+    /// Puts what has expired, bounced or been refused in a thread back on its way. If all of it was
+    /// confirmed, all goes again, for a node that has been restored from an older copy.
     pub async fn resend(&self, id: &str) -> Result<Status> {
-        let id = self.find(id).await?.id;
-        self.store.write_async(move |db| db.resend(id)).await?;
+        let handoff = self.find(id).await?;
+        let id = handoff.id;
+        let resend = move |db: &Db| {
+            // Only a node knows a duplicate.
+            let is_between_nodes = matches!(handoff.route, Some(Route::Relay | Route::Direct))
+                && handoff.inbound != handoff.outbound;
+            match is_between_nodes
+                && handoff.work != Work::Withdrawn
+                && db.unconfirmed(id)?.is_empty()
+            {
+                true => db.repeat_thread(&handoff),
+                false => db.resend(id),
+            }
+        };
+        self.store.write_async(resend).await?;
         self.dispatch(id).await
     }
 
@@ -148,6 +164,11 @@ impl Threads {
     /// Tries what waits in one thread, and says how it stands.
     pub(super) async fn dispatch(&self, id: HandoffId) -> Result<Status> {
         self.courier.flush(Pick::Thread(id)).await?;
+        // A direct answer may have shown that the other side lacks the thread, which is queued now.
+        let is_untried = |row: &Outgoing| row.tries == 0 && row.failed.is_none();
+        if self.store.read_async(move |db| db.unconfirmed(id)).await?.iter().any(is_untried) {
+            self.courier.flush(Pick::Thread(id)).await?;
+        }
         let status = self.blocking(move |threads| {
             // A node that only ever sends has its chores too.
             threads.store.log_failure((threads.courier.upkeep)(&threads.courier));

@@ -175,16 +175,19 @@ impl Threads {
                 time,
             });
         }
-        // The newest: an older one may have arrived, and only its receipt been lost.
-        let failed = rows.iter().rev().find_map(|row| {
-            let what = match row.content() {
+        let mut failures = Vec::new();
+        for (row, why) in rows.iter().filter_map(|row| Some((row, row.failed.as_ref()?))) {
+            let failure = match row.content() {
                 Some(Message::Event(event)) => {
-                    format!("your \"{}\" was not delivered: ", event.act)
+                    format!("your \"{}\" was not confirmed: {why}", event.act)
                 }
-                _ => String::new(),
+                _ => why.clone(),
             };
-            Some(what + row.failed.as_ref()?)
-        });
+            if !failures.contains(&failure) {
+                failures.push(failure);
+            }
+        }
+        let failed = (!failures.is_empty()).then(|| failures.join("; "));
         let delayed = rows.into_iter().find_map(|row| row.problem);
         status.problem = failed.or(delayed).or(lost.map(|error| self.store.words(error)));
         Ok(status)

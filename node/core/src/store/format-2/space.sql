@@ -1,7 +1,7 @@
 -- Deleted handoffs, so that a late copy does not bring one back.
 CREATE TABLE deleted (
   id TEXT PRIMARY KEY,
-  finished INTEGER NOT NULL -- its work had ended, so its sender need not be told
+  finished INTEGER NOT NULL -- both sides knew that its work had ended, so its sender need not be told
 ) STRICT, WITHOUT ROWID;
 
 -- The project folders of a sent draft, as JSON. Its own folder is removed.
