@@ -185,7 +185,7 @@ impl Db<'_> {
 
     /// Sets the next try. The pause grows with the message's age, so retries thin out by themselves.
     fn postpone(&self, row: Outgoing) -> Result<()> {
-        let age = self.now().saturating_sub(row.time);
+        let age = self.now().abs_diff(row.time);
         let pause = match row.delivery {
             Delivery::Queued => (age / 4).clamp(1, 300),
             Delivery::Held => LONGEST_PAUSE,

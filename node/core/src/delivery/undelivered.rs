@@ -66,7 +66,7 @@ impl Db<'_> {
             (_, None, _) => Ok(()),
             (Refusal::Quota, Some(row), _) => {
                 // Each try uploads all of it, and room is made only by a person.
-                let pause = (self.now().saturating_sub(row.time) / 2).clamp(LONGEST_PAUSE, DAY);
+                let pause = (self.now().abs_diff(row.time) / 2).clamp(LONGEST_PAUSE, DAY);
                 self.refused(row.clone(), why.reason())?;
                 self.postpone_until(&row, self.now() + pause, false)
             }
@@ -128,9 +128,6 @@ impl Db<'_> {
         for row in self.all(early, [now], outgoing)? {
             self.revive(&row, row.expires)?;
         }
-        let late =
-            "UPDATE outbox SET time = ?1, due = 0, expires = ?1 + ?2 WHERE expires > ?1 + ?2 + ?3";
-        self.run(late, (now, RETENTION, DAY))?;
         self.run("UPDATE outbox SET due = 0 WHERE due > ? AND due < expires", [now + DAY])?;
 
         self.run("DELETE FROM seen WHERE expires <= ?", [now])?;

@@ -1,5 +1,10 @@
 //! The events of each handoff's thread.
 
+use std::collections::{
+    HashMap,
+    hash_map::Entry::{Occupied, Vacant},
+};
+
 use extend::ext;
 use hnode_protocol::{
     HandoffId, MessageId, Who,
@@ -75,13 +80,29 @@ impl Db<'_> {
 
     /// A handoff's events as they came here, without any that their author had no right to.
     fn arrived(&self, handoff: &Handoff) -> Result<Vec<Entry>> {
-        let sql = "SELECT * FROM events WHERE handoff = ? ORDER BY rowid";
-        let mut entries = self.all(sql, [Text(handoff.id)], entry)?;
+        let sql =
+            "SELECT id, author, event, parts, time FROM events WHERE handoff = ? ORDER BY rowid";
+        // Reading an address checks its key, which would take longer than all the rest.
+        let mut authors = HashMap::<String, Who>::new();
+        let mut entries = self.all(sql, [Text(handoff.id)], |row| {
+            let author = match authors.entry(row.get("author")?) {
+                Occupied(known) => known.into_mut(),
+                Vacant(new) => new.insert(row.text("author")?),
+            };
+            entry_by(author.clone(), row)
+        })?;
         entries.retain(|entry| handoff.allows(&entry.author, entry.event.act));
         Ok(entries)
     }
 
-    /// The same in thread order, which both sides share.
+    /// The highest counter in a thread.
+    fn last_counter(&self, id: HandoffId) -> Result<u32> {
+        let sql = "SELECT coalesce(max(counter), 0) FROM events JOIN handoffs h ON h.id = handoff
+                   WHERE handoff = ? AND (author IN (sender, recipient) OR instr(author, '@'))";
+        self.value(sql, [Text(id)])
+    }
+
+    /// A handoff's events in thread order, which both sides share.
     fn thread(&self, handoff: &Handoff) -> Result<Vec<Entry>> {
         self.arrived(handoff).map(in_order)
     }
@@ -136,21 +157,25 @@ pub(crate) fn next_counter(thread: &[Entry]) -> u32 {
 }
 
 impl Handoff {
-    /// The counter of our own next event, which is `act`.
+    /// The counter of our own next event, which is `act` and follows the counter `last`.
     ///
     /// A node that was restored from an older copy has forgotten some of its events. So that the
     /// next still follows those, the counter keeps up with the handoff's age. And an answer names its
     /// question by its counter, so a question also skips a random number of them. That number
     /// shrinks with the counters that are left, which therefore last for 500,000 questions.
-    pub fn own_counter(&self, thread: &[Entry], act: Act, now: u64) -> u32 {
+    pub fn own_counter(&self, last: u32, act: Act, now: u64) -> u32 {
         let age = now.saturating_sub(self.time).saturating_mul(32).min(1 << 31) as u32;
-        let next = next_counter(thread).max(age);
+        let next = last.saturating_add(1).max(age);
         let skipped = u32::from_le_bytes(hnode_keys::random()) % (((u32::MAX - next) >> 15) + 1);
         if act == Act::Question { next + skipped } else { next }
     }
 }
 
 pub(super) fn entry(row: &Row) -> rusqlite::Result<Entry> {
-    let (id, author, event) = (row.text("id")?, row.text("author")?, row.json("event")?);
-    Ok(Entry { id, author, event, parts: row.json("parts")?, time: row.get("time")? })
+    entry_by(row.text("author")?, row)
+}
+
+fn entry_by(author: Who, row: &Row) -> rusqlite::Result<Entry> {
+    let (id, event, parts) = (row.text("id")?, row.json("event")?, row.json("parts")?);
+    Ok(Entry { id, author, event, parts, time: row.get("time")? })
 }

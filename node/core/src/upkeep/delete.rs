@@ -47,6 +47,14 @@ impl Upkeep {
 
     /// Deletes the handoffs `ids`, and whatever else `sender` has left here outside any thread.
     pub async fn delete(&self, ids: Vec<HandoffId>, sender: Option<Who>) -> Result<Deleted> {
+        let threads = ids.clone();
+        let is_settled = move |db: &Db| {
+            Ok(threads.iter().all(|id| db.unconfirmed(*id).is_ok_and(|it| it.is_empty())))
+        };
+        if !self.store.read_async(is_settled).await? {
+            // Its receipt may be at the relay.
+            self.courier.drain_all().await?;
+        }
         let erased = self.store.blocking(move |store| {
             store.consent(&format!("delete {} handoff(s) for good", ids.len()))?;
             let mut deleted = store.write(|db| erase(db, &ids, sender.as_ref()))?;

@@ -143,7 +143,7 @@ impl Threads {
             }
             _ => {}
         }
-        let thread = db.arrived(handoff)?;
+        let thread = if say.act == Act::Answer { db.arrived(handoff)? } else { Vec::new() };
         let questions = Questions::of(db.address(), handoff, &thread);
         let question = match (say.act, say.question) {
             (Act::Answer, None) => questions.open().next(),
@@ -155,7 +155,7 @@ impl Threads {
         };
         let event = Event {
             handoff: handoff.id,
-            counter: handoff.own_counter(&thread, say.act, db.now()),
+            counter: handoff.own_counter(db.last_counter(id)?, say.act, db.now()),
             act: say.act,
             text: say.text.clone(),
             answers: question.map(|(_, question)| question.event.counter),
