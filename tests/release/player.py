@@ -1,6 +1,7 @@
 """Plays the files in `scenario/`, in order, with one binary. Each line is one of:
 
 WHO STATUS COMMAND   runs a shell command in that person's project, and requires its exit status
+WHO OLD>NEW COMMAND  the same, where a wrong result was corrected; its fields are not compared
 WHO & COMMAND        starts a server, and waits until it is ready
 WHO stop             stops that person's server
 WHO tool NAME JSON   calls an MCP tool that must succeed; `refused` is for one that must not
@@ -17,7 +18,7 @@ from string import Template
 
 from faces import crawl, mcp
 from harness import Node, Nodes, Server
-from releases import leaves
+from releases import OLD, leaves
 
 HERE = Path(__file__).resolve().parent
 #: A state, a role or an error's code. Text, ids and paths differ from run to run.
@@ -91,5 +92,7 @@ class Player:
                 facts = shape(json.dumps(result)).union(*map(shape, texts))
                 return "\n".join(texts) or json.dumps(result), facts
         script = f'set -o pipefail; hnode() {{ "$binary" {self._flags} "$@"; }}; {rest}'
-        done = node.run("bash", "-c", script, status=int(verb))
-        return done.stdout + done.stderr, shape(done.stdout)
+        old, corrected, new = verb.partition(">")
+        status = new if corrected and self._binary != OLD else old
+        done = node.run("bash", "-c", script, status=int(status))
+        return done.stdout + done.stderr, set() if corrected else shape(done.stdout)

@@ -49,7 +49,8 @@ def test_the_scenario_gives_every_status_code_and_field_that_it_gave(nodes):
     old = list(Player(nodes.under("old"), OLD).play())
     new = list(Player(nodes.under("new"), NEW).play())
     gone = [(was.line, was.facts - now.facts) for was, now in zip(old, new, strict=True)]
-    assert [(line, facts) for line, facts in gone if facts] == []
+    gone = [f"{line}: {facts}" for line, facts in gone if facts]
+    assert not gone, "\n".join(gone)
 
     # The scenario leaves out no command and no tool.
     reader, script = nodes("reader", binary=OLD), "\n".join(step.line for step in old)

@@ -80,7 +80,7 @@ impl Args {
             _ => "hnode inbox --wait".into(),
         };
         let row = |item: &Summary| {
-            let (id, mark) = (item.id.short(), if item.new { "*" } else { " " });
+            let (id, mark) = (item.id.short(), if item.marked { "*" } else { " " });
             let state = match (waiting, side) {
                 (true, _) => {
                     let why = in_threads

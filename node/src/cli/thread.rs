@@ -147,9 +147,10 @@ impl Command {
             }
             _ => format!("Sent \"{act}\". Handoff {id} is {}.", status.work),
         };
-        let text = if status.new { format!("{text} There is news in its thread.") } else { text };
+        let text =
+            if status.marked { format!("{text} There is news in its thread.") } else { text };
         let next = match act {
-            _ if status.new => format!("hnode status {id}"),
+            _ if status.marked => format!("hnode status {id}"),
             Act::Accept => format!("hnode open {id}"),
             Act::Question => format!("hnode status {id} --wait"),
             _ => format!("hnode status {id}"),

@@ -271,7 +271,7 @@ async fn reply(call: &ToolCall) -> Result<Value> {
     call.node.mailboxes().catch_up().await?;
     let status = call.node.threads().say(&call.required::<String>("id")?, say).await?;
     let mut answer = standing(&status);
-    if status.new {
+    if status.marked {
         thread(call, &status, 0, &mut answer).await?;
     }
     Ok(answer)

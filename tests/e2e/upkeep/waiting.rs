@@ -53,7 +53,11 @@ fn a_listing_reports_only_the_rows_that_it_shows_and_a_receipt_is_no_mark() {
 
     b.ok(&["show", &ids[1]]);
     b.ok(&["ask", &ids[0], "Which branch?"]);
-    assert_eq!(marks(a.ok(&["status"])), json!([false, false, true]));
+    let printed = a.run(&["status"]).stdout;
+    assert_eq!(
+        ids.each_ref().map(|id| printed.contains(&format!("{}*", &id[..12]))),
+        [true, false, false]
+    );
     // The listing did not show its words.
     assert_eq!(a.ok(&["status", &ids[0], "--wait", "--timeout", "100"])["warnings"], json!([]));
 }

@@ -51,8 +51,8 @@ pub(crate) struct Handoff {
     pub inbound: bool,
     pub outbound: bool,
     pub hidden: bool,
-    /// It is new, or has an event or a failure that no listing has reported. Receipts do not count.
-    pub fresh: bool,
+    /// What no listing has reported: [`WORDS`], [`RECEIPTS`], both or nothing.
+    pub fresh: u8,
 }
 
 /// Which handoffs a listing holds.
@@ -92,8 +92,13 @@ impl Handoff {
             inbound: true,
             outbound: false,
             hidden: false,
-            fresh: true,
+            fresh: WORDS,
         }
+    }
+
+    /// Whether it has news that is more than a receipt.
+    pub fn has_new_words(&self) -> bool {
+        self.fresh & WORDS != 0
     }
 
     /// Whether it is a local task, which goes nowhere.
@@ -294,6 +299,6 @@ pub(super) fn handoff(row: &Row) -> rusqlite::Result<Handoff> {
         inbound: row.get("inbound")?,
         outbound: row.get("outbound")?,
         hidden: row.get("hidden")?,
-        fresh: row.get::<_, u8>("fresh")? & WORDS != 0,
+        fresh: row.get("fresh")?,
     })
 }

@@ -60,7 +60,7 @@ impl Db<'_> {
             }
             Awaited::Reply(id) => {
                 let handoff = self.find_handoff(id)?;
-                handoff.work.is_final() || handoff.fresh || self.has_unseen(handoff.id)?
+                handoff.work.is_final() || handoff.has_new_words() || self.has_unseen(handoff.id)?
             }
         })
     }

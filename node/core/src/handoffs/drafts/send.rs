@@ -169,7 +169,7 @@ pub(in crate::handoffs) fn offer(
         inbound: own,
         outbound: true,
         hidden: false,
-        fresh: own,
+        fresh: own.into(),
     })
 }
 

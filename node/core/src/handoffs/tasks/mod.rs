@@ -115,7 +115,7 @@ impl Tasks {
             let task = Handoff {
                 inbound: false,
                 outbound: false,
-                fresh: false,
+                fresh: 0,
                 delivery: Delivery::Read,
                 ..offer
             };

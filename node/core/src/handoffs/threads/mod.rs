@@ -69,12 +69,12 @@ impl Threads {
         })
     }
 
-    /// One page of a side, which leaves the news as it is. There `new` marks what nobody has read.
+    /// One page of a side, which leaves the news as it is. There all that is unread is `marked`.
     pub fn peek_list(&self, side: Side, limit: usize, offset: usize) -> Result<Listing<Summary>> {
         self.store.read(|db| {
             let mut listing = summaries(db, &Query::page(side, limit, offset))?;
             for item in &mut listing.items {
-                item.new = db.is_unread(item.id)?;
+                item.marked = db.is_unread(item.id)?;
             }
             Ok(listing)
         })

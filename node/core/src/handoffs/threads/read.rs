@@ -102,7 +102,7 @@ impl Threads {
         let allowed =
             |act: &Act| !handoff.is_local() && handoff.allows(&self.store.address().into(), *act);
         Ok(Reading {
-            unread: handoff.fresh || self.store.read(|db| db.is_unread(handoff.id))?,
+            unread: handoff.fresh != 0 || self.store.read(|db| db.is_unread(handoff.id))?,
             acts: Act::ALL.iter().copied().filter(allowed).filter(applies).collect(),
             inbound: handoff.inbound,
             outbound: handoff.outbound,

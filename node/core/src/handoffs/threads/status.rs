@@ -46,8 +46,11 @@ pub struct Summary {
     pub route: Option<Route>,
     /// When it was sent.
     pub time: u64,
-    /// Whether it, an event or a failure has come since it was last reported. Receipts do not count.
+    /// Whether something has arrived since it was last reported.
     pub new: bool,
+    /// Whether that is the handoff itself, an event or a failure, and not only a receipt.
+    #[serde(skip)]
+    pub marked: bool,
 }
 
 /// A handoff with its thread.
@@ -202,8 +205,8 @@ fn report_if_shown(db: &Db, status: &Status) -> Result<()> {
 
 impl Summary {
     pub(super) fn of(handoff: Handoff, peer: Person) -> Self {
-        let Handoff { id, from, to, title: task, work, delivery, route, time, fresh: new, .. } =
-            handoff;
+        let (new, marked) = (handoff.fresh != 0, handoff.has_new_words());
+        let Handoff { id, from, to, title: task, work, delivery, route, time, .. } = handoff;
         Self {
             id,
             verified: from.address().is_some(),
@@ -216,6 +219,7 @@ impl Summary {
             route,
             time,
             new,
+            marked,
         }
     }
 }
