@@ -17,7 +17,7 @@ const MAX_RELAYS: usize = 8;
 pub struct Card {
     /// Whose card it is.
     pub address: Address,
-    /// A card replaces only one with a lower number: max(now, previous + 1).
+    /// A card replaces one with a lower number: max(now in milliseconds, previous + 1).
     pub sequence: u64,
     /// What the holder calls itself. A claim, and perhaps empty.
     pub name: String,

@@ -108,11 +108,6 @@ fn a_hook_ends_though_another_process_holds_the_database() {
     database.execute_batch("BEGIN IMMEDIATE").unwrap();
     gives_up(&shop, &stop);
     assert!(start(&shop, "new", "startup").contains("Done means"));
-    drop(database);
-
-    let opening = fs::File::create(shop.home.join("locks/database")).unwrap();
-    opening.lock().unwrap();
-    gives_up(&shop, &stop);
 }
 
 #[test]

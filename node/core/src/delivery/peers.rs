@@ -88,9 +88,14 @@ impl Db<'_> {
 
     /// Keeps a card unless we have a newer one, and returns the one that we have now.
     fn learn(&self, card: &SignedCard) -> Result<SignedCard> {
-        if let Some(known) =
-            self.peer(card.address)?.card.filter(|known| known.sequence >= card.sequence)
-        {
+        // A number is a time. One from the future was signed on a wrong clock, and a node that is then
+        // restored from an older copy knows nothing of it, so it gives way to this week's.
+        let (now, day) = (self.now_ms(), 1000 * DAY);
+        let is_recent = (now.saturating_sub(8 * day)..now + day).contains(&card.sequence);
+        let stands = |known: &SignedCard| {
+            known.sequence >= card.sequence && !(is_recent && known.sequence >= now + day)
+        };
+        if let Some(known) = self.peer(card.address)?.card.filter(stands) {
             return Ok(known);
         }
         self.know(card.address)?;
@@ -150,5 +155,31 @@ impl Courier {
     /// Keeps a card that its node or a relay gave us, and returns the newest that we know.
     pub async fn learn(&self, card: SignedCard) -> Result<SignedCard> {
         self.store.write_async(move |db| db.learn(&card)).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::Ordering::Relaxed;
+
+    use hnode_keys::{Identity, SealingKey};
+    use hnode_protocol::Card;
+
+    use super::*;
+
+    #[test]
+    fn a_card_gives_way_to_a_higher_number_and_one_from_the_future_also_to_this_weeks() {
+        let home = tempfile::tempdir().unwrap();
+        let ((store, clock), peer) = (crate::store::for_test(home.path()), Identity::generate());
+        clock.store(100 * DAY, Relaxed);
+        let sealing = SealingKey::generate().public().unwrap();
+        let kept_after = |day: u64| {
+            let (address, sequence, sealing) = (peer.address(), 1000 * DAY * day, sealing.clone());
+            let (name, relays, proofs) = Default::default();
+            let card =
+                Card { address, sequence, name, relays, sealing, proofs }.sign(&peer).unwrap();
+            store.write(|db| db.learn(&card)).unwrap().sequence / (1000 * DAY)
+        };
+        assert_eq!([99, 98, 500, 499, 91, 93].map(kept_after), [99, 99, 500, 500, 500, 93]);
     }
 }

@@ -25,7 +25,7 @@ use crate::{
     text,
 };
 
-const NO_PASSWORD: &str = "password_command or token_command gave no answer, so the secret check does not know your mail login";
+const NO_PASSWORD: &str = "password_command or token_command gave no answer, so the secret check does not know your mail password or token";
 
 /// A draft as it would be sent now.
 #[derive(Debug, Clone, Serialize)]
