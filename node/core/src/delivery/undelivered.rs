@@ -58,7 +58,6 @@ impl Db<'_> {
     fn take_refusal(&self, sent: HandoffId, row: Option<Outgoing>, why: Refusal) -> Result<()> {
         const DELETED: &str = "the other side has deleted this handoff";
         match (why, row, self.handoff(sent)?) {
-            (Refusal::Deleted, Some(row), _) if is_withdrawal(&row) => self.dequeue(row.message),
             (Refusal::Deleted, Some(row), _) => self.give_up(&row, DELETED),
             (Refusal::Deleted, None, Some(offer)) if !offer.work.is_final() => {
                 self.bounce(&offer, sent, &offer.to, DELETED).map(drop)
