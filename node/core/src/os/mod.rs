@@ -5,6 +5,7 @@ mod children;
 pub mod environment;
 pub(crate) mod files;
 mod own_process;
+mod own_program;
 pub(crate) mod process;
 mod programs;
 mod quoting;
@@ -18,7 +19,7 @@ pub(crate) use self::programs::{find_program, is_program};
 pub use self::{
     children::end_children,
     own_process::{raise_descriptors, stop_signal},
-    programs::own_program,
+    own_program::own_program,
     quoting::{command_line, quote},
     service::Manager,
 };
