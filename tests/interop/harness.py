@@ -54,6 +54,17 @@ def codex_call(tool: str, argument: Json | str) -> Json:
     return {"calls": [{"name": "exec", "input": script}]}
 
 
+def copilot_env(model: Model, shared: Path) -> dict[str, str]:
+    """Has Copilot CLI use the scripted model, and unpack itself once, in the folder `shared`."""
+    return {
+        "COPILOT_PROVIDER_BASE_URL": model.url,
+        "COPILOT_PROVIDER_TYPE": "anthropic",
+        "COPILOT_PROVIDER_API_KEY": "dummy-key",
+        "COPILOT_MODEL": "claude-sonnet-4.6",
+        "XDG_CACHE_HOME": str(shared / "cache"),
+    }
+
+
 class Server:
     """A process that runs until the test ends."""
 

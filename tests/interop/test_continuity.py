@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import HNODE, Node, Nodes, codex_call, eventually, shell_call
+from harness import HNODE, Node, Nodes, codex_call, copilot_env, eventually, shell_call
 from screen import interactive
 from scripted_model import Json, Model, offers_tools, strings
 
@@ -90,13 +90,7 @@ def test_a_new_agent_gets_the_last_turn_of_a_session_that_has_not_ended(
 def test_copilot_sees_a_snapshot_and_each_notice_and_is_filed(
     alice: Node, bob: Node, model: Model, tmp_path_factory: pytest.TempPathFactory
 ) -> None:
-    bob.env |= {
-        "COPILOT_PROVIDER_BASE_URL": model.url,
-        "COPILOT_PROVIDER_TYPE": "anthropic",
-        "COPILOT_PROVIDER_API_KEY": "dummy-key",
-        "COPILOT_MODEL": "claude-sonnet-4.6",
-        "XDG_CACHE_HOME": str(tmp_path_factory.getbasetemp() / "cache"),
-    }
+    bob.env |= copilot_env(model, tmp_path_factory.getbasetemp())
     # Copilot CLI reads the hooks of VS Code.
     bob.hnode("setup", "vscode")
     bob.hnode("save", "--state", "-", stdin='{"goal": "Ship the cache"}')

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import copilot_env
 from scripted_model import strings
 
 #: Words of the prompt with which `open` starts the first turn.
@@ -66,14 +67,7 @@ def bob(nodes, model, tmp_path_factory):
     bob.gemini = {**login, "model": {"name": "gemini-2.5-pro"}}
     write(bob.home / ".gemini/settings.json", "// Mine.\n" + json.dumps(bob.gemini))
     write(bob.home / ".gemini/.env", f"GEMINI_API_KEY=dummy\nGOOGLE_GEMINI_BASE_URL={model.url}\n")
-    bob.env |= {
-        "COPILOT_PROVIDER_BASE_URL": model.url,
-        "COPILOT_PROVIDER_TYPE": "anthropic",
-        "COPILOT_PROVIDER_API_KEY": "dummy-key",
-        "COPILOT_MODEL": "claude-sonnet-4.6",
-        # Copilot unpacks itself here.
-        "XDG_CACHE_HOME": str(tmp_path_factory.getbasetemp() / "cache"),
-    }
+    bob.env |= copilot_env(model, tmp_path_factory.getbasetemp())
     return bob
 
 

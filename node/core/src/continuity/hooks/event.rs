@@ -6,8 +6,8 @@ use std::{
 };
 
 use encoding_rs_io::DecodeReaderBytes;
-use serde::{Deserialize, de::IgnoredAny};
-use serde_json::value::RawValue;
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
 
 use crate::error::Result;
 
@@ -34,7 +34,7 @@ pub struct Hook {
     /// Cursor's name for the project's folders.
     workspace_roots: Option<Vec<PathBuf>>,
     /// Copilot CLI and VS Code send one. Claude Code and Codex do not.
-    timestamp: Option<IgnoredAny>,
+    pub(super) timestamp: Option<Value>,
 }
 
 /// Where a client looks for the text in a hook's answer.
@@ -83,7 +83,7 @@ impl Hook {
     }
 
     pub fn dialect(&self) -> Dialect {
-        match (self.hook_event_name.starts_with(char::is_lowercase), self.timestamp) {
+        match (self.hook_event_name.starts_with(char::is_lowercase), &self.timestamp) {
             (true, _) => Dialect::Cursor,
             (false, Some(_)) => Dialect::Copilot,
             (false, None) => Dialect::Claude,

@@ -7,7 +7,7 @@
 
 mod digest;
 mod event;
-mod last_reply;
+mod lag;
 
 use std::{
     io,
@@ -196,9 +196,7 @@ impl Continuity {
             if session.subagent {
                 return Ok(None);
             }
-            if let Some(reply) = &hook.last_assistant_message {
-                last_reply::wait_for(reply, &session.file);
-            }
+            lag::wait_for(hook, &session);
             // The agent's shell may have gone into another repository. Into a worktree, it is followed.
             let began = Some(Path::new(&session.cwd))
                 .filter(|began| began.is_dir() && Workspace::place(began) != Workspace::place(cwd));
