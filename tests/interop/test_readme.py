@@ -16,8 +16,9 @@ def commands(block):
     return [line for line in re.sub(r" *#.*", "", code).splitlines() if line]
 
 
-def test_ci_runs_the_commands_that_build_install_and_test():
-    steps = (ROOT / ".ci/run").read_text().splitlines()
+def test_the_checks_run_the_commands_that_build_install_and_test():
+    scripts = [(ROOT / script).read_text() for script in (".ci/run", "tests/release/run")]
+    steps = [line.strip() for line in "".join(scripts).splitlines()]
     assert [line for line in commands(0) if f"step {line}" not in steps] == []
 
 
