@@ -1,6 +1,9 @@
 //! Snapshots and sessions.
 
-use hnode_core::{error::SnapshotError, os::quote};
+use hnode_core::{
+    error::SnapshotError,
+    os::{SHELL, quote},
+};
 
 use crate::Error;
 
@@ -13,11 +16,8 @@ pub(super) fn snapshot(cause: &SnapshotError) -> Error {
         Ambiguous(_) => coded("ambiguous").next("hnode list"),
         Damaged { .. } => coded("bad_snapshot").next("hnode list"),
         OtherWorkspace { .. } => coded("other_workspace").next("hnode list"),
-        OtherRepository { session, root } => coded("other_workspace").next(format!(
-            "cd {} && hnode takeover {}",
-            quote(root.display()),
-            quote(session)
-        )),
+        OtherRepository { session, root } => coded("other_workspace")
+            .next(SHELL.in_folder(root.display(), &format!("hnode takeover {}", quote(session)))),
         Superseded { by } => coded("superseded").next(format!("hnode confirm {by}")),
         BadCorrection => coded("bad_correction").next("hnode correct --help"),
         BlankRequestId => coded("bad_request_id").next("hnode save --help"),

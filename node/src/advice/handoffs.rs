@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use hnode_core::{
     error::{CodeError, HandoffError},
-    os::quote,
+    os::{SHELL, quote},
 };
 use hnode_protocol::{HandoffId, task::TaskError};
 use hnode_secrets::Finding;
@@ -97,7 +97,7 @@ pub(super) fn code(cause: &CodeError) -> Error {
             .and(false_alarms(findings))
             .next(match pushed {
                 Some(pushed) => format!("git reset --soft {pushed}"),
-                None => "git switch -c handoff && git update-ref -d HEAD".into(),
+                None => SHELL.then("git switch -c handoff", "git update-ref -d HEAD"),
             }),
         OwnFolderCommitted(_) => coded("secret_found")
             .and("; undo that commit and add the folder to .gitignore, or send without --with-code")

@@ -6,6 +6,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
+use hnode_core::os::environment;
 use hnode_core::{error::At, os::quote};
 use serde_json::{Value, json};
 
@@ -82,9 +83,9 @@ impl Stage<'_> {
     fn command(&self, node: &str, arguments: &[&str]) -> Result<Command> {
         let mut command = Command::new(std::env::current_exe()?);
         command.args(arguments).current_dir(self.folder).stdin(Stdio::null()).stderr(Stdio::null());
-        command.env_clear().env("HOME", self.folder).env("HNODE_HOME", self.folder.join(node));
-        command
-            .envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "SystemRoot"));
+        environment::clear(&mut command).env("HNODE_HOME", self.folder.join(node));
+        command.envs(["HOME", "USERPROFILE"].map(|name| (name, self.folder)));
+        command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         Ok(command)
     }
 

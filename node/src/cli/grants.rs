@@ -67,9 +67,10 @@ impl Command {
             if !yes && !context.interactive() {
                 let error =
                     Error::new("needs_approval", "a grant needs a terminal to ask on, or --yes");
-                return Err(
-                    error.next(format!("hnode trust exec {address} --yes --cd {dir} -- {line}"))
-                );
+                return Err(error.next(format!(
+                    "hnode trust exec {address} --yes --cd {dir} {} {line}",
+                    quote("--")
+                )));
             }
             if !yes && !["y", "yes"].contains(&&*output::ask(&format!("{what}\nGrant it? [y/N]"))?)
             {

@@ -3,7 +3,10 @@
 use std::{fmt::Write, io, path::PathBuf};
 
 use clap::{CommandFactory, Subcommand};
-use hnode_core::{error::At, os::quote};
+use hnode_core::{
+    error::At,
+    os::{SHELL, quote},
+};
 use serde_json::json;
 
 use super::{Cli, Report, output};
@@ -24,10 +27,13 @@ const GROUPS: &[(&str, &[&str])] = &[
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Print a shell's completion script
-    #[command(after_help = "Example:\n  hnode completions bash >> ~/.bash_completion")]
+    #[command(after_help = SHELL.pick(
+        "Example:\n  hnode completions bash >> ~/.bash_completion",
+        "Example:\n  hnode completions powershell | Out-String | Invoke-Expression",
+    ))]
     Completions { shell: clap_complete::Shell },
     /// Write the manual pages, one for each command
-    #[command(after_help = "Example:\n  hnode man ~/.local/share/man/man1")]
+    #[command(after_help = format!("Example:\n  hnode man {}/.local/share/man/man1", SHELL.home()))]
     Man { dir: PathBuf },
 }
 
@@ -48,6 +54,7 @@ impl Command {
                 std::fs::create_dir_all(&dir).at(&dir)?;
                 clap_mangen::generate_to(Cli::command(), &dir).at(&dir)?;
                 let next = format!("man {}", quote(dir.join("hnode.1").display()));
+                let next = SHELL.pick(next, "hnode --help".into());
                 Report::new(json!({ "dir": dir }), format!("Wrote {}.", dir.display()), next)
             }
         }

@@ -6,7 +6,12 @@ use std::{
 };
 
 use clap::Subcommand;
-use hnode_core::{Node, clients::inside_client, delivery::Me, os::text_file};
+use hnode_core::{
+    Node,
+    clients::inside_client,
+    delivery::Me,
+    os::{SHELL, text_file},
+};
 use hnode_keys::Phrase;
 use zeroize::Zeroizing;
 
@@ -20,7 +25,11 @@ const ONE_FOLDER: &str = "if this is only a trial, stop here and delete the fold
 pub(super) enum Command {
     /// Make this node's identity, restore it from its recovery phrase or a backup, or import it
     #[command(
-        after_help = "Examples:\n  hnode init --name \"build bot\"\n  hnode init --restore < recovery.txt\n  hnode init --from-backup ~/hnode.age\n  hnode init --import ~/.co"
+        after_help = format!(
+            "Examples:\n  hnode init --name \"build bot\"\n  {}\n  hnode init --from-backup {home}/hnode.age\n  hnode init --import {home}/.co",
+            SHELL.reading("hnode init --restore", "recovery.txt"),
+            home = SHELL.home(),
+        )
     )]
     Init {
         /// The name that others see beside your address
@@ -140,6 +149,8 @@ fn read_phrase() -> Result<Zeroizing<String>> {
     output::notice("Type the recovery phrase, then Enter:");
     let mut words = Zeroizing::new(String::new());
     // A pasted phrase may come in several lines.
-    while io::stdin().read_line(&mut words)? > 1 && words.split_whitespace().count() < 12 {}
+    while io::stdin().read_line(&mut words)? > "\r\n".len() && words.split_whitespace().count() < 12
+    {
+    }
     Ok(words)
 }

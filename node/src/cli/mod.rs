@@ -34,7 +34,7 @@ use std::{path::PathBuf, process::ExitCode};
 use clap::{FromArgMatches, Parser, Subcommand};
 use hnode_core::{
     Node,
-    os::{blocking, raise_descriptors},
+    os::{blocking, raise_descriptors, with_usual_stack},
 };
 use output::Report;
 
@@ -118,6 +118,10 @@ impl<F: Future> Wait for F {}
 
 /// Runs the `hnode` program.
 pub fn main() -> ExitCode {
+    with_usual_stack(run)
+}
+
+fn run() -> ExitCode {
     let cli = match help::grouped().try_get_matches().and_then(|args| Cli::from_arg_matches(&args))
     {
         Ok(cli) => cli,

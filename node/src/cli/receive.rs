@@ -8,7 +8,7 @@ use hnode_core::{
     clients::{Client, OpenIn, Opened},
     handoffs::worktree_gaps,
     ledger::Side,
-    os::quote,
+    os::{SHELL, quote},
     text,
 };
 use hnode_protocol::{
@@ -40,7 +40,7 @@ pub(super) enum Command {
         evidence: bool,
     },
     /// Accept a handoff and start an agent session on it, with one turn that can write nothing
-    #[command(after_help = "Example:\n  hnode open 3f2a --cd ~/src/shop --agent codex")]
+    #[command(after_help = format!("Example:\n  hnode open 3f2a --cd {}/src/shop --agent codex", SHELL.home()))]
     Open {
         /// The handoff's id, a sealed file, a saved mail, a text file, or a snapshot's reference
         #[arg(value_name = "ID|FILE|REF")]
@@ -208,9 +208,12 @@ fn ready(name: &str, mut opened: Opened) -> Result<Report> {
             text::fence(&format!("{agent}, after reading the handoff"), &opened.reply)
         );
     }
-    let next = opened
-        .resume
-        .clone()
-        .unwrap_or_else(|| format!("cat {}", quote(opened.dir.join("HANDOFF.md").display())));
+    let next = opened.resume.clone().unwrap_or_else(|| {
+        format!(
+            "{} {}",
+            SHELL.pick("cat", "Get-Content -Encoding UTF8 -LiteralPath"),
+            quote(opened.dir.join("HANDOFF.md").display())
+        )
+    });
     Ok(Report::new(&opened, text, next)?.warn(warnings))
 }

@@ -13,7 +13,7 @@ use hnode_core::{
     error::{Error as Cause, HandoffError},
     handoffs::{NewDraft, Preview, Revision, Source, UnsentDraft, Writer},
     ledger::Route,
-    os::quote,
+    os::{self, SHELL, quote},
     text,
 };
 use hnode_protocol::Hash;
@@ -280,14 +280,14 @@ fn tool(variables: &[&str], default: &str) -> process::Command {
         .iter()
         .find_map(|name| std::env::var(name).ok().filter(|line| !line.trim().is_empty()));
     let line = line.unwrap_or(default.into());
-    let words = shlex::split(&line).filter(|_| !Path::new(&line).is_file()).unwrap_or(vec![line]);
-    let mut command = process::Command::new(words.first().map_or(default, String::as_str));
+    let words = SHELL.split(&line).filter(|_| !Path::new(&line).is_file()).unwrap_or(vec![line]);
+    let mut command = os::command(words.first().map_or(default, String::as_str));
     command.args(words.iter().skip(1));
     command
 }
 
 fn edit(path: &Path) -> Result<()> {
-    let mut editor = tool(&["VISUAL", "EDITOR"], if cfg!(windows) { "notepad" } else { "vi" });
+    let mut editor = tool(&["VISUAL", "EDITOR"], SHELL.pick("vi", "notepad"));
     let why = match editor.arg(path).status() {
         Ok(status) if status.success() => return Ok(()),
         Ok(status) => status.to_string(),

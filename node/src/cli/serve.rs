@@ -1,11 +1,11 @@
 //! `serve`, and `setup service`.
 
-use std::env;
+use std::{env, path::PathBuf};
 
 use hnode_core::{
     calls::Responder,
     clients::Agent,
-    os::{Manager, own_program, stop_signal},
+    os::{Manager, own_program, stop_signal, supervise},
 };
 use hnode_protocol::Host;
 use serde_json::json;
@@ -36,7 +36,7 @@ pub(super) struct Args {
 
 #[derive(clap::Subcommand)]
 pub(super) enum Setup {
-    /// Write a systemd or launchd user unit that keeps `serve` running with these flags
+    /// Write a unit for systemd, launchd or Windows' task scheduler that keeps `serve` running with these flags
     #[command(after_help = "Example:\n  hnode setup service --respond claude")]
     Service {
         #[command(flatten)]
@@ -47,12 +47,19 @@ pub(super) enum Setup {
         /// Delete the unit
         #[arg(long)]
         remove: bool,
+        /// What the task on Windows runs
+        #[arg(long, hide = true, value_name = "FILE")]
+        run: Option<PathBuf>,
     },
 }
 
 impl Setup {
     pub fn run(self, context: &Context) -> Result<Report> {
-        let Self::Service { serve, manager, remove } = self;
+        let Self::Service { serve, manager, remove, run } = self;
+        if let Some(file) = run {
+            supervise(&file).wait()?;
+            return Ok(Report::silent());
+        }
         let manager = manager.unwrap_or(Manager::NATIVE);
         if remove {
             let path = manager.remove()?;

@@ -1,8 +1,9 @@
 //! `ui`.
 
-use std::process::{Command, Stdio};
-
-use hnode_core::{clients::inside_client, os::stop_signal};
+use hnode_core::{
+    clients::inside_client,
+    os::{browser, stop_signal},
+};
 use serde_json::json;
 
 use super::{Context, Report, Wait, serve::log_warnings};
@@ -29,14 +30,10 @@ impl Args {
         let site = Site::bind(node, self.port).wait()?;
         let url = site.link();
         let text = format!("The page is at {url}\nThe link works once. Ctrl-C closes the page.");
-        context.emit(Report::new(json!({ "url": url }), text, format!("{OPENER} '{url}'"))?);
+        context.emit(Report::new(json!({ "url": url }), text, browser::command(&url))?);
         if context.interactive() && !self.no_open {
             // With no browser here, the printed link is still good.
-            std::thread::spawn(move || {
-                let mut opener = Command::new(OPENER);
-                opener.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-                opener.status()
-            });
+            browser::open(url);
         }
         async {
             tokio::select! { () = stop => Ok(()), ended = site.run() => ended }
@@ -45,6 +42,3 @@ impl Args {
         Ok(Report::silent())
     }
 }
-
-/// The program that hands a link to the person's browser.
-const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };

@@ -9,7 +9,7 @@ use clap::Subcommand;
 use hnode_core::{
     clients::inside_client,
     error::{Error as Cause, HomeError},
-    os::{command_line, quote, text_file},
+    os::{SHELL, command_line, quote, text_file},
     text,
     upkeep::{self, Suspended},
 };
@@ -36,7 +36,10 @@ pub(super) enum Command {
     },
     /// Write this node to one file, encrypted under a passphrase
     #[command(
-        after_help = "Examples:\n  hnode backup ~/hnode.age\n  hnode backup ~/hnode.age < passphrase.txt"
+        after_help = SHELL.pick(
+            "Examples:\n  hnode backup ~/hnode.age\n  hnode backup ~/hnode.age < passphrase.txt",
+            "Examples:\n  hnode backup $HOME/hnode.age\n  cmd /c 'hnode backup hnode.age < passphrase.txt'",
+        )
     )]
     Backup {
         /// An earlier backup of this name and passphrase is replaced
@@ -117,17 +120,15 @@ pub(super) fn restore(home: &Path, file: &Path) -> Result<Vec<String>> {
     let command = |suspended| match suspended {
         Suspended::Grant(to, grant) => {
             format!(
-                "hnode trust exec {to} --cd {} -- {}",
+                "hnode trust exec {to} --cd {} {} {}",
                 quote(grant.dir.display()),
+                quote("--"),
                 command_line(&grant.argv)
             )
         }
         Suspended::Share { place, address, full } => {
-            format!(
-                "(cd {} && hnode share {address}{})",
-                quote(place),
-                if full { " --full" } else { "" }
-            )
+            let full = if full { " --full" } else { "" };
+            SHELL.visiting(place, &format!("hnode share {address}{full}"))
         }
         Suspended::Invite(id) => {
             format!("hnode invite  # in place of invite {:.12}", id.to_string())

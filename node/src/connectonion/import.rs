@@ -8,7 +8,7 @@ use std::{
 
 use hnode_core::{
     error::At,
-    os::{quote, text_file},
+    os::{SHELL, quote, text_file},
 };
 use hnode_keys::{Address, Identity, Phrase};
 use hnode_protocol::{Who, limits::MIB};
@@ -36,7 +36,7 @@ impl Import {
             .find(has_key)
             .ok_or_else(|| {
                 Error::missing(format!("{} holds no keys/agent.key", dir.display()))
-                    .next("hnode init --import ~/.co")
+                    .next(format!("hnode init --import {}/.co", SHELL.home()))
             })?;
         let phrase = text_file::read(&keys.join("recovery.txt"), MIB)
             .map(Zeroizing::new)

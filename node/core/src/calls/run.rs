@@ -1,7 +1,7 @@
 //! All that a remote party can cause to run. Each function takes a value that only the trust table
 //! can make.
 
-use std::{fmt, process::ExitStatus, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
 use hnode_keys::Address;
@@ -10,7 +10,7 @@ use hnode_protocol::{
     trust::{ExecGrant, MayRespond},
 };
 use hnode_secrets::Scanner;
-use tokio::{process::Command, time::timeout};
+use tokio::time::timeout;
 
 use crate::{
     clients::Agent,
@@ -18,8 +18,9 @@ use crate::{
     error::{AgentError, CallError, Result},
     os::blocking::Blocking,
     os::{
-        is_program,
+        SHELL, command, environment,
         process::{self, Captured, Limits},
+        program_at,
     },
     store::Store,
     text,
@@ -60,17 +61,17 @@ impl Responder {
     /// never becomes part of the command.
     pub fn command(line: &str) -> Result<Self> {
         // A typo would otherwise show only when the first caller is told of a failure.
-        let program = shlex::split(line).and_then(|words| words.into_iter().next());
-        let program = program.ok_or(CallError::BadResponder)?;
-        let is_path = program.contains('/')
-            && program.chars().all(|c| c.is_alphanumeric() || "/._- ".contains(c));
-        if is_path && !is_program(program.as_ref()) {
+        let program = SHELL.split(line).and_then(|words| words.into_iter().next());
+        let (program, shell) = program.zip(process::shell(line)).ok_or(CallError::BadResponder)?;
+        let marks = SHELL.pick("/._- ", r"/._- \:");
+        let is_path = program.contains(std::path::is_separator)
+            && program.chars().all(|c| c.is_alphanumeric() || marks.contains(c));
+        if is_path && program_at(program.as_ref()).is_none() {
             return Err(CallError::NoResponder(program).into());
         }
-        let line = line.to_owned();
         Ok(Self::new(move |caller, text| {
-            let mut command = Command::new("/bin/sh");
-            command.args(["-c", &line]).env("HNODE_CALLER", caller.to_string());
+            let mut command = shell();
+            command.env("HNODE_CALLER", caller.to_string());
             async move {
                 // `respond` keeps the time, and dropping this future kills the process group.
                 let done = process::run(
@@ -125,9 +126,9 @@ pub(super) async fn exec(grant: ExecGrant, time: Duration, store: &Store) -> Res
         let source = std::io::ErrorKind::InvalidInput.into();
         return Err(AgentError::CannotRun { program: "an empty grant".into(), source }.into());
     };
-    let mut command = Command::new(program);
-    command.args(arguments).current_dir(grant.dir()).env_clear();
-    let done = process::run(command, b"", Limits { time, output: MAX_TEXT }).await?;
+    let mut command = command(program);
+    environment::clear(&mut command).args(arguments).current_dir(grant.dir());
+    let done = process::run(command.into(), b"", Limits { time, output: MAX_TEXT }).await?;
     let folder = grant.dir().into();
     let report = move |store: &Store| {
         let gate = Gate::new(store, &[folder])?;
@@ -139,7 +140,7 @@ pub(super) async fn exec(grant: ExecGrant, time: Duration, store: &Store) -> Res
         stdout.truncate(stdout.floor_char_boundary(MAX_TEXT - stderr.len().min(MAX_TEXT / 2)));
         stderr.truncate(stderr.floor_char_boundary(MAX_TEXT - stdout.len()));
         Ok(Ran {
-            status: done.status.map_or(TIMED_OUT, code),
+            status: done.status.map_or(TIMED_OUT, process::code),
             timed_out: done.status.is_none(),
             truncated,
             stdout: gate.pass_text("the command's output", &stdout)?.into_text(),
@@ -158,13 +159,4 @@ fn clean(output: &Captured, secrets: &Scanner) -> String {
         text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
     }
     secrets.redact(&text)
-}
-
-/// The exit status as a shell reports it.
-fn code(status: ExitStatus) -> i32 {
-    #[cfg(unix)]
-    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
-        return 128 + signal;
-    }
-    status.code().unwrap_or(1)
 }

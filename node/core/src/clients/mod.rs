@@ -28,9 +28,9 @@ pub(crate) use self::first_turn::openings;
 use crate::{
     error::{AgentError, At, Error, Result},
     os::{
-        blocking, files, find_program,
+        SHELL, blocking, command, files, find_program,
         process::{self, Finished, Limits},
-        quote,
+        prose_for,
     },
     text,
 };
@@ -126,6 +126,7 @@ impl Agent {
     ) -> Result<String> {
         // A prompt that starts with `/` would run as a slash command.
         let prompt = format!("The input follows.\n\n{input}");
+        let system = &prose_for(&self.program()?, system);
         match self {
             Agent::Claude => claude::one_shot(system, &prompt, schema).await,
             Agent::Codex => codex::one_shot(system, &prompt, schema).await,
@@ -253,11 +254,11 @@ impl Client {
         if here.is_ok_and(|here| here == dir) {
             return command;
         }
-        format!("cd {} && {command}", quote(dir.display()))
+        SHELL.in_folder(dir.display(), &command)
     }
 
     fn command(self, dir: &Path) -> Result<Command> {
-        let mut command = Command::new(self.program()?);
+        let mut command = Command::from(command(self.program()?));
         command.current_dir(dir);
         // The new session must not take itself for part of the one that called us.
         for name in MARKERS {

@@ -104,7 +104,7 @@ fn owner_of(repository: &str) -> Option<String> {
 }
 
 async fn gh(root: &Path, arguments: &[&str]) -> Option<Value> {
-    let mut command = Command::new(find_program("gh")?);
+    let mut command = Command::from(crate::os::command(find_program("gh")?));
     command
         .args(arguments)
         .current_dir(root)

@@ -30,7 +30,9 @@ pub enum CallError {
     LanOnLoopback(Host),
     #[error("the listener has closed")]
     ListenerClosed,
-    #[error("the responder command is empty or has an open quote")]
+    #[error(
+        "the responder command is empty, or has an open quote or a line break that its shell cannot read"
+    )]
     BadResponder,
     #[error("{0} is not a program that can be run")]
     NoResponder(String),

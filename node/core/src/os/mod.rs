@@ -1,7 +1,7 @@
 //! All that differs by system: threads, files, programs, processes, quoting and services.
 
 pub mod blocking;
-mod children;
+pub mod browser;
 pub mod environment;
 pub(crate) mod files;
 mod own_process;
@@ -9,17 +9,20 @@ mod own_program;
 pub(crate) mod process;
 mod programs;
 mod quoting;
+mod relatives;
+pub mod remedies;
 mod service;
 
 pub mod text_file;
 pub(crate) mod text_form;
 pub(crate) mod user_file;
 
-pub(crate) use self::programs::{find_program, is_program};
+pub(crate) use self::programs::{find_program, program_at, prose_for};
 pub use self::{
-    children::end_children,
-    own_process::{raise_descriptors, stop_signal},
+    own_process::{raise_descriptors, stop_signal, with_usual_stack},
     own_program::own_program,
-    quoting::{command_line, quote},
-    service::Manager,
+    programs::command,
+    quoting::{SHELL, Shell, command_line, quote},
+    relatives::end_children,
+    service::{Manager, supervise},
 };

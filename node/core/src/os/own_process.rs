@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 
-/// Waits for Ctrl-C or SIGTERM. Call it before saying that a server is ready.
+/// Waits for Ctrl-C, or for the system's request to stop. Call it before saying that a server is ready.
 pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     #[cfg(unix)]
     {
@@ -13,8 +13,28 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
             tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
         })
     }
-    #[cfg(not(unix))]
-    Ok(async { tokio::signal::ctrl_c().await.unwrap_or_default() })
+    #[cfg(windows)]
+    {
+        use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close, ctrl_shutdown};
+        let (mut c, mut broken, mut closed, mut shutdown) =
+            (ctrl_c()?, ctrl_break()?, ctrl_close()?, ctrl_shutdown()?);
+        Ok(async move {
+            tokio::select! {
+                _ = c.recv() => {}
+                _ = broken.recv() => {}
+                _ = closed.recv() => {}
+                _ = shutdown.recv() => {}
+            }
+        })
+    }
+}
+
+/// Runs `main` with the 8 MiB of stack that other systems give the first thread. Windows gives 1.
+pub fn with_usual_stack<T: Send + 'static>(main: fn() -> T) -> T {
+    match cfg!(windows).then(|| std::thread::Builder::new().stack_size(8 << 20).spawn(main)) {
+        Some(Ok(thread)) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        _ => main(),
+    }
 }
 
 /// Raises the limit on open files towards `wanted`, and returns what it then is.
@@ -31,4 +51,13 @@ pub fn raise_descriptors(wanted: u64) -> u64 {
     }
     #[cfg(not(unix))]
     wanted
+}
+
+#[cfg(test)]
+#[cfg(windows)]
+mod tests {
+    #[test]
+    fn the_program_has_the_stack_that_it_has_elsewhere() {
+        assert_eq!(super::with_usual_stack(|| std::hint::black_box(&mut [7u8; 3 << 20])[9]), 7);
+    }
 }

@@ -44,6 +44,31 @@ pub(crate) struct Captured {
     pub cut: bool,
 }
 
+/// The owner's command line, run by the system's shell: `sh`, or `cmd.exe`, which unlike PowerShell
+/// passes input and output on unchanged. `None` if it is empty or the shell would not read it whole.
+pub(crate) fn shell(line: &str) -> Option<impl Fn() -> Command + use<>> {
+    let is_whole = !(cfg!(windows) && line.trim().contains(['\n', '\r']));
+    let line = line.to_owned();
+    (is_whole && !line.trim().is_empty()).then_some(move || {
+        let mut shell = Command::new(if cfg!(windows) { "cmd.exe" } else { "/bin/sh" });
+        #[cfg(unix)]
+        shell.args(["-c", &line]);
+        // With `/s` it takes the outer quotes off, and leaves the others.
+        #[cfg(windows)]
+        shell.raw_arg(format!("/d /v:off /s /c \"{}\"", line.trim()));
+        shell
+    })
+}
+
+/// An exit status as a shell reports it.
+pub(crate) fn code(status: ExitStatus) -> i32 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return 128 + signal;
+    }
+    status.code().unwrap_or(1)
+}
+
 /// Runs `command` with `input` on its stdin.
 pub(crate) async fn run(command: Command, input: &[u8], limits: Limits) -> Result<Finished> {
     run_watched(command, input, limits, |_| ()).await
@@ -59,12 +84,7 @@ pub(crate) async fn run_watched(
     let program = command.as_std().get_program().display().to_string();
     let failed = |source| Error::from(AgentError::CannotRun { program: program.clone(), source });
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut command = CommandWrap::from(command);
-    #[cfg(unix)]
-    command.wrap(process_wrap::tokio::ProcessGroup::leader());
-    #[cfg(windows)]
-    command.wrap(process_wrap::tokio::JobObject);
-    let mut tree = Tree(command.wrap(KillOnDrop).spawn().map_err(failed)?);
+    let mut tree = Tree::start(command).map_err(failed)?;
     let (Some(mut stdin), Some(out), Some(err)) =
         (tree.0.stdin().take(), tree.0.stdout().take(), tree.0.stderr().take())
     else {
@@ -80,9 +100,8 @@ pub(crate) async fn run_watched(
         let out = stdout.fill(out, limits.output, watch);
         tokio::join!(feed, out, stderr.fill(err, limits.output, |_| ()))
     });
-    // Only the program itself is waited for, and not what it has left running.
     let mut exit = Box::pin(async move {
-        let exit = timeout(limits.time, tree.0.inner_mut().wait()).await;
+        let exit = timeout(limits.time, tree.wait()).await;
         drop(tree);
         exit
     });
@@ -120,7 +139,28 @@ impl Captured {
 }
 
 /// A program with all that it has started, which is killed when this is dropped.
-struct Tree(Box<dyn ChildWrapper>);
+pub(super) struct Tree(Box<dyn ChildWrapper>);
+
+impl Tree {
+    pub fn start(command: Command) -> io::Result<Tree> {
+        let mut command = CommandWrap::from(command);
+        #[cfg(unix)]
+        command.wrap(process_wrap::tokio::ProcessGroup::leader());
+        #[cfg(windows)]
+        {
+            /// A hidden console of its own. Like a process group, that keeps our Ctrl-C from it.
+            const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+            command.wrap(process_wrap::tokio::CreationFlags(CREATE_NO_WINDOW));
+            command.wrap(process_wrap::tokio::JobObject);
+        }
+        command.wrap(KillOnDrop).spawn().map(Tree)
+    }
+
+    /// Waits for the program itself, and not for what it has left running.
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.0.inner_mut().wait().await
+    }
+}
 
 impl Drop for Tree {
     fn drop(&mut self) {
@@ -194,5 +234,72 @@ mod tests {
         seen = told.recv() => seen.unwrap(),
         };
         assert_dies(&seen).await;
+    }
+}
+
+#[cfg(test)]
+#[cfg(windows)]
+mod tests {
+    use std::{env, fs::File, io::Read};
+
+    use super::*;
+
+    const ROOMY: Limits = Limits { time: Duration::from_secs(60), output: 1 << 20 };
+
+    /// A command line in which `cmd.exe` starts [`grandchild`].
+    fn through_shell(part: &str) -> Command {
+        let tests = env::current_exe().unwrap();
+        let line = format!("\"{}\" --exact \"os::process::tests::grandchild\"", tests.display());
+        let mut command = shell(&format!("{line} --nocapture")).unwrap()();
+        command.env("PART", part);
+        command
+    }
+
+    /// In a process of its own, this copies its input, or holds the lock on a file.
+    #[test]
+    fn grandchild() {
+        let Ok(part) = env::var("PART") else { return };
+        if part == "copy" {
+            let mut input = String::new();
+            io::stdin().read_to_string(&mut input).unwrap();
+            eprint!("{input}");
+            std::process::exit(3);
+        }
+        let file = File::create(part).unwrap();
+        file.lock().unwrap();
+        println!("locked");
+        std::thread::sleep(Duration::from_secs(300));
+    }
+
+    #[tokio::test]
+    async fn the_shell_passes_input_on_and_runs_none_of_it() {
+        let input = "caf\u{e9} & exit 4\r\n%PATH%\n".repeat(9000);
+        let done = run(through_shell("copy"), input.as_bytes(), ROOMY).await.unwrap();
+        assert_eq!(done.status.map(code), Some(3));
+        assert!(done.stderr.text() == input);
+        assert!(shell("one\ntwo").is_none() && shell(" ").is_none());
+    }
+
+    #[tokio::test]
+    async fn ending_a_program_ends_its_grandchildren() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("lock");
+        let locked = tokio::sync::Notify::new();
+        let watch = |bytes: &[u8]| {
+            if String::from_utf8_lossy(bytes).contains("locked") {
+                assert!(File::open(&path).unwrap().try_lock().is_err());
+                locked.notify_one();
+            }
+        };
+        tokio::select! {
+            done = run_watched(through_shell(path.to_str().unwrap()), b"", ROOMY, watch) => panic!("{done:?}"),
+            () = locked.notified() => {}
+        }
+        let freed = async {
+            while File::open(&path).unwrap().try_lock().is_err() {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        };
+        timeout(ROOMY.time, freed).await.expect("the grandchild lives on");
     }
 }

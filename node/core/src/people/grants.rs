@@ -12,7 +12,7 @@ use crate::{
     clients::inside_client,
     delivery::handle,
     error::{At, PeopleError, Result, TooLarge},
-    os::{command_line, find_program, is_program, quote},
+    os::{command_line, find_program, program_at, quote},
     store::Db,
     trust::{GrantRows, Standings},
 };
@@ -36,7 +36,7 @@ impl Grants {
         let typed = argv.first().cloned().unwrap_or_default();
         // Links are not followed: many programs act by the name that they are called by.
         let found = match typed.contains(std::path::is_separator) {
-            true => std::path::absolute(dir.join(&typed)).ok().filter(|path| is_program(path)),
+            true => std::path::absolute(dir.join(&typed)).ok().and_then(|path| program_at(&path)),
             false => find_program(&typed),
         };
         let program =

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{ClientApp, Setup};
-use crate::os::quote;
+use crate::os::SHELL;
 
 /// The events that `hnode hook` is called for, with its seconds for each. Codex allows SessionEnd 3.
 ///
@@ -42,7 +42,7 @@ impl Setup {
         mut text: String,
         add: bool,
     ) -> Result<String, String> {
-        let command = [&self.program, "--home", &self.home, "hook"].map(quote).join(" ");
+        let command = SHELL.hook_command(&[&self.program, "--home", &self.home, "hook"]);
         let grouped = matches!(self.client, ClientApp::Claude | ClientApp::Codex);
         let events = if self.client == ClientApp::Cursor { &CURSOR_HOOKS[..] } else { &HOOKS };
         for &(event, timeout) in events {
@@ -78,7 +78,7 @@ impl Setup {
     /// Whether `setup` wrote `command`: for this node, for the one that it replaces, or for a folder
     /// that is gone. A hook for a further node is the user's.
     fn is_our_hook(&self, command: &str) -> bool {
-        let words = shlex::split(command).unwrap_or_default();
+        let words = SHELL.hook_words(command);
         let [program, "--home", home, "hook"] = keys(&words)[..] else { return false };
         let is_known = home == self.home || self.earlier_home.as_deref() == Some(home);
         self.could_have_written(program, home) && (is_known || !Path::new(home).exists())

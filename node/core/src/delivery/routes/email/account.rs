@@ -8,6 +8,7 @@ use tokio::process::Command;
 use crate::{
     context::{Context, settings::EmailSettings},
     error::{Error, MailError, Result},
+    os,
 };
 
 /// How long a mail server or a command may keep us waiting, where [`super::outage::BRIEF`] is too short.
@@ -116,10 +117,10 @@ impl std::fmt::Display for MailServer {
 
 /// The command in a setting, split as a shell would split it but run without one.
 pub(super) fn command(name: &'static str, line: &str) -> Result<Command> {
-    let words = shlex::split(line).unwrap_or_default();
+    let words = os::SHELL.split(line).unwrap_or_default();
     let (program, args) =
         words.split_first().ok_or_else(|| setting(name, "is empty or has an unclosed quote"))?;
-    let mut command = Command::new(program);
+    let mut command = Command::from(os::command(program));
     command.args(args).kill_on_drop(true);
     Ok(command)
 }
