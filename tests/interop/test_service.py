@@ -25,9 +25,11 @@ def test_the_command_of_each_unit_serves(nodes):
 
     unit = Path(node.hnode(*setup)["path"])
     assert unit == node.home / ".config/systemd/user/hnode.service"
-    lines = dict(line.partition("=")[::2] for line in unit.read_text().replace("%%", "%").splitlines())
-    assert shlex.split(lines["ExecStart"].removeprefix(":")) == job["ProgramArguments"]
-    assert dict(it.split("=") for it in shlex.split(lines["Environment"])) == job["EnvironmentVariables"]
+    lines = unit.read_text().replace("%%", "%").splitlines()
+    settings = dict(line.partition("=")[::2] for line in lines)
+    assert shlex.split(settings["ExecStart"].removeprefix(":")) == job["ProgramArguments"]
+    variables = dict(word.split("=", 1) for word in shlex.split(settings["Environment"]))
+    assert variables == job["EnvironmentVariables"]
     assert [path.stat().st_mode & 0o077 for path in (unit, plist)] == [0, 0]
 
     server: Server = node.spawn("env", "-u", "HNODE_HOME", *job["ProgramArguments"], "--json")
@@ -49,7 +51,8 @@ def test_the_task_for_windows_serves_restarts_and_ends_with_its_console(nodes):
     node.trust(caller)
     listen = "127.0.16.1:7401"
     caller.hnode("contact", "it", node.address, "--direct", listen)
-    flags = ["--manager", "schtasks", "--listen", listen, "--respond-with", 'echo $PPID "$HTTPS_PROXY"']
+    responder = 'printf %s "$HTTPS_PROXY" > proxy; echo $PPID'
+    flags = ["--manager", "schtasks", "--listen", listen, "--respond-with", responder]
     path = Path(node.hnode("setup", "service", *flags, env={"HTTPS_PROXY": PROXY})["path"])
     task = ElementTree.parse(path)
     assert task.findtext(".//{*}LogonTrigger/{*}UserId") == str(os.getuid())
@@ -59,20 +62,20 @@ def test_the_task_for_windows_serves_restarts_and_ends_with_its_console(nodes):
     assert headless == "--headless"
 
     def serving():
-        """The process that answers, and what it has for a proxy."""
-        return caller.hnode("input", "it", "hello", status=None).get("text", "").split()
+        """The id of the process that answers."""
+        return int(caller.hnode("input", "it", "hello")["text"])
 
     def is_listening():
         return node.run("ss", "-Hltn", "src", listen).stdout
 
     console = node.spawn("sh", "-c", '"$@" >/dev/null & wait', "-", *argv)
     eventually(is_listening)
-    first, proxy = serving()
-    assert proxy == PROXY
-    os.kill(int(first), signal.SIGKILL)
+    first = serving()
+    assert (node.project / "proxy").read_text() == PROXY
+    os.kill(first, signal.SIGKILL)
     eventually(lambda: "started again" in (node.hnode_home / "serve.log").read_text())
     eventually(is_listening)
-    assert serving()[0] != first
+    assert serving() != first
     console.stop()
     eventually(lambda: not is_listening())
 
