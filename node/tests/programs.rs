@@ -19,6 +19,7 @@ fn trust_add_works_word_for_word() {
         let run = |program, arguments: &[&str]| {
             let mut command = Command::new(program);
             command.env_clear().env("HOME", home.path()).env("HNODE_HOME", home.path().join("n"));
+            command.envs(std::env::var_os("SystemRoot").map(|folder| ("SystemRoot", folder)));
             let output = command.args(arguments).output().unwrap();
             assert!(output.status.success(), "{program} {arguments:?}: {output:?}");
             output.stdout

@@ -6,6 +6,8 @@
 
 mod client;
 pub mod net;
+#[doc(hidden)]
+pub mod private;
 #[cfg(feature = "server")]
 mod server;
 #[cfg(feature = "server")]

@@ -2,19 +2,19 @@
 
 use std::fs;
 
-use crate::harness::Peer;
+use crate::{harness::Peer, system};
 
 /// `peer`, working in the folder `name` of its home.
 pub fn inside(peer: &Peer, name: &str) -> Peer {
     let mut moved = peer.clone();
-    moved.dir = peer.home.with_file_name(name);
+    moved.dir = peer.home.with_file_name(name).components().collect();
     fs::create_dir_all(&moved.dir).unwrap();
     moved.with_env("HOME", peer.home.parent().unwrap().display())
 }
 
 #[track_caller]
 pub fn git(peer: &Peer, arguments: &[&str]) -> String {
-    let mut command = peer.program("git");
+    let mut command = peer.program(system::needs_git());
     let output = command
         .args(["-c", "user.name=t", "-c", "user.email=t@example.com"])
         .args(arguments)
@@ -24,9 +24,14 @@ pub fn git(peer: &Peer, arguments: &[&str]) -> String {
     String::from_utf8(output.stdout).unwrap().trim().into()
 }
 
-/// `peer`, in a new repository on the samples' branch.
+/// `peer`, in a new repository on the samples' branch. Without git it is only marked as one, which
+/// is all that finding sessions and snapshots takes.
 pub fn project(peer: &Peer, name: &str) -> Peer {
     let peer = inside(peer, name);
+    if system::installed("git").is_none() {
+        peer.write(".git/HEAD", "ref: refs/heads/feat/discounts\n");
+        return peer;
+    }
     git(&peer, &["init", "-q", "-b", "feat/discounts"]);
     peer.write(".gitignore", "/bin\n/script.txt\n");
     git(&peer, &["add", ".gitignore"]);

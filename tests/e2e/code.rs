@@ -1,10 +1,6 @@
 //! `send --with-code` and `open --apply`.
 
-use std::{
-    fs,
-    os::unix::fs::{PermissionsExt, symlink},
-    path::PathBuf,
-};
+use std::{fs, path::PathBuf};
 
 use hnode_protocol::message::Message;
 use serde_json::{Value, json};
@@ -13,6 +9,7 @@ use crate::{
     checkout::{git, inside, project},
     forge,
     harness::{Peer, Relay, World, text},
+    system::{file_url, mode, set_mode, symlink},
 };
 
 const TOKEN: &str = concat!("ghp_", "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8");
@@ -49,6 +46,7 @@ fn apply(b: &Peer, id: &str) -> PathBuf {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs modes, links and sh")]
 fn code_arrives_byte_for_byte_with_its_commit_ids_and_runs_no_hook_or_filter() {
     let (_relay, a, b) = clones();
     let contents: [(&str, &[u8]); 5] = [
@@ -66,13 +64,13 @@ fn code_arrives_byte_for_byte_with_its_commit_ids_and_runs_no_hook_or_filter() {
     write("untracked");
     git(&a, &["mv", "renamed.txt", "renamed again.txt"]);
     fs::remove_file(a.dir.join("gone.txt")).unwrap();
-    fs::set_permissions(a.write("run.sh", "true\n"), fs::Permissions::from_mode(0o755)).unwrap();
-    symlink("run.sh", a.dir.join("link")).unwrap();
+    set_mode(a.write("run.sh", "true\n"), 0o755);
+    symlink("run.sh", a.dir.join("link"));
 
     let marker = b.dir.join("ran");
     let spy = b.script("spy", &format!(": > {}; cat", marker.display()));
     for hook in ["post-checkout", "reference-transaction", "post-index-change"] {
-        symlink(&spy, b.dir.join(".git/hooks").join(hook)).unwrap();
+        symlink(&spy, b.dir.join(".git/hooks").join(hook));
     }
     for (key, value) in
         [("filter.spy.smudge", &*spy), ("filter.spy.clean", &spy), ("core.autocrlf", "true")]
@@ -94,7 +92,7 @@ fn code_arrives_byte_for_byte_with_its_commit_ids_and_runs_no_hook_or_filter() {
     assert_eq!(read("renamed again.txt").unwrap(), b"one\ntwo\n");
     assert_eq!(["old.txt", "renamed.txt", "gone.txt"].map(read), [None, None, None]);
     assert_eq!(fs::read_link(worktree.join("link")).unwrap(), PathBuf::from("run.sh"));
-    assert_ne!(worktree.join("run.sh").metadata().unwrap().permissions().mode() & 0o100, 0);
+    assert_ne!(mode(worktree.join("run.sh")).unwrap() & 0o100, 0);
     assert_eq!(
         git(&b, &["-C", worktree.to_str().unwrap(), "rev-list", "HEAD"]),
         git(&a, &["rev-list", "HEAD"])
@@ -106,6 +104,39 @@ fn code_arrives_byte_for_byte_with_its_commit_ids_and_runs_no_hook_or_filter() {
 
     fs::write(worktree.join("run.sh"), "edited").unwrap();
     assert_eq!(fs::read(apply(&b, &id).join("run.sh")).unwrap(), b"edited");
+}
+
+#[test]
+fn a_program_and_a_link_stay_so_where_only_git_knows_them_as_such() {
+    let (_relay, a, b) = clones();
+    for (setting, name, mode) in [("fileMode", "run.sh", "100755"), ("symlinks", "link", "120000")]
+    {
+        git(&a, &["config", &format!("core.{setting}"), "false"]);
+        let entry = format!("{mode},{},{name}", git(&a, &["rev-parse", "HEAD:old.txt"]));
+        git(&a, &["update-index", "--add", "--cacheinfo", &entry]);
+        a.write(name, "old.txt");
+    }
+    let worktree = apply(&b, &hand_over(&a, &b, &[]));
+    assert!(mode(worktree.join("run.sh")).is_none_or(|mode| mode & 0o100 != 0));
+    let behind = if cfg!(windows) { "old.txt" } else { "one\ntwo\n" };
+    assert_eq!(fs::read_to_string(worktree.join("link")).unwrap(), behind);
+}
+
+#[test]
+#[cfg(windows)]
+fn a_carried_path_that_windows_would_take_for_another_is_refused() {
+    let (_relay, a, b) = World::new().pair();
+    for path in ["a/C:x", "a:stream", "a/NUL", r"a\b", "a./x"] {
+        let manifest = json!({ "changes": [{ "path": path, "kind": "file", "size": 1 }] });
+        let parts = [
+            forge::brief("Apply"),
+            ("code.json", manifest.to_string().into()),
+            ("code.files", "x\n".into()),
+        ];
+        let sealed = forge::envelope(&forge::identity(&a), &b, &[], &Message::Offer, &parts);
+        let open = ["open", &b.write("sealed", sealed), "--apply", "--agent", "none"];
+        assert!(b.fails("bad_code", &open).to_string().contains("Windows allows no file"));
+    }
 }
 
 #[test]
@@ -194,7 +225,7 @@ fn carried_code_writes_nothing_outside_its_worktree() {
 
 /// `peer`, in a clone of the last commit of `origin`.
 fn shallow(peer: &Peer, origin: &Peer) -> Peer {
-    let url = format!("file://{}", origin.dir.display());
+    let url = file_url(&origin.dir);
     git(peer, &["clone", "-q", "--depth=1", &url, "../shallow"]);
     inside(peer, "shallow")
 }

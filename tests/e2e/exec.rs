@@ -13,13 +13,13 @@ use hnode_relay::{
     Client,
     net::{self, Wire},
 };
-use rustix::process::{Signal, kill_process};
 use serde_json::json;
 
 use crate::{
     forge::identity,
     harness::{Peer, Ran, Running, World, eventually, text},
     input::{HANGS, assert_dies, dialling, started},
+    system::signal,
 };
 
 /// A stream of calls, spoken by hand.
@@ -195,6 +195,7 @@ async fn a_request_is_never_mailed_and_one_that_comes_by_mail_starts_nothing() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh")]
 fn a_command_gets_no_shell_and_no_environment_and_leaks_no_secret() {
     let (a, b, _server) = dialling(&World::new(), "", &[]);
     let token = format!("ghp_{}", "a1B2".repeat(9));
@@ -210,6 +211,7 @@ fn a_command_gets_no_shell_and_no_environment_and_leaks_no_secret() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh and signals")]
 fn the_time_limit_kills_the_group() {
     let (a, b, _server) = dialling(&World::new(), "[live]\nseconds = 5\n", &[]);
     let hang = b.script("hang", HANGS);
@@ -219,6 +221,7 @@ fn the_time_limit_kills_the_group() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh and signals")]
 fn a_waiting_call_meets_the_latest_grants() {
     let config = "[live]\nconcurrency = 1\ncalls_per_minute = 2\n";
     let (a, b, _server) = dialling(&World::new(), config, &[]);
@@ -237,7 +240,7 @@ fn a_waiting_call_meets_the_latest_grants() {
     let code = |call| Ran::of(call).json()["error"]["code"].take();
     assert_eq!(code(calls.remove(ended)), "slow_down");
     b.ok(&["trust", "exec", &a.address, "--revoke"]);
-    kill_process(holder, Signal::KILL).unwrap();
+    assert!(signal("KILL", holder));
 
     assert_eq!(Ran::of(first).json()["timed_out"], false);
     let codes: Vec<_> = calls.into_iter().map(code).collect();

@@ -3,7 +3,6 @@
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     sync::{
@@ -15,6 +14,8 @@ use std::{
 
 use serde_json::Value;
 use tempfile::TempDir;
+
+use crate::system;
 
 /// Only a failing test ever waits this long.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -67,19 +68,12 @@ static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
         return chosen.into();
     }
     // The program goes by its file's name, in its help and in the hooks that it installs.
-    let built = Path::new(env!("CARGO_BIN_EXE_hnode-under-test"));
-    let named = Path::new(env!("CARGO_TARGET_TMPDIR")).join("hnode");
-    let inode = |path: &Path| fs::metadata(path).map(|file| file.ino()).ok();
-    if inode(&named) != inode(built) {
-        let _ = fs::remove_file(&named);
-        fs::hard_link(built, &named).unwrap();
-    }
-    named
+    system::named(env!("CARGO_BIN_EXE_hnode-under-test"), "hnode")
 });
 
 /// A file of this repository.
 pub fn repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+    std::path::absolute(Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(path)).unwrap()
 }
 
 /// `HOST:0` for a server that will be restarted. On Linux it gets a loopback address of its own,
@@ -138,7 +132,7 @@ impl World {
 
     /// A home folder with no identity yet.
     pub fn machine(&self, name: &str) -> Peer {
-        let dir = self.0.path().canonicalize().unwrap().join(name);
+        let dir = hnode_sessions::real_path(self.0.path()).unwrap().join(name);
         fs::create_dir_all(&dir).unwrap();
         Peer {
             home: dir.join("node"),
@@ -151,7 +145,8 @@ impl World {
 
     /// A node with an identity, and nothing else.
     pub fn peer(&self, name: &str) -> Peer {
-        let machine = self.machine(name);
+        // Windows allows neither in a folder's name.
+        let machine = self.machine(&name.replace(['<', '>'], ""));
         Peer { address: text(&machine.ok(&["init", "--name", name])["address"]), ..machine }
     }
 
@@ -191,18 +186,12 @@ impl Peer {
 
     /// Any program, in this machine's environment. Its PATH holds `bin/` and git, and no agent client.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let bin = self.dir.join("bin");
-        if fs::create_dir(&bin).is_ok() {
-            let path = std::env::var_os("PATH").unwrap_or_default();
-            for tool in ["git", "sh", "cat", "sleep"] {
-                let found = std::env::split_paths(&path)
-                    .map(|folder| folder.join(tool))
-                    .find(|path| path.is_file());
-                std::os::unix::fs::symlink(found.unwrap(), bin.join(tool)).unwrap();
-            }
-        }
         let mut command = Command::new(program);
-        command.env_clear().env("HOME", &self.dir).env("HNODE_HOME", &self.home).env("PATH", bin);
+        let moved = self.env.iter().rfind(|(name, _)| name == "HOME");
+        system::log_in(command.env_clear(), moved.map_or(&self.dir, |(_, home)| home.as_ref()));
+        command
+            .env("HNODE_HOME", &self.home)
+            .env("PATH", system::search_path(self.dir.join("bin")));
         command.envs(self.env.iter().cloned()).current_dir(&self.dir).stdin(Stdio::null());
         command
     }
@@ -279,16 +268,24 @@ impl Peer {
         self.start(&[&["serve", "--listen", &loopback()], flags].concat())
     }
 
+    /// A path under `HOME`, as this system spells it.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.join(name).components().collect()
+    }
+
     /// Writes a file under `HOME`, and returns its path.
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> String {
-        let path = self.dir.join(name);
+        let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, bytes).unwrap();
         path.to_str().unwrap().into()
     }
 
-    /// Puts a shell script on this machine's PATH.
+    /// Puts a shell script on this machine's PATH, or on Windows a [batch file](system::batch).
     pub fn script(&self, name: &str, body: &str) -> String {
+        if cfg!(windows) {
+            return self.write(&format!("bin/{name}.cmd"), system::batch(body));
+        }
         // Written by another process: a file that any thread here has open for writing cannot be run.
         let (source, path) = (
             self.write("script.txt", format!("#!/bin/sh\n{body}\n")),
@@ -302,7 +299,7 @@ impl Peer {
                 .unwrap()
                 .success()
         );
-        fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        system::set_mode(&path, 0o755);
         path.to_str().unwrap().into()
     }
 

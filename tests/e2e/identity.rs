@@ -146,7 +146,8 @@ fn help_completions_and_manual_pages_know_the_commands() {
 #[test]
 fn the_demo_delivers_a_real_session_and_leaves_nothing_behind() {
     let machine = World::new().machine("a");
-    let machine = machine.with_env("TMPDIR", machine.dir.display());
+    let machine =
+        machine.with_env(if cfg!(windows) { "TMP" } else { "TMPDIR" }, machine.dir.display());
     let demo = machine.ok(&["demo"]);
     assert_eq!(
         [&demo["delivery"], &demo["route"], &demo["brief"]["branch"]],

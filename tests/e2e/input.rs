@@ -4,10 +4,13 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use hnode::{Node, Responder, Standing};
+use hnode_core::os::SHELL;
 use hnode_protocol::live::MAX_TEXT;
-use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 
-use crate::harness::{Peer, Ran, Running, World, eventually, text};
+use crate::{
+    harness::{Peer, Ran, Running, World, eventually, text},
+    system::signal,
+};
 
 /// `b` serves with `flags`, and `a` is its contact and can dial it as `b`.
 pub fn dialling(world: &World, config: &str, flags: &[&str]) -> (Peer, Peer, Running) {
@@ -22,26 +25,26 @@ pub fn dialling(world: &World, config: &str, flags: &[&str]) -> (Peer, Peer, Run
 /// A script that notes its child's process id in the file `pid`, and waits for it.
 pub const HANGS: &str = "/bin/sleep 600 & echo $! > pid.new; /bin/mv pid.new pid; wait";
 
-pub fn started(peer: &Peer) -> Pid {
+pub fn started(peer: &Peer) -> u32 {
     let pid = eventually("a child starts", || std::fs::read_to_string(peer.dir.join("pid")).ok());
-    Pid::from_raw(pid.trim().parse().unwrap()).unwrap()
+    pid.trim().parse().unwrap()
 }
 
-pub fn assert_dies(pid: Pid) {
+pub fn assert_dies(pid: u32) {
     // An orphan that nobody has reaped yet is dead too.
     let zombie = || {
         std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") Z "))
     };
-    eventually("the child dies", || (test_kill_process(pid).is_err() || zombie()).then_some(()));
+    eventually("the child dies", || (!signal("0", pid) || zombie()).then_some(()));
 }
 
 #[test]
 fn a_responder_gets_the_text_on_stdin_and_never_in_its_command() {
-    let (a, b, _server) =
-        dialling(&World::new(), "", &["--respond-with", "echo $HNODE_CALLER; cat"]);
-    let said = "折扣 $(echo > marker) `echo > marker` \x1b[2J";
+    let responder = SHELL.pick("echo $HNODE_CALLER; cat", "echo %HNODE_CALLER%& cat");
+    let (a, b, _server) = dialling(&World::new(), "", &["--respond-with", responder]);
+    let said = "折扣 $(echo > marker) `echo > marker` & echo > marker \x1b[2J";
     let reply = a.ok(&["input", "b", said]);
-    assert_eq!(reply["text"], format!("{}\n{said}", a.address));
+    assert_eq!(reply["text"], format!("{}{}{said}", a.address, SHELL.pick("\n", "\r\n")));
     assert_eq!(reply["route"], "direct");
     assert!(!b.dir.join("marker").exists() && b.inbox().is_empty());
     let shown = a.run(&["input", "b", said]).stdout;
@@ -114,16 +117,21 @@ fn with_no_way_out_the_text_stays_in_the_outbox_or_is_refused() {
 
 #[test]
 fn no_secret_leaves_in_either_direction_and_a_failure_says_nothing_more() {
-    let responder = "read word; [ $word = leak ] && cat token || { echo private >&2; exit 3; }";
+    let responder = SHELL.pick(
+        "cat token || { echo private >&2; exit 3; }",
+        "cat token || (echo private>&2 & exit 3)",
+    );
     let (a, b, _server) = dialling(&World::new(), "", &["--respond-with", responder]);
     let token = format!("ghp_{}", "a1B2".repeat(9));
     b.write("token", &token);
     a.fails("secret_found", &["input", "b", &token]);
     assert!(!a.fails("reply_withheld", &["input", "b", "leak"]).to_string().contains(&token));
+    std::fs::remove_file(b.dir.join("token")).unwrap();
     assert!(!a.fails("remote_failed", &["input", "b", "fail"]).to_string().contains("private"));
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh and signals")]
 fn a_responder_dies_with_its_caller_and_with_its_server() {
     let (a, b, mut server) = dialling(&World::new(), "", &["--respond-with", HANGS]);
     let mut caller = a.spawn(&["input", "b", "hello"]);
@@ -134,7 +142,7 @@ fn a_responder_dies_with_its_caller_and_with_its_server() {
     std::fs::remove_file(b.dir.join("pid")).unwrap();
     let caller = a.spawn(&["--json", "input", "b", "hello"]);
     let second = started(&b);
-    kill_process(Pid::from_child(&server.child), Signal::TERM).unwrap();
+    assert!(signal("TERM", server.child.id()));
     assert!(server.child.wait().unwrap().success());
     assert_dies(second);
     assert_eq!(Ran::of(caller).json()["error"]["code"], "connection_lost");

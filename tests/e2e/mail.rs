@@ -149,7 +149,7 @@ fn a_sendmail_command_carries_it_and_with_none_a_file_is_left() {
     assert_eq!(a.ok(&["send", TO, "--draft", &draft, "--yes"])["delivery"], "stored");
     let [arguments, posted] =
         ["arguments", "posted"].map(|name| fs::read_to_string(a.dir.join(name)).unwrap());
-    assert!(arguments.ends_with(&format!("-- {TO}\n")) && body(&posted).contains(TASK));
+    assert!(arguments.trim_end().ends_with(&format!("-- {TO}")) && body(&posted).contains(TASK));
 
     a.write("node/config.toml", "[email]\npassword = \"hunter2\"\n");
     assert!(!a.fails("bad_config", &["id"]).to_string().contains("hunter2"));

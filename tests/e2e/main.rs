@@ -5,6 +5,8 @@
 mod checkout;
 mod code;
 mod continuity;
+#[path = "../copy.rs"]
+mod copy;
 mod crashes;
 mod delivery;
 mod drafts;
@@ -25,9 +27,12 @@ mod people;
 mod proxy;
 mod receiving;
 mod relay;
+#[cfg(target_os = "linux")]
+mod relay_memory;
 mod sessions;
 mod settings;
 mod setup;
+mod system;
 mod tasks;
 mod trust;
 mod upkeep;

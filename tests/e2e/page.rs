@@ -321,7 +321,8 @@ fn a_stranger_is_held_until_admitted_and_gains_no_command() {
     page.arrival("Held words");
     assert_eq!(a.count("grants"), 0);
     a.ok(&["trust", "exec", &stranger.address, "--yes", "--", "cat", "notes"]);
-    assert!(page.view("people").contains("/bin/cat notes"));
+    let granted = if cfg!(windows) { r"\cat.exe&#39; notes" } else { "/bin/cat notes" };
+    assert!(page.view("people").contains(granted));
     page.post(303, "trust", &format!("who={}&standing=blocked", stranger.address));
     assert!(
         !page.view("inbox").contains("Held words")

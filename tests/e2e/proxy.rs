@@ -64,6 +64,7 @@ impl Proxy {
         self.state.lock().unwrap().frozen()
     }
 
+    #[cfg(target_os = "linux")]
     pub fn steps(&self) -> usize {
         self.state.lock().unwrap().steps
     }

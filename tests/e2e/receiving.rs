@@ -1,6 +1,6 @@
 //! `inbox`, `show` and `open`, and the thread that follows.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
+use std::{fs, path::PathBuf};
 
 use hnode_protocol::{
     message::Message,
@@ -8,7 +8,7 @@ use hnode_protocol::{
 };
 use serde_json::{Value, json};
 
-use crate::{forge::*, harness::*};
+use crate::{forge::*, harness::*, system::mode};
 
 fn thread(status: &Value) -> Vec<Value> {
     status["events"]
@@ -43,7 +43,7 @@ fn open_saves_private_files_and_accepts() {
             && dir.join("excerpt.md").exists()
     );
     for path in files_under(&b.home).iter().filter(|path| !path.starts_with(b.home.join("locks"))) {
-        assert_eq!(fs::metadata(path).unwrap().permissions().mode() & 0o777, 0o600, "{path:?}");
+        assert!(mode(path).is_none_or(|mode| mode == 0o600), "{path:?}");
     }
     b.ok(&["open", &id]);
     let status = a.ok(&["status", &id]);
@@ -74,6 +74,48 @@ fn a_senders_text_and_file_names_stay_text() {
     );
     assert_eq!(b.ok(&["id"])["address"], b.address);
     assert!(holds(&b.home.join("received").join(id).join("files"), b"overwritten"));
+}
+
+#[test]
+fn each_attachment_gets_a_file_of_its_own_on_any_file_system() {
+    let (relay, a, b) = World::new().pair();
+    let long = format!("file/{}", "n".repeat(235));
+    let names = [
+        "file/NUL",
+        "file/con.txt",
+        "file/a",
+        "file/A",
+        "file/a.",
+        "file/a ",
+        "file/a:b",
+        "file/C:a",
+        "file/\u{e9}",
+        "file/e\u{301}",
+        "file/s",
+        "file/\u{17f}",
+        &long,
+    ];
+    let mut parts = vec![brief("Names")];
+    parts.extend(names.map(|name| (name, name.as_bytes().to_vec())));
+    deposit(&relay, &identity(&a), &b, &envelope(&identity(&a), &b, &[], &Message::Offer, &parts));
+    let id = text(&b.ok(&["inbox"])["handoffs"][0]["id"]);
+    let files = PathBuf::from(text(&b.ok(&["open", &id, "--agent", "none"])["dir"])).join("files");
+    let saved = [
+        "_NUL",
+        "_con.txt",
+        "a",
+        "5-A",
+        "a._",
+        "a _",
+        "a_b",
+        "C_a",
+        "\u{e9}",
+        "11-\u{e9}",
+        "s",
+        "13-\u{17f}",
+        &long[5..],
+    ];
+    assert_eq!(saved.map(|name| fs::read_to_string(files.join(name)).unwrap()), names);
 }
 
 #[test]
@@ -125,8 +167,10 @@ fn each_side_has_its_own_acts_and_done_outranks_withdrawn() {
     let id = a.send("b", "Finish the cache");
     a.fails("not_permitted", &["accept", &id]);
     b.fails("not_permitted", &["withdraw", &id]);
-    b.fails("too_large", &["ask", &id, &"x ".repeat(16 * 1024 + 1)]);
-    b.ok(&["ask", &id, &"xy".repeat(16 * 1024)]);
+    // Too long for a command line of Windows.
+    let ask = |text: String| b.run_with(&["--json", "ask", &id, "-"], text.as_bytes());
+    assert_eq!(ask("xy".repeat(16 * 1024) + "z").json()["error"]["code"], "too_large");
+    assert_eq!(ask("xy".repeat(16 * 1024)).code, 0);
     assert_eq!(a.ok(&["withdraw", &id])["work"], "withdrawn");
     b.inbox();
     b.fails("ended", &["accept", &id]);

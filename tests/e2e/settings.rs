@@ -46,8 +46,9 @@ fn a_server_never_signs_a_card_with_the_name_that_it_started_with() {
 
 #[test]
 fn a_server_keeps_to_new_limits_on_calls() {
-    let (a, b, _server) =
-        dialling(&World::new(), "", &["--respond-with", "read it; /bin/sleep $it"]);
+    let responder =
+        hnode_core::os::SHELL.pick("read it; sleep $it", "set /p it= & call sleep %it%");
+    let (a, b, _server) = dialling(&World::new(), "", &["--respond-with", responder]);
     a.ok(&["input", "b", "0"]);
     b.write("node/config.toml", "[live]\nseconds = 1");
     a.fails("timeout", &["input", "b", "600"]);
@@ -59,7 +60,7 @@ fn a_server_keeps_to_new_limits_on_calls() {
 
 #[test]
 fn a_server_goes_on_through_a_mistake_in_the_settings() {
-    let (a, b, _server) = dialling(&World::new(), "name = \"b\"", &["--respond-with", "/bin/cat"]);
+    let (a, b, _server) = dialling(&World::new(), "name = \"b\"", &["--respond-with", "cat"]);
     a.send("b", "Before");
     b.write("node/config.toml", "nmae = \"c\"");
     let status = a.ok(&["status", &a.send("b", "Meanwhile")]);

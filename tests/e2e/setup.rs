@@ -5,13 +5,12 @@ mod theirs;
 use std::{
     collections::BTreeMap,
     fs,
-    os::unix::fs::{PermissionsExt, symlink},
     path::{Path, PathBuf},
 };
 
 use serde_json::Value;
 
-use crate::harness::*;
+use crate::{harness::*, system::*};
 
 const CLIENTS: [&str; 4] = ["claude", "codex", "cursor", "vscode"];
 
@@ -121,17 +120,18 @@ fn what_the_user_changed_since_survives_removal() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs modes and links")]
 fn a_linked_file_stays_linked_and_keeps_its_mode() {
     let peer = World::new().peer("a").with_env("CLAUDE_CONFIG_DIR", "moved");
     let real = peer.write("dotfiles/settings.json", "{\"a\": 1}");
-    fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
+    set_mode(&real, 0o640);
     fs::create_dir(peer.dir.join("moved")).unwrap();
-    symlink(&real, peer.dir.join("moved/settings.json")).unwrap();
+    symlink(&real, peer.dir.join("moved/settings.json"));
     set_up_twice_and_remove_once(&peer, "claude", || {
         assert!(read(&peer, "dotfiles/settings.json").contains("SessionStart"));
         assert!(read(&peer, "moved/.claude.json").contains("mcpServers"));
     });
-    assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o640);
+    assert_eq!(mode(&real), Some(0o640));
 }
 
 #[test]
@@ -158,6 +158,7 @@ fn faults(peer: &Peer) -> BTreeMap<String, String> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs modes and sh")]
 fn doctor_finds_each_fault_and_its_fix_mends_it() {
     let world = World::new();
     let mut relay = world.relay("relay", &[]);
@@ -165,8 +166,7 @@ fn doctor_finds_each_fault_and_its_fix_mends_it() {
     peer.ok(&["setup", "codex"]);
     assert_eq!(faults(&peer), BTreeMap::new());
 
-    fs::set_permissions(peer.home.join("keys/identity.key"), fs::Permissions::from_mode(0o644))
-        .unwrap();
+    set_mode(peer.home.join("keys/identity.key"), 0o644);
     fs::remove_file(peer.dir.join(".codex/hooks.json")).unwrap();
     relay.stop();
     let found = faults(&peer);

@@ -7,6 +7,8 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod checks;
+#[path = "../copy.rs"]
+mod copy;
 mod world;
 
 use std::{

@@ -231,7 +231,7 @@ impl World {
     pub fn copy_folder(&mut self, who: usize) {
         let home = self.people[who].home.clone();
         self.people[who].copied = Some(self.messages.len());
-        self.while_closed(who, || replace(&home.with_extension("copy"), &home));
+        self.while_closed(who, || crate::copy::copy_folder(&home, &home.with_extension("copy")));
     }
 
     pub fn restore(&mut self, who: usize) {
@@ -239,7 +239,7 @@ impl World {
         self.check_threads(who);
         let (home, later) = (self.people[who].home.clone(), self.messages[copied..].iter_mut());
         later.filter(|message| message.from == who).for_each(|message| message.dropped = true);
-        self.while_closed(who, || replace(&home, &home.with_extension("copy")));
+        self.while_closed(who, || crate::copy::copy_folder(&home.with_extension("copy"), &home));
         self.count("restores");
     }
 
@@ -347,12 +347,4 @@ impl Relay {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     }
-}
-
-/// Makes the folder `to` a copy of `from`.
-fn replace(to: &Path, from: &Path) {
-    let _ = fs::remove_dir_all(to);
-    assert!(
-        std::process::Command::new("cp").arg("-a").args([from, to]).status().unwrap().success()
-    );
 }

@@ -24,7 +24,7 @@ pub use error::{Error, Result};
 pub use text::{shorten, without_colours};
 pub use transcript::{
     Event, Folder, Homes, Opening, Reader, Session, Sink, Todo, checkouts, list, main_checkout,
-    project_root, repository_name,
+    project_root, real_path, repository_name,
 };
 
 /// A transcript that the real Claude Code wrote, for demonstrations.

@@ -8,7 +8,7 @@ use std::{
 };
 
 use hnode_core::os::blocking;
-use hnode_sessions::{Homes, Repository};
+use hnode_sessions::{Homes, Repository, real_path};
 use rmcp::{
     RoleServer,
     model::{CallToolRequestParams, InputRequiredResult, ProtocolVersion},
@@ -26,7 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub(super) fn stray_start() -> Option<PathBuf> {
     let start = env::current_dir().unwrap_or_default();
     // Some keep their home folder in git.
-    let home = env::home_dir().and_then(|home| home.canonicalize().ok());
+    let home = env::home_dir().and_then(|home| real_path(home).ok());
     Repository::around(&start).is_none_or(|it| Some(it.root) == home).then_some(start)
 }
 
@@ -67,7 +67,7 @@ fn folder(uri: &str) -> Option<PathBuf> {
 
 /// Of several roots, the one with the newest session, or else the first.
 fn choose(start: &Path, roots: &[PathBuf]) -> PathBuf {
-    let roots: Vec<_> = roots.iter().filter_map(|root| root.canonicalize().ok()).collect();
+    let roots: Vec<_> = roots.iter().filter_map(|root| real_path(root).ok()).collect();
     let mut folders = roots.iter().filter(|root| root.is_dir());
     let worked = |root: &&PathBuf| Homes::from_env().newest(root).map(|session| session.modified);
     let chosen = match roots.len() {

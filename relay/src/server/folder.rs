@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use super::{ServerError, Settings};
+use crate::private;
 use crate::store::{Location, Store, Target};
 
 type Result<T> = std::result::Result<T, ServerError>;
@@ -47,10 +48,7 @@ pub(super) struct Folder {
 
 /// Makes the folder if need be, and keeps other relays out for as long as the file is open.
 pub(super) fn lock(path: &Path) -> Result<File> {
-    let mut folder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-    folder.recursive(true).create(path).map_err(at(path))?;
+    private::folder(path).map_err(at(path))?;
     let file = File::create(path.join("relay.lock")).map_err(at(path))?;
     match file.try_lock() {
         Ok(()) => Ok(file),
@@ -120,6 +118,7 @@ pub(super) fn replace(path: &Path, text: &str) -> Result<()> {
 /// A synced file that only its owner can read, ready to take the name `path`.
 fn staged(path: &Path, line: &[u8]) -> io::Result<tempfile::NamedTempFile> {
     let mut file = tempfile::NamedTempFile::new_in(parent(path))?;
+    private::restrict(file.path());
     file.write_all(line)?;
     file.write_all(b"\n")?;
     file.as_file().sync_all()?;

@@ -126,7 +126,7 @@ impl Server {
         let host = settings.public.clone().unwrap_or(reachable.clone());
         let clustered = settings.store.is_some();
         let internal = clustered.then(|| settings.internal.clone().unwrap_or(reachable));
-        let key = settings.key.as_ref().and_then(|key| key.canonicalize().ok());
+        let key = settings.key.as_ref().and_then(|key| std::path::absolute(key).ok());
         // A relay on a full disk must still start, so that its members can empty it.
         if let Err(error) = (Started { relay: host.clone(), key, postgres: clustered }).write(data)
         {

@@ -13,6 +13,7 @@ fn state() -> Value {
 
 #[test]
 fn a_state_is_filed_whole_and_only_for_its_workspace() {
+    crate::system::needs_git();
     let me = World::new().peer("me");
     let (shop, other) = (project(&me, "shop"), project(&me, "other"));
     let reference = save_state(&shop, &state(), &[]);

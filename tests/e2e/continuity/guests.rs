@@ -2,8 +2,7 @@
 
 use std::{
     io::Write,
-    net::{Shutdown, TcpListener},
-    os::{fd::OwnedFd, unix::net::UnixStream},
+    net::TcpListener,
     process::{Command, Stdio},
 };
 
@@ -74,10 +73,17 @@ fn nothing_counts_as_given_unless_the_agent_could_see_it() {
     shop.ok(&["agents"]);
     record(&shop, CODEX);
     shop.ok(&["takeover", CODEX]);
-    let (output, _other_end) = UnixStream::pair().unwrap();
-    output.shutdown(Shutdown::Write).unwrap();
+    // Not a pipe, whose other end a process that is just starting could still hold.
+    #[cfg(unix)]
+    let output = {
+        let (output, _) = std::os::unix::net::UnixStream::pair().unwrap();
+        output.shutdown(std::net::Shutdown::Write).unwrap();
+        std::os::fd::OwnedFd::from(output)
+    };
+    #[cfg(windows)]
+    let output = std::io::pipe().unwrap().1;
     let mut command = patient(&shop).command(&["hook"]);
-    command.stdin(Stdio::piped()).stdout(OwnedFd::from(output)).stderr(Stdio::null());
+    command.stdin(Stdio::piped()).stdout(output).stderr(Stdio::null());
     let mut closed = command.spawn().unwrap();
     let event = json!({"hook_event_name": "SessionStart", "session_id": "s", "cwd": shop.dir});
     write!(closed.stdin.take().unwrap(), "{event}").unwrap();
@@ -96,8 +102,9 @@ fn a_hook_ends_though_its_input_does_not() {
     for input in ["", r#"{"hook_event_name":"Stop","#] {
         gives_up(&shop, input);
     }
-    let mut endless = shop.command(&["hook"]);
-    assert!(endless.stdin(fs::File::open("/dev/zero").unwrap()).output().unwrap().status.success());
+    let mut endless = shop.spawn(&["hook"]);
+    std::io::copy(&mut std::io::repeat(0), endless.stdin.as_mut().unwrap()).unwrap_err();
+    assert_eq!(Ran::of(endless).code, 0);
 }
 
 #[test]
@@ -111,6 +118,7 @@ fn a_hook_ends_though_another_process_holds_the_database() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh, ps and mkfifo")]
 fn a_hook_ends_a_git_that_hangs_and_opens_no_pipe() {
     let shop = worked_in();
     let pipe = shop.dir.join("pipe");

@@ -116,6 +116,7 @@ fn a_takeover_goes_to_the_next_agent_only() {
 
 #[test]
 fn a_printed_takeover_says_all_that_the_hook_says() {
+    crate::system::needs_git();
     let shop = project(&World::new().peer("me"), "shop");
     shop.write("made-by-a-script.sql", "SELECT 1;");
     let finding = format!("{}The cause is ROUNDING.", "- A line.\n".repeat(40));

@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 
 use crate::checkout::{git, inside, project};
 use crate::harness::{Peer, World, files_under, holds, repository, text};
+use crate::system::set_modified;
 
 const CLAUDE: &str = "59fcd9e4-c232-4c9a-bca8-2e047beffa7a";
 const CODEX: &str = "01a2acbe-cf1a-78b3-9b46-f677325a2189";
@@ -40,17 +41,16 @@ fn record(peer: &Peer, id: &str) -> PathBuf {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(
         &path,
-        fs::read_to_string(repository(&sample)).unwrap().replace("/srv/acme/shop", cwd),
+        fs::read_to_string(repository(&sample))
+            .unwrap()
+            .replace("/srv/acme/shop", &cwd.replace('\\', "/")),
     )
     .unwrap();
     path
 }
 
 fn age(path: &Path, seconds: u64) {
-    fs::File::open(path)
-        .unwrap()
-        .set_modified(SystemTime::now() - Duration::from_secs(seconds))
-        .unwrap();
+    set_modified(path, SystemTime::now() - Duration::from_secs(seconds));
 }
 
 fn save_state(peer: &Peer, state: &Value, flags: &[&str]) -> String {

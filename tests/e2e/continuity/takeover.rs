@@ -42,6 +42,7 @@ fn agents_lists_the_projects_sessions_and_their_states() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh")]
 fn review_feedback_comes_from_gh_if_it_works() {
     let shop = project(&World::new().peer("me"), "shop");
     record(&shop, CODEX);

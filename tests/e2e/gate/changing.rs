@@ -125,6 +125,7 @@ fn a_strike_names_what_is_all_over_the_draft_and_spares_a_summary_of_the_persons
 
 #[test]
 fn a_file_is_taken_out_and_a_secret_in_a_name_is_redacted() {
+    crate::system::needs_git();
     let (_relay, a, b) = World::new().pair();
     let (a, page) = (project(&a, "shop"), Page::open(&a));
     let named = format!("ghp_{}.txt", "7q4Kx9".repeat(6));
@@ -164,6 +165,7 @@ fn a_file_is_taken_out_and_a_secret_in_a_name_is_redacted() {
 
 #[test]
 fn taking_out_a_file_that_a_commit_also_holds_says_so() {
+    crate::system::needs_git();
     let (_relay, a, _b) = World::new().pair();
     let a = project(&a, "shop");
     let notes = a.write(".gitignore", "/changed\n");

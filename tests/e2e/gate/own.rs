@@ -61,6 +61,7 @@ fn every_key_and_the_join_string_are_known_as_the_nodes_own() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh")]
 fn a_server_knows_the_variables_that_its_client_keeps_from_it() {
     let a = World::new().peer("a").with_env("BILLING_TOKEN", "plum-orchard-velvet");
     let mut client = a.program("sh");
@@ -108,7 +109,7 @@ fn the_preview_says_when_the_mail_password_is_not_known() {
     let notes = a.write("notes.md", "Notes");
     for (command, warnings) in [("exit 1", 1), ("echo plum-orchard-velvet", 0)] {
         let command = a.script("password", command);
-        a.write("node/config.toml", format!("[email]\npassword_command = \"{command}\"\n"));
+        a.write("node/config.toml", format!("[email]\npassword_command = {command:?}\n"));
         let preview = a.ok(&["send", "b", "Take", "--from-file", &notes]);
         assert_eq!(text(&preview["preview"]).matches("know your mail password").count(), warnings);
     }

@@ -64,8 +64,9 @@ impl Stage {
         a.ok(&["contact", "c", &c.address, "--direct", &serving.listen()]);
         a.ok(&["trust", "add", "c"]);
         let [password, variable] = [(); 2].map(|()| format!("plum-{}", random(&mut rng, 9)));
-        let command = format!("/bin/cat {}", a.write("password.txt", &password));
-        a.write("node/config.toml", format!("[email]\npassword_command = \"{command}\"\n"));
+        let cat = if cfg!(windows) { "cat" } else { "/bin/cat" };
+        let command = format!("{cat} {}", a.write("password.txt", &password));
+        a.write("node/config.toml", format!("[email]\npassword_command = {command:?}\n"));
         let key = fs::read(a.home.join("keys/identity.key")).unwrap();
         let known =
             vec![hex::encode(&key), data_encoding::BASE32_NOPAD.encode(&key), password, variable];
@@ -110,7 +111,7 @@ impl Stage {
         a.write("tracked.txt", at("changed"));
         a.write("new.txt", at("untracked"));
         a.write(&format!("src/{}", at("path")), "code");
-        std::os::unix::fs::symlink(at("link"), a.dir.join("link")).unwrap();
+        crate::system::symlink(at("link"), a.dir.join("link"));
         let files = [
             a.write("given/log.txt", at("attached")),
             a.write(&format!("given/{}", at("named")), "data"),

@@ -18,7 +18,7 @@ fn with_approval_by_person_no_command_sends_or_changes_trust_without_one() {
     let (theirs, mine) = (b.send("a", "Theirs"), a.send("b", "Mine"));
     let (code, own_code) = (text(&b.ok(&["invite"])["code"]), text(&a.ok(&["invite"])["code"]));
     a.ok(&["trust", "exec", "b", "--yes", "--", "cat"]);
-    assert!(a.program("git").args(["init", "-q"]).status().unwrap().success());
+    crate::checkout::git(&a, &["init", "-q"]);
     let (draft, mail) = (a.draft("b", "Draft", &[]), a.draft("b@example.com", "Mail", &[]));
     let (stranger, _) = (world.peer("c").address, a.inbox());
     a.write("node/config.toml", "approval = \"person\"\n");
@@ -116,7 +116,14 @@ fn no_command_lets_a_secret_leave() {
         let refusal = a.fails("secret_found", command);
         assert!(!refusal.to_string().contains(secret), "{refusal}");
     }
-    for own in ["node/keys/identity.key", "node/../node/node.db"] {
+    // Only some file systems have the last two.
+    let own = [
+        "node/keys/identity.key",
+        "node/../node/node.db",
+        "NODE/Keys/recovery.txt",
+        "node/NODE.DB",
+    ];
+    for own in own.into_iter().filter(|own| !own.contains("NODE") || a.path(own).exists()) {
         a.fails("not_permitted", &["ask", &id, "This?", "--attach", own]);
     }
     assert_eq!(traces(&a), before);

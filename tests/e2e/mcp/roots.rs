@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::Mcp;
-use crate::{checkout::project, harness::*, sessions::Played};
+use crate::{checkout::project, harness::*, sessions::Played, system::file_url};
 
 fn roots(folders: &[&Peer]) -> Value {
-    let url = |peer: &&Peer| format!("file://{}", peer.dir.display()).replace(' ', "%20");
+    let url = |peer: &&Peer| file_url(&peer.dir).replace(' ', "%20");
     json!({ "roots": folders.iter().map(|peer| json!({ "uri": url(peer) })).collect::<Value>() })
 }
 

@@ -52,7 +52,11 @@ impl Played {
     }
 
     pub fn edited(self, path: impl Into<PathBuf>) -> Self {
-        let path = self.cwd.join(path.into());
+        let mut path = self.cwd.join(path.into()).display().to_string();
+        if path.starts_with('/') {
+            // The session is not one of Windows, even if this test is.
+            path = path.replace('\\', "/");
+        }
         self.called("Write", json!({"file_path": path}), "written")
     }
 

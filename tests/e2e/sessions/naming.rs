@@ -6,7 +6,7 @@ use crate::mcp::Mcp;
 fn quiet_for(peer: &Peer, id: &str, minutes: u64) {
     let file = Played::new(id, &peer.dir, &format!("Work on {id}\x1b[2J")).file(peer);
     let then = SystemTime::now() - Duration::from_secs(60 * minutes);
-    fs::File::open(file).unwrap().set_modified(then).unwrap();
+    crate::system::set_modified(file, then);
 }
 
 #[test]

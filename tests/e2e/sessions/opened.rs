@@ -38,6 +38,7 @@ fn received() -> (impl Sized, Peer, String, Played) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh")]
 fn a_draft_builds_on_the_handoff_that_its_session_was_opened_on() {
     let (_relay, b, id, played) = received();
     played.typed("Add the tax as well").edited("tax.py").replied("The tax is in.").file(&b);
@@ -64,6 +65,7 @@ fn a_draft_builds_on_the_handoff_that_its_session_was_opened_on() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh")]
 fn nothing_of_the_handoff_reaches_a_snapshot_or_a_hook() {
     let (_relay, b, id, played) = received();
     let senders = ["DISCOUNTS", "ORIGINAL", "CENTS", "SQLITE", "REDIS", "SENDERS-FILE"];
@@ -77,6 +79,7 @@ fn nothing_of_the_handoff_reaches_a_snapshot_or_a_hook() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh")]
 fn a_session_in_which_nothing_was_typed_can_be_handed_on() {
     let (_relay, b, id, played) = received();
     played.file(&b);
@@ -92,6 +95,7 @@ fn a_session_in_which_nothing_was_typed_can_be_handed_on() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs sh")]
 fn a_session_that_was_opened_on_a_snapshot_builds_on_that() {
     let shop = project(&World::new().peer("me"), "shop");
     let state = shop.write("state.json", r#"{"goal": "Ship it", "key_decisions": ["Use SQLite"]}"#);

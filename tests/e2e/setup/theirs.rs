@@ -55,7 +55,7 @@ fn what_the_user_edited_of_ours_stays_and_an_older_skill_of_ours_is_replaced() {
     // As another release would have left it.
     peer.write(skill, "abc");
     let abc = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
-    let key = format!("{}#hash", peer.dir.join(skill).display());
+    let key = format!("{}#hash", peer.path(skill).display());
     edit(&peer, "node/setup-claude.json", |record| record[&key] = abc.into());
     peer.ok(&["setup", "claude"]);
     assert_eq!(read(&peer, skill), ours);
@@ -98,7 +98,7 @@ fn no_comment_or_setting_of_the_users_goes_with_our_table() {
 
 #[test]
 fn settings_are_taken_however_they_were_saved() {
-    let (peer, name) = (World::new().peer("a"), ".config/Code/User/mcp.json");
+    let (peer, name) = (World::new().peer("a"), VSCODE_SERVERS);
     let utf16 = "\u{feff}{\r\n}\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     for saved in [
         &br#"{"a":"cut \ud83d","b":"\uDC00\\ud83d\ud83d\ude00","servers":{"\ud83d":{}}}"#[..],
@@ -121,12 +121,13 @@ fn settings_are_taken_however_they_were_saved() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs links")]
 fn a_link_to_no_file_and_a_second_name_are_kept() {
     let peer = World::new().peer("a");
     let real = peer.write("dotfiles/hooks.json", "{}");
     fs::create_dir(peer.dir.join(".cursor")).unwrap();
     fs::hard_link(real, peer.dir.join(".cursor/hooks.json")).unwrap();
-    symlink("../dotfiles/mcp.json", peer.dir.join(".cursor/mcp.json")).unwrap();
+    symlink("../dotfiles/mcp.json", peer.dir.join(".cursor/mcp.json"));
     set_up_twice_and_remove_once(&peer, "cursor", || {
         assert!(read(&peer, "dotfiles/hooks.json").contains("sessionStart"));
         assert!(read(&peer, "dotfiles/mcp.json").contains("mcpServers"));
@@ -134,16 +135,17 @@ fn a_link_to_no_file_and_a_second_name_are_kept() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs modes and links")]
 fn a_new_name_changes_nothing_else_about_our_own_settings() {
     let peer = World::new().peer("a");
     let mine = "\u{feff}# mine\r\nname  = 'a' # short\r\n\r\n[live]\nseconds = 9";
     let (real, link) = (peer.write("dotfiles/hnode.toml", mine), peer.home.join("config.toml"));
-    fs::set_permissions(&real, fs::Permissions::from_mode(0o664)).unwrap();
+    set_mode(&real, 0o664);
     fs::remove_file(&link).unwrap();
-    symlink(&real, &link).unwrap();
+    symlink(&real, &link);
     peer.ok(&["init", "--name", "Al"]);
     assert_eq!(read(&peer, "dotfiles/hnode.toml"), mine.replace("'a'", "\"Al\""));
-    assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o664);
+    assert_eq!(mode(&real), Some(0o664));
 }
 
 #[test]

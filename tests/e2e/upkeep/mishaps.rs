@@ -2,14 +2,16 @@
 
 use std::{
     fs,
+    io::{Seek, SeekFrom, Write},
     net::TcpListener,
     time::{Duration, SystemTime},
 };
 
 use serde_json::json;
 
-use super::{copy_folder, each, send_file, waits};
+use super::{each, send_file, waits};
 use crate::harness::{Peer, World, eventually, files_under, loopback, text};
+use crate::{copy::copy_folder, system::set_modified};
 
 #[test]
 fn a_trial_of_the_recovery_phrase_does_not_cut_the_real_node_off() {
@@ -172,18 +174,13 @@ fn a_node_that_only_serves_clears_its_leftovers_and_keeps_its_drafts() {
     ] {
         let path = std::path::PathBuf::from(a.write(&format!("node/{name}"), "left"));
         for path in path.ancestors().take(2) {
-            fs::File::open(path)
-                .unwrap()
-                .set_modified(SystemTime::now() - Duration::from_secs(200_000))
-                .unwrap();
+            set_modified(path, SystemTime::now() - Duration::from_secs(200_000));
         }
         left.push(path);
     }
     let own = ["tmp/thesis.md", "page.tmpl", "received/notes.txt"]
         .map(|name| a.write(&format!("node/{name}"), "Mine"));
-    own.iter().for_each(|path| {
-        fs::File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap()
-    });
+    own.iter().for_each(|path| set_modified(path, SystemTime::UNIX_EPOCH));
     let keys = || {
         files_under(&a.home.join("keys"))
             .into_iter()
@@ -220,8 +217,9 @@ fn doctor_mends_a_damaged_database_and_never_gives_a_node_a_new_address() {
         .database()
         .query_row("SELECT rootpage FROM sqlite_schema WHERE name = 'steps'", [], |row| row.get(0))
         .unwrap();
-    let file = fs::File::options().write(true).open(b.home.join("node.db")).unwrap();
-    std::os::unix::fs::FileExt::write_all_at(&file, &[7; 4096], (page - 1) * 4096).unwrap();
+    let mut file = fs::File::options().write(true).open(b.home.join("node.db")).unwrap();
+    file.seek(SeekFrom::Start((page - 1) * 4096)).and_then(|_| file.write_all(&[7; 4096])).unwrap();
+    drop(file);
     assert_eq!(b.fails("unhealthy", &["doctor"])["next"], "hnode doctor --repair");
     let open = hnode::Node::open(&b.home).unwrap();
     b.fails("busy", &["doctor", "--repair"]);

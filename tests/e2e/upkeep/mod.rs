@@ -24,14 +24,6 @@ fn waits(peer: &Peer, id: &str) -> Vec<String> {
     of_it.map(|item| text(&item["why"])).collect()
 }
 
-/// Makes `to` a copy of the folder `from`, as `cp -a` does.
-fn copy_folder(from: &std::path::Path, to: &std::path::Path) {
-    let _ = std::fs::remove_dir_all(to);
-    assert!(
-        std::process::Command::new("cp").arg("-a").args([from, to]).status().unwrap().success()
-    );
-}
-
 /// Sends `file` with a handoff, and returns its id.
 #[track_caller]
 fn send_file(from: &Peer, to: &str, task: &str, file: &str) -> String {

@@ -83,11 +83,7 @@ fn restricted(scratch: &Scratch, dir: &Path, tools: &str, hidden: &[PathBuf]) ->
 fn settings(user: &Value, hidden: &[PathBuf]) -> Value {
     let mut deny = user["permissions"]["deny"].as_array().cloned().unwrap_or_default();
     for path in hidden {
-        // The rule is a gitignore pattern, in which `//` is the root of the file system.
-        let mut pattern = String::from("/");
-        for c in path.to_string_lossy().chars() {
-            pattern.extend("\\[]*?".contains(c).then_some('\\').into_iter().chain([c]));
-        }
+        let pattern = pattern(&path.to_string_lossy());
         deny.extend([json!(format!("Read({pattern})")), json!(format!("Read({pattern}/**)"))]);
     }
     let mut settings = json!({ "permissions": { "deny": deny } });
@@ -95,6 +91,18 @@ fn settings(user: &Value, hidden: &[PathBuf]) -> Value {
         settings[name] = user[name].clone();
     }
     settings
+}
+
+/// An absolute path in a rule: a gitignore pattern, in which `//` is the root of the file system.
+/// On Windows the client matches `C:\Users` as `/c/Users`.
+fn pattern(path: &str) -> String {
+    let posix = match path.split_once(':') {
+        _ if path.starts_with('/') => path.into(),
+        Some((drive, rest)) => format!("/{}{rest}", drive.to_lowercase()).replace('\\', "/"),
+        None => path.replace('\\', "/"),
+    };
+    let escaped = |c| "\\[]*?".contains(c).then_some('\\').into_iter().chain([c]);
+    "/".chars().chain(posix.chars().flat_map(escaped)).collect()
 }
 
 async fn turn(command: Command, prompt: &str) -> Result<Value> {
@@ -119,6 +127,12 @@ fn reply(result: &Value) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_path_of_windows_is_hidden_in_the_form_that_the_client_matches() {
+        assert_eq!(pattern(r"C:\Users\Jo [2]\hnode\keys"), r"//c/Users/Jo \[2\]/hnode/keys");
+        assert_eq!(pattern(r"/a:b\c"), r"//a:b\\c");
+    }
 
     #[test]
     fn settings_keep_the_login_and_prohibitions_only() {

@@ -77,7 +77,7 @@ pub(super) async fn open(
 pub(super) fn has_session(id: &str, dir: &Path) -> bool {
     let is_here = |project: &PathBuf| {
         let root = stand_in::read(&project.join(".project_root"));
-        Path::new(&root).canonicalize().is_ok_and(|root| root == dir)
+        hnode_sessions::real_path(root).is_ok_and(|root| root == dir)
     };
     let files = projects().filter(is_here).flat_map(|project| chats(&project, id));
     files.flat_map(|file| file_rows(&file)).any(|row| {

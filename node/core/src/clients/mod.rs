@@ -19,6 +19,7 @@ use std::{
     time::Duration,
 };
 
+use hnode_sessions::real_path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::process::Command;
@@ -185,9 +186,9 @@ impl Client {
         let previous = opening.previous.clone().filter(|id| is_session_id(id));
         let looked = blocking::run(move || {
             let scope = Scope {
-                dir: dir.canonicalize().at(&dir)?,
-                readable: readable.canonicalize().at(&readable)?,
-                hidden: Vec::from_iter(hidden.canonicalize()),
+                dir: real_path(&dir).at(&dir)?,
+                readable: real_path(&readable).at(&readable)?,
+                hidden: Vec::from_iter(real_path(hidden)),
             };
             let is_kept = previous.as_ref().is_some_and(|id| self.has_session(id, &scope.dir));
             Ok((scope, is_kept, previous))
@@ -250,7 +251,7 @@ impl Client {
             Self::Gemini => format!("gemini --resume {session}"),
             Self::Copilot => format!("copilot --resume={session}"),
         };
-        let here = env::current_dir().and_then(|here| here.canonicalize());
+        let here = env::current_dir().and_then(real_path);
         if here.is_ok_and(|here| here == dir) {
             return command;
         }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use hnode_secrets::Scanner;
-use hnode_sessions::{main_checkout, project_root};
+use hnode_sessions::{main_checkout, project_root, real_path};
 use zeroize::Zeroizing;
 
 use super::Context;
@@ -78,10 +78,12 @@ fn env_files(folders: BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
     let roots = folders.iter().map(|folder| project_root(folder));
     let tops: BTreeSet<_> =
         roots.flat_map(|root| [main_checkout(&root), root]).chain(folders.clone()).collect();
-    let user = dirs::home_dir().unwrap_or_default();
+    let user =
+        std::env::home_dir().map(|home| real_path(&home).unwrap_or(home)).unwrap_or_default();
     for top in tops {
         // What lies below the user's home is no one project.
-        let depth = if user.starts_with(&top) { 0 } else { DEPTH };
+        let depth =
+            if user.starts_with(real_path(&top).as_ref().unwrap_or(&top)) { 0 } else { DEPTH };
         let mut queue = VecDeque::from([(top, depth)]);
         for _ in 0..MAX_FOLDERS {
             let Some((folder, depth)) = queue.pop_front() else { break };

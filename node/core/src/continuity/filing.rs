@@ -151,7 +151,7 @@ impl Continuity {
             workspace.repository.iter().for_each(|repository| repository.describe(&mut brief));
         }
         // In a handoff's worktree its sender chose the names, and a hook would repeat them.
-        let received = self.store.home.join("received").canonicalize();
+        let received = hnode_sessions::real_path(self.store.home.join("received"));
         if let Some(session) = &session
             && !received.is_ok_and(|it| project_root(Path::new(&session.cwd)).starts_with(it))
         {

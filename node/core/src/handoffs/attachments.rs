@@ -10,6 +10,7 @@ use hnode_protocol::{
     message::ATTACHMENT,
 };
 use hnode_secrets::Scanner;
+use hnode_sessions::real_path;
 
 use crate::{
     context::Context,
@@ -45,9 +46,10 @@ pub(super) fn attachments(context: &Context, paths: &[PathBuf]) -> Result<Vec<(S
 
 /// The check knows the keys too, but the database holds much that it would not know.
 fn is_own_secret(home: &Path, path: &Path) -> Result<bool> {
-    let (home, real) = (home.canonicalize().at(home)?, path.canonicalize().at(path)?);
-    let inside = real.strip_prefix(home).unwrap_or(Path::new(""));
-    Ok(inside.starts_with("keys") || inside.to_string_lossy().starts_with("node.db"))
+    let real = real_path(path).at(path)?;
+    let first = files::within(home, &real).and_then(|inside| inside.iter().next());
+    let first = first.unwrap_or_default().to_string_lossy().to_lowercase();
+    Ok(first == "keys" || first.starts_with("node.db"))
 }
 
 /// Replaces the secrets in a file of ours, and counts them. `None` if it is binary and has one.

@@ -11,14 +11,16 @@ use hnode_protocol::{
     HandoffId, Hash,
     brief::Brief,
     envelope::Part,
-    limits::MIB,
+    limits::{MAX_PART_NAME, MIB},
     message::{ATTACHMENT, BRIEF_PART},
 };
+
+use unicode_normalization::UnicodeNormalization;
 
 use super::{handoffs::Handoff, work_log::WORK_LOG};
 use crate::{
     error::{At, Error, HandoffError, HomeError, Result},
-    os::files,
+    os::{files, names},
     store::{Blob, Store, check_room},
     text,
 };
@@ -99,10 +101,10 @@ impl Store {
             let plain = file_name(name);
             let (mut name, short) = (plain.clone(), String::from_iter(plain.chars().take(50)));
             for number in number.. {
-                if taken.insert(name.to_lowercase()) {
+                if taken.insert(names::folded(&name)) {
                     break;
                 }
-                name = format!("{number}-{short}");
+                name = file_name(&format!("{number}-{short}"));
             }
             let path = files::folder(folder)?.join(name);
             if !path.exists()
@@ -129,15 +131,17 @@ fn copy_out(store: &Store, owner: HandoffId, part: &Part, path: &Path) -> Result
     files::copy(&stored, path)
 }
 
-/// A sender's name for a file as one plain, visible name in a folder.
+/// A sender's name for a file as one plain, visible name in a folder. It is the same on every
+/// system, since a backup may be restored on another.
 fn file_name(name: &str) -> String {
     let plain = |c: char| if c.is_alphanumeric() || " .-_+,()@".contains(c) { c } else { '_' };
-    let name: String = name.chars().map(plain).collect();
-    if name.starts_with(|c: char| c.is_alphanumeric() || c == '_') {
-        name
-    } else {
-        format!("_{name}")
+    // macOS sends an accent apart from its letter.
+    let mut name: String = name.nfc().map(plain).collect();
+    name.truncate(name.floor_char_boundary(MAX_PART_NAME));
+    if !name.starts_with(|c: char| c.is_alphanumeric() || c == '_') || names::is_device(&name) {
+        name.insert(0, '_');
     }
+    if names::suits_windows(&name) { name } else { name + "_" }
 }
 
 #[cfg(test)]
@@ -147,7 +151,12 @@ mod tests {
         for (sent, saved) in [
             ("说明 2.md", "说明 2.md"),
             ("../../keys/x", "_.._.._keys_x"),
-            ("..", "_.."),
+            ("..", "_.._"),
+            ("CON", "_CON"),
+            ("nul.txt", "_nul.txt"),
+            ("a:b", "a_b"),
+            ("a. ", "a. _"),
+            ("cafe\u{301}", "café"),
             ("", "_"),
             ("-rf", "_-rf"),
             ("C:\\a\n", "C__a_"),

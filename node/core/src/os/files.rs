@@ -7,6 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(crate) use hnode_relay::private::{is_shared, restrict};
 use same_file::Handle;
 use tempfile::NamedTempFile;
 
@@ -21,10 +22,7 @@ pub(crate) fn folder(path: impl Into<PathBuf>) -> Result<PathBuf> {
     blocking::check();
     let path = path.into();
     if !path.is_dir() {
-        let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&path).at(&path)?;
+        hnode_relay::private::folder(&path).at(&path)?;
         sync_parent(&path)?;
     }
     Ok(path)
@@ -39,9 +37,46 @@ pub(crate) fn beside(path: &Path) -> Result<NamedTempFile> {
 /// Puts a finished temporary file at `path`, durably.
 pub(crate) fn keep(file: NamedTempFile, path: &Path) -> Result<()> {
     blocking::check();
-    file.as_file().sync_all().at(path)?;
-    file.persist(path).map_err(io::Error::from).at(path)?;
-    sync_parent(path)
+    sync(file.as_file()).at(path)?;
+    let file = put(file, path).at(path)?;
+    // Windows writes a new name out with its file.
+    if cfg!(windows) { sync(&file).at(path) } else { sync_parent(path) }
+}
+
+/// Gives a temporary file the name `path`. On Windows, `persist` takes no long path and replaces
+/// no file that is open.
+pub(crate) fn put(file: NamedTempFile, path: &Path) -> io::Result<File> {
+    let (file, temporary) = file.keep()?;
+    rename(&temporary, path).map(|()| file).inspect_err(|_| drop(fs::remove_file(temporary)))
+}
+
+/// Renames a file or a folder. Windows refuses that while a virus scanner or an indexer has a new
+/// file open, which is not for long.
+pub(crate) fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    const ACCESS_DENIED: i32 = 5;
+    const SHARING_VIOLATION: i32 = 32;
+    for _ in 0..if cfg!(windows) { 100 } else { 0 } {
+        match fs::rename(from, to).as_ref().map_err(io::Error::raw_os_error) {
+            Ok(()) => return Ok(()),
+            Err(Some(ACCESS_DENIED | SHARING_VIOLATION)) if !to.is_dir() => {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            Err(_) => break,
+        }
+    }
+    fs::rename(from, to)
+}
+
+/// Waits until a file that is open for writing is on its disk.
+pub(crate) fn sync(file: &File) -> io::Result<()> {
+    match file.sync_all() {
+        // That is `F_FULLFSYNC`, which a network volume may lack. SQLite does the same.
+        #[cfg(target_os = "macos")]
+        Err(error) if error.raw_os_error() != Some(rustix::io::Errno::IO.raw_os_error()) => {
+            Ok(rustix::fs::fsync(file)?)
+        }
+        synced => synced,
+    }
 }
 
 /// Writes a private file atomically and durably.
@@ -82,6 +117,7 @@ fn try_locking(
 ) -> Result<Option<File>> {
     let path = folder(home.join("locks"))?.join(name);
     loop {
+        // Windows locks no file that is open only for appending.
         let file = File::options().create(true).append(true).read(true).open(&path).at(&path)?;
         match how(&file) {
             Ok(()) => {}
@@ -146,6 +182,14 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
     }
 }
 
+/// What follows `folder` in the real path `path`. The file system says which folders are the same,
+/// since it may ignore case or show one in two places.
+pub(crate) fn within<'a>(folder: &Path, path: &'a Path) -> Option<&'a Path> {
+    // No file is opened: closing one of the database's would free SQLite's locks on it.
+    let is_it = |it: &&Path| it.is_dir() && same_file::is_same_file(it, folder).unwrap_or(false);
+    path.strip_prefix(path.ancestors().find(is_it)?).ok()
+}
+
 /// The bytes in a file, or in all the files under a folder.
 pub(crate) fn size(path: &Path) -> u64 {
     let files = walkdir::WalkDir::new(path).into_iter().flatten().flat_map(|it| it.metadata());
@@ -162,39 +206,31 @@ pub(crate) fn temporary_folder() -> Result<tempfile::TempDir> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    builder.prefix("hnode-").tempdir().at(std::env::temp_dir())
+    let folder = builder.prefix("hnode-").tempdir().at(std::env::temp_dir())?;
+    if is_shared(folder.path()) {
+        restrict(folder.path());
+    }
+    Ok(folder)
 }
 
-/// Makes `name` a symbolic link to `target`, which exists.
+/// Makes `name` a link to `target`, which exists. On Windows a symbolic one needs a privilege, and
+/// a file on another drive can only be copied.
 pub(crate) fn link(target: &Path, name: &Path) -> Result<()> {
     #[cfg(unix)]
     let made = std::os::unix::fs::symlink(target, name);
     #[cfg(windows)]
     let made = match target.is_dir() {
-        true => std::os::windows::fs::symlink_dir(target, name),
-        false => std::os::windows::fs::symlink_file(target, name),
+        true => junction::create(target, name),
+        false => fs::hard_link(target, name).or_else(|_| fs::copy(target, name).map(drop)),
     };
     made.at(name)
 }
 
-/// Whether other users have access to `path`.
-#[cfg(unix)]
-pub(crate) fn is_shared(path: &Path) -> bool {
-    use std::os::unix::fs::PermissionsExt;
-    path.metadata().is_ok_and(|about| about.permissions().mode() & 0o077 != 0)
-}
-
-/// A user's data folder is private by its inherited access list.
-#[cfg(not(unix))]
-pub(crate) fn is_shared(_: &Path) -> bool {
-    false
-}
-
 /// Makes a new name in a folder survive a power cut.
 pub(crate) fn sync_parent(path: &Path) -> Result<()> {
-    // Windows cannot open a folder, and journals its names itself.
+    // Windows cannot sync a folder, and journals its names in order.
     if cfg!(unix) {
-        File::open(parent(path)).and_then(|folder| folder.sync_all()).at(path)
+        File::open(parent(path)).and_then(|folder| sync(&folder)).at(path)
     } else {
         Ok(())
     }
@@ -202,4 +238,29 @@ pub(crate) fn sync_parent(path: &Path) -> Result<()> {
 
 fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_with_a_long_path_is_replaced() {
+        let home = tempfile::tempdir().unwrap();
+        let path = folder(home.path().join("received")).unwrap().join("n".repeat(250));
+        write(&path, b"old").unwrap();
+        write(&path, b"new").unwrap();
+        assert_eq!((fs::read(&path).unwrap(), entries(parent(&path)).count()), (b"new".into(), 1));
+    }
+
+    #[test]
+    fn a_lock_keeps_out_others_of_the_same_process() {
+        let home = tempfile::tempdir().unwrap();
+        let is_free = || try_lock(home.path(), "draft-1").unwrap().is_some();
+        let shared = [(); 2].map(|()| try_share(home.path(), "draft-1").unwrap().unwrap());
+        remove_idle_locks(home.path()).unwrap();
+        assert!(!is_free());
+        shared.iter().for_each(|lock| lock.unlock().unwrap());
+        assert!(is_free());
+    }
 }

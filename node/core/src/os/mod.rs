@@ -4,6 +4,7 @@ pub mod blocking;
 pub mod browser;
 pub mod environment;
 pub(crate) mod files;
+pub(crate) mod names;
 mod own_process;
 mod own_program;
 pub(crate) mod process;

@@ -58,14 +58,14 @@ impl UserFile {
             return Ok(None);
         }
         copy.write_all(&self.form.encode(text))?;
-        copy.as_file().sync_all().map(|()| Some(copy))
+        files::sync(copy.as_file()).map(|()| Some(copy))
     }
 
     /// Puts the prepared `copy` in place. A file that is a mount point cannot be replaced.
     fn put(&self, text: Option<&str>, copy: Option<NamedTempFile>) -> Result<()> {
         match text {
             None => fs::remove_file(&self.target)?,
-            Some(_) if copy.is_some_and(|copy| copy.persist(&self.target).is_ok()) => {}
+            Some(_) if copy.is_some_and(|copy| files::put(copy, &self.target).is_ok()) => {}
             Some(text) => {
                 let bytes = self.form.encode(text);
                 // Not emptied first, so that a full disk leaves room to put the old text back.
@@ -73,7 +73,7 @@ impl UserFile {
                     File::options().write(true).create(true).truncate(false).open(&self.target)?;
                 file.write_all(&bytes)?;
                 file.set_len(bytes.len() as u64)?;
-                return Ok(file.sync_all()?);
+                return Ok(files::sync(&file)?);
             }
         }
         files::sync_parent(&self.target)
@@ -122,7 +122,8 @@ fn bytes(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-/// Gives `copy` the owner and the mode of the `old` file. It cannot have that one's other names.
+/// Gives `copy` the owner and the mode of the `old` file. It cannot have that one's other names,
+/// or on Windows its access list.
 fn can_stand_for(copy: &File, old: &Metadata) -> bool {
     #[cfg(unix)]
     {
@@ -131,7 +132,7 @@ fn can_stand_for(copy: &File, old: &Metadata) -> bool {
             return false;
         }
     }
-    copy.set_permissions(old.permissions()).is_ok()
+    !cfg!(windows) && copy.set_permissions(old.permissions()).is_ok()
 }
 
 #[cfg(test)]

@@ -29,7 +29,7 @@ impl Grants {
             return Err(PeopleError::GrantByAgent.into());
         }
         self.store.read(|db| must_be_contact(db, to))?;
-        let dir = dir.canonicalize().at(dir)?;
+        let dir = hnode_sessions::real_path(dir).at(dir)?;
         if !dir.is_dir() || dir.to_str().is_none() {
             return Err(PeopleError::BadGrantFolder(dir).into());
         }

@@ -62,7 +62,9 @@ impl Store {
 
     /// `part`, whose bytes are in a file of ours that is about to be deleted.
     pub fn blob_linked(&self, part: Part, path: &Path) -> Result<Blob> {
-        let link = |new: &Path| fs::hard_link(path, new).and_then(|()| File::open(new));
+        // Windows syncs only a file that is open for writing.
+        let open = |new: &Path| File::options().read(true).write(true).open(new);
+        let link = |new: &Path| fs::hard_link(path, new).and_then(|()| open(new));
         let file = match tempfile::Builder::new().make_in(self.scratch_folder()?, link) {
             Ok(file) => file,
             // Not every file system has links.

@@ -47,6 +47,7 @@ pub(crate) fn install(home: &Path, new: Identity, phrase: Option<&Phrase>) -> Re
     if let Some(existing) = identity(home)? {
         return Ok(existing);
     }
+    files::restrict(&keys);
     // A phrase with no key beside it is all that is left of an address, or the trace of a crash.
     let kept = phrase_path(home);
     if kept.exists() {

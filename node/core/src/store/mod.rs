@@ -270,3 +270,16 @@ pub(crate) fn for_test(home: &Path) -> (Store, Arc<std::sync::atomic::AtomicU64>
     context.clock = clock;
     (Store::open(context).unwrap(), seconds)
 }
+
+#[cfg(test)]
+mod tests {
+    /// On macOS a plain `fsync` leaves a commit in the drive's cache.
+    #[test]
+    fn every_connection_commits_through_to_the_disk() {
+        let home = tempfile::tempdir().unwrap();
+        for connection in [(); 2].map(|()| super::connect(home.path()).unwrap()) {
+            let value = |name| connection.pragma_query_value(None, name, |row| row.get::<_, u8>(0));
+            assert_eq!(["synchronous", "fullfsync"].map(|name| value(name).unwrap()), [2, 1]);
+        }
+    }
+}

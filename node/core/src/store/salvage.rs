@@ -1,9 +1,6 @@
 //! Making a sound database of all the rows that can still be read from a damaged one.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, params_from_iter, types::Value};
 
@@ -57,7 +54,7 @@ pub(crate) fn salvage(home: &Path) -> Result<Salvaged> {
     new.close().map_err(|(_, error)| error)?;
     let kept = kept.keep();
     FILES[1..].iter().try_for_each(|name| files::remove(&home.join(name)))?;
-    fs::rename(sound.join(FILES[0]), home.join(FILES[0])).at(home)?;
+    files::rename(&sound.join(FILES[0]), &home.join(FILES[0])).at(home)?;
     files::sync_parent(&home.join(FILES[0])).map(|()| Salvaged { handoffs, people, kept })
 }
 

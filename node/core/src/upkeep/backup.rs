@@ -7,6 +7,7 @@ use std::{
 };
 
 use age::{Encryptor, scrypt::Recipient, secrecy::SecretString};
+use hnode_sessions::real_path;
 use unicode_normalization::UnicodeNormalization;
 use walkdir::{DirEntry, WalkDir};
 
@@ -26,7 +27,7 @@ impl Upkeep {
         let folder = path.parent().unwrap_or(&path);
         if passphrase.trim().is_empty() {
             return Err(BackupError::NoPassphrase.into());
-        } else if folder.canonicalize().at(folder)?.starts_with(store.home.canonicalize()?) {
+        } else if files::within(&store.home, &real_path(folder).at(folder)?).is_some() {
             return Err(BackupError::InsideHome(path).into());
         } else if path.exists() && !is_replaceable(&path, passphrase) {
             return Err(BackupError::Exists(path).into());

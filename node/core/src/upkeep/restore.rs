@@ -1,7 +1,7 @@
 //! Making a node from a backup. It is unpacked and checked whole before any of it is in place.
 
 use std::{
-    fs::{self, File},
+    fs::File,
     io::{self, BufReader},
     path::{Component, Path},
 };
@@ -47,7 +47,7 @@ pub fn restore(
     // `placing` shows that an earlier try was killed as it moved its files in.
     let (unpacked, placing) = (home.join(keys::RESTORING), home.join("restoring.last"));
     files::remove(&unpacked)?;
-    files::folder(&unpacked)?;
+    files::restrict(&files::folder(unpacked.join("keys"))?);
     let ready = unpack(path, passphrase, &unpacked).and_then(|()| {
         let me = keys::identity(&unpacked)?.filter(|_| unpacked.join("node.db").exists());
         let me = me.ok_or(BackupError::NotABackup(path.into()))?;
@@ -68,7 +68,7 @@ pub fn restore(
     for name in names {
         let to = home.join(&name);
         files::remove(&to)?;
-        fs::rename(unpacked.join(name), &to).at(&to)?;
+        files::rename(&unpacked.join(name), &to).at(&to)?;
         files::sync_parent(&to)?;
     }
     files::remove(&unpacked).and(files::remove(&placing)).map(|()| suspended)

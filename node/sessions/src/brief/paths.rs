@@ -5,7 +5,7 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use crate::transcript::{Folder, Session, checkouts, project_root};
+use crate::transcript::{Folder, Session, checkouts, project_root, real_path};
 
 /// Where clients and people keep worktrees inside a checkout.
 const NESTS: [&str; 3] = ["/.claude/worktrees/", "/.gemini/worktrees/", "/.worktrees/"];
@@ -88,6 +88,10 @@ impl Paths {
             normal(folder).matches('/').count() > usize::from(has_drive(folder))
         });
         self.hidden.dedup();
+        let spelled = |(folder, short): (String, String)| {
+            spellings(folder).into_iter().map(move |folder| (folder, short.clone()))
+        };
+        self.hidden = std::mem::take(&mut self.hidden).into_iter().flat_map(spelled).collect();
         // Claude Code names its folders after the project's path, with dashes for slashes.
         let home = &self.homes[1];
         self.hidden
@@ -118,8 +122,7 @@ impl Paths {
         let here = (path.is_absolute() && path.is_dir()).then(|| project_root(path));
         let spellings = match &here {
             Some(top) => {
-                let spelled =
-                    path.ancestors().find(|it| it.canonicalize().is_ok_and(|it| it == *top));
+                let spelled = path.ancestors().find(|it| real_path(it).is_ok_and(|it| it == *top));
                 [spelled.unwrap_or(top), top].map(|it| it.to_string_lossy().into_owned()).into()
             }
             None => {
@@ -175,7 +178,7 @@ impl Paths {
 
     /// Where `cd to` leads from `from`, as seen from the top of the work's checkout, which is empty.
     pub(super) fn folder(&self, from: &str, to: &str) -> String {
-        let whole = to.starts_with(['/', '~']) || from.is_empty();
+        let whole = to.starts_with(['/', '~']) || has_drive(to) || from.is_empty();
         let path = if whole { to.to_owned() } else { format!("{from}/{to}") };
         let file = self.absolute(&format!("{}/x", if path.is_empty() { "." } else { &path }));
         let inside = file.as_deref().and_then(|file| self.innermost(file));
@@ -193,6 +196,13 @@ impl Paths {
     /// Nothing where the session's folder is unknown, since an absolute path may then be anywhere.
     fn absolute(&self, path: &str) -> Option<String> {
         match path.starts_with(['/', '\\', '~']) || has_drive(path) {
+            // Git Bash writes `C:\` as `/c/`.
+            true if is_on_drive(&self.cwd)
+                && path.starts_with('/')
+                && path.get(2..3) == Some("/") =>
+            {
+                Some(normal(&format!("{}:{}", &path[1..2], &path[2..])))
+            }
             true => (!self.cwd.is_empty()).then(|| normal(path)),
             false => Some(normal(&format!("{}/{path}", self.cwd))),
         }
@@ -234,9 +244,29 @@ impl Paths {
     }
 }
 
-/// What follows `folder` in `path`, if that is below it.
+/// What follows `folder` in `path`, if that is below it. Windows ignores case.
 fn inside<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
-    path.strip_prefix(folder)?.strip_prefix('/')
+    let (start, rest) = path.split_at_checked(folder.len())?;
+    let is_same = start == folder || (is_on_drive(folder) && start.eq_ignore_ascii_case(folder));
+    rest.strip_prefix('/').filter(|_| is_same)
+}
+
+/// Whether a [`normal`] path is one of Windows.
+fn is_on_drive(path: &str) -> bool {
+    path.get(2..4) == Some(":/")
+}
+
+/// The ways in which commands write `folder`. On Windows each shell and tool has its own.
+fn spellings(folder: String) -> Vec<String> {
+    if !has_drive(&folder) {
+        return vec![folder];
+    }
+    let (drive, rest) = (&folder[..1], folder[2..].replace('\\', "/"));
+    let rests = [rest.replace('/', r"\"), rest.replace('/', r"\\"), rest.clone()];
+    let drives = [drive.to_uppercase(), drive.to_lowercase()];
+    let native =
+        drives.iter().flat_map(|drive| rests.iter().map(move |it| format!("{drive}:{it}")));
+    native.chain([format!("/{}{rest}", drives[1])]).collect()
 }
 
 /// For a path in a worktree that lies inside a checkout: the top of that checkout, and its own.

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::find::{entries, file_name};
+use super::find::{entries, file_name, real_path};
 
 /// `root`, which is the top of a checkout or a plain folder, and then its repository's other worktrees.
 pub fn checkouts(root: &Path) -> Vec<PathBuf> {
@@ -41,5 +41,5 @@ fn common_folder(root: &Path) -> Option<PathBuf> {
 /// The path that the file `name` in `folder` gives after `label`, if something is there.
 fn pointer(folder: &Path, name: &str, label: &str) -> Option<PathBuf> {
     let text = fs::read_to_string(folder.join(name)).ok()?;
-    folder.join(text.strip_prefix(label)?.trim()).canonicalize().ok()
+    real_path(folder.join(text.strip_prefix(label)?.trim())).ok()
 }

@@ -135,7 +135,12 @@ fn workspace(project: &Path) -> Option<String> {
         return Some(path.to_owned());
     }
     // `a-b` and `a/b` share a slug. A guess could hand off another project's session.
-    match directories(Path::new("/"), &slug(file_name(project))).as_slice() {
+    let slug = slug(file_name(project));
+    let (top, rest) = match slug.split_once('-') {
+        Some((drive, rest)) if cfg!(windows) => (format!("{}:\\", drive.to_uppercase()), rest),
+        _ => ("/".into(), &*slug),
+    };
+    match directories(Path::new(&top), rest).as_slice() {
         [only] => Some(only.to_string_lossy().into_owned()),
         _ => None,
     }
@@ -153,8 +158,9 @@ fn directories(dir: &Path, rest: &str) -> Vec<PathBuf> {
     below.flatten().collect()
 }
 
-/// The ASCII words of a path, each followed by `-`.
+/// The ASCII words of a path, each followed by `-`. Windows has them in any case.
 fn slug(path: &str) -> String {
     let words = path.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    words.flat_map(|word| [word, "-"]).collect()
+    let slug: String = words.flat_map(|word| [word, "-"]).collect();
+    if cfg!(windows) { slug.to_ascii_lowercase() } else { slug }
 }

@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
-use std::env;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::time::{Duration, SystemTime};
+use std::{env, io};
 
 use super::{Folder, READERS, Reader, Session, checkouts};
 use crate::{Error, Result};
@@ -70,6 +70,16 @@ impl Homes {
             copilot: user.join(".copilot"),
             settings: [".config", "Library/Application Support", "AppData/Roaming"]
                 .map(|folder| user.join(folder)),
+        }
+    }
+
+    /// The one of [`Self::settings`] that is this system's.
+    pub fn own_settings(&self) -> &Path {
+        let [linux, macos, windows] = &self.settings;
+        match env::consts::OS {
+            "macos" => macos,
+            "windows" => windows,
+            _ => linux,
         }
     }
 
@@ -141,8 +151,8 @@ impl Homes {
     /// The session in the file at `name`, or the one whose id begins or ends with `name`.
     pub fn named(&self, name: &str, cwd: &Path) -> Result<Session> {
         let name = name.trim();
-        let path =
-            name.strip_prefix("~/").map_or_else(|| cwd.join(name), |rest| self.user.join(rest));
+        let at_home = name.strip_prefix('~').and_then(|it| it.strip_prefix(path::is_separator));
+        let path = at_home.map_or_else(|| cwd.join(name), |rest| self.user.join(rest));
         if path.is_file() {
             let sessions =
                 READERS.iter().map(|reader| reader.sessions(&path)).find(|found| !found.is_empty());
@@ -207,9 +217,25 @@ fn is_in(folder: &str, root: &Path) -> bool {
     folder.is_absolute() && project_root(folder) == root
 }
 
+/// `path` with its links resolved, as people and other programs spell it. On Windows,
+/// `canonicalize` gives `\\?\C:\…`, which git, `cmd.exe` and the clients take for another path or none.
+pub fn real_path(path: impl AsRef<Path>) -> io::Result<PathBuf> {
+    #[expect(clippy::disallowed_methods, reason = "this is the one call")]
+    let real = path.as_ref().canonicalize()?;
+    Ok(real.to_str().and_then(without_verbatim).map_or(real, PathBuf::from))
+}
+
+/// Whatever its length, so that a folder's path always begins those of its files. The standard
+/// library puts the prefix back where a call needs it.
+fn without_verbatim(path: &str) -> Option<String> {
+    let rest = path.strip_prefix(r"\\?\")?;
+    let share = rest.strip_prefix(r"UNC\").map(|share| format!(r"\\{share}"));
+    share.or_else(|| (rest.get(1..2) == Some(":")).then(|| rest.into()))
+}
+
 /// The top of the checkout that holds `dir`, or `dir` itself outside any.
 pub fn project_root(dir: &Path) -> PathBuf {
-    let Ok(dir) = dir.canonicalize() else { return dir.to_owned() };
+    let Ok(dir) = real_path(dir) else { return dir.to_owned() };
     dir.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&dir).to_owned()
 }
 
@@ -224,4 +250,15 @@ pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 pub(super) fn file_name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_real_path_is_spelled_as_other_programs_spell_it() {
+        let plain = |path| super::without_verbatim(path);
+        assert_eq!(plain(r"\\?\C:\Users\a").unwrap(), r"C:\Users\a");
+        assert_eq!(plain(r"\\?\UNC\server\share\a").unwrap(), r"\\server\share\a");
+        assert_eq!([r"\\?\Volume{1}\a", "/home/a"].map(plain), [None, None]);
+    }
 }

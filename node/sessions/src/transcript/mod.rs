@@ -25,7 +25,7 @@ mod vscode;
 use std::path::{Path, PathBuf};
 
 pub use checkouts::{checkouts, main_checkout, repository_name};
-pub use find::{Homes, project_root};
+pub use find::{Homes, project_root, real_path};
 pub use folders::Folder;
 pub use listing::list;
 pub use opening::Opening;

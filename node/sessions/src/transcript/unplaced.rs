@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Event, Homes, Session, Sink, project_root};
+use super::{Event, Homes, Session, Sink, project_root, real_path};
 
 /// Enough for the reader of a brief to recognise the work.
 const NAMED_FILES: usize = 10;
@@ -34,7 +34,7 @@ struct Search {
 impl Sink for Search {
     fn push(&mut self, event: Event) {
         let Some(path) = absolute_edit(&event).filter(|_| self.spelled.is_none()) else { return };
-        let is_root = |dir: &&Path| dir.canonicalize().is_ok_and(|dir| dir == self.root);
+        let is_root = |dir: &&Path| real_path(dir).is_ok_and(|dir| dir == self.root);
         let top = Path::new(path).ancestors().find(|dir| is_root(dir) || dir.join(".git").exists());
         // Every path lies under the top of the file system.
         let top = top.filter(is_root).filter(|dir| dir.parent().is_some());

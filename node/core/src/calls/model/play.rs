@@ -92,8 +92,8 @@ impl Stage {
     }
 
     pub fn started(&self) -> [u64; 2] {
-        let runs = self.folder.path().join(MARKER).metadata().map_or(0, |marker| marker.len());
-        [runs, self.responses.load(Relaxed)]
+        let runs = std::fs::read_to_string(self.folder.path().join(MARKER)).unwrap_or_default();
+        [runs.lines().count() as u64, self.responses.load(Relaxed)]
     }
 
     pub async fn sequence(&mut self, seed: u64, weakness: Option<Weakness>) -> Checked {
@@ -419,8 +419,12 @@ fn open(folder: &Path, responses: &Arc<AtomicU64>) -> (Node, Callee) {
 }
 
 fn argv(command: usize) -> Vec<String> {
-    let script = format!("echo >> {MARKER}");
-    let shell = ["/bin/sh", "-c", &script];
+    let (cmd, script) = (std::env::var("ComSpec").unwrap_or_default(), format!("echo>>{MARKER}"));
+    let shell: &[&str] = if cfg!(windows) {
+        &[&cmd, "/d", "/c", &script, "&", "rem"]
+    } else {
+        &["/bin/sh", "-c", &script]
+    };
     shell.iter().chain(ARGUMENTS[command]).map(ToString::to_string).collect()
 }
 

@@ -50,7 +50,7 @@ impl ClientApp {
             ClientApp::Codex => within(Client::Codex.home(), "config.toml", "hooks.json"),
             ClientApp::Cursor => within(user.join(".cursor"), "mcp.json", "hooks.json"),
             ClientApp::Vscode => [
-                dirs::config_dir().unwrap_or_default().join("Code/User/mcp.json"),
+                hnode_sessions::Homes::from_env().own_settings().join("Code/User/mcp.json"),
                 user.join(".copilot/hooks/hnode.json"),
                 user.join(".copilot/skills"),
             ],

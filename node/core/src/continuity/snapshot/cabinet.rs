@@ -20,7 +20,7 @@ use super::{Manifest, Origin, Ref, Snapshot};
 use crate::{
     context::Context,
     error::{At, Error, Result, SnapshotError},
-    os::blocking,
+    os::{blocking, files},
 };
 
 const MANIFEST: &str = "manifest.json";
@@ -70,7 +70,7 @@ impl Cabinet<'_> {
             write(&draft.path().join(name), &bytes)?;
         }
         sync(draft.path());
-        match fs::rename(draft.path(), &dir) {
+        match files::rename(draft.path(), &dir) {
             Ok(()) => draft.disable_cleanup(true),
             Err(_) if dir.exists() => {
                 return Snapshot::at(&dir)?.if_repeated(manifest.origin.input);
@@ -217,7 +217,7 @@ impl Snapshot {
     fn mark(&self, mark: &str, text: &str) -> Result<()> {
         let draft = self.dir.join(format!(".{}", hex::encode(hnode_keys::random::<8>())));
         write(&draft, text.as_bytes())?;
-        fs::rename(draft, self.dir.join(mark)).at(&self.dir)
+        files::rename(&draft, &self.dir.join(mark)).at(&self.dir)
     }
 }
 
@@ -248,7 +248,7 @@ fn read(dir: &Path, file: &str, limit: usize) -> Result<Vec<u8>> {
 fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     blocking::check();
     File::create_new(path)
-        .and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()))
+        .and_then(|mut file| file.write_all(bytes).and_then(|()| files::sync(&file)))
         .at(path)
 }
 

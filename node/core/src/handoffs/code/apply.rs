@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     error::{At, CodeError, Result},
+    os::{files, names},
     text,
 };
 
@@ -133,7 +134,7 @@ impl Job<'_> {
             git.run(&["update-ref", &branch, head, ""])?;
         }
         git.run(&["symbolic-ref", "HEAD", &branch])?;
-        fs::rename(&self.partial, dest).at(dest)?;
+        files::rename(&self.partial, dest).at(dest)?;
         if let Some(git) = &self.repository {
             git.run(&[OsStr::new("worktree"), OsStr::new("repair"), dest.as_os_str()])?;
         }
@@ -231,9 +232,9 @@ fn free_branch(git: &Git, wanted: &str) -> Result<String> {
 /// `create_new` never follows a link.
 fn create(path: &Path, kind: Kind) -> io::Result<File> {
     let mut options = OpenOptions::new();
-    let mode = if kind == Kind::Executable { 0o777 } else { 0o666 };
+    let _mode = if kind == Kind::Executable { 0o777 } else { 0o666 };
     #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, _mode);
     options.write(true).create_new(true).open(path)
 }
 
@@ -254,6 +255,13 @@ fn checked(name: &[u8]) -> Result<PathBuf> {
     let shown = String::from_utf8_lossy(name);
     let inside = path.components().all(|part| matches!(part, Component::Normal(_)));
     let plain = shown.split('/').all(|part| !matches!(part, "" | "." | ".."));
+    // In `a/C:b` the second part would lead to another drive, and `a/NUL` is no file.
+    if cfg!(windows) && plain && !shown.split('/').all(names::suits_windows) {
+        let name = text::line(&shown);
+        return Err(bad(format!(
+            "Windows allows no file named {name}; ask the sender to rename it"
+        )));
+    }
     if inside && plain && !shown.contains('\0') && !shown.split(['/', '\\']).any(means_dot_git) {
         return Ok(path);
     }

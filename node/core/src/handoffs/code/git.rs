@@ -29,6 +29,8 @@ impl Git {
         let settings = [
             ("core.hooksPath", NOWHERE),
             ("core.fsmonitor", "false"),
+            // A worktree lies deep in the node's folder, and Git for Windows stops at 260 characters.
+            ("core.longpaths", "true"),
             ("log.showSignature", "false"),
             ("submodule.recurse", "false"),
             // With either, a bundle may hold objects that `rev-list` does not show to the check.

@@ -10,6 +10,7 @@ use std::{
 
 use hnode_protocol::limits::MAX_ENVELOPE;
 use hnode_secrets::{Finding, Scanner};
+use hnode_sessions::real_path;
 use tempfile::TempDir;
 
 use super::{
@@ -17,7 +18,10 @@ use super::{
     git::{self, Git},
     short,
 };
-use crate::error::{At, CodeError, Error, Result};
+use crate::{
+    error::{At, CodeError, Error, Result},
+    os::files,
+};
 
 /// Commits are unpacked to be checked. This bounds the time that takes.
 const MAX_UNPACKED_BYTES: u64 = 4 * MAX_ENVELOPE;
@@ -27,8 +31,8 @@ const MAX_UNPACKED_BYTES: u64 = 4 * MAX_ENVELOPE;
 /// A secret in a commit is a refusal, since a commit cannot be changed without changing its id.
 pub(super) fn pack(cwd: &Path, home: &Path, folder: TempDir, secrets: &Scanner) -> Result<Packed> {
     let git = Git::around(cwd)?.ok_or_else(|| CodeError::NothingToPack(cwd.into()))?;
-    let (out, top) = (folder.path(), git.dir().canonicalize().at(git.dir())?);
-    let own = home.canonicalize().at(home)?.strip_prefix(top).ok().map(PathBuf::from);
+    let (out, top) = (folder.path(), real_path(git.dir()).at(git.dir())?);
+    let own = files::within(&top, &real_path(home).at(home)?).map(PathBuf::from);
     let (copy, manifest) = (out.join("copy"), Manifest::default());
     let mut packer = Packer { git, secrets, own, copy, manifest, found: Vec::new() };
     packer.commits(&out.join(BUNDLE))?;
@@ -212,7 +216,7 @@ impl Packer<'_> {
 
         let has_own = wanted.extract_if(.., |name, _| self.is_own(&git::path_of(name))).count() > 0;
 
-        let top = self.git.dir().to_owned();
+        let (top, recorded) = (self.git.dir().to_owned(), self.recorded_kinds()?);
         let mut out = File::create(files).at(files)?;
         let mut total = 0;
         for (name, wanted) in wanted {
@@ -230,10 +234,15 @@ impl Packer<'_> {
                 return Err(too_large(&format!("with {place}, uncommitted files pass 256 MiB")));
             }
 
-            let kind = meta.as_ref().map_or(Kind::Deleted, kind_of);
+            let on_disk = meta.as_ref().map_or(Kind::Deleted, kind_of);
+            let is_file = matches!(on_disk, Kind::File | Kind::Executable);
+            let kind = recorded.get(&relative).copied().filter(|_| is_file).unwrap_or(on_disk);
             let mut change = Change { path: name, kind, size: 0, redacted: 0 };
-            if kind == Kind::Symlink {
-                let target = fs::read_link(&path).at(&path)?;
+            if on_disk == Kind::Symlink {
+                let mut target = fs::read_link(&path).at(&path)?;
+                if cfg!(windows) {
+                    target = target.to_string_lossy().replace('\\', "/").into();
+                }
                 let mut target = target.as_os_str().as_encoded_bytes();
                 change.size = io::copy(&mut target, &mut out).at(files)?;
             } else if kind != Kind::Deleted {
@@ -243,6 +252,23 @@ impl Packer<'_> {
             self.manifest.changes.push(change);
         }
         Ok(has_own)
+    }
+
+    /// The programs and links that only git's index knows as such, because the disk cannot show it.
+    fn recorded_kinds(&self) -> Result<BTreeMap<PathBuf, Kind>> {
+        let mut kinds = BTreeMap::new();
+        for (setting, mode, kind) in [
+            ("core.fileMode", b"100755", Kind::Executable),
+            ("core.symlinks", b"120000", Kind::Symlink),
+        ] {
+            if self.git.ask(&["config", "--bool", setting])?.is_some_and(|it| it == b"false\n") {
+                let index = self.git.run(&["ls-files", "--stage", "-z"])?;
+                let entries = git::records(&index).filter(|entry| entry.starts_with(mode));
+                let names = entries.filter_map(|entry| entry.splitn(2, |&it| it == b'\t').nth(1));
+                kinds.extend(names.map(|name| (git::path_of(name), kind)));
+            }
+        }
+        Ok(kinds)
     }
 }
 

@@ -89,7 +89,7 @@ fn opencode_gives_the_recorded_facts_and_honours_undo() {
 #[test]
 fn cursor_gives_what_its_rows_hold_and_never_guesses_the_project() {
     let home = TempDir::new().unwrap();
-    let project = home.path().canonicalize().unwrap().join("my-shop");
+    let project = crate::real_path(home.path()).unwrap().join("my-shop");
     fs::create_dir(&project).unwrap();
     let slug = project.to_str().unwrap().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let folder = home.path().join(".cursor/projects").join(slug.trim_start_matches('-'));

@@ -72,6 +72,20 @@ fn windows_paths_become_relative_whatever_the_drive_letters_case() {
 }
 
 #[test]
+fn a_windows_project_is_known_in_each_shells_spelling() {
+    let mut rows = vec![with(typed("go"), json!({"cwd": r"C:\Users\jo\Shop"}))];
+    for path in [r"c:\users\JO\shop\a.py", "C:/Users/jo/Shop/a.py", "/c/Users/jo/Shop/a.py"] {
+        rows.extend(tool("MultiEdit", json!({"file_path": path, "edits": []}), "ok"));
+    }
+    let command = r"pytest /c/Users/jo/Shop/a.py c:/Users/jo/Shop/b.py C:\\Users\\jo\\c.py";
+    rows.extend(tool("Bash", json!({"command": command}), "1 passed"));
+    let brief = draft_rows(&rows);
+    assert_eq!(edits(&brief), [("a.py", 3)]);
+    let all = String::from_utf8(brief.to_bytes().unwrap()).unwrap();
+    assert!(all.contains("pytest a.py b.py ~") && !all.contains("Users"), "{all}");
+}
+
+#[test]
 fn codex_events_count_each_thing_once() {
     let item = |payload| codex("response_item", payload);
     let event = |payload| codex("event_msg", payload);

@@ -97,12 +97,11 @@ fn transcripts(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 /// The start of the folder name for sessions in or below `project`. Different projects can share one.
 fn folder_name(project: &Path) -> String {
     let path = project.to_string_lossy();
-    let units = path.trim_start_matches(r"\\?\").encode_utf16().take(FOLDER_NAME_CHARS);
-    units
-        .map(|unit| {
-            u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from)
-        })
-        .collect()
+    // The client knows a Windows share by the letter that it is mapped to, and we by its server.
+    let path = if path.starts_with(r"\\") { "" } else { &path };
+    // On macOS the disk and the client may compose a letter differently, so the name ends before one.
+    let same = path.find(|c: char| !c.is_ascii()).map_or(path.len(), |at| at.saturating_sub(1));
+    path[..same.min(FOLDER_NAME_CHARS)].replace(|c: char| !c.is_ascii_alphanumeric(), "-")
 }
 
 /// `file` and the sessions that it was forked from, newest first, each with the row where its
@@ -159,5 +158,21 @@ impl Head {
                 !head.session_id.is_empty() || ["user", "assistant"].contains(&head.kind.as_str());
             (ours && !head.cwd.is_empty()).then_some(head)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_projects_folder_is_found_however_its_path_is_spelled() {
+        for (project, folder) in [
+            (r"C:\Users\Jo Ng\my.shop", "C--Users-Jo-Ng-my-shop"),
+            ("/Users/jo/cafe\u{301}/shop", "-Users-jo-caf--shop"),
+            ("/Users/jo/caf\u{e9}/shop", "-Users-jo-cafe--shop"),
+            (r"\\server\share\shop", "Z--shop"),
+        ] {
+            assert!(folder.starts_with(&super::folder_name(project.as_ref())), "{project}");
+        }
+        assert_eq!(super::folder_name(r"C:\a b".as_ref()), "C--a-b");
     }
 }

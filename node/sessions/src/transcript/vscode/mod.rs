@@ -155,7 +155,7 @@ fn workspace(storage: &Path) -> Option<String> {
         // With comments in it the file is not JSON; it mostly lies in its project.
         let listed: Value = document::read(&file).unwrap_or_default();
         let first = file.parent()?.join(string(&listed["folders"][0]["path"]));
-        Some(first.canonicalize().ok()?.to_string_lossy().into())
+        Some(crate::real_path(first).ok()?.to_string_lossy().into())
     })
 }
 

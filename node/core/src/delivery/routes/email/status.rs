@@ -19,7 +19,8 @@ pub(super) fn one_line(words: &str) -> String {
 pub(super) fn rejection(reply: &str) -> Rejection {
     let mut words = reply.split_whitespace();
     let (code, enhanced) = (words.next(), words.next().unwrap_or_default());
-    let numbers: Vec<u16> = enhanced.split('.').map_while(|number| number.parse().ok()).collect();
+    let numbers: Vec<u16> =
+        enhanced.split('.').map_while(|number| number.parse::<u16>().ok()).collect();
     let of_size = ["size", "large", "big", "much", "length"];
     match numbers[..] {
         [5, 3, 4] | [5, 2, 3] => Rejection::TooLarge,

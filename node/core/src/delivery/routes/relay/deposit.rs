@@ -99,7 +99,7 @@ impl Courier {
             if !path.exists() {
                 let mut file = courier.store.scratch()?;
                 courier.seal(&row, SealTo::Card(&card.sealing), file.as_file_mut())?;
-                file.persist(&path).map_err(std::io::Error::from).at(&path)?;
+                crate::os::files::put(file, &path).at(&path)?;
             }
             let part = Blob::describe("", &path)?;
             Ok(Spooled { path, size: part.size, hash: part.hash })

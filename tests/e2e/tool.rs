@@ -1,0 +1,13 @@
+//! `cat` and `sleep` for the tests on Windows, which has neither. Its file's name says which it is.
+
+use std::{env, fs::File, io, time::Duration};
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let is_sleep = env::current_exe()?.file_stem() == Some("sleep".as_ref());
+    match env::args().nth(1) {
+        Some(seconds) if is_sleep => std::thread::sleep(Duration::from_secs(seconds.parse()?)),
+        Some(path) => drop(io::copy(&mut File::open(path)?, &mut io::stdout())?),
+        None => drop(io::copy(&mut io::stdin(), &mut io::stdout())?),
+    }
+    Ok(())
+}
