@@ -125,6 +125,8 @@ class Node:
         }
         (self.home / ".codex/config.toml").write_text(
             'model_provider = "mock"\n'
+            # Or Codex spends five seconds of each run on trying to send them.
+            "analytics.enabled = false\n"
             "[model_providers.mock]\n"
             'name = "mock"\n'
             f'base_url = "{model.url}/v1"\n'
