@@ -103,7 +103,7 @@ def test_a_person_reads_replies_and_is_answered(provider, sender):
     for kind in ("plain", "html"):
         body = mail.get_body([kind]).get_content()
         marks = ["Handoff: ", "全部通过", "To continue with an AI", "To just reply", "BEGIN HNODE"]
-        places = [body.index(mark) for mark in marks]
+        places = [body.index(mark) for mark in ["To answer, reply to this mail.", *marks]]
         assert places == sorted(places)
     files = {part.get_filename(): part.get_content() for part in mail.iter_attachments()}
     assert files["说明.txt"] == b"caf\xe9\r\n"

@@ -46,8 +46,14 @@ const PAUSES: (u64, u64) = (60, 3600);
 /// Makes mail programs open a file as a draft to send, not as a mail that came.
 const UNSENT: &[u8] = b"X-Unsent: 1\r\n";
 
-const HELP: &str = "To continue with an AI: save this mail as a file and run `hnode open FILE`, or paste the text above into any assistant.\n\
-                    To just reply: answer this mail as you would any other.";
+/// Goes above the brief, which may be long. Most readers of a mail have no hnode.
+const HOW_TO_ANSWER: &str = "To answer, reply to this mail. There is nothing to install.";
+
+/// Goes below it.
+const HELP: &str = "To continue with an AI: paste the text above into any assistant.\n\
+                    To just reply: answer this mail as you would any other.\n\
+                    If you have hnode: save this mail as a file and run `hnode open FILE`. \
+                    The signed bundle in this mail is only for that.";
 
 /// A finished mail, and the thread as it is with that mail in it.
 struct Composed {
@@ -255,7 +261,10 @@ impl Courier {
                         .filter(|excerpt| !excerpt.is_empty())
                         .map(|excerpt| ("excerpt.md".to_owned(), excerpt.into_bytes())),
                 );
-                (thread.subject.clone(), format!("{}\n\n{HELP}", brief.page(&head).trim_end()))
+                (
+                    thread.subject.clone(),
+                    format!("{HOW_TO_ANSWER}\n\n{}\n\n{HELP}", brief.page(&head).trim_end()),
+                )
             };
         let mut bundle = Vec::new();
         envelope::sign(
