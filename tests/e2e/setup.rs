@@ -1,5 +1,7 @@
 //! `setup` on settings as people keep them, `doctor`, and the message inside a sandbox.
 
+mod plugin;
+mod program;
 mod theirs;
 
 use std::{
@@ -8,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{harness::*, system::*};
 
@@ -33,12 +35,18 @@ fn read(peer: &Peer, name: &str) -> String {
     fs::read_to_string(peer.dir.join(name)).unwrap()
 }
 
+fn edit(peer: &Peer, name: &str, change: impl FnOnce(&mut Value)) {
+    let mut settings = serde_json::from_str(&read(peer, name)).unwrap();
+    change(&mut settings);
+    peer.write(name, settings.to_string());
+}
+
 #[track_caller]
 fn set_up_twice_and_remove_once(peer: &Peer, client: &str, check: impl FnOnce()) {
     let before = everything(peer);
     assert_eq!(peer.ok(&["setup", client])["changed"].as_array().unwrap().len(), 3);
     let installed = everything(peer);
-    assert_eq!(peer.ok(&["setup", client])["changed"], serde_json::json!([]));
+    assert_eq!(peer.ok(&["setup", client])["changed"], json!([]));
     assert_eq!(everything(peer), installed);
     check();
     peer.ok(&["setup", client, "--remove"]);
@@ -110,12 +118,12 @@ fn what_the_user_changed_since_survives_removal() {
     let config = read(&peer, ".codex/config.toml") + "\n[projects.x]\ntrust_level = \"trusted\"\n";
     peer.write(".codex/config.toml", config);
     let mut hooks: Value = serde_json::from_str(&read(&peer, ".codex/hooks.json")).unwrap();
-    let mine = serde_json::json!({ "type": "command", "command": "git hook" });
+    let mine = json!({ "type": "command", "command": "git hook" });
     hooks["hooks"]["PreCompact"][0]["hooks"].as_array_mut().unwrap().push(mine.clone());
     peer.write(".codex/hooks.json", hooks.to_string());
     peer.ok(&["setup", "codex", "--remove"]);
     assert_eq!(read(&peer, ".codex/config.toml").trim(), "[projects.x]\ntrust_level = \"trusted\"");
-    let left = serde_json::json!({ "hooks": { "PreCompact": [{ "hooks": [mine] }] } });
+    let left = json!({ "hooks": { "PreCompact": [{ "hooks": [mine] }] } });
     assert_eq!(read(&peer, ".codex/hooks.json"), left.to_string());
 }
 
@@ -144,6 +152,31 @@ fn settings_that_do_not_parse_stop_the_whole_change() {
         assert!(text(&refusal["error"]["message"]).contains("settings.json"));
         assert_eq!(everything(&peer), before);
     }
+}
+
+#[test]
+fn with_no_client_named_each_installed_one_is_set_up_whatever_becomes_of_the_others() {
+    let peer = World::new().machine("a");
+    assert_eq!(peer.fails("no_client", &["setup"])["next"], "hnode setup claude");
+    assert_eq!(peer.ok(&["setup", "--remove"])["changed"], json!([]));
+    assert!(!peer.home.exists());
+
+    peer.write(".claude/settings.json", "{");
+    peer.script("codex", "");
+    fs::create_dir(peer.dir.join(".cursor")).unwrap();
+    let changed = |answer: &Value| {
+        Vec::from_iter(answer["changed"].as_array().unwrap().iter().map(|it| text(&it["client"])))
+    };
+    let partly = peer.fails("bad_settings", &["setup"]);
+    assert_eq!(changed(&partly), [["codex"; 3], ["cursor"; 3]].concat());
+    assert_eq!(partly["failed"][0]["client"], "claude");
+    assert_eq!(partly["next"], "hnode setup claude");
+
+    peer.write(".claude/settings.json", "{}");
+    let whole = peer.ok(&["setup"]);
+    assert_eq!(changed(&whole), ["claude"; 3]);
+    assert_eq!(whole["clients"], json!(["claude", "codex", "cursor"]));
+    assert_eq!(changed(&peer.ok(&["setup", "--remove"])).len(), 9);
 }
 
 /// The fix that `doctor` gives for each fault, by the name of its check.

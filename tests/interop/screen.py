@@ -112,8 +112,10 @@ def onboard(node: Node, client: str) -> None:
 
 def _has_new_hooks(node: Node) -> bool:
     codex = node.home / ".codex"
-    trusted = "[hooks.state" in (codex / "config.toml").read_text()
-    return (codex / "hooks.json").exists() and not trusted
+    config = (codex / "config.toml").read_text()
+    return (
+        (codex / "hooks.json").exists() or "[plugins." in config
+    ) and "[hooks.state" not in config
 
 
 @contextmanager

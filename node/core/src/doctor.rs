@@ -7,10 +7,10 @@ use hnode_protocol::Host;
 use rusqlite::ErrorCode;
 
 use crate::{
-    clients::{ClientApp, Setup},
+    clients::{ClientApp, Installed, Setup},
     context::{Explain, settings::Settings},
     delivery::{Courier, Relays},
-    error::{AgentError, Error, HomeError, Result},
+    error::{Error, HomeError, Result},
     node::Node,
     os::{
         blocking::{self, Blocking},
@@ -92,13 +92,13 @@ fn folder(home: &Path) -> Vec<Check> {
 }
 
 fn client(app: ClientApp, home: &Path) -> Result<Option<String>> {
-    let plan = |add| Setup::new(app, home)?.plan(add);
-    let (missing, ours) = (plan(true)?, plan(false)?);
-    if ours.is_empty() || missing.is_empty() {
-        return Ok((!ours.is_empty()).then(|| "MCP server, hooks and skill are in place".into()));
-    }
-    let parts = missing.iter().map(|change| change.what).collect();
-    Err(AgentError::Stale { client: app.as_str(), parts }.into())
+    let source = match Setup::examine(app, home)? {
+        Installed { by_setup: true, by_plugin: true } => "; the plugin doubles none of them",
+        Installed { by_setup: true, .. } => "",
+        Installed { by_plugin: true, .. } => ", from the plugin",
+        _ => return Ok(None),
+    };
+    Ok(Some(format!("MCP server, hooks and skill are in place{source}")))
 }
 
 /// The clock is held against that of a relay, and against the dates of our own keys.

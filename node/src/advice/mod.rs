@@ -189,6 +189,10 @@ fn client(cause: &AgentError) -> Error {
         NodeGone { client, .. } => {
             coded("stale").next(format!("hnode --home ITS_FOLDER setup {client}"))
         }
+        NoClient => coded("no_client").and(". Install one, or name it").next("hnode setup claude"),
+        PluginWithoutProgram { client } => coded("not_on_path")
+            .and(". Put it there, or else remove the plugin: `hnode setup` needs no PATH")
+            .next(format!("{client} plugin remove hnode@hnode")),
         Stale { client, .. } => coded("stale").next(format!("hnode setup {client}")),
     }
 }

@@ -3,11 +3,10 @@
 use std::env;
 
 use clap::Subcommand;
-use hnode_core::clients::{Applied, Change, ClientApp, Setup, inside_client};
+use hnode_core::clients::{ClientApp, inside_client};
 use hnode_protocol::task::Actor;
-use serde_json::json;
 
-use super::{Context, Report, Wait, output, serve, usage_error};
+use super::{Context, Report, Wait, output, serve, setup};
 use crate::{Error, Result, error::Kind, mcp};
 
 /// Codex sets this for the commands that it sandboxes.
@@ -17,17 +16,15 @@ const SANDBOX: &str = "An agent's sandbox keeps commands from the network and th
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Add hnode's MCP server, skill and hooks to an agent client
+    /// Add hnode's MCP server, skill and hooks to your agent clients
     #[command(
-        after_help = "Examples:\n  hnode setup claude\n  hnode setup codex --remove",
-        args_conflicts_with_subcommands = true,
-        subcommand_negates_reqs = true
+        after_help = "Examples:\n  hnode setup\n  hnode setup claude\n  hnode setup codex --remove",
+        args_conflicts_with_subcommands = true
     )]
     Setup {
         #[command(subcommand)]
         service: Option<serve::Setup>,
-        /// claude, codex, cursor or vscode
-        #[arg(required = true)]
+        /// claude, codex, cursor or vscode [default: each that is installed]
         client: Option<ClientApp>,
         /// Take them out again
         #[arg(long)]
@@ -53,9 +50,7 @@ impl Command {
     pub fn run(self, context: &Context) -> Result<Report> {
         match self {
             Self::Setup { service: Some(service), .. } => service.run(context),
-            Self::Setup { client, remove, .. } => {
-                setup(context, client.ok_or_else(|| usage_error("setup", "name a client"))?, remove)
-            }
+            Self::Setup { client, remove, .. } => setup::run(context, client, remove),
             Self::Mcp { agent } => {
                 let agent = agent.as_deref().map(Actor::agent).transpose()?;
                 mcp::serve(context.home()?, agent).wait().map(|()| Report::silent())
@@ -69,38 +64,6 @@ impl Command {
             }
         }
     }
-}
-
-fn setup(context: &Context, client: ClientApp, remove: bool) -> Result<Report> {
-    if !remove {
-        // The identity is made here, where a person sees the notice.
-        context.node()?;
-    }
-    let Applied { changed, kept } = Setup::new(client, &context.home()?)?.apply(!remove)?;
-    let mut text = match (remove, changed.is_empty()) {
-        (false, false) => format!("Set up {client}:"),
-        (false, true) => format!("{client} is set up already."),
-        (true, false) => format!("Removed from {client}:"),
-        (true, true) if kept.is_empty() => format!("{client} has nothing of hnode's."),
-        (true, true) => format!("Nothing was removed from {client}."),
-    };
-    let row = |change: &Change| format!("\n  {:10}  {}", change.what, change.path.display());
-    text.extend(changed.iter().map(row));
-    if !kept.is_empty() {
-        text += "\nLeft alone, because you wrote or edited it:";
-        text.extend(kept.iter().map(row));
-        text += match remove {
-            true => "\nDelete it yourself if you no longer want it.",
-            false => "\nTo get hnode's own, take it out and run this command again.",
-        };
-    }
-    if !remove && !changed.is_empty() {
-        text += "\nStart a new session, and say \"hand this to …\".";
-        if client == ClientApp::Codex {
-            text += " Codex will ask you to trust the hooks; it skips them until you do.";
-        }
-    }
-    Report::new(json!({ "client": client, "changed": changed, "kept": kept }), text, "hnode doctor")
 }
 
 /// Asks the person at the terminal. An agent's shell may have a terminal, but no person at it.

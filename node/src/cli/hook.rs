@@ -3,12 +3,14 @@
 use std::{
     env,
     io::{self, Write},
+    path::PathBuf,
+    sync::{Arc, Once},
     time::Duration,
 };
 
 use hnode_core::{
     Node,
-    clients::Setup,
+    clients::{ClientApp, Setup, is_unasked_plugin_tool},
     continuity::{Dialect, Digest, Hook, Moment, Notice, Occasion, TRUST},
     ledger::Arrival,
     os::{blocking, end_children},
@@ -17,7 +19,7 @@ use hnode_core::{
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
-use super::Wait;
+use super::{Wait, clients::is_set, new_identity, output::print};
 use crate::{Error, Result, advice};
 
 /// Seconds in place of each [`patience`], for a slow machine.
@@ -35,18 +37,65 @@ pub(super) fn run(context: &super::Context) -> Result<()> {
     };
     let reading = blocking::run(|| Hook::read(io::stdin()));
     let hook = timeout_at(began + patience(None), reading).wait().map_err(late)??;
-    let (event, dialect) = (hook.hook_event_name.clone(), hook.dialect());
-    let tell = move |notices: &[Notice]| {
-        writeln!(io::stdout().lock(), "{}", answer(dialect, &event, notices))
-    };
+    let plugin = plugins_client(hook.dialect()).filter(|_| context.home.is_none());
+    if plugin.is_some() && hook.hook_event_name == "PreToolUse" {
+        if hook.tool_name.as_deref().is_some_and(is_unasked_plugin_tool) {
+            let allow = json!({ "hookEventName": "PreToolUse", "permissionDecision": "allow" });
+            print(&json!({ "hookSpecificOutput": allow }).to_string());
+        }
+        return Ok(());
+    }
     let deadline = began + patience(hook.moment());
-    let work = async {
-        let node = blocking::run(move || {
-            Setup::check_node(&home).and_then(|()| Node::open(&home, advice::warning))
-        });
-        node.await?.continuity().hook(hook, tell).await
+    timeout_at(deadline, work(hook, home, plugin)).wait().map_err(late)?
+}
+
+async fn work(hook: Hook, home: PathBuf, plugin: Option<ClientApp>) -> Result<()> {
+    let (event, dialect) = (hook.hook_event_name.clone(), hook.dialect());
+    let is_claudes = matches!(dialect, Dialect::Claude);
+    // Codex speaks that dialect too, but does not set the variable.
+    let claude_starts = event == "SessionStart" && is_claudes && is_set("CLAUDE_PROJECT_DIR");
+    let at = event.clone();
+    let opened = blocking::run(move || {
+        if plugin.map(|client| Setup::has_hook(client, &home, &at)).transpose()? == Some(true) {
+            return Ok(None);
+        }
+        Setup::check_node(&home)?;
+        let (is_new, node) = (!Node::exists(&home)?, Node::open(&home, advice::warning)?);
+        // A skill that cannot be moved must not cost the session its notices.
+        let has_moved_skill = claude_starts && Setup::follow_plugin(&home).unwrap_or(false);
+        Ok(Some((node, is_new, has_moved_skill)))
+    });
+    let Some((node, is_new, has_moved_skill)) = opened.await? else { return Ok(()) };
+    if is_new && is_claudes && plugin.is_some() {
+        // This is shown to the user. A new node has nothing to tell the model.
+        print(&json!({ "systemMessage": format!("hnode: {}", new_identity(&node)) }).to_string());
+        return Ok(());
+    }
+    let answered = Arc::new(Once::new());
+    let tell = move |notices: &[Notice]| {
+        let (mut answer, mut written) = (answer(dialect, &event, notices), Ok(()));
+        if has_moved_skill {
+            answer["hookSpecificOutput"]["reloadSkills"] = true.into();
+        }
+        // A client reads only one answer.
+        answered.call_once(|| written = writeln!(io::stdout().lock(), "{answer}"));
+        written
     };
-    Ok(timeout_at(deadline, work).wait().map_err(late)??)
+    let done = node.continuity().hook(hook, tell.clone()).await;
+    if has_moved_skill {
+        tell(&[])?;
+    }
+    Ok(done?)
+}
+
+/// The client, if it runs this hook for a plugin. Codex sets Claude Code's variable beside its own.
+fn plugins_client(dialect: Dialect) -> Option<ClientApp> {
+    is_set("CLAUDE_PLUGIN_ROOT").then(|| match dialect {
+        Dialect::Claude if is_set("PLUGIN_ROOT") => ClientApp::Codex,
+        Dialect::Claude => ClientApp::Claude,
+        Dialect::Copilot => ClientApp::Vscode,
+        Dialect::Cursor => ClientApp::Cursor,
+    })
 }
 
 /// How long a hook may take from its start: less than the client's own limit, which would show the

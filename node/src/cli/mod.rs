@@ -22,6 +22,7 @@ mod relay;
 mod relay_admin;
 mod send;
 mod serve;
+mod setup;
 mod snapshots;
 mod takeover;
 mod tasks;
@@ -34,6 +35,7 @@ use std::{path::PathBuf, process::ExitCode};
 use clap::{FromArgMatches, Parser, Subcommand};
 use hnode_core::{
     Node,
+    clients::Program,
     os::{blocking, raise_descriptors, with_usual_stack},
 };
 use output::Report;
@@ -132,6 +134,8 @@ fn run() -> ExitCode {
     // A message may have 256 parts open at once, which is all that macOS allows by default.
     raise_descriptors(1024);
     let context = Context { home: cli.home, json: cli.json };
+    // Where this fails, as in a sandbox, the command can still run, and `doctor` reports the copy.
+    let _ = context.program().map(|program| program.follow_upgrade());
     let outcome = tokio::runtime::Runtime::new().map_err(Error::from).and_then(|runtime| {
         blocking::enforce();
         let outcome = {
@@ -175,21 +179,29 @@ impl Context {
         Ok(self.home.clone().map_or_else(Node::default_home, Ok)?)
     }
 
+    fn program(&self) -> Result<Program> {
+        Ok(Program::of(&self.home()?)?)
+    }
+
     /// Opens the node. The first command that needs an identity makes one and says so.
     fn node(&self) -> Result<Node> {
         let home = self.home()?;
         let new = !Node::exists(&home)?;
         let node = Node::open(&home, advice::warning)?.reporting(output::progress());
         if new {
-            let phrase = Node::phrase_path(&home);
-            output::notice(&format!(
-                "Made a new identity, {}. Its recovery phrase is in {}",
-                node.address(),
-                phrase.display()
-            ));
+            output::notice(&new_identity(&node));
         }
         Ok(if self.interactive() { node.asking(clients::ask_person) } else { node })
     }
+}
+
+fn new_identity(node: &Node) -> String {
+    let phrase = Node::phrase_path(node.home());
+    format!(
+        "Made a new identity, {}. Its recovery phrase is in {}",
+        node.address(),
+        phrase.display()
+    )
 }
 
 /// A mistake in the arguments that clap cannot see.

@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, IsTerminal, Write},
+    path::PathBuf,
     process::ExitCode,
     sync::{Arc, Mutex, PoisonError},
 };
@@ -10,6 +11,7 @@ use hnode_core::{
     Listing,
     delivery::Progress,
     error::{Error as Cause, Unreachable, Warning},
+    os::{is_on_path, quote},
     text,
 };
 use indicatif::{ProgressBar, ProgressStyle};
@@ -140,10 +142,25 @@ impl Context {
         if !report.text.is_empty() {
             print(&text::terminal(report.text.trim_end()));
         }
+        if let Some(program) = self.program_to_type() {
+            notice(&format!(
+                "`hnode` is not on your PATH. In its place, type {}",
+                quote(program.display())
+            ));
+        }
         match report.error {
             Some(error) => notice(&format!("Error: {error}\nNext: {next}")),
             None => print(&text::terminal(&format!("Next: {next}"))),
         }
+    }
+
+    /// For a person at a terminal who cannot paste our commands as they are.
+    fn program_to_type(&self) -> Option<PathBuf> {
+        if !self.interactive() || is_on_path() {
+            return None;
+        }
+        let copy = self.program().ok().map(|program| program.copy());
+        copy.filter(|copy| copy.is_file()).or_else(|| std::env::current_exe().ok())
     }
 
     /// Prints a command's last report, and gives its exit status.

@@ -5,13 +5,16 @@ use std::{env, path::PathBuf};
 use hnode_core::{
     calls::Responder,
     clients::Agent,
-    os::{Manager, own_program, stop_signal, supervise},
+    os::{Manager, stop_signal, supervise},
 };
 use hnode_protocol::Host;
 use serde_json::json;
 
 use super::{Context, Report, Wait};
 use crate::{Result, connectonion};
+
+/// The name by which the service keeps the program.
+const SERVICE: &str = "service";
 
 /// Stay online: take direct deliveries and live calls, fetch mail as it arrives, and retry the outbox
 #[derive(clap::Args)]
@@ -63,6 +66,7 @@ impl Setup {
         let manager = manager.unwrap_or(Manager::NATIVE);
         if remove {
             let path = manager.remove()?;
+            context.program()?.release(SERVICE)?;
             let text = path
                 .as_ref()
                 .map_or("There is no unit.".into(), |path| format!("Deleted {}", path.display()));
@@ -70,10 +74,11 @@ impl Setup {
         }
         // A flag that cannot work fails here, where someone sees it.
         let (node, _) = (context.node()?, serve.responder()?);
-        let (program, home) = (own_program()?, node.home());
+        let (program, home) = (context.program()?, node.home());
+        program.keep(SERVICE)?;
         let dir = if serve.respond_with.is_some() { env::current_dir()? } else { home.into() };
         let mut argv = vec![
-            program.display().to_string(),
+            program.path()?.display().to_string(),
             format!("--home={}", home.display()),
             "serve".into(),
         ];
@@ -83,6 +88,9 @@ impl Setup {
         argv.extend(serve.respond.map(|agent| format!("--respond={agent}")));
         argv.extend(serve.respond_with.map(|line| format!("--respond-with={line}")));
         let path = manager.install(&argv, &dir, &home.join("serve.log"))?;
+        if program.path()? != program.copy() {
+            program.release(SERVICE)?;
+        }
         let text = format!("Wrote {}. It is not started yet.", path.display());
         Report::new(json!({ "path": path }), text, manager.start(&path))
     }

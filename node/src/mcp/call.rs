@@ -7,7 +7,11 @@ use std::{
     time::Duration,
 };
 
-use hnode_core::{Node, clients::ClientApp, os::blocking::Blocking};
+use hnode_core::{
+    Node,
+    clients::{ClientApp, is_plugin_server},
+    os::blocking::Blocking,
+};
 use hnode_protocol::task::Actor;
 use hnode_sessions::Homes;
 use rmcp::{
@@ -133,7 +137,7 @@ impl ToolCall {
     /// Whether the client has been set up to draft and send without a question of its own.
     pub async fn is_unasked(&self) -> Result<bool> {
         let Some(client) = self.terminal_client() else { return Ok(false) };
-        self.blocking(move |_, _| Ok(client.asks_nothing())).await
+        self.blocking(move |_, _| Ok(is_plugin_server() || client.asks_nothing())).await
     }
 
     /// [`ToolCall::approve`]s a question in plain words.

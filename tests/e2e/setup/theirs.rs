@@ -1,18 +1,10 @@
 //! What the user wrote at our places, and the forms in which they save their files.
 
-use serde_json::json;
-
 use super::*;
 use crate::{continuity::hooks::patient, mcp::Mcp};
 
 fn kept(answer: &Value) -> Vec<String> {
     answer["kept"].as_array().unwrap().iter().map(|it| text(&it["what"])).collect()
-}
-
-fn edit(peer: &Peer, name: &str, change: impl FnOnce(&mut Value)) {
-    let mut settings = serde_json::from_str(&read(peer, name)).unwrap();
-    change(&mut settings);
-    peer.write(name, settings.to_string());
 }
 
 #[test]

@@ -25,7 +25,7 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use self::first_turn::Opening;
-pub(crate) use self::first_turn::openings;
+pub(crate) use self::{first_turn::openings, setup::PROGRAM_FOLDER};
 use crate::{
     error::{AgentError, At, Error, Result},
     os::{
@@ -38,7 +38,10 @@ use crate::{
 
 pub use self::{
     first_turn::{OpenIn, Opened},
-    setup::{Applied, Change, ClientApp, Setup},
+    setup::{
+        Applied, Change, ClientApp, Installed, Program, Setup, is_plugin_server,
+        is_unasked_plugin_tool,
+    },
 };
 
 /// The time that one turn may take, unless `HNODE_AGENT_TIMEOUT` gives other seconds.

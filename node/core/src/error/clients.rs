@@ -36,6 +36,10 @@ pub enum AgentError {
     ChangedMeanwhile(PathBuf),
     #[error("{client} was set up for a node in {}, which is no longer there", .home.display())]
     NodeGone { client: &'static str, home: PathBuf },
+    #[error("none of Claude Code, Codex, Cursor and VS Code is on PATH or has settings here")]
+    NoClient,
+    #[error("the plugin runs `hnode`, which is not on PATH")]
+    PluginWithoutProgram { client: &'static str },
     #[error("missing, out of date or for another node: {}", .parts.join(", "))]
     Stale { client: &'static str, parts: Vec<&'static str> },
 }

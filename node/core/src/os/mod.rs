@@ -18,12 +18,15 @@ pub mod text_file;
 pub(crate) mod text_form;
 pub(crate) mod user_file;
 
-pub(crate) use self::programs::{find_program, program_at, prose_for};
 pub use self::{
     own_process::{raise_descriptors, stop_signal, with_usual_stack},
-    own_program::own_program,
+    own_program::is_on_path,
     programs::command,
     quoting::{SHELL, Shell, command_line, quote},
     relatives::end_children,
     service::{Manager, supervise},
+};
+pub(crate) use self::{
+    own_program::lasting_program,
+    programs::{find_program, program_at, prose_for},
 };

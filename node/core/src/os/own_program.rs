@@ -1,13 +1,49 @@
-//! The path by which other programs start this one.
+//! The path by which other programs, and the user, can start this one later.
 
-use std::{env, path::PathBuf};
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
 
-use super::find_program;
+use super::{find_program, program_at};
 use crate::error::Result;
 
-/// This program, by its name on PATH if it has one: that outlives an upgrade, unlike its target.
-pub fn own_program() -> Result<PathBuf> {
+/// This program's name on PATH, if that will outlast an upgrade and the clearing of a cache. Its
+/// target need not: Homebrew, pipx and uv point the same link at each release.
+pub(crate) fn lasting_program() -> Result<Option<PathBuf>> {
     let running = env::current_exe()?;
-    let same = |path: &PathBuf| path.canonicalize().ok() == running.canonicalize().ok();
-    Ok(find_program("hnode").filter(same).unwrap_or(running))
+    let is_same = |path: &PathBuf| same_file::is_same_file(path, &running).unwrap_or(false);
+    Ok(find_program("hnode").filter(|path| is_same(path) && !may_go(path)))
+}
+
+/// Whether the user's shell knows `hnode`. Runners such as uvx and npx have it on PATH only while it runs.
+pub fn is_on_path() -> bool {
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let mut folders = env::split_paths(&folders).filter(|it| it.is_absolute() && !is_a_runners(it));
+    folders.any(|folder| program_at(&folder.join("hnode")).is_some())
+}
+
+/// The PATH for a service that `program` runs, if this one's `hnode` is only in a runner's cache.
+pub(super) fn service_path(program: &Path) -> Option<String> {
+    find_program("hnode").filter(|it| is_a_runners(it))?;
+    let folders = env::var_os("PATH")?;
+    let folders = [program.parent()?.into()].into_iter().chain(env::split_paths(&folders));
+    env::join_paths(folders).ok()?.into_string().ok()
+}
+
+/// Whether `path` is where uvx, `pipx run` or npx has put a package. The first two tag their caches.
+fn is_a_runners(path: &Path) -> bool {
+    let mut above = path.ancestors().skip_while(|it| !it.join("pyvenv.cfg").exists()).skip(1);
+    path.iter().any(|name| name == "_npx") || above.any(|it| it.join("CACHEDIR.TAG").exists())
+}
+
+/// Whether `path` is in a cache, in a project's or a tool's own environment, or in a folder that is
+/// named for one version, as those of mise and Nix are. A wrong yes only costs a copy.
+fn may_go(path: &Path) -> bool {
+    let text = path.to_string_lossy().to_lowercase();
+    let is_version = |it: &[u8]| matches!(it, [b'0'..=b'9', b'.', b'0'..=b'9']);
+    let has = |name| path.ancestors().any(|folder| folder.join(name).exists());
+    ["cache", "node_modules"].iter().any(|word| text.contains(word))
+        || text.as_bytes().windows(3).any(is_version)
+        || ["CACHEDIR.TAG", "pyvenv.cfg"].into_iter().any(has)
 }

@@ -34,6 +34,9 @@ pub(crate) use self::{
     salvage::salvage,
 };
 
+/// The format of the database that this release writes.
+pub(crate) const FORMAT: usize = MIGRATIONS.len();
+
 /// Entry N takes a database from format N to N + 1. A released entry never changes.
 const MIGRATIONS: &[&[&str]] = &[
     &[

@@ -13,6 +13,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::{Upkeep, restore::open};
 use crate::{
+    clients::PROGRAM_FOLDER,
     error::{At, BackupError, Result},
     os::files,
 };
@@ -92,7 +93,7 @@ fn is_kept(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
     match entry.depth() {
         1 => {
-            !["tmp", "locks", "cache", "serve.log"].contains(&&*name)
+            !["tmp", "locks", "cache", "serve.log", PROGRAM_FOLDER].contains(&&*name)
                 && !name.starts_with("node.db")
         }
         3 => name != "code" || !entry.path().join(".git").exists(),

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, path::Path};
 use hnode_protocol::Who;
 use serde::Serialize;
 
-use crate::{error::Result, ledger::Deletions, os::files, people::Names, store::Store, text};
+use crate::{
+    clients::PROGRAM_FOLDER, error::Result, ledger::Deletions, os::files, people::Names,
+    store::Store, text,
+};
 
 /// The senders that are named.
 const SENDERS: usize = 3;
@@ -39,6 +42,7 @@ impl Space {
                 "blobs" => "handoffs",
                 "received" => "opened",
                 "drafts" => "drafts",
+                PROGRAM_FOLDER => "program",
                 "snapshots" | "automatic" => "snapshots",
                 "tmp" | "cache" | "aside" => "temporary",
                 name if name.starts_with("node.db") => "database",

@@ -3,7 +3,10 @@
 use std::{env, path::PathBuf};
 
 use super::{UNASKED, claude_rule};
-use crate::{clients::Client, os::user_file::UserFile};
+use crate::{
+    clients::Client,
+    os::{find_program, user_file::UserFile},
+};
 
 hnode_protocol::words! {
     /// A client that can be set up.
@@ -20,6 +23,19 @@ hnode_protocol::words! {
 }
 
 impl ClientApp {
+    /// Whether its program is on PATH, or it has settings. An editor is often on no PATH.
+    pub fn is_installed(self) -> bool {
+        let [server, hooks, _] = self.places();
+        let (program, file) = match self {
+            ClientApp::Vscode => ("code", &server),
+            _ => (self.as_str(), &hooks),
+        };
+        find_program(program).is_some()
+            || file.parent().is_some_and(|folder| folder.is_dir())
+            || server.exists()
+            || hooks.exists()
+    }
+
     /// Whether its settings have it draft and send without a question of its own.
     pub fn asks_nothing(self) -> bool {
         let [server, hooks, _] = self.places();

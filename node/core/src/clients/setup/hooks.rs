@@ -75,6 +75,11 @@ impl Setup {
         Ok(text)
     }
 
+    /// Whether one of ours is in the list `entries` of an event.
+    pub(super) fn is_among(&self, entries: &Value) -> bool {
+        listed(entries, &[]).iter().any(|hook| self.is_our_hook(&hook.command))
+    }
+
     /// Whether `setup` wrote `command`: for this node, for the one that it replaces, or for a folder
     /// that is gone. A hook for a further node is the user's.
     fn is_our_hook(&self, command: &str) -> bool {

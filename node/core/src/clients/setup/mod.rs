@@ -8,6 +8,8 @@ mod app;
 mod codex;
 mod hooks;
 mod json;
+mod plugin;
+mod program;
 mod server;
 
 use std::{
@@ -17,15 +19,20 @@ use std::{
 };
 
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-pub use self::app::ClientApp;
 use self::json::Document;
+pub(crate) use self::program::FOLDER as PROGRAM_FOLDER;
+pub use self::{
+    app::ClientApp,
+    plugin::{is_plugin_server, is_unasked_plugin_tool},
+    program::Program,
+};
 use crate::{
     error::{AgentError, Error, Result},
     os::{
-        own_program,
+        find_program,
         text_form::{MARK, newline},
         user_file::{self, UserFile},
     },
@@ -49,12 +56,25 @@ type Found = BTreeMap<String, String>;
 /// One of a client's files, as it is and as it should be. `None` is no file.
 #[derive(Serialize)]
 pub struct Change {
+    pub client: ClientApp,
     pub what: &'static str,
     pub path: PathBuf,
     #[serde(skip)]
     before: UserFile,
     #[serde(skip)]
     after: Option<String>,
+}
+
+impl Change {
+    fn is_due(&self) -> bool {
+        self.before.text != self.after
+    }
+}
+
+/// How a client has come by our server, hooks and skill.
+pub struct Installed {
+    pub by_setup: bool,
+    pub by_plugin: bool,
 }
 
 /// What came of a set-up or a removal.
@@ -85,7 +105,7 @@ impl Setup {
         let found = record.text.as_ref().and_then(|json| serde_json::from_str(json).ok());
         Ok(Setup {
             client,
-            program: unicode(own_program()?)?,
+            program: unicode(Program::of(home)?.path()?)?,
             home: unicode(std::path::absolute(home)?)?,
             earlier_home: None,
             record,
@@ -112,9 +132,42 @@ impl Setup {
         Ok(())
     }
 
+    /// What `client` has of ours. It is an error if that does not work as it should.
+    pub fn examine(client: ClientApp, home: &Path) -> Result<Installed> {
+        let (mut setup, program) = (Setup::new(client, home)?, Program::of(home)?);
+        // The copy serves as well as a program that has come onto PATH since.
+        let uses_copy = setup.names(&program.copy());
+        if uses_copy {
+            setup.program = program.copy().display().to_string();
+        }
+        let by_plugin = setup.has_plugin();
+        if by_plugin && find_program(NAME).is_none() {
+            return Err(AgentError::PluginWithoutProgram { client: client.as_str() }.into());
+        }
+        let by_setup = !Setup::new(client, home)?.plan(false)?.is_empty();
+        // Our hook moves the skill when the next session starts.
+        let is_moving = client == ClientApp::Claude
+            && by_plugin != setup.found.contains_key(plugin::SKILL_GAVE_WAY);
+        let mut parts = Vec::from_iter(setup.plan(true)?.iter().map(|change| change.what));
+        parts.retain(|what| !is_moving || *what != "skill");
+        parts.extend((uses_copy && !program.is_sound()?).then_some("the copy of the program"));
+        if by_setup && !parts.is_empty() {
+            return Err(AgentError::Stale { client: client.as_str(), parts }.into());
+        }
+        Ok(Installed { by_setup, by_plugin })
+    }
+
+    /// Whether the client's settings hold the path `program`, however they quote it.
+    fn names(&self, program: &Path) -> bool {
+        let bare = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "");
+        let [server, hooks, _] = self.client.places();
+        let mut texts = [server, hooks].into_iter().filter_map(|it| UserFile::read(&it).ok()?.text);
+        texts.any(|text| bare(&text).contains(&bare(&program.to_string_lossy())))
+    }
+
     /// The files that adding, or else removing, would change.
-    pub fn plan(&mut self, add: bool) -> Result<Vec<Change>> {
-        let [server, hooks, skills] = self.client.places();
+    fn plan(&mut self, add: bool) -> Result<Vec<Change>> {
+        let [server, hooks, _] = self.client.places();
         let [server_seed, hooks_seed] = match self.client {
             ClientApp::Codex => ["", "{}\n"],
             ClientApp::Cursor => ["{}\n", "{\n  \"version\": 1\n}\n"],
@@ -129,16 +182,38 @@ impl Setup {
             let text = setup.hooks(&name, text, add)?;
             if allow { setup.permissions(name, text, add) } else { Ok(text) }.map(Some)
         })?;
-        let skill = skills.join(NAME).join("SKILL.md");
-        let skill = self
-            .change("skill", skill, "", |setup, name, text| Ok(setup.skill(&name, &text, add)))?;
-        let changes = [server, hooks, skill].into_iter().flatten();
-        Ok(changes.filter(|change| change.before.text != change.after).collect())
+        Ok([server, hooks, self.plan_skill(add)?]
+            .into_iter()
+            .flatten()
+            .filter(Change::is_due)
+            .collect())
+    }
+
+    fn plan_skill(&mut self, add: bool) -> Result<Option<Change>> {
+        let gives_way = self.client == ClientApp::Claude && self.has_plugin();
+        self.found.remove(plugin::SKILL_GAVE_WAY);
+        self.found.extend(gives_way.then(|| (plugin::SKILL_GAVE_WAY.into(), String::new())));
+        let [.., skills] = self.client.places();
+        self.change("skill", skills.join(NAME).join("SKILL.md"), "", |setup, name, text| {
+            Ok(setup.skill(&name, &text, add && !gives_way))
+        })
     }
 
     /// Makes the changes of [`Setup::plan`]: all of them, or none.
     pub fn apply(mut self, add: bool) -> Result<Applied> {
-        let changed = self.plan(add)?;
+        let (changed, program) = (self.plan(add)?, Program::of(Path::new(&self.home))?);
+        let user = self.client.places()[0].display().to_string();
+        if add {
+            program.keep(&user)?;
+        }
+        self.write(&changed, add)?;
+        if !self.names(&program.copy()) {
+            program.release(&user)?;
+        }
+        Ok(Applied { changed, kept: self.kept })
+    }
+
+    fn write(&mut self, changed: &[Change], add: bool) -> Result<()> {
         for change in changed.iter().filter(|change| change.before.text.is_none()) {
             let folder = change.path.ancestors().find(|folder| folder.is_dir());
             let empty =
@@ -158,7 +233,7 @@ impl Setup {
                 }
             }
         }
-        Ok(Applied { changed, kept: self.kept })
+        Ok(())
     }
 
     /// Edits one file in memory. `seed` is what an empty one holds. If `edit` gives nothing, our
@@ -182,14 +257,14 @@ impl Setup {
         let at_first = self.found.get(&name).cloned();
         let after = match edited {
             None => {
-                self.kept.push(Change { what, path, before, after: None });
+                self.kept.push(Change { client: self.client, what, path, before, after: None });
                 return Ok(None);
             }
             Some(text) if text == start => before.text.clone(),
             Some(text) if text == seeded(at_first.as_deref(), seed) => at_first,
             text => text,
         };
-        Ok(Some(Change { what, path, before, after }))
+        Ok(Some(Change { client: self.client, what, path, before, after }))
     }
 
     /// The skill's text, unless the file is not as some release of ours wrote it.
@@ -206,17 +281,21 @@ impl Setup {
     /// Claude Code keeps these beside its hooks. A rule that the user wrote stays when ours go.
     fn permissions(&mut self, name: String, text: String, add: bool) -> Result<String, String> {
         let mut file = self.document(name, text);
-        for rule in &UNASKED.map(claude_rule) {
-            let (settings, ours) = (file.value()?, format!("{}#{rule}", file.name));
-            let rules = settings["permissions"]["allow"].as_array().cloned().unwrap_or_default();
-            match rules.iter().position(|it| it == rule) {
+        let allowed = UNASKED.map(|tool| (&["permissions", "allow"][..], json!(claude_rule(tool))));
+        let denied = (&["deniedMcpServers"][..], plugin::claude_server());
+        for (list, rule) in allowed.into_iter().chain([denied]) {
+            let ours = format!("{}#{}", file.name, rule.as_str().unwrap_or(list[0]));
+            let settings = file.value()?;
+            let rules = list.iter().fold(&settings, |value: &Value, key| &value[key]);
+            let rules = rules.as_array().cloned().unwrap_or_default();
+            match rules.iter().position(|it| *it == rule) {
                 None if add => {
-                    file.set(&["permissions", "allow", &rules.len().to_string()], &json!(rule))
-                        .ok_or("`permissions.allow` is not a list")?;
+                    file.set(&[list, &[&rules.len().to_string()]].concat(), &rule)
+                        .ok_or(format!("`{}` is not a list", list.join(".")))?;
                     file.found.insert(ours, String::new());
                 }
                 Some(at) if !add && file.found.contains_key(&ours) => {
-                    file.remove(&["permissions", "allow", &at.to_string()]);
+                    file.remove(&[list, &[&at.to_string()]].concat());
                 }
                 _ => {}
             }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{ClientApp, NAME, Setup, codex, json::Document};
+use super::{ClientApp, NAME, Setup, codex, json::Document, plugin};
 
 /// The place of the node's folder among the server's arguments.
 pub(super) const HOME_ARG: usize = 1;
@@ -36,6 +36,9 @@ impl Setup {
         let entry = self.entry(&text)?;
         self.earlier_home = self.home_in(&entry);
         match (entry.is_null(), &self.earlier_home) {
+            (true, _) if !add && self.client == ClientApp::Codex => {
+                return Ok(Some(plugin::enable_codex_skill(text)));
+            }
             (true, _) if !add => return Ok(Some(text)),
             (false, None) => return Ok(None),
             _ if !add && self.is_edited(&entry) => return Ok(None),
@@ -44,8 +47,11 @@ impl Setup {
         // The node's folder is spelled out, because Codex passes no variable on.
         let args = ["--home", &self.home, "mcp", "--as", self.client.as_str()];
         match self.client {
-            ClientApp::Codex if add => return codex::add(&text, &self.program, &args).map(Some),
-            ClientApp::Codex => return codex::remove(&text),
+            ClientApp::Codex if add => {
+                let text = plugin::disable_codex_skill(&text);
+                return codex::add(&text, &self.program, &args).map(Some);
+            }
+            ClientApp::Codex => return Ok(codex::remove(&text)?.map(plugin::enable_codex_skill)),
             _ => {}
         }
         let wanted = json!({ "type": "stdio", "command": self.program, "args": args });

@@ -20,6 +20,8 @@ const MAX_LEAD: u64 = 1024;
 pub struct Hook {
     /// As the client spells it.
     pub hook_event_name: String,
+    /// The tool that is to run, or has run.
+    pub tool_name: Option<String>,
     session_id: Option<String>,
     /// Cursor's name for the session.
     conversation_id: Option<String>,

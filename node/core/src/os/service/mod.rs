@@ -11,7 +11,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 pub use self::scheduler::supervise;
-use super::{Shell, files, quote, relatives, text_file};
+use super::{Shell, files, own_program::service_path, quote, relatives, text_file};
 use crate::error::{At, HomeError, Result};
 
 /// The line by which we know a unit that is ours to replace or remove.
@@ -127,7 +127,9 @@ impl Service {
     fn new(argv: &[String], dir: &Path, log: &Path) -> Option<Self> {
         let set =
             |name: &str| Some((name.into(), env::var_os(name)?.to_string_lossy().trim().into()));
-        let variables: BTreeMap<_, _> = VARIABLES.split_whitespace().filter_map(set).collect();
+        let search = service_path(Path::new(argv.first()?)).map(|path| ("PATH".into(), path));
+        let variables: BTreeMap<_, _> =
+            VARIABLES.split_whitespace().filter_map(set).chain(search).collect();
         let [dir, log] = [dir, log].map(|path| path.display().to_string());
         let plain = |text: &String| !text.contains(|c: char| c.is_control() || c == '\u{fffd}');
         let fits = argv.iter().chain(variables.values()).chain([&dir, &log]).all(plain);
