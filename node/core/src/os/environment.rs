@@ -1,6 +1,6 @@
 //! The environment as the user set it. An agent client may start a server with little of it.
 
-use std::{env, ffi::OsString, process::Command, sync::OnceLock};
+use std::{collections::HashSet, env, ffi::OsString, process::Command, sync::OnceLock};
 
 use super::relatives;
 
@@ -13,9 +13,11 @@ static OF_CLIENT: OnceLock<Vec<(String, String)>> = OnceLock::new();
 /// value of it is passed on to another process.
 pub fn read_clients() {
     OF_CLIENT.get_or_init(|| {
-        let entries = relatives::parents_environment().unwrap_or_default();
+        let entries = relatives::starters_environment();
         let pairs = entries.iter().filter_map(|entry| entry.to_str()?.split_once('='));
-        pairs.map(|(name, value)| (name.into(), value.into())).collect()
+        let mut seen = HashSet::new();
+        let new = pairs.filter(|pair| seen.insert(*pair));
+        new.map(|(name, value)| (name.into(), value.into())).collect()
     });
 }
 

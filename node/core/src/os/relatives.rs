@@ -1,8 +1,11 @@
 //! The process that started this one, and those that it has started.
 
-use std::time::Duration;
+use std::{env, ffi::OsString, time::Duration};
 
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
+/// `npx` on Windows puts four between a client and us.
+const MAX_LAUNCHERS: usize = 8;
 
 /// Kills all that this process has started, for one that is about to exit without them.
 pub fn end_children() {
@@ -22,14 +25,29 @@ pub fn end_children() {
     }
 }
 
-/// The parent's variables, each as `NAME=value`.
-pub(super) fn parents_environment() -> Option<Vec<std::ffi::OsString>> {
-    about_parent(nothing().with_environ(UpdateKind::Always), |it| it.environ().to_vec())
+/// The variables, each as `NAME=value`, of the program that asked for this one, and of any launchers
+/// in between, such as npm's. A launcher is known by ending with the arguments that it has passed on.
+pub(super) fn starters_environment() -> Vec<OsString> {
+    let unquoted = |words: &[OsString]| words.join(" ".as_ref()).to_string_lossy().replace('"', "");
+    let arguments = format!(" {}", unquoted(&Vec::from_iter(env::args_os().skip(1))));
+    let what = nothing().with_environ(UpdateKind::Always).with_cmd(UpdateKind::Always);
+    let read = |it: &Process| (it.pid(), unquoted(it.cmd()), it.environ().to_vec());
+    let mut variables = Vec::new();
+    let mut child = own_id();
+    for _ in 0..MAX_LAUNCHERS {
+        let Some((parent, line, more)) = about_parent(child, what, read) else { break };
+        variables.extend(more);
+        if !line.trim_end().ends_with(&arguments) {
+            break;
+        }
+        child = parent;
+    }
+    variables
 }
 
 /// Waits until the process that is now the parent has ended.
 pub(super) fn orphaned() -> impl Future<Output = ()> {
-    let parent = || about_parent(nothing(), Process::pid);
+    let parent = || about_parent(own_id(), nothing(), Process::pid);
     let first = parent();
     async move {
         while parent() == first {
@@ -45,13 +63,17 @@ pub(super) fn account() -> Option<String> {
     Some(system.process(own_id())?.user_id()?.to_string())
 }
 
-fn about_parent<T>(what: ProcessRefreshKind, read: impl Fn(&Process) -> T) -> Option<T> {
+fn about_parent<T>(
+    child: Pid,
+    what: ProcessRefreshKind,
+    read: impl Fn(&Process) -> T,
+) -> Option<T> {
     let mut system = System::new().ok()?;
-    look(&mut system, own_id(), nothing());
-    let id = system.process(own_id())?.parent()?;
+    look(&mut system, child, nothing());
+    let id = system.process(child)?.parent()?;
     look(&mut system, id, what);
-    let own = system.process(own_id())?;
-    system.process(id).filter(|parent| is_child(own, parent)).map(read)
+    let child = system.process(child)?;
+    system.process(id).filter(|parent| is_child(child, parent)).map(read)
 }
 
 /// On Windows a process keeps the id of a parent that has ended, and a later process may get it.
