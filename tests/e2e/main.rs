@@ -36,4 +36,6 @@ mod system;
 mod tasks;
 mod trust;
 mod upkeep;
+#[cfg(windows)]
+mod windows;
 mod work_log;

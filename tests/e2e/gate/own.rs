@@ -64,14 +64,18 @@ fn every_key_and_the_join_string_are_known_as_the_nodes_own() {
 #[cfg_attr(windows, ignore = "needs sh")]
 fn a_server_knows_the_variables_that_its_client_keeps_from_it() {
     let a = World::new().peer("a").with_env("BILLING_TOKEN", "plum-orchard-velvet");
-    let mut client = a.program("sh");
-    client
-        .args(["-c", "(unset BILLING_TOKEN; exec \"$0\" mcp); exit"])
-        .arg(a.command(&[]).get_program());
-    let mut tools = Mcp::over(piped(client), Value::Null, "Test Client");
-    let draft = json!({ "to": a.address, "task": "Go on", "stands": "Try plum-orchard-velvet" });
-    let refusal = tools.fails("secret_found", "draft_handoff", draft);
-    assert_eq!(refusal["findings"][0]["rule"], "the value of $BILLING_TOKEN");
+    // The second goes through a launcher, which passes its arguments on and waits.
+    for server in [r#""$0" mcp"#, r#"sh -c '"$0" "$@"; exit' "$0" mcp"#] {
+        let mut client = a.program("sh");
+        client
+            .args(["-c", &format!("(unset BILLING_TOKEN; exec {server}); exit")])
+            .arg(a.command(&[]).get_program());
+        let mut tools = Mcp::over(piped(client), Value::Null, "Test Client");
+        let draft =
+            json!({ "to": a.address, "task": "Go on", "stands": "Try plum-orchard-velvet" });
+        let refusal = tools.fails("secret_found", "draft_handoff", draft);
+        assert_eq!(refusal["findings"][0]["rule"], "the value of $BILLING_TOKEN");
+    }
 }
 
 #[test]
