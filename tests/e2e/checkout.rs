@@ -24,17 +24,24 @@ pub fn git(peer: &Peer, arguments: &[&str]) -> String {
     String::from_utf8(output.stdout).unwrap().trim().into()
 }
 
-/// `peer`, in a new repository on the samples' branch. Without git it is only marked as one, which
-/// is all that finding sessions and snapshots takes.
+/// Makes `peer`'s folder a repository on the samples' branch. Without git it is only marked as one,
+/// which is all that finding sessions and snapshots takes, and this says false.
+pub fn init(peer: &Peer) -> bool {
+    let has_git = system::installed("git").is_some();
+    match has_git {
+        true => git(peer, &["init", "-q", "-b", "feat/discounts"]),
+        false => peer.write(".git/HEAD", "ref: refs/heads/feat/discounts\n"),
+    };
+    has_git
+}
+
+/// `peer`, in a new repository with one commit.
 pub fn project(peer: &Peer, name: &str) -> Peer {
     let peer = inside(peer, name);
-    if system::installed("git").is_none() {
-        peer.write(".git/HEAD", "ref: refs/heads/feat/discounts\n");
-        return peer;
+    if init(&peer) {
+        peer.write(".gitignore", "/bin\n/script.txt\n");
+        git(&peer, &["add", ".gitignore"]);
+        git(&peer, &["commit", "-q", "-m", "Start"]);
     }
-    git(&peer, &["init", "-q", "-b", "feat/discounts"]);
-    peer.write(".gitignore", "/bin\n/script.txt\n");
-    git(&peer, &["add", ".gitignore"]);
-    git(&peer, &["commit", "-q", "-m", "Start"]);
     peer
 }

@@ -119,7 +119,7 @@ fn with_no_way_out_the_text_stays_in_the_outbox_or_is_refused() {
 fn no_secret_leaves_in_either_direction_and_a_failure_says_nothing_more() {
     let responder = SHELL.pick(
         "cat token || { echo private >&2; exit 3; }",
-        "cat token || (echo private>&2 & exit 3)",
+        "if exist token (cat token) else (echo private>&2 & exit 3)",
     );
     let (a, b, _server) = dialling(&World::new(), "", &["--respond-with", responder]);
     let token = format!("ghp_{}", "a1B2".repeat(9));

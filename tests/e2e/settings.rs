@@ -46,8 +46,7 @@ fn a_server_never_signs_a_card_with_the_name_that_it_started_with() {
 
 #[test]
 fn a_server_keeps_to_new_limits_on_calls() {
-    let responder =
-        hnode_core::os::SHELL.pick("read it; sleep $it", "set /p it= & call sleep %it%");
+    let responder = hnode_core::os::SHELL.pick("read it; sleep $it", "sleep");
     let (a, b, _server) = dialling(&World::new(), "", &["--respond-with", responder]);
     a.ok(&["input", "b", "0"]);
     b.write("node/config.toml", "[live]\nseconds = 1");

@@ -44,19 +44,28 @@ pub fn named(built: &str, name: &str) -> PathBuf {
     named
 }
 
+/// The program `cat` or `sleep`.
+pub fn tool(name: &str) -> PathBuf {
+    if cfg!(windows) {
+        named(env!("CARGO_BIN_EXE_hnode-test-tool"), name)
+    } else {
+        installed(name).unwrap()
+    }
+}
+
 /// A PATH with the folder `bin`, git, `cat`, `sleep` and the shell, and no agent client.
 pub fn search_path(bin: PathBuf) -> OsString {
     static TOOLS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
-        let ours = ["cat", "sleep"].map(|name| named(env!("CARGO_BIN_EXE_hnode-test-tool"), name));
         // Git for Windows looks for its own files around its program, so that is not linked to.
-        ours.into_iter().chain(installed("git")).map(|it| it.parent().unwrap().into()).collect()
+        let tools = ["cat", "sleep"].map(tool).into_iter().chain(installed("git"));
+        tools.map(|it| it.parent().unwrap().into()).collect()
     });
     let is_new = fs::create_dir(&bin).is_ok();
     if cfg!(windows) {
         return env::join_paths([&bin].into_iter().chain(&*TOOLS)).unwrap();
     } else if is_new {
-        for tool in ["git", "sh", "cat", "sleep"] {
-            symlink(installed(tool).unwrap(), bin.join(tool));
+        for name in ["git", "sh", "cat", "sleep"] {
+            symlink(installed(name).unwrap(), bin.join(name));
         }
     }
     bin.into()

@@ -1,7 +1,7 @@
 """The program for Windows, under Wine.
 
-HNODE_WINDOWS_BIN is the absolute path of hnode.exe, and HNODE_WINDOWS_E2E that of tests/e2e as built
-for Windows. Wine has no git, so a test that says that it needs git is counted as left out.
+HNODE_WINDOWS_BIN is the absolute path of hnode.exe, and HNODE_WINDOWS_E2E that of tests/e2e as
+built for Windows. Wine has no git, so a test that says that it needs git is counted as left out.
 """
 
 import os

@@ -98,6 +98,8 @@ impl Scanner {
         }
         io::copy(&mut source, &mut copy).map_err(at(to))?;
         let copy = copy.into_inner().map_err(io::IntoInnerError::into_error).map_err(at(to))?;
+        // It may be `to`, and Windows replaces no file that is open.
+        drop(source);
         copy.persist(to).map_err(|failure| failure.error).map_err(at(to))?;
         Ok(count)
     }

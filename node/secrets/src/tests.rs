@@ -203,7 +203,8 @@ fn an_allowed_value_is_kept_and_hides_no_other() {
         findings.iter().map(|it| (it.line, it.allowed)).collect::<Vec<_>>(),
         [(1, true), (501, false)]
     );
-    assert_eq!(scanner.redact_file(file.path(), file.path()).unwrap(), 1);
+    let file = file.into_temp_path();
+    assert_eq!(scanner.redact_file(&file, &file).unwrap(), 1);
 }
 
 #[test]

@@ -113,9 +113,13 @@ pub(super) fn code(cause: &CodeError) -> Error {
         CutHistory => coded("missing_commit")
             .and("; open it in a whole clone, or ask the sender to run `git fetch --unshallow` and send again")
             .next("hnode open ID --apply --cd CLONE"),
-        NotOwned(top) => coded("unsafe_repository")
-            .and("; allow it only if you trust that user")
-            .next(format!("git config --global --add safe.directory {}", quote(top.display()))),
+        NotOwned(top) => {
+            // Git compares the setting with its own spelling of the path.
+            let top = quote(top.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"));
+            coded("unsafe_repository")
+                .and("; allow it only if you trust that user")
+                .next(format!("git config --global --add safe.directory {top}"))
+        }
         LfsPointers { worktree, .. } => coded("lfs_pointers").and(format!(
             ". With Git LFS installed, run `git -C {} lfs pull`. What the sender has not pushed needs their `git lfs push` first",
             quote(worktree.display())

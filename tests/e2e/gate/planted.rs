@@ -64,8 +64,8 @@ impl Stage {
         a.ok(&["contact", "c", &c.address, "--direct", &serving.listen()]);
         a.ok(&["trust", "add", "c"]);
         let [password, variable] = [(); 2].map(|()| format!("plum-{}", random(&mut rng, 9)));
-        let cat = if cfg!(windows) { "cat" } else { "/bin/cat" };
-        let command = format!("{cat} {}", a.write("password.txt", &password));
+        let cat = crate::system::tool("cat");
+        let command = format!("'{}' {}", cat.display(), a.write("password.txt", &password));
         a.write("node/config.toml", format!("[email]\npassword_command = {command:?}\n"));
         let key = fs::read(a.home.join("keys/identity.key")).unwrap();
         let known =

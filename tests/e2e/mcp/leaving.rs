@@ -18,7 +18,7 @@ fn with_approval_by_person_no_command_sends_or_changes_trust_without_one() {
     let (theirs, mine) = (b.send("a", "Theirs"), a.send("b", "Mine"));
     let (code, own_code) = (text(&b.ok(&["invite"])["code"]), text(&a.ok(&["invite"])["code"]));
     a.ok(&["trust", "exec", "b", "--yes", "--", "cat"]);
-    crate::checkout::git(&a, &["init", "-q"]);
+    crate::checkout::init(&a);
     let (draft, mail) = (a.draft("b", "Draft", &[]), a.draft("b@example.com", "Mail", &[]));
     let (stranger, _) = (world.peer("c").address, a.inbox());
     a.write("node/config.toml", "approval = \"person\"\n");

@@ -16,7 +16,7 @@ fn a_serving_node_comes_back_whole_with_its_grants_shares_and_invites_suspended(
     let draft = b.draft("a", "Not sent yet", &["--attach", &b.write("plan.txt", "A plan")]);
     let saved = b.run_with(&["--json", "save", "--state", "-"], br#"{"goal": "Ship it"}"#).json();
     b.ok(&["trust", "exec", "a", "--yes", "--", "cat"]);
-    crate::checkout::git(&b, &["init", "-q"]);
+    crate::checkout::init(&b);
     b.ok(&["share", "a"]);
     let code = text(&b.ok(&["invite"])["code"]);
     let (serving, file) = (b.serve(&[]), b.write("backups/node.age", ""));

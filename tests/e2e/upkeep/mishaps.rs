@@ -79,6 +79,7 @@ fn a_copied_folder_names_only_itself() {
         (moved.ok(&["open", id, "--agent", "none"]), moved.ok(&["status", mailed]));
     let bundle = fs::read_to_string(text(&opened["dir"]) + "/bundle.json").unwrap();
     for printed in [opened.to_string(), status.to_string(), bundle] {
+        let printed = printed.replace('\\', "/");
         assert!(printed.contains("/elsewhere/") && !printed.contains("/node/"), "{printed}");
     }
 }
@@ -231,9 +232,9 @@ fn doctor_mends_a_damaged_database_and_never_gives_a_node_a_new_address() {
         "contact"
     );
 
-    let phrase = b.home.join("keys/recovery.txt");
+    let phrase = b.path("node/keys/recovery.txt");
     fs::remove_file(b.home.join("keys/identity.key")).unwrap();
-    let fix = format!("hnode init --restore < {}", phrase.display());
+    let fix = hnode_core::os::SHELL.reading("hnode init --restore", phrase.display());
     assert_eq!(b.fails("no_identity", &["inbox"])["next"], fix);
     assert_eq!(b.fails("unhealthy", &["doctor"])["next"], fix);
     b.run_with(&["init", "--restore"], &fs::read(phrase).unwrap());

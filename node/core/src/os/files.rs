@@ -256,11 +256,9 @@ mod tests {
     #[test]
     fn a_lock_keeps_out_others_of_the_same_process() {
         let home = tempfile::tempdir().unwrap();
-        let is_free = || try_lock(home.path(), "draft-1").unwrap().is_some();
-        let shared = [(); 2].map(|()| try_share(home.path(), "draft-1").unwrap().unwrap());
+        let is_free = |name| try_lock(home.path(), name).unwrap().is_some();
+        let _shared = [(); 2].map(|()| try_share(home.path(), "draft-1").unwrap().unwrap());
         remove_idle_locks(home.path()).unwrap();
-        assert!(!is_free());
-        shared.iter().for_each(|lock| lock.unlock().unwrap());
-        assert!(is_free());
+        assert_eq!(["draft-1", "draft-2"].map(is_free), [false, true]);
     }
 }

@@ -214,7 +214,7 @@ impl Session {
 
 fn is_in(folder: &str, root: &Path) -> bool {
     let folder = Path::new(folder);
-    folder.is_absolute() && project_root(folder) == root
+    folder.has_root() && project_root(folder) == root
 }
 
 /// `path` with its links resolved, as people and other programs spell it. On Windows,

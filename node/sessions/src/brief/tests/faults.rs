@@ -159,7 +159,7 @@ fn projects_that_share_a_folder_keep_their_sessions_apart() {
         let head = lines(&[with(typed("hi"), json!({"cwd": cwd, "sessionId": id}))]);
         put(&folder.join(format!("{id}.jsonl")), head);
         fs::File::options()
-            .append(true)
+            .write(true)
             .open(folder.join(format!("{id}.jsonl")))
             .unwrap()
             .set_len(300 << 20)

@@ -27,6 +27,7 @@ fn git_supplies_what_the_transcript_lacks() {
         let mut git = std::process::Command::new("git");
         git.env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())
+            .envs(std::env::var_os("SystemRoot").map(|folder| ("SystemRoot", folder)))
             .env("GIT_COMMITTER_DATE", date);
         git.current_dir(&dir)
             .args(["-c", "user.name=t", "-c", "user.email=t@example.com"])
