@@ -55,28 +55,34 @@ pub(crate) fn put(file: NamedTempFile, path: &Path) -> io::Result<File> {
 pub(crate) fn rename(from: &Path, to: &Path) -> io::Result<()> {
     const ACCESS_DENIED: i32 = 5;
     const SHARING_VIOLATION: i32 = 32;
-    for _ in 0..if cfg!(windows) { 100 } else { 0 } {
-        match fs::rename(from, to).as_ref().map_err(io::Error::raw_os_error) {
-            Ok(()) => return Ok(()),
-            Err(Some(ACCESS_DENIED | SHARING_VIOLATION)) if !to.is_dir() => {
+    let is_held = |error: &io::Error| {
+        cfg!(windows) && matches!(error.raw_os_error(), Some(ACCESS_DENIED | SHARING_VIOLATION))
+    };
+    let started = Instant::now();
+    loop {
+        match fs::rename(from, to) {
+            Err(error) if is_held(&error) && !to.is_dir() && started.elapsed().as_secs() < 2 => {
                 std::thread::sleep(Duration::from_millis(20));
             }
-            Err(_) => break,
+            renamed => return renamed,
         }
     }
-    fs::rename(from, to)
 }
 
 /// Waits until a file that is open for writing is on its disk.
 pub(crate) fn sync(file: &File) -> io::Result<()> {
-    match file.sync_all() {
-        // That is `F_FULLFSYNC`, which a network volume may lack. SQLite does the same.
-        #[cfg(target_os = "macos")]
-        Err(error) if error.raw_os_error() != Some(rustix::io::Errno::IO.raw_os_error()) => {
-            Ok(rustix::fs::fsync(file)?)
+    let synced = file.sync_all();
+    // On macOS that is `F_FULLFSYNC`, which a network volume may lack. SQLite does the same.
+    #[cfg(unix)]
+    {
+        use rustix::io::Errno;
+        let why = synced.as_ref().err().and_then(Errno::from_io_error);
+        let is_lacking = |why| [Errno::NOTSUP, Errno::INVAL, Errno::NOTTY].contains(&why);
+        if cfg!(target_os = "macos") && why.is_some_and(is_lacking) {
+            return Ok(rustix::fs::fsync(file)?);
         }
-        synced => synced,
     }
+    synced
 }
 
 /// Writes a private file atomically and durably.
