@@ -125,9 +125,14 @@ mod tests {
         fs::set_permissions(open, std::os::unix::fs::PermissionsExt::from_mode(0o777)).unwrap();
         #[cfg(windows)]
         {
-            use windows_permissions::{LocalBox, SecurityDescriptor, WindowsSecure};
+            use windows_permissions::{
+                LocalBox, SecurityDescriptor,
+                constants::{SeObjectType::SE_FILE_OBJECT, SecurityInformation as Part},
+                wrappers::SetNamedSecurityInfo,
+            };
             let all: LocalBox<SecurityDescriptor> = "D:(A;OICI;FA;;;WD)".parse().unwrap();
-            open.as_os_str().to_owned().set_dacl(all.dacl().unwrap()).unwrap();
+            SetNamedSecurityInfo(open, SE_FILE_OBJECT, Part::Dacl, None, None, all.dacl(), None)
+                .unwrap();
         }
         assert!(is_shared(open));
         folder
