@@ -9,7 +9,8 @@ use crate::mcp::Mcp;
 fn install(peer: &Peer, folder: &str) -> PathBuf {
     let (built, path) = (peer.command(&[]), peer.dir.join(format!("{folder}/hnode{EXE_SUFFIX}")));
     fs::create_dir_all(path.parent().unwrap()).unwrap();
-    if fs::hard_link(built.get_program(), &path).is_err() {
+    // Windows removes no name of a file that another test runs.
+    if cfg!(windows) || fs::hard_link(built.get_program(), &path).is_err() {
         copy(peer, Path::new(built.get_program()), &path, "");
     }
     path
