@@ -11,7 +11,7 @@ use hnode_core::{
     Listing,
     delivery::Progress,
     error::{Error as Cause, Unreachable, Warning},
-    os::{is_on_path, quote},
+    os::{SHELL, is_on_path, quote},
     text,
 };
 use indicatif::{ProgressBar, ProgressStyle};
@@ -144,7 +144,8 @@ impl Context {
         }
         if let Some(program) = self.program_to_type() {
             notice(&format!(
-                "`hnode` is not on your PATH. In its place, type {}",
+                "`hnode` is not on your PATH. In its place, type {}{}",
+                SHELL.pick("", "& "),
                 quote(program.display())
             ));
         }
