@@ -82,7 +82,18 @@ def test_with_nobody_present_nothing_is_sent(alice, bob, model, client):
     assert bob.hnode("inbox")["handoffs"] == []
 
 
-def test_a_draft_with_a_secret_from_the_clients_environment_is_refused(alice, model, client):
+@pytest.mark.parametrize(("client", "launched"), [("claude", 0), ("codex", 0), ("codex", 1)])
+def test_a_draft_with_a_secret_from_the_clients_environment_is_refused(
+    alice, model, client, launched
+):
+    if launched:
+        # As npm's launcher does, this stays between the client and the program.
+        launcher, config = alice.root / "hnode", alice.home / ".codex/config.toml"
+        launcher.write_text(f'#!/bin/sh\n{shlex.quote(HNODE)} "$@"\nexit\n')
+        launcher.chmod(0o755)
+        text, found = re.subn("(?m)^command = .*", f'command = "{launcher}"', config.read_text())
+        assert found == 1
+        config.write_text(text)
     # Only the variable's name marks this as a secret.
     alice.env["BILLING_TOKEN"] = value = "plum-orchard-velvet-4417"
     draft = hnode_call(client, "draft_handoff", to="bob", task=TASK, stands=f"Try {value} first.")
