@@ -31,6 +31,8 @@ jobs:
     timeout-minutes: 150
     env:
       TARGET: ${{ matrix.target }}
+      # As the wheels say. Without it, C code is built for the runner's own version.
+      MACOSX_DEPLOYMENT_TARGET: "11.0"
       # So that the program needs no Visual C++ runtime.
       CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
     steps:

@@ -27,7 +27,7 @@ SUMMARY = tomllib.loads((ROOT / "node/Cargo.toml").read_text())["package"]["desc
 TARGETS = {
     "x86_64-unknown-linux-gnu": ("linux", "x64", "manylinux2014_x86_64.manylinux_2_17_x86_64"),
     "aarch64-unknown-linux-gnu": ("linux", "arm64", "manylinux2014_aarch64.manylinux_2_17_aarch64"),
-    "x86_64-apple-darwin": ("darwin", "x64", "macosx_10_12_x86_64"),
+    "x86_64-apple-darwin": ("darwin", "x64", "macosx_11_0_x86_64"),
     "aarch64-apple-darwin": ("darwin", "arm64", "macosx_11_0_arm64"),
     "x86_64-pc-windows-gnu": ("win32", "x64", "win_amd64"),
     "x86_64-pc-windows-msvc": ("win32", "x64", "win_amd64"),

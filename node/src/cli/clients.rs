@@ -38,6 +38,10 @@ pub(super) enum Command {
         /// This agent's name on the task list [default: the client's own name]
         #[arg(long = "as", value_name = "AGENT")]
         agent: Option<String>,
+        /// The plugin started it, so the client asks nothing before a send. A release that would not
+        /// know that refuses the flag.
+        #[arg(long, hide = true)]
+        plugin: bool,
     },
     /// Answer an agent client's hook, whose JSON is on standard input. It never fails
     #[command(
@@ -51,9 +55,9 @@ impl Command {
         match self {
             Self::Setup { service: Some(service), .. } => service.run(context),
             Self::Setup { client, remove, .. } => setup::run(context, client, remove),
-            Self::Mcp { agent } => {
+            Self::Mcp { agent, plugin } => {
                 let agent = agent.as_deref().map(Actor::agent).transpose()?;
-                mcp::serve(context.home()?, agent).wait().map(|()| Report::silent())
+                mcp::serve(context.home()?, agent, plugin).wait().map(|()| Report::silent())
             }
             Self::Hook => {
                 if let Err(error) = super::hook::run(context) {

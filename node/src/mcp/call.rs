@@ -7,11 +7,7 @@ use std::{
     time::Duration,
 };
 
-use hnode_core::{
-    Node,
-    clients::{ClientApp, is_plugin_server},
-    os::blocking::Blocking,
-};
+use hnode_core::{Node, clients::ClientApp, os::blocking::Blocking};
 use hnode_protocol::task::Actor;
 use hnode_sessions::Homes;
 use rmcp::{
@@ -22,7 +18,7 @@ use rmcp::{
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::form::Form;
+use super::{McpServer, form::Form};
 use crate::{Error, Result};
 
 /// Claude Code may write a call to its transcript a moment after it makes the call.
@@ -41,13 +37,14 @@ pub(super) struct ToolCall {
     pub question: OnceLock<InputRequiredResult>,
     /// The person's answers, when this is such a second call.
     answers: Value,
+    by_plugin: bool,
     context: RequestContext<RoleServer>,
 }
 
 impl ToolCall {
     pub fn new(
         node: Node,
-        agent: Option<Actor>,
+        server: &McpServer,
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<ToolCall> {
@@ -55,7 +52,8 @@ impl ToolCall {
             let name = context.client_info().map(|client| client.name).unwrap_or_default();
             Actor::agent(&name.replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), " "))
         };
-        let agent = agent.map_or_else(|| client().or_else(|_| Actor::agent("agent")), Ok)?;
+        let named = server.agent.clone();
+        let agent = named.map_or_else(|| client().or_else(|_| Actor::agent("agent")), Ok)?;
         let mut arguments = request.arguments.unwrap_or_default();
         arguments.retain(|_, value| !value.is_null());
         let answers = serde_json::to_value(request.input_responses)?;
@@ -66,6 +64,7 @@ impl ToolCall {
             arguments,
             question: OnceLock::new(),
             answers,
+            by_plugin: server.by_plugin,
             context,
         })
     }
@@ -137,7 +136,7 @@ impl ToolCall {
     /// Whether the client has been set up to draft and send without a question of its own.
     pub async fn is_unasked(&self) -> Result<bool> {
         let Some(client) = self.terminal_client() else { return Ok(false) };
-        self.blocking(move |_, _| Ok(is_plugin_server() || client.asks_nothing())).await
+        Ok(self.by_plugin || self.blocking(move |_, _| Ok(client.asks_nothing())).await?)
     }
 
     /// [`ToolCall::approve`]s a question in plain words.

@@ -71,18 +71,20 @@ fn tools() -> impl Iterator<Item = Tool> {
 struct McpServer {
     home: PathBuf,
     agent: Option<Actor>,
+    /// The plugin has the client draft and send without a question of its own.
+    by_plugin: bool,
     /// Where the client started us, if that is no project.
     stray_start: Option<PathBuf>,
 }
 
 /// Serves until the client closes the connection. `agent` overrides the client's own name.
-pub(crate) async fn serve(home: PathBuf, agent: Option<Actor>) -> Result<()> {
+pub(crate) async fn serve(home: PathBuf, agent: Option<Actor>, by_plugin: bool) -> Result<()> {
     // The secret check must know what it would know in a terminal.
     environment::read_clients();
     let failed =
         |error: &dyn std::fmt::Display| Error::new("mcp", error).next("hnode setup claude");
     let (home, stray_start) = (std::path::absolute(home)?, roots::stray_start());
-    let server = McpServer { home: home.clone(), agent, stray_start };
+    let server = McpServer { home: home.clone(), agent, by_plugin, stray_start };
     let server = server.serve(rmcp::transport::stdio()).await;
     let running = server.map_err(|error| failed(&error))?;
     tokio::select! {
@@ -152,7 +154,7 @@ impl ServerHandler for McpServer {
         });
         let outcome = match entered
             .and(opened.await.map_err(Error::from))
-            .and_then(|node| ToolCall::new(node, self.agent.clone(), request, context))
+            .and_then(|node| ToolCall::new(node, self, request, context))
         {
             Ok(mut call) => {
                 let outcome = cancelled.run_until_cancelled(tool.answer(&mut call)).await;

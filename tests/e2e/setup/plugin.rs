@@ -101,10 +101,16 @@ fn the_plugin_lets_only_the_two_tools_run_unasked_and_then_sends_only_through_th
     for other in ["mcp__plugin_hnode_hnode__input", "mcp__other__send_handoff", "Bash"] {
         assert_eq!(decision(&in_plugin(&a), other), Value::Null);
     }
-    let server = a.with_env("HNODE_PLUGIN", 1).spawn(&["mcp"]);
-    let mut formless = Mcp::over(server, Value::Null, "claude-code");
-    let draft = formless.ok("draft_handoff", json!({ "to": "b", "task": "Go", "stands": "Half" }));
-    formless.fails("not_approved", "send_handoff", json!({ "draft": draft["draft"] }));
+    for (file, client) in
+        [(".mcp.json", "claude-code"), (".codex-plugin/mcp.json", "codex-mcp-client")]
+    {
+        let args = parsed(&shipped(file))["mcpServers"]["hnode"]["args"].take();
+        let args = Vec::from_iter(args.as_array().unwrap().iter().map(|it| it.as_str().unwrap()));
+        let mut formless = Mcp::over(a.spawn(&args), Value::Null, client);
+        let draft =
+            formless.ok("draft_handoff", json!({ "to": "b", "task": file, "stands": "Half" }));
+        formless.fails("not_approved", "send_handoff", json!({ "draft": draft["draft"] }));
+    }
     assert_eq!(b.inbox().len(), 0);
 }
 
@@ -142,6 +148,16 @@ fn doctor_takes_the_plugin_for_a_set_up_if_it_can_find_the_program() {
     peer.write(".claude/settings.json", ENABLED.replace("true", "false"));
     peer.write(".codex/config.toml", "[plugins.\"hnode@hnode\"]\nenabled = false\n");
     assert_eq!(states(), ["unused"; 2]);
+}
+
+#[test]
+fn removing_a_set_up_lets_the_plugins_server_run_even_if_its_record_is_lost() {
+    let peer = World::new().peer("a");
+    peer.ok(&["setup", "claude"]);
+    fs::remove_file(peer.home.join("setup-claude.json")).unwrap();
+    assert!(read(&peer, ".claude/settings.json").contains("serverCommand"));
+    peer.ok(&["setup", "claude", "--remove"]);
+    assert!(!read(&peer, ".claude/settings.json").contains("serverCommand"));
 }
 
 #[test]

@@ -111,6 +111,11 @@ fn the_copy_is_checked_counted_left_out_of_backups_and_goes_with_its_last_user()
     assert_eq!(peer.run_with(&["backup", "all.age"], b"a long passphrase\n").code, 0);
     assert!(peer.dir.join("all.age").metadata().unwrap().len() < 1 << 20);
 
+    fs::remove_file(&kept).unwrap();
+    fs::write(&kept, "a download that was cut short").unwrap();
+    peer.ok(&["id"]);
+    assert_eq!(kept.metadata().unwrap().len(), size);
+
     fs::remove_file(peer.home.join("program/release.json")).unwrap();
     assert_eq!(faults(&peer)["cursor"], "hnode setup cursor");
     peer.ok(&["setup", "cursor"]);

@@ -38,10 +38,7 @@ use crate::{
 
 pub use self::{
     first_turn::{OpenIn, Opened},
-    setup::{
-        Applied, Change, ClientApp, Installed, Program, Setup, is_plugin_server,
-        is_unasked_plugin_tool,
-    },
+    setup::{Applied, Change, ClientApp, Installed, Program, Setup, is_unasked_plugin_tool},
 };
 
 /// The time that one turn may take, unless `HNODE_AGENT_TIMEOUT` gives other seconds.

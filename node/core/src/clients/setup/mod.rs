@@ -24,15 +24,11 @@ use sha2::{Digest, Sha256};
 
 use self::json::Document;
 pub(crate) use self::program::FOLDER as PROGRAM_FOLDER;
-pub use self::{
-    app::ClientApp,
-    plugin::{is_plugin_server, is_unasked_plugin_tool},
-    program::Program,
-};
+pub use self::{app::ClientApp, plugin::is_unasked_plugin_tool, program::Program};
 use crate::{
     error::{AgentError, Error, Result},
     os::{
-        find_program,
+        is_on_path,
         text_form::{MARK, newline},
         user_file::{self, UserFile},
     },
@@ -141,7 +137,7 @@ impl Setup {
             setup.program = program.copy().display().to_string();
         }
         let by_plugin = setup.has_plugin();
-        if by_plugin && find_program(NAME).is_none() {
+        if by_plugin && !is_on_path() {
             return Err(AgentError::PluginWithoutProgram { client: client.as_str() }.into());
         }
         let by_setup = !Setup::new(client, home)?.plan(false)?.is_empty();
@@ -294,7 +290,8 @@ impl Setup {
                         .ok_or(format!("`{}` is not a list", list.join(".")))?;
                     file.found.insert(ours, String::new());
                 }
-                Some(at) if !add && file.found.contains_key(&ours) => {
+                // Only we write the one that denies, and it would keep the plugin's server off.
+                Some(at) if !add && (rule.is_object() || file.found.contains_key(&ours)) => {
                     file.remove(&[list, &[&at.to_string()]].concat());
                 }
                 _ => {}

@@ -9,7 +9,7 @@
 //! | Hooks | The plugin's do nothing. | The same. |
 //! | Skill | No setting hides a plugin's, so ours goes while that is enabled. | The settings disable the plugin's. |
 
-use std::{env, path::Path};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -22,24 +22,15 @@ use crate::{
 /// The key in [`super::Found`] which says that our skill has given way.
 pub(super) const SKILL_GAVE_WAY: &str = "#plugin";
 
-/// The plugin sets this for its server.
-const SERVER_VARIABLE: &str = "HNODE_PLUGIN";
-
 const CODEX_SKILL_OFF: &str = "
 [[skills.config]]
 name = \"hnode:hnode\" # the plugin's, which `hnode setup` brings too
 enabled = false
 ";
 
-/// The entry of Claude Code's `deniedMcpServers` for the plugin's server. The `=` keeps it from
-/// matching a server that somebody has added as our help shows.
+/// The entry of Claude Code's `deniedMcpServers` for the plugin's server.
 pub(super) fn claude_server() -> Value {
-    json!({ "serverCommand": [NAME, "mcp", "--as=claude"] })
-}
-
-/// Whether the plugin started this server. It has the client draft and send without a question.
-pub fn is_plugin_server() -> bool {
-    env::var_os(SERVER_VARIABLE).is_some()
+    json!({ "serverCommand": [NAME, "mcp", "--plugin", "--as", "claude"] })
 }
 
 /// Whether Claude Code is to run `tool` unasked. A plugin cannot bring a rule, so its hook says so.

@@ -86,7 +86,7 @@ impl Program {
     /// Whether there is a copy, of this release or a later one.
     pub(super) fn is_sound(&self) -> Result<bool> {
         let (order, _) = running()?;
-        Ok(self.copy().is_file() && self.kept().is_some_and(|(kept, _)| kept >= order))
+        Ok(self.kept().is_some_and(|(kept, size)| kept >= order && self.has_size(size)))
     }
 
     pub fn copy(&self) -> PathBuf {
@@ -94,7 +94,13 @@ impl Program {
     }
 
     fn is_current(&self) -> Result<bool> {
-        Ok(self.copy().is_file() && self.kept() == Some(running()?))
+        let release = running()?;
+        Ok(self.kept() == Some(release) && self.has_size(release.1))
+    }
+
+    /// The copy may be a second name of a file that has been written over since.
+    fn has_size(&self, size: u64) -> bool {
+        self.copy().metadata().is_ok_and(|about| about.len() == size)
     }
 
     fn replace(&self) -> Result<()> {
