@@ -42,6 +42,8 @@ jobs:
       - name: The tag is the crates' version
         run: grep -qxF "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
       - run: cargo test --locked --workspace
+      - name: What needs PowerShell
+        run: cargo test --locked --workspace --lib os::quoting -- --ignored
       - if: runner.os == 'Linux'
         name: Build for glibc 2.17
         run: |

@@ -20,7 +20,7 @@ pub enum Error {
     #[error("{} is not a readable transcript ({})", .file.display(), .clients.join(", "))]
     NotATranscript { file: PathBuf, clients: Vec<&'static str> },
     #[error("{}, from {client}, cannot be read: {source}", .file.display())]
-    Database { file: PathBuf, client: String, source: rusqlite::Error },
+    Database { file: PathBuf, client: String, source: Box<rusqlite::Error> },
     #[error("no typed message was recognised in {}, written by {client}: {}", .file.display(), match .subagent {
         true => "it is a sub-agent's; name the session that started it",
         false => "the session is empty, or its format is newer than this hnode",

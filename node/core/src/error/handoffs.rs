@@ -35,7 +35,7 @@ pub enum HandoffError {
     SecretInDraft {
         draft: String,
         to: Box<Who>,
-        path: PathBuf,
+        path: Box<std::path::Path>,
         findings: Vec<Finding>,
         binary: Option<String>,
     },

@@ -208,7 +208,7 @@ impl Preview {
             return Ok(());
         }
         let (draft, to) = (self.draft.clone(), self.to.address.clone().into());
-        let (path, findings) = (self.path.clone(), self.findings.clone());
+        let (path, findings) = (self.path.as_path().into(), self.findings.clone());
         let binary = self.binary_secret.clone();
         Err(HandoffError::SecretInDraft { draft, to, path, findings, binary }.into())
     }

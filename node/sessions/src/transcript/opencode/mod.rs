@@ -73,7 +73,7 @@ impl Reader for Opencode {
         read(session, sink).map_err(|source| Error::Database {
             file: session.file.clone(),
             client: format!("opencode {}", session.version),
-            source,
+            source: source.into(),
         })
     }
 }
