@@ -24,7 +24,7 @@ pub(super) const SKILL_GAVE_WAY: &str = "#plugin";
 
 const CODEX_SKILL_OFF: &str = "
 [[skills.config]]
-name = \"hnode:hnode\" # the plugin's, which `hnode setup` brings too
+name = \"hnode:hnode\" # the plugin's, which hnode's set-up brings too
 enabled = false
 ";
 
