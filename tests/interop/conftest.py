@@ -15,6 +15,7 @@ from scripted_model import Model
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "first: starts something that takes long")
     config.addinivalue_line("markers", "last: waits for it to end")
+    config.addinivalue_line("markers", "optimised: needs a release build; see tests/release/run")
     if "HNODE_INTEROP_ISOLATED" not in os.environ:
         raise pytest.UsageError("these tests must not reach a network: use tests/interop/run")
 

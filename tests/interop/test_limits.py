@@ -31,6 +31,7 @@ def attach(node, size):
     return ["Go on", "--from-file", "notes.md", "--attach", "data.bin"]
 
 
+@pytest.mark.optimised
 def test_a_message_with_its_attachments(capped, bob):
     # The brief and the signed header take a few KiB of it.
     assert "256 MiB" in refused(capped, "send", "bob", *attach(capped, 252 * MIB))
@@ -49,6 +50,7 @@ def test_the_number_of_attachments(capped, bob):
     assert len(bob.hnode("show", sent["id"])["parts"]) == 255
 
 
+@pytest.mark.optimised
 def test_a_mail(capped, bob):
     assert "32 MiB" in refused(capped, "send", "a@example.com", *attach(capped, 32 * MIB))
     capped.send("a@example.com", *attach(capped, 32 * MIB - 4 * KIB))
@@ -61,6 +63,7 @@ def test_a_mail(capped, bob):
     assert "128 MiB" in refused(bob, "open", mail)
 
 
+@pytest.mark.optimised
 def test_notes(capped, bob):
     notes, send = capped.project / "notes.md", ["Go on", "--from-file", "notes.md"]
     text = ("word " * 204 + "end\n") * (15 * KIB + 512)
@@ -71,6 +74,7 @@ def test_notes(capped, bob):
     assert bob.hnode("show", sent["id"])["brief"]["task"] == "Go on"
 
 
+@pytest.mark.optimised
 def test_a_row_of_a_transcript(capped):
     def save(size, **options):
         message = {"role": "user", "content": "Add a cart"}
