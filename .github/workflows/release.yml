@@ -41,7 +41,7 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - name: The tag is the crates' version
         run: grep -qxF "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
-      - run: cargo test --locked --workspace
+      - run: cargo test --locked --workspace --no-fail-fast
       - name: What needs PowerShell
         run: cargo test --locked --workspace --lib os::quoting -- --ignored
       - if: runner.os == 'Linux'

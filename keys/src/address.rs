@@ -42,6 +42,14 @@ pub enum Purpose {
     Input,
     /// A live EXEC request.
     Exec,
+    /// One change to a roster.
+    Roster,
+    /// An address's consent to be listed in a roster.
+    Entry,
+    /// Leave to get a mailbox at a relay.
+    Voucher,
+    /// A request to a relay about vouchers.
+    VoucherCall,
 }
 
 /// An Ed25519 signature: on the wire, its 64 bytes.
@@ -105,6 +113,10 @@ impl Purpose {
             Self::Collect => "hnode/1 collect",
             Self::Input => "hnode/1 input",
             Self::Exec => "hnode/1 exec",
+            Self::Roster => "hnode/1 roster",
+            Self::Entry => "hnode/1 roster entry",
+            Self::Voucher => "hnode/1 voucher",
+            Self::VoucherCall => "hnode/1 voucher call",
         };
         [label.as_bytes(), &[0], body].concat()
     }

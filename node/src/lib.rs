@@ -62,16 +62,18 @@ pub use hnode_core::{
     Listing,
     delivery::Me,
     handoffs::{
-        Claim, DraftSession, Echo, NewDraft, Preview, Say, Shown, Source, Status, Summary,
-        ThreadEvent, UnsentDraft, Waiting, WorkLogPreview, Writer,
+        Addressee, Applied, Claim, DraftSession, Echo, Forwarded, ForwardedEvent, ForwardedPart,
+        Forwarding, NewDraft, NewForward, NewResult, Preview, Recipient, Say, Shown, Source,
+        Status, Summary, ThreadEvent, UnsentDraft, Waiting, WorkLogPreview, Writer,
     },
     ledger::{Route, Why},
-    people::{Person, TrustRequest},
+    people::{Enrolled, JoinCode, Machine, Machines, Person, Team, Teammate, TrustRequest},
 };
 pub use hnode_keys::Address;
 pub use hnode_protocol::{
     HandoffId, Hash, Host, Who,
     brief::Brief,
+    forward::Fault as ForwardFault,
     thread::{Act, Delivery, Work},
     trust::Standing,
 };
@@ -79,4 +81,5 @@ pub use library::{
     Node, Trusted,
     calls::{Remote, Reply, Responder, Server, connect},
     drafts::Drafts,
+    teams::{Devices, Outcome, Teams},
 };

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use hnode_keys::{Address, Identity, Purpose, SealingPublic, Signature};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{Host, decode, encode, limits::MAX_CARD};
+use crate::{Host, decode, limits::MAX_CARD, signed};
 
 /// Characters in a display name.
 const MAX_NAME: usize = 64;
@@ -58,9 +58,7 @@ impl Card {
 
     /// Signs the card, which must be `me`'s.
     pub fn sign(&self, me: &Identity) -> Result<SignedCard, CardError> {
-        let mut bytes = encode(self);
-        bytes.extend(me.sign(Purpose::Card, &bytes).to_bytes());
-        SignedCard::verify(&bytes)
+        SignedCard::verify(&signed(self, me, Purpose::Card))
     }
 }
 

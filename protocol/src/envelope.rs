@@ -64,14 +64,14 @@ pub struct Part {
 
 /// An envelope whose header was verified and whose parts are still to be read.
 pub struct Opening<R> {
-    header: Header,
+    header: Verified,
     rest: Content<R>,
     padding: u64,
 }
 
 /// The header of an envelope that was verified to its last byte.
 #[derive(Debug, Clone)]
-pub struct Verified(Header);
+pub struct Verified(Header, Vec<u8>);
 
 /// Why an envelope could not be made or opened.
 #[derive(Debug, thiserror::Error)]
@@ -231,11 +231,7 @@ impl<R: Read> Opening<R> {
             zeros += chunk.len() as u64;
             if chunk.iter().all(|&byte| byte == 0) { Ok(()) } else { Err(EnvelopeError::Padding) }
         })?;
-        if zeros == self.padding {
-            Ok((Verified(self.header), writers))
-        } else {
-            Err(EnvelopeError::Padding)
-        }
+        if zeros == self.padding { Ok((self.header, writers)) } else { Err(EnvelopeError::Padding) }
     }
 
     fn read(mut rest: Content<R>, me: Option<Address>, now: u64) -> Result<Self, EnvelopeError> {
@@ -245,11 +241,11 @@ impl<R: Read> Opening<R> {
         }
         let mut bytes = vec![0; length];
         rest.read_exact(&mut bytes)?;
-        let signature = Signature::from_bytes(&read_array(&mut rest)?);
+        let signature = read_array(&mut rest)?;
         let header: Header = decode(&bytes).ok_or(EnvelopeError::Header)?;
         header
             .from
-            .verify(Purpose::Envelope, &bytes, &signature)
+            .verify(Purpose::Envelope, &bytes, &Signature::from_bytes(&signature))
             .map_err(|_| EnvelopeError::Signature)?;
         // The recipient is signed too, or one party could seal another's envelope again to a third.
         if header.to != me {
@@ -259,11 +255,19 @@ impl<R: Read> Opening<R> {
             return Err(EnvelopeError::Expired);
         }
         let length = header.measure(length)?;
+        bytes.extend(signature);
         Ok(Self {
-            header,
+            header: Verified(header, bytes),
             rest,
             padding: if me.is_some() { size_class(length) - length } else { 0 },
         })
+    }
+}
+
+impl Verified {
+    /// The header as it was signed, followed by its signature.
+    pub fn signed(&self) -> &[u8] {
+        &self.1
     }
 }
 

@@ -4,15 +4,15 @@ use std::{fmt, str::FromStr};
 
 use data_encoding::BASE32_NOPAD;
 use hnode_keys::Address;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use zeroize::{Zeroize, Zeroizing};
 
 use crate::{Hash, Host, decode, encode};
 
 /// What every code starts with, so that a secret check can know one.
 pub const PREFIX: &str = "hnode-invite-";
-/// Far more than the longest code: two hosts of 300 characters.
-const MAX_CODE: usize = 4096;
+/// More than the longest code: two hosts of 300 characters, and the names of a person's teams.
+const MAX_CODE: usize = 20_000;
 
 /// All that a guest needs to reach the inviter and be let in.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,10 +47,7 @@ pub enum InviteError {
 impl Invite {
     /// The code: the prefix, then the invite and a checksum in base32.
     pub fn encode(&self) -> String {
-        let mut bytes = Zeroizing::new(encode(self));
-        let sum = checksum(&bytes);
-        bytes.extend(sum);
-        format!("{PREFIX}{}", BASE32_NOPAD.encode(&bytes).to_ascii_lowercase())
+        write_code(PREFIX, self)
     }
 }
 
@@ -59,13 +56,7 @@ impl FromStr for Invite {
 
     /// Letter case, line breaks and the punctuation around a pasted code do not matter.
     fn from_str(text: &str) -> Result<Self, InviteError> {
-        let text = Zeroizing::new(text.replace(char::is_whitespace, "").to_ascii_uppercase());
-        let text = text.trim_matches(|c: char| !c.is_ascii_alphanumeric());
-        let digits = text.strip_prefix(&PREFIX.to_ascii_uppercase()).ok_or(InviteError::Prefix)?;
-        let bytes = (digits.len() <= MAX_CODE).then(|| BASE32_NOPAD.decode(digits.as_bytes()).ok());
-        let bytes = Zeroizing::new(bytes.flatten().unwrap_or_default());
-        let body = bytes.split_last_chunk().filter(|(body, sum)| checksum(body) == **sum);
-        body.and_then(|(body, _)| decode(body)).ok_or(InviteError::Damaged)
+        read_code(PREFIX, text)
     }
 }
 
@@ -91,6 +82,23 @@ impl Drop for InviteSecret {
     fn drop(&mut self) {
         self.0.zeroize();
     }
+}
+
+pub(crate) fn write_code(prefix: &str, value: &impl Serialize) -> String {
+    let mut bytes = Zeroizing::new(encode(value));
+    let sum = checksum(&bytes);
+    bytes.extend(sum);
+    format!("{prefix}{}", BASE32_NOPAD.encode(&bytes).to_ascii_lowercase())
+}
+
+pub(crate) fn read_code<T: DeserializeOwned>(prefix: &str, text: &str) -> Result<T, InviteError> {
+    let text = Zeroizing::new(text.replace(char::is_whitespace, "").to_ascii_uppercase());
+    let text = text.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
+    let digits = text.split_once(&prefix.to_ascii_uppercase()).ok_or(InviteError::Prefix)?.1;
+    let bytes = (digits.len() <= MAX_CODE).then(|| BASE32_NOPAD.decode(digits.as_bytes()).ok());
+    let bytes = Zeroizing::new(bytes.flatten().unwrap_or_default());
+    let body = bytes.split_last_chunk().filter(|(body, sum)| checksum(body) == **sum);
+    body.and_then(|(body, _)| decode(body)).ok_or(InviteError::Damaged)
 }
 
 fn checksum(body: &[u8]) -> [u8; 4] {

@@ -7,17 +7,23 @@
 pub mod brief;
 mod card;
 pub mod envelope;
+pub mod forward;
 mod id;
 pub mod invite;
 pub mod limits;
 pub mod live;
 pub mod message;
+pub mod offer;
 pub mod relay;
+pub mod roster;
 pub mod task;
 pub mod thread;
 pub mod trust;
+pub mod voucher;
 mod who;
 mod words;
+
+use hnode_keys::{Identity, Purpose};
 
 pub use card::{Card, CardError, SignedCard};
 pub use id::{HandoffId, Hash, MessageId};
@@ -33,4 +39,11 @@ pub fn decode<'a, T: serde::Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
 pub fn encode<T: serde::Serialize>(value: &T) -> Vec<u8> {
     // postcard fails only on a sequence of unknown length, which no wire type has.
     postcard::to_stdvec(value).unwrap_or_default()
+}
+
+/// Encodes `value`, and appends `me`'s signature over those bytes.
+fn signed(value: &impl serde::Serialize, me: &Identity, purpose: Purpose) -> Vec<u8> {
+    let mut bytes = encode(value);
+    bytes.extend(me.sign(purpose, &bytes).to_bytes());
+    bytes
 }

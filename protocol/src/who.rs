@@ -5,6 +5,15 @@ use std::{fmt, net::Ipv6Addr, net::SocketAddr, str::FromStr};
 use hnode_keys::{Address, AddressError};
 use serde::{Deserialize, Serialize};
 
+use crate::{
+    invite,
+    relay::Join,
+    roster::{DEVICE_PREFIX, TEAM_PREFIX},
+};
+
+/// What the codes start with that people paste where an address belongs.
+const CODES: [&str; 4] = [invite::PREFIX, Join::PREFIX, TEAM_PREFIX, DEVICE_PREFIX];
+
 /// A recipient as typed, in lower case.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(into = "String")]
@@ -216,9 +225,7 @@ impl FromStr for Who {
                     && !text.starts_with('-');
                 valid.then(|| Self::Email(text.to_lowercase())).ok_or(WhoError::Email)
             }
-            None if local.contains("hnode-invite-") || local.contains("hnode-join-") => {
-                Err(WhoError::Code)
-            }
+            None if CODES.iter().any(|prefix| local.contains(prefix)) => Err(WhoError::Code),
             None if (1..=64).contains(&text.chars().count())
                 && !text.contains(char::is_control) =>
             {

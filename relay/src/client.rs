@@ -101,6 +101,17 @@ impl Client {
         Ok(self.cards(Request::Card(of), |card| card.address == of).await?.pop())
     }
 
+    /// Like [`card`](Self::card), but spares the check of one that is the card `known`.
+    pub async fn newest(&self, known: &SignedCard) -> Result<Option<SignedCard>> {
+        let of = known.address;
+        match self.call(Request::Card(of)).await? {
+            Reply::Cards(cards) if matches!(&cards[..], [it] if it.0 == known.as_bytes()) => {
+                Ok(Some(known.clone()))
+            }
+            reply => Ok(checked(reply, |card| card.address == of)?.pop()),
+        }
+    }
+
     /// The card of the member who holds a mailbox name.
     pub async fn named(&self, name: MailboxName) -> Result<Option<SignedCard>> {
         let fits = |card: &SignedCard| MailboxName::of(card.address) == name;
@@ -170,9 +181,7 @@ impl Client {
         request: Request,
         fits: impl Fn(&SignedCard) -> bool,
     ) -> Result<Vec<SignedCard>> {
-        let Reply::Cards(cards) = self.call(request).await? else { return Err(UNEXPECTED) };
-        let check = |bytes: &Bytes| SignedCard::verify(&bytes.0).ok().filter(&fits);
-        cards.iter().map(|bytes| check(bytes).ok_or(UNEXPECTED)).collect()
+        checked(self.call(request).await?, fits)
     }
 
     pub(crate) async fn call(&self, request: Request) -> Result<Reply> {
@@ -305,6 +314,12 @@ impl Mailbox {
     pub async fn find(&self, text: &str) -> Result<Vec<SignedCard>> {
         self.0.cards(Request::Find(text.chars().take(256).collect()), |_| true).await
     }
+}
+
+fn checked(reply: Reply, fits: impl Fn(&SignedCard) -> bool) -> Result<Vec<SignedCard>> {
+    let Reply::Cards(cards) = reply else { return Err(UNEXPECTED) };
+    let check = |bytes: &Bytes| SignedCard::verify(&bytes.0).ok().filter(&fits);
+    cards.iter().map(|bytes| check(bytes).ok_or(UNEXPECTED)).collect()
 }
 
 fn done(reply: Reply) -> Result<()> {

@@ -2,6 +2,7 @@
 //!
 //! - [`net`] opens authenticated, encrypted streams between two keys.
 //! - [`Client`] deposits envelopes at a relay, and [`Mailbox`] collects them.
+//! - [`voucher`] lets a member bring another in.
 //! - [`Server`] is the relay. It comes with the feature `server`, which is on by default.
 
 mod client;
@@ -15,6 +16,7 @@ mod store;
 #[cfg(test)]
 #[cfg(feature = "server")]
 mod tests;
+pub mod voucher;
 
 pub use client::{Client, ClientError, Mailbox, Registration};
 pub use hnode_protocol::relay::{Deposit, Join, JoinSecret, Plan, Refusal, Registered, Waiting};

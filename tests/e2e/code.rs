@@ -12,7 +12,7 @@ use crate::{
     system::{file_url, mode, set_mode, symlink},
 };
 
-const TOKEN: &str = concat!("ghp_", "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8");
+pub const TOKEN: &str = concat!("ghp_", "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8");
 
 /// Two contacts, each in a clone of one repository, in which `old.txt` and `gone.txt` are pushed.
 fn clones() -> (Relay, Peer, Peer) {
@@ -29,19 +29,19 @@ fn clones() -> (Relay, Peer, Peer) {
     (relay, a, b)
 }
 
-fn commit(peer: &Peer, subject: &str) {
+pub fn commit(peer: &Peer, subject: &str) {
     git(peer, &["add", "-A"]);
     git(peer, &["commit", "-q", "-m", subject]);
 }
 
-fn hand_over(a: &Peer, b: &Peer, flags: &[&str]) -> String {
+pub fn hand_over(a: &Peer, b: &Peer, flags: &[&str]) -> String {
     let draft = a.draft("b", "Go on", &[&["--with-code"], flags].concat());
     a.ok(&["send", "b", "--draft", &draft, "--yes"]);
     b.inbox();
     draft
 }
 
-fn apply(b: &Peer, id: &str) -> PathBuf {
+pub fn apply(b: &Peer, id: &str) -> PathBuf {
     text(&b.ok(&["open", id, "--apply", "--agent", "none"])["worktree"]).into()
 }
 
@@ -104,6 +104,37 @@ fn code_arrives_byte_for_byte_with_its_commit_ids_and_runs_no_hook_or_filter() {
 
     fs::write(worktree.join("run.sh"), "edited").unwrap();
     assert_eq!(fs::read(apply(&b, &id).join("run.sh")).unwrap(), b"edited");
+}
+
+#[test]
+fn line_ends_that_only_the_senders_git_hides_do_not_make_every_line_a_change() {
+    let (_relay, a, b) = clones();
+    a.write("dos.bat", "one\r\n");
+    a.write("raw.txt", "one\n");
+    a.write(".gitattributes", "raw.txt -text\n");
+    commit(&a, "More");
+    let files = [
+        ("old.txt", "one\r\n2\r\n", "one\n2\n"),
+        ("gone.txt", "gone\r\nback\n", "gone\nback\n"),
+        ("dos.bat", "1\r\n", "1\r\n"),
+        ("raw.txt", "1\r\n", "1\r\n"),
+        ("untracked.txt", "1\r\n", "1\r\n"),
+    ];
+    for (name, here, _) in files {
+        a.write(name, here);
+    }
+    for setting in ["true", "input", "off"] {
+        git(&a, &["config", "core.autocrlf", setting]);
+        let worktree = apply(&b, &hand_over(&a, &b, &[]));
+        for (name, here, there) in files {
+            let expected = if setting == "off" { here } else { there };
+            assert_eq!(
+                fs::read_to_string(worktree.join(name)).unwrap(),
+                expected,
+                "{setting} {name}"
+            );
+        }
+    }
 }
 
 #[test]
@@ -231,8 +262,9 @@ fn shallow(peer: &Peer, origin: &Peer) -> Peer {
 }
 
 /// Runs the git command that a refusal suggests.
-fn follow(peer: &Peer, refused: &Value) {
-    git(peer, &text(&refused["next"]).split(' ').skip(1).collect::<Vec<_>>());
+pub fn follow(peer: &Peer, refused: &Value) {
+    let words = hnode_core::os::SHELL.split(&text(&refused["next"])).unwrap();
+    git(peer, &Vec::from_iter(words.iter().skip(1).map(String::as_str)));
 }
 
 #[test]

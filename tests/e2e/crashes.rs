@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use crate::{harness::*, proxy::Proxy};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Victim {
+pub enum Victim {
     /// The command that is running: the sender's or the recipient's.
     Command,
     /// The relay, or the serving recipient.
@@ -16,7 +16,7 @@ enum Victim {
 }
 
 /// Runs `commands` until the proxy freezes, then kills the victim. Says whether it froze.
-fn interrupt(
+pub fn interrupt(
     proxy: &Proxy,
     commands: &[(&Peer, &[&str])],
     victim: Victim,

@@ -52,7 +52,7 @@ impl Raw {
 }
 
 /// Puts `mark` on the owner's PATH: each run adds a line to `marker`.
-fn marker(owner: &Peer) -> (String, impl Fn() -> usize + use<>) {
+pub fn marker(owner: &Peer) -> (String, impl Fn() -> usize + use<>) {
     let path = owner.dir.join("marker");
     (owner.script("mark", "echo \"$@\" >> marker"), move || {
         std::fs::read_to_string(&path).map_or(0, |text| text.lines().count())

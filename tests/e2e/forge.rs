@@ -111,6 +111,15 @@ pub fn waiting(relay: &Relay, owner: &Peer) -> Vec<Vec<u8>> {
     })
 }
 
+/// Deletes all that waits for `owner`, as a relay could.
+pub fn withhold(relay: &Relay, owner: &Peer) {
+    block_on(async {
+        let mailbox = connect(relay).await.login(&identity(owner)).await.unwrap();
+        let waiting = mailbox.list(Duration::ZERO).await.unwrap();
+        mailbox.ack(&Vec::from_iter(waiting.iter().map(|it| it.hash))).await.unwrap();
+    });
+}
+
 async fn connect(relay: &Relay) -> Client {
     Client::connect(&relay.host.parse().unwrap(), None).await.unwrap()
 }

@@ -4,6 +4,7 @@
 
 mod checkout;
 mod code;
+mod code_back;
 mod continuity;
 #[path = "../copy.rs"]
 mod copy;
@@ -14,6 +15,7 @@ mod envelopes;
 mod exec;
 mod forge;
 mod formats;
+mod forwarding;
 mod gate;
 mod harness;
 mod identity;
@@ -22,6 +24,7 @@ mod invites;
 mod live_limits;
 mod mail;
 mod mcp;
+mod offers;
 mod page;
 mod people;
 mod proxy;
@@ -34,8 +37,10 @@ mod settings;
 mod setup;
 mod system;
 mod tasks;
+mod teams;
 mod trust;
 mod upkeep;
+mod vouchers;
 #[cfg(windows)]
 mod windows;
 mod work_log;

@@ -69,6 +69,11 @@ impl Proxy {
         self.state.lock().unwrap().steps
     }
 
+    /// The connections that were made since the last reset.
+    pub fn connections(&self) -> usize {
+        self.state.lock().unwrap().open.len() / 2
+    }
+
     pub fn bytes(&self) -> Vec<u8> {
         self.state.lock().unwrap().bytes.clone()
     }

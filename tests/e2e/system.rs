@@ -73,11 +73,11 @@ pub fn search_path(bin: PathBuf) -> OsString {
 
 /// Sets what says who the user is, and what no program can do without.
 pub fn log_in(command: &mut Command, home: &Path) {
-    command.env("HOME", home);
+    // The machine's own settings of git may turn line ends into CRLF, or trust every folder.
+    command.env("HOME", home).env("GIT_CONFIG_NOSYSTEM", "1");
     if cfg!(windows) {
         command.env("USERPROFILE", home).env("APPDATA", home.join(r"AppData\Roaming"));
-        // The machine's own settings of git turn line ends into CRLF.
-        command.env("LOCALAPPDATA", home.join(r"AppData\Local")).env("GIT_CONFIG_NOSYSTEM", "1");
+        command.env("LOCALAPPDATA", home.join(r"AppData\Local"));
         for name in ["SystemRoot", "ComSpec", "PATHEXT", "TMP"] {
             command.envs(env::var_os(name).map(|value| (name, value)));
         }

@@ -5,8 +5,14 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, missing_docs)]
 
+#[path = "forward.rs"]
+mod forward;
+#[path = "joining.rs"]
+mod joining;
 #[path = "mail.rs"]
 mod mail;
+#[path = "offer.rs"]
+mod offer;
 
 use std::{
     fmt::{Debug, Display},
@@ -40,13 +46,18 @@ pub struct Target {
 
 pub const TARGETS: &[Target] = &[
     Target { name: "envelope", run: envelope, seeds: envelopes },
+    Target { name: "forward", run: forward::run, seeds: forward::seeds },
     Target { name: "frames", run: frame, seeds: frames },
     Target { name: "invite", run: invite, seeds: invites },
+    Target { name: "voucher", run: joining::voucher, seeds: joining::vouchers },
+    Target { name: "code", run: joining::code, seeds: joining::codes },
+    Target { name: "roster", run: joining::roster, seeds: joining::rosters },
     Target { name: "address", run: address, seeds: addresses },
     Target { name: "transcript", run: transcript, seeds: transcripts },
     Target { name: "mail", run: mail::run, seeds: mail::seeds },
     #[cfg(feature = "fuzz")]
     Target { name: "sdk", run: hnode::fuzz::run, seeds: hnode::fuzz::seeds },
+    Target { name: "offer", run: offer::run, seeds: offer::seeds },
     Target { name: "brief", run: brief, seeds: briefs },
 ];
 
@@ -85,12 +96,13 @@ fn envelopes() -> Vec<Vec<u8>> {
     files("docs/vectors", "bin").into_iter().filter(|bytes| bytes.len() < 8192).collect()
 }
 
-fn frame(bytes: &[u8]) {
-    fn survives<T: Serialize + DeserializeOwned>(bytes: &[u8]) {
-        if let Some(again) = decode::<T>(bytes).as_ref().map(encode) {
-            assert_eq!(decode::<T>(&again).as_ref().map(encode), Some(again));
-        }
+fn survives<T: Serialize + DeserializeOwned>(bytes: &[u8]) {
+    if let Some(again) = decode::<T>(bytes).as_ref().map(encode) {
+        assert_eq!(decode::<T>(&again).as_ref().map(encode), Some(again));
     }
+}
+
+fn frame(bytes: &[u8]) {
     survives::<(u64, Request)>(bytes);
     survives::<(u64, Result<Reply, Refusal>)>(bytes);
     survives::<live::Call>(bytes);

@@ -8,7 +8,7 @@ import termios
 from harness import HNODE, Node
 
 
-def on_terminal(node: Node, *args: str, typed: str = "") -> str:
+def on_terminal(node: Node, *args: str, typed: str = "", status: int = 0) -> str:
     """Runs hnode with a terminal, types ahead, and returns all that it showed."""
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (40, 100))
@@ -25,5 +25,5 @@ def on_terminal(node: Node, *args: str, typed: str = "") -> str:
         except OSError:
             pass  # Linux's way to say that the other end has closed.
     os.close(ours)
-    assert process.returncode == 0, shown
+    assert process.returncode == status, shown
     return shown.decode()

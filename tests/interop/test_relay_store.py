@@ -17,10 +17,10 @@ def test_postgres_passes_the_conformance_suite_and_the_cluster_tests(nodes: Node
     ran = operator.run(
         max(suites, key=lambda path: path.stat().st_mtime),
         *("tests::conformance", "tests::limits", "tests::cluster", "tests::operating"),
-        *("tests::migrations", "--include-ignored"),
+        *("tests::migrations", "tests::vouchers", "--include-ignored"),
         env={"HNODE_TEST_POSTGRES": database.url},
     )
-    for module in "cluster", "migrations":
+    for module in "cluster", "migrations", "vouchers":
         assert re.search(rf"tests::{module}::\w+ ... ok", ran.stdout)
     conformance = len(re.findall(r"tests::conformance::\w+ ... ok", ran.stdout))
     stores = int(database.sql("SELECT count(*) FROM pg_tables WHERE tablename = 'envelopes'"))

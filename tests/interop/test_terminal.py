@@ -26,6 +26,15 @@ def test_only_a_yes_sends_and_an_edit_is_shown_again(alice, bob):
     assert "nearly done" in bob.hnode("show", bob.hnode("inbox")["handoffs"][0]["id"])["markdown"]
 
 
+def test_a_team_changes_only_after_a_yes(alice, bob):
+    alice.hnode("team", "create", "core")
+    bob.hnode("join", alice.hnode("team", "invite", "tester")["code"])
+    for answer, left in [("", 2), ("y", 1)]:
+        shown = on_terminal(alice, "team", "remove", "tester", typed=f"{answer}\n", status=left - 1)
+        assert "Remove tester from core for everyone" in shown
+        assert len(alice.hnode("team", "list")["members"]) == left
+
+
 def test_a_large_transfer_has_a_bar_on_a_terminal_only(alice, bob):
     (alice.project / "notes.md").write_text("A log.\n")
     (alice.project / "large.bin").write_bytes(bytes(8 << 20))

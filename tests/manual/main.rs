@@ -2,7 +2,12 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod forwards;
+mod joining;
 mod layers;
+mod offers;
+mod rosters;
+mod stored;
 mod vectors;
 
 use hnode_keys::Identity;

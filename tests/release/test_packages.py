@@ -18,7 +18,8 @@ import pytest
 ROOT = Path(__file__).parents[2]
 DIST = ROOT / "target/dist"
 DELIVERED = "The handoff was delivered and read."
-NPM_FILES = "/dist/hnode-[0-9]*.tgz /dist/hnode-linux-x64-*.tgz"
+NPM = ["hnode-[0-9]*.tgz", "hnode-linux-x64-*.tgz"]
+NPM_FILES = " ".join(f"/dist/{pattern}" for pattern in NPM)
 
 
 def only(pattern):
@@ -69,14 +70,26 @@ def test_uvx_runs_the_wheel(person):
     assert DELIVERED in person.run("uvx", "--no-index", "-f", DIST, "hnode", "demo").stdout
 
 
+@pytest.mark.parametrize("tool", ["A shell", "uv", "pipx"])
+def test_the_manuals_command_installs_and_then_replaces_what_is_there(person, tool):
+    [line] = re.findall(rf"\| {tool} \| `(.+?)`", (ROOT / "docs/install.md").read_text())
+    program = person.home / ".local/bin/hnode"
+    for _ in range(2):
+        person.run("env", "-C", DIST, "sh", "-c", line)
+        assert person.run(program, "--version").stdout.startswith("hnode ")
+        # uv's copy is a second name of a file in its cache.
+        installed = program.resolve()
+        installed.unlink()
+        installed.write_text("an older build")
+
+
 def test_the_launcher_names_the_package_that_is_missing(bare):
     said = bare("npm install -g --offline /dist/hnode-[0-9]*.tgz; hnode id", status=1).stderr
     assert "hnode-linux-x64, is missing" in said
 
 
 def test_the_launcher_passes_on_arguments_statuses_and_signals(person):
-    files = only("hnode-[0-9]*.tgz"), only("hnode-linux-x64-*.tgz")
-    person.run("npm", "install", "--offline", *files)
+    person.run("npm", "install", "--offline", *map(only, NPM))
     person.binary = person.project / "node_modules/.bin/hnode"
     assert 'it\'s "$x" *' in person.run(person.binary, 'it\'s "$x" *', status=2).stderr
     for sent in signal.SIGTERM, signal.SIGINT:

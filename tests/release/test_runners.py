@@ -9,15 +9,12 @@ from pathlib import Path
 import pytest
 
 from harness import hnode_call
-
-DIST = Path(__file__).parents[2] / "target/dist"
-NPM = ["hnode-[0-9]*.tgz", "hnode-linux-x64-*.tgz"]
+from test_packages import NPM, only
 
 
 def runner(name, cache):
     """The words before hnode's own, and the variable that moves the runner's cache."""
-    [wheel] = DIST.glob("*x86_64.whl")
-    packages = [f"--package={file}" for pattern in NPM for file in DIST.glob(pattern)]
+    wheel, packages = only("*x86_64.whl"), [f"--package={only(it)}" for it in NPM]
     words, variable = {
         "uvx": (["uvx", "--offline", "--from", wheel], "UV_CACHE_DIR"),
         "pipx": (["pipx", "run", "--spec", wheel], "PIPX_HOME"),

@@ -164,8 +164,8 @@ fn permissions(home: &Path) -> Result<Option<String>> {
     let others = ["keys", "node.db", "blobs", "drafts", "received"].map(|name| home.join(name));
     let open: Vec<_> = files::entries(&home.join("keys"))
         .chain(others)
-        // There, the database's journal gets the access list of the folder.
-        .chain(cfg!(windows).then(|| home.into()))
+        // The database's journal is a new file each time.
+        .chain(files::INHERIT_ACCESS.then(|| home.into()))
         .filter(|path| files::is_shared(path))
         .collect();
     if open.is_empty() { Ok(Some("private".into())) } else { Err(HomeError::Exposed(open).into()) }

@@ -17,7 +17,7 @@ use crate::{
     error::{At, HomeError, Result},
     handoffs::{Drafts, Tasks, Threads},
     os::{blocking::Blocking, files},
-    people::{Grants, Invites, People, Proofs},
+    people::{Devices, Grants, Invites, People, Proofs, Teams},
     store::{Store, keys},
     upkeep::{self, Upkeep},
 };
@@ -142,6 +142,8 @@ impl Node {
         mailboxes: Mailboxes,
         people: People,
         invites: Invites,
+        teams: Teams,
+        devices: Devices,
         grants: Grants,
         proofs: Proofs,
         continuity: Continuity,
@@ -161,6 +163,7 @@ impl Node {
                 read_snapshot: read_shared,
                 upkeep: upkeep::when_due,
                 is_hurried: false,
+                drained: Arc::default(),
             },
         }
     }

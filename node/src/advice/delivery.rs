@@ -4,7 +4,7 @@ use hnode_core::{
     error::{BadMail, CallError, DeliveryError, MailError},
     os::quote,
 };
-use hnode_protocol::live::Refusal;
+use hnode_protocol::{live::Refusal, voucher::Denial};
 
 use crate::{Error, error::Kind};
 
@@ -22,6 +22,15 @@ pub(super) fn route(cause: &DeliveryError) -> Error {
         ChosenKeyChanged { host, .. } => changed(host).next(format!("hnode relay use {host} --repin")),
         OtherRelay { .. } => coded("relay_key_changed"),
         JoinNeeded { .. } => coded("join_needed").next("hnode relay use <join string>"),
+        OldRelay(_) | VoucherDenied { denial: Denial::Vouched | Denial::Capped { .. }, .. } => coded("join_needed")
+            .and(". Ask its operator for the join string, use that, and then try the code again")
+            .next("hnode relay use <join string>"),
+        VoucherDenied { denial: denial @ Denial::Ended, .. } => coded(denial.name())
+            .and(". You were removed from the team or from the relay, or this machine was unlinked. A new code brings it back")
+            .next("hnode join <new code>"),
+        VoucherDenied { denial, .. } => coded(denial.name())
+            .and(". Ask for a new code, or for the relay's join string")
+            .next("hnode join <new code>"),
         RelayRefused { .. } => coded("relay_refused"),
         BadJoin(_) => coded("bad_join"),
         InviteForJoin => coded("bad_join").next("hnode join <invite code>"),

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use hnode_core::{
-    error::{CodeError, HandoffError},
+    error::{CodeError, DraftFor, HandoffError},
     os::{SHELL, quote},
 };
-use hnode_protocol::{HandoffId, task::TaskError};
+use hnode_protocol::{HandoffId, Who, task::TaskError};
 use hnode_secrets::Finding;
 use serde_json::json;
 
@@ -17,7 +17,21 @@ pub(super) fn handoff(cause: &HandoffError) -> Error {
     let coded = |code| Error::new(code, cause);
     let status = |id: &HandoffId| format!("hnode status {}", id.short());
     let show = |id: &HandoffId| format!("hnode show {}", id.short());
+    let send = |to: &Who, draft| format!("hnode send {} --draft {draft}", quote(to));
+    let again = |to: &DraftFor, draft| match to {
+        DraftFor::Recipient(to) => send(to, draft),
+        DraftFor::ResultOf(id) => format!("hnode done {} --draft {draft}", id.short()),
+    };
     match cause {
+        TooManyRecipients => coded("too_large").and("; offer it to fewer"),
+        MailAmongSeveral(to) => coded("bad_address")
+            .and("; leave it out, or send to it alone")
+            .next(format!("hnode send {} \"<task>\"", quote(to))),
+        SeveralToFile { draft, to } => coded("bad_address").next(send(to, draft)),
+        Taken { id, .. } => coded("ended").next(status(id)),
+        AskedByAnother(id, number) => coded("not_permitted")
+            .and("; name the question, or write to the taker with `hnode ask`")
+            .next(format!("hnode answer {} \"<text>\" --question {number}", id.short())),
         OwnKeys => coded("not_permitted"),
         NotAFile(_) => coded("bad_attachment"),
         RecipientBlocked { to, .. } => coded("blocked").next(format!("hnode trust remove {to}")),
@@ -25,29 +39,27 @@ pub(super) fn handoff(cause: &HandoffError) -> Error {
         AlreadySent(draft) => {
             coded("already_sent").of(Kind::AlreadySent).next(format!("hnode status {draft}"))
         }
-        BadDraft { draft, to, .. } => {
-            coded("bad_brief").next(format!("hnode send {to} --draft {draft} --edit"))
-        }
+        BadDraft { draft, to, .. } => coded("bad_brief").next(send(to, draft) + " --edit"),
         SecretInDraft { draft, to, findings, binary, .. } => {
             let remedy =
                 binary.as_ref().map_or("--redact".into(), |it| format!("--without {}", quote(it)));
             let error =
                 coded("secret_found").and(false_alarms(findings)).with("draft", json!(draft));
-            error.next(format!("hnode send {to} --draft {draft} {remedy}"))
+            error.next(format!("{} {remedy}", again(to, draft)))
         }
         AllowNeedsPerson => {
             coded("needs_person").next("hnode ui  # or run the same command in your own terminal")
         }
         NotAllowable(_) => coded("not_permitted").next("hnode drafts"),
         NoSuchFinding { draft, to, .. } | NoSuchFile { draft, to, .. } => {
-            Error::missing(cause).next(format!("hnode send {to} --draft {draft}"))
+            Error::missing(cause).next(again(to, draft))
         }
         WrongRecipient { typed, .. } => {
             coded("wrong_recipient").next(format!("hnode send {} \"<task>\"", quote(typed)))
         }
-        NotApproved { draft, to, .. } => coded("draft_changed")
-            .of(Kind::DraftChanged)
-            .next(format!("hnode send {to} --draft {draft}")),
+        NotApproved { draft, to, .. } => {
+            coded("draft_changed").of(Kind::DraftChanged).next(again(to, draft))
+        }
         StaleRevision(_) => coded("draft_changed").of(Kind::DraftChanged),
         NoSuchTurn(_) | NoSuchLine(_) => Error::missing(cause),
         NoSessionToLog => coded("no_session")
@@ -87,17 +99,18 @@ pub(super) fn code(cause: &CodeError) -> Error {
             format!("--with-code needs a git repository, and {} is in none", dir.display()),
         )
         .next("hnode send <who> \"<task>\" --attach FILE"),
-        HeadMoved => coded("repository_changed"),
         TooLarge(_) => coded("too_large").next("git status"),
-        SecretInCommits { pushed, findings } => coded("secret_found")
+        SecretInCommits { pushed, findings, checkout } => coded("secret_found")
             .and(
-                "\n--redact cannot change a commit. Send without --with-code, or turn the unpushed \
+                "\n--redact cannot change a commit. Send without --with-code, or turn the carried \
                  commits into uncommitted changes (your files stay as they are) and use --redact.",
             )
             .and(false_alarms(findings))
-            .next(match pushed {
-                Some(pushed) => format!("git reset --soft {pushed}"),
-                None => SHELL.then("git switch -c handoff", "git update-ref -d HEAD"),
+            .next(match (format!("git -C {}", quote(checkout.display())), pushed) {
+                (git, Some(pushed)) => format!("{git} reset --soft {pushed}"),
+                (git, None) => {
+                    SHELL.then(&format!("{git} switch -c handoff"), &format!("{git} update-ref -d HEAD"))
+                }
             }),
         OwnFolderCommitted(_) => coded("secret_found")
             .and("; undo that commit and add the folder to .gitignore, or send without --with-code")
@@ -132,7 +145,7 @@ pub(super) fn code(cause: &CodeError) -> Error {
 }
 
 /// The flags with which a person lets each of the first `findings` through, if any can be.
-fn false_alarms(findings: &[Finding]) -> String {
+pub(super) fn false_alarms(findings: &[Finding]) -> String {
     const LISTED: usize = 10;
     let mut ids = HashSet::new();
     let allowable = findings.iter().filter(|it| it.allowable && ids.insert(&it.id));

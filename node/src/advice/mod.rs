@@ -5,7 +5,9 @@ mod continuity;
 mod delivery;
 mod handoffs;
 mod home;
+mod onward;
 mod people;
+mod teams;
 
 use hnode_core::{
     error::{AgentError, Error as Cause, Noun, TooLarge, Warning},
@@ -78,10 +80,12 @@ fn advised(cause: &Cause) -> Error {
         Cause::Mail(cause) => delivery::mail(cause),
         Cause::Call(cause) => delivery::call(cause),
         Cause::People(cause) => people::people(cause),
+        Cause::Team(cause) => teams::team(cause),
         Cause::Snapshot(cause) => continuity::snapshot(cause),
         Cause::Session(cause) => continuity::session(cause),
         Cause::Handoff(cause) => handoffs::handoff(cause),
         Cause::Code(cause) => handoffs::code(cause),
+        Cause::Onward(cause) => onward::onward(cause),
         Cause::Task(cause) => handoffs::task(cause),
         Cause::Secrets(hnode_secrets::Error::File(_, source)) | Cause::Io(source) => {
             io(source, cause)
@@ -117,6 +121,20 @@ pub(crate) fn warning(warning: &Warning) -> String {
             format!("its worktree is kept, since your own work may be in it. To remove it: git -C {path} worktree remove --force {path}")
         }
         Warning::InviteWithoutRoute => "the code holds no route to this node: run `hnode relay use` first, or give --direct HOST:PORT".into(),
+        Warning::CodeWithoutRelay => "the code holds no route to this node, and brings no mailbox: run `hnode relay use`, and make it again".into(),
+        Warning::NoVoucher(why) => format!(
+            "the code brings only a small mailbox, since {why}. For a full one, its holder runs `hnode relay use` with the relay's join string"
+        ),
+        Warning::OnlyReplyMailbox(host) => format!(
+            "this code brings only a small mailbox at {host}. For a full one, ask its operator for the join string, and run `hnode relay use` with it"
+        ),
+        Warning::ContactSuspended { address, why } => format!(
+            "{address} is no longer a contact, and its grants and shares have ended, since {why}. `hnode trust log` has the details"
+        ),
+        Warning::ForkedRoster { label, signer } => format!(
+            "a forked roster was refused: {signer} has signed two different versions of {label}. If its node was restored from a backup, \
+             this mends itself. If its key may be stolen, a senior admin runs `hnode team remove`, or anyone `hnode team create NEW --from OLD`"
+        ),
         Warning::OtherSessions(count) => {
             let were = if *count == 1 { "session was" } else { "sessions were" };
             format!("{count} other {were} active here. `hnode agents` lists them; to choose one, draft again with `--session ID` (over MCP, `session`).")

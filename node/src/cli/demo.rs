@@ -6,8 +6,10 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use hnode_core::os::environment;
-use hnode_core::{error::At, os::quote};
+use hnode_core::{
+    error::At,
+    os::{environment, quote},
+};
 use serde_json::{Value, json};
 
 use super::{Context, Report, output};

@@ -1,6 +1,6 @@
 //! `trust exec` and `trust log`.
 
-use std::path::PathBuf;
+use std::{fmt::Display, path::PathBuf};
 
 use hnode_core::{
     Node,
@@ -8,6 +8,7 @@ use hnode_core::{
     text,
     trust::LogEntry,
 };
+use hnode_protocol::trust::Grant;
 use serde_json::json;
 
 use super::{Context, Limit, Report, output};
@@ -67,10 +68,7 @@ impl Command {
             if !yes && !context.interactive() {
                 let error =
                     Error::new("needs_approval", "a grant needs a terminal to ask on, or --yes");
-                return Err(error.next(format!(
-                    "hnode trust exec {address} --yes --cd {dir} {} {line}",
-                    quote("--")
-                )));
+                return Err(error.next(command(format_args!("{address} --yes"), &grant)));
             }
             if !yes && !["y", "yes"].contains(&&*output::ask(&format!("{what}\nGrant it? [y/N]"))?)
             {
@@ -83,6 +81,12 @@ impl Command {
         };
         Report::new(json!({ "address": address, "exec": person()?.exec }), text, "hnode trust log")
     }
+}
+
+/// The command that makes `grant`. `to` is the contact, and any flag.
+pub(super) fn command(to: impl Display, grant: &Grant) -> String {
+    let (dir, line) = (quote(grant.dir.display()), command_line(&grant.argv));
+    format!("hnode trust exec {to} --cd {dir} {} {line}", quote("--"))
 }
 
 fn row(entry: &LogEntry) -> String {

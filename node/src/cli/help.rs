@@ -15,8 +15,14 @@ use crate::Result;
 /// The top-level help's groups. Commands that are in none come last.
 const GROUPS: &[(&str, &[&str])] = &[
     ("Everyday", &["send", "inbox", "open", "status", "done"]),
-    ("Thread", &["show", "accept", "decline", "ask", "answer", "withdraw", "drafts", "task", "ui"]),
-    ("People", &["contact", "find", "trust", "invite", "join", "proof"]),
+    (
+        "Thread",
+        &[
+            "show", "accept", "decline", "ask", "answer", "withdraw", "forward", "reopen",
+            "drafts", "task", "ui",
+        ],
+    ),
+    ("People", &["team", "device", "contact", "find", "trust", "invite", "join", "proof"]),
     ("Continuity", &["agents", "takeover", "share", "save", "list", "validate"]),
     ("Review", &["confirm", "correct", "query"]),
     ("Network", &["serve", "input", "exec", "relay"]),

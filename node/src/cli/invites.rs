@@ -2,9 +2,15 @@
 
 use std::{io, path::Path};
 
-use hnode_core::{Listing, Node, os::text_file, text, trust::Issued};
+use hnode_core::{
+    Listing, Node,
+    error::{Error as Cause, TeamError},
+    os::text_file,
+    text,
+    trust::Issued,
+};
 use hnode_keys::{Owner, Proof};
-use hnode_protocol::{Host, limits::DAY, thread::Delivery};
+use hnode_protocol::{Host, invite::InviteError, limits::DAY, thread::Delivery};
 use serde_json::json;
 
 use super::{Context, Limit, Report, Wait};
@@ -36,11 +42,12 @@ pub(super) enum Command {
         #[command(flatten)]
         limit: Limit,
     },
-    /// Use an invite: you and the inviter become each other's guests
-    #[command(after_help = "Example:\n  hnode join hnode-invite-…")]
+    /// Use a code: an invite, a team's, or one that links your machines
+    #[command(after_help = "Examples:\n  hnode join hnode-invite-…\n  hnode join hnode-team-…")]
     Join {
         /// The code; - reads it from stdin
-        code: String,
+        #[arg(required = true)]
+        code: Vec<String>,
     },
     /// Prove that this agent is yours, with a wallet or a Nostr key
     #[command(after_help = "Example:\n  hnode proof\n  hnode proof --wallet 0x… --owner 0x…")]
@@ -91,7 +98,13 @@ impl Command {
                 Ok(Report::new(fields, text, "hnode invite --list")?.warn(warnings))
             }
             Self::Join { code } => {
-                let mut joined = node.invites().join(&pasted(code)?).wait()?;
+                let code = pasted(code.concat())?;
+                match code.parse() {
+                    Ok(code) => return super::devices::join(context, &node, code),
+                    Err(InviteError::Prefix) => {}
+                    Err(_) => return Err(Cause::from(TeamError::DamagedCode).into()),
+                }
+                let mut joined = node.invites().join(&code).wait()?;
                 let (address, warnings) = (joined.address, std::mem::take(&mut joined.warnings));
                 let text = match joined.delivery {
                     Delivery::Queued => {
@@ -168,10 +181,16 @@ fn row(invite: &Issued) -> String {
         date if invite.expired => format!("expired {date}"),
         date => format!("open until {date}"),
     };
-    format!("{:.12}  {} of {} used  {state}", invite.id.to_string(), invite.used, invite.uses)
+    let person = invite.person.as_ref().map_or(String::new(), |name| format!("  for {name}"));
+    format!(
+        "{:.12}  {} of {} used  {state}{person}",
+        invite.id.to_string(),
+        invite.used,
+        invite.uses
+    )
 }
 
-fn seconds(text: &str) -> Result<u64, &'static str> {
+pub(super) fn seconds(text: &str) -> Result<u64, &'static str> {
     let text = text.trim().to_lowercase();
     let units = [('s', 1), ('m', 60), ('h', 3600), ('d', DAY)];
     let seconds = units.iter().find_map(|(unit, size)| {

@@ -87,7 +87,7 @@ impl Args {
                         .iter()
                         .find(|it| it.id == item.id)
                         .map_or(Why::Offer, |it| it.why);
-                    format!("{:13}", in_words(why))
+                    format!("{:13}", in_words(why, item))
                 }
                 (_, Side::Inbox) => format!("{:11}", item.work),
                 (_, Side::Sent) => format!("{:9} {:11}", item.delivery, item.work),
@@ -97,9 +97,14 @@ impl Args {
         let mut report = Report::listing("handoffs", &listing, nouns, row, next)?;
         if is_plain && !in_threads.is_empty() {
             report = report.and("Waiting for you:");
-            for Waiting { id, why, .. } in in_threads.iter().take(LINES) {
-                let about = about(&threads.summary(*id)?);
-                report = report.and(&format!("  {}  {:13} {about}", id.short(), in_words(*why)));
+            for Waiting { id, why, by, .. } in in_threads.iter().take(LINES) {
+                let mut item = threads.summary(*id)?;
+                if let Some(by) = by.filter(|by| item.to != *by) {
+                    let offer = threads.look_at(&id.to_string())?;
+                    item.peer = offer.recipient(&by.into()).cloned().unwrap_or(item.peer);
+                }
+                let why = in_words(*why, &item);
+                report = report.and(&format!("  {}  {why:13} {}", id.short(), about(&item)));
             }
         }
         let shown = offers.iter().take(listing.items.len());
@@ -126,15 +131,17 @@ impl Args {
 
 fn about(item: &Summary) -> String {
     let peer = item.peer.short_label() + text::unverified(&item.from);
-    format!("{peer}  {:?}", text::line(&item.task))
+    let offer = String::from_iter(item.offer.iter().map(|words| format!("  ({words})")));
+    format!("{peer}  {:?}{offer}", text::line(&item.task))
 }
 
-fn in_words(why: Why) -> &'static str {
+fn in_words(why: Why, item: &Summary) -> &'static str {
     match why {
         Why::Undelivered => "not delivered",
         Why::Question => "a question",
         Why::Answer => "an answer",
         Why::Offer => "an offer",
+        _ if item.work == Work::Withdrawn && item.peer.address == item.from => "stop work",
         _ => "a result",
     }
 }

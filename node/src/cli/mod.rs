@@ -5,6 +5,7 @@
 mod calls;
 mod clients;
 mod demo;
+mod devices;
 mod doctor;
 mod find;
 mod grants;
@@ -15,17 +16,20 @@ mod invites;
 
 mod listing;
 mod mailbox;
+mod onward;
 mod output;
 mod people;
 mod receive;
 mod relay;
 mod relay_admin;
+mod review;
 mod send;
 mod serve;
 mod setup;
 mod snapshots;
 mod takeover;
 mod tasks;
+mod teams;
 mod thread;
 mod ui;
 mod upkeep;
@@ -69,6 +73,8 @@ enum Command {
     #[command(flatten)]
     Thread(thread::Command),
     #[command(flatten)]
+    Onward(onward::Command),
+    #[command(flatten)]
     Snapshots(snapshots::Command),
     #[command(flatten)]
     Takeover(takeover::Command),
@@ -76,6 +82,9 @@ enum Command {
     Identity(identity::Command),
     #[command(flatten)]
     People(people::Command),
+    Team(teams::Args),
+    #[command(subcommand)]
+    Device(devices::Command),
     Task(tasks::Args),
     Ui(ui::Args),
     #[command(flatten)]
@@ -155,10 +164,13 @@ impl Command {
             Self::Send(command) => command.run(context),
             Self::Receive(command) => command.run(context),
             Self::Thread(command) => command.run(context),
+            Self::Onward(command) => command.run(context),
             Self::Snapshots(command) => command.run(context),
             Self::Takeover(command) => command.run(context),
             Self::Identity(command) => command.run(context),
             Self::People(command) => command.run(context),
+            Self::Team(args) => args.run(context),
+            Self::Device(command) => command.run(context),
             Self::Task(args) => args.run(context),
             Self::Ui(args) => args.run(context),
             Self::Clients(command) => command.run(context),

@@ -8,7 +8,8 @@ use std::{
 };
 
 use hnode_core::{
-    Listing,
+    Listing, Node,
+    clients::inside_client,
     delivery::Progress,
     error::{Error as Cause, Unreachable, Warning},
     os::{SHELL, is_on_path, quote},
@@ -184,6 +185,22 @@ impl Context {
         };
         self.emit(report);
         status.into()
+    }
+
+    /// Fails if there is a person at the terminal, and they do not say yes. Returns the node to act on.
+    pub fn confirm(
+        &self,
+        node: &Node,
+        yes: bool,
+        question: impl FnOnce() -> Result<String>,
+    ) -> Result<Node> {
+        if yes || !self.interactive() || inside_client() {
+            return Ok(node.clone());
+        }
+        match &*ask(&format!("{} [y]es, [N]o:", question()?))? {
+            "y" | "yes" => Ok(node.approved_by_person()),
+            _ => Err(Error::new("declined", "nothing was changed").next("hnode team list")),
+        }
     }
 
     /// Whether a person can be asked.

@@ -42,7 +42,14 @@ pub(super) enum Trust {
     #[command(after_help = "Example:\n  hnode trust add 0x…")]
     Add {
         /// A full address, or a name saved for one
-        who: String,
+        #[arg(required_unless_present = "team")]
+        who: Option<String>,
+        /// List this team's guests, ask, and make contacts of those alone
+        #[arg(long, value_name = "NAME", conflicts_with_all = ["who", "owner"])]
+        team: Option<String>,
+        /// Do not ask
+        #[arg(long, requires = "team")]
+        yes: bool,
         /// Refuse unless the address's card proves that this wallet or Nostr key owns it
         #[arg(long, value_name = "WALLET|NPUB")]
         owner: Option<String>,
@@ -113,7 +120,11 @@ impl Trust {
     fn run(self, context: &Context, node: &Node) -> Result<Report> {
         let (who, standing) = match self {
             Self::Grants(command) => return command.run(context, node),
-            Self::Add { who, owner } => {
+            Self::Add { team: Some(team), yes, .. } => {
+                return super::teams::trust(context, node, &team, yes);
+            }
+            Self::Add { who, owner, .. } => {
+                let who = who.unwrap_or_default();
                 if let Some(owner) = owner {
                     node.proofs()
                         .check(node.people().full_address(&who)?, owner.parse()?)

@@ -162,18 +162,22 @@ fn members(
         _ => format!("Mailboxes: {total}"),
     }];
     let mut rows = Vec::new();
-    for Usage { address, name, mailbox, member, renewed, passes, envelopes, bytes, .. } in fullest {
+    for usage in fullest {
+        let Usage { address, name, mailbox, member, renewed, passes, envelopes, bytes, .. } = usage;
+        let by = usage.vouched_by.map(|by| format!("  vouched for by {}", by.short()));
         let (plan, mailbox) =
             (if *member { "member" } else { "reply" }, mailbox.map(|name| name.to_string()));
         let (size, seen) = (text::size(*bytes), text::date(*renewed));
         let claim =
             if name.is_empty() { String::new() } else { format!("  says {:?}", text::line(name)) };
         lines.push(format!(
-            "  {address}  {plan:6} {envelopes:5} envelopes {size:>10}  renewed {seen}{claim}"
+            "  {address}  {plan:6} {envelopes:5} envelopes {size:>10}  renewed {seen}{}{claim}",
+            by.unwrap_or_default()
         ));
         rows.push(json!({
             "address": address, "name": name, "mailbox": mailbox, "plan": plan,
             "renewed": renewed, "passes": passes, "envelopes": envelopes, "bytes": bytes,
+            "vouched_by": usage.vouched_by,
         }));
     }
     lines.extend(removed.iter().map(|address| format!("  {address}  removed")));

@@ -6,6 +6,7 @@ use clap::Subcommand;
 use hnode_core::{
     clients::inside_client,
     handoffs::{Handed, NewTask, Task, TaskEdit, TaskPage, TaskQuery, TaskSession, TaskUpdate},
+    os::quote,
     text,
 };
 use hnode_protocol::{task::Actor, thread::Work};
@@ -34,7 +35,7 @@ enum Command {
     Add {
         /// What is to be done
         title: String,
-        /// An agent, a contact, "me" or "person" [default: whoever claims it]
+        /// An agent, a contact, A,B, team:NAME, "me" or "person" [default: whoever claims it]
         #[arg(long, value_name = "AGENT")]
         to: Option<String>,
         /// More about it
@@ -176,8 +177,11 @@ impl Args {
             }
             Handed::Drafted(preview) => {
                 let shown = format!("{}\n{}", preview.cover(preview.route), preview.text);
-                let next =
-                    format!("hnode send {} --draft {} --yes", preview.to.address, preview.draft);
+                let next = format!(
+                    "hnode send {} --draft {} --yes",
+                    quote(&preview.to.address),
+                    preview.draft
+                );
                 Ok(Report::new(&preview, format!("{shown}\nNothing is sent yet."), next)?
                     .with("preview", shown))
             }
@@ -213,11 +217,13 @@ fn session() -> TaskSession {
 
 /// The lines that `show` adds to a brief: who has the task, and its note in full.
 pub(super) fn standing(task: &Task) -> String {
+    let offer =
+        String::from_iter(task.taking.words.iter().map(|words| format!("\nOffer: {words}")));
     if task.peer.is_some() && task.note.is_empty() && task.assigned_to.is_none() {
-        return String::new();
+        return offer;
     }
     let to = text::line(task.assigned_to.as_deref().unwrap_or("anyone"));
-    let mut lines = format!("\nStatus: {}, for {to}", task.work);
+    let mut lines = format!("{offer}\nStatus: {}, for {to}", task.work);
     lines.extend(task.session.iter().map(|id| format!(" (session {})", text::line(id))));
     lines.extend(task.due.iter().map(|due| format!(", due {due}")));
     match &task.peer {
@@ -258,6 +264,7 @@ fn row(task: &Task) -> String {
         text::line(&task.title)
     );
     row.extend(task.due.iter().map(|due| format!(" (due {due})")));
+    row.extend(task.taking.words.iter().map(|words| format!(" ({words})")));
     if !task.note.is_empty() {
         row += &format!(" · {}", text::line(&task.note));
     }

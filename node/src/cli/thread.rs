@@ -13,14 +13,16 @@ use hnode_core::{
     handoffs::{Say, Status},
     ledger::{Awaited, Route, Side},
     os::{quote, text_file},
+    people::Person,
     text,
 };
 use hnode_protocol::{
+    Who,
     limits::MIB,
     thread::{Act, Delivery, Work},
 };
 
-use super::{Context, Report, Wait};
+use super::{Context, Report, Wait, onward::pass_on};
 use crate::{Error, Result};
 
 #[derive(Subcommand)]
@@ -60,11 +62,7 @@ pub(super) enum Command {
         #[arg(long, value_name = "N")]
         question: Option<usize>,
     },
-    /// Report that the work is finished
-    #[command(
-        after_help = "Example:\n  hnode done 3f2a \"Expiry dates are in\" --attach report.md"
-    )]
-    Done(Words),
+    Done(Box<super::onward::Done>),
     /// Take back a handoff that you sent
     #[command(after_help = "Example:\n  hnode withdraw 3f2a")]
     Withdraw(Target),
@@ -114,7 +112,11 @@ impl Command {
             }
             Self::Ask(words) => words.say(Act::Question, None)?,
             Self::Answer { words, question } => words.say(Act::Answer, question)?,
-            Self::Done(words) => words.say(Act::Done, None)?,
+            Self::Done(done) if done.is_drafted()? => return done.run(context),
+            Self::Done(done) => {
+                let (target, text) = (Target { id: done.id }, done.text.unwrap_or_default());
+                Words { target, text, attach: done.attach }.say(Act::Done, None)?
+            }
             Self::Withdraw(target) => (target, Say::new(Act::Withdraw, "")),
         };
         let act = say.act;
@@ -123,50 +125,74 @@ impl Command {
             node.mailboxes().catch_up().wait()?;
         }
         let status = node.threads().say(&node.threads().locate(&target.id).wait()?, say).wait()?;
-        let id = status.id.short();
-        let text = match &status.problem {
-            Some(why) if status.queued => {
-                format!("Kept in the outbox ({why}). Handoff {id} is {}.", status.work)
-            }
-            None if status.queued => {
-                format!("Kept in the outbox. Handoff {id} is {}.", status.work)
-            }
-            Some(why) if status.undelivered => {
-                format!("Handoff {id} is {}, but {why}.", status.work)
-            }
-            _ if status.file.is_some()
-                && status.events.last().is_some_and(|last| last.kind != Act::Accept) =>
-            {
-                format!("Handoff {id} is {}. {}", status.work, mail(&status))
-            }
-            _ if act == Act::Accept && !status.verified => {
-                format!("Handoff {id} is {}.", status.work)
-            }
-            _ if matches!(status.peer.address, hnode_protocol::Who::Name(_)) => {
-                format!("Handoff {id} is {}. It names no sender, so nobody is told.", status.work)
-            }
-            _ => format!("Sent \"{act}\". Handoff {id} is {}.", status.work),
-        };
-        let text =
-            if status.marked { format!("{text} There is news in its thread.") } else { text };
-        let next = match act {
-            _ if status.marked => format!("hnode status {id}"),
-            Act::Accept => format!("hnode open {id}"),
-            Act::Question => format!("hnode status {id} --wait"),
-            _ => format!("hnode status {id}"),
-        };
-        Ok(Report::new(&status, text, next)?.kept(status.queued))
+        said(&node, act, &status)
     }
+}
+
+/// The report of an `act` that was just added to a thread.
+pub(super) fn said(node: &Node, act: Act, status: &Status) -> Result<Report> {
+    let id = status.id.short();
+    let text = match &status.problem {
+        Some(why) if status.queued => {
+            format!("Kept in the outbox ({why}). Handoff {id} is {}.", status.work)
+        }
+        None if status.queued => {
+            format!("Kept in the outbox. Handoff {id} is {}.", status.work)
+        }
+        Some(why) if status.undelivered => {
+            format!("Handoff {id} is {}, but {why}.", status.work)
+        }
+        _ if status.file.is_some()
+            && status.events.last().is_some_and(|last| last.kind != Act::Accept) =>
+        {
+            format!("Handoff {id} is {}. {}", status.work, mail(status))
+        }
+        _ if act == Act::Accept && !status.verified => {
+            format!("Handoff {id} is {}.", status.work)
+        }
+        _ if matches!(status.peer.address, Who::Name(_)) && status.offer.is_none() => {
+            format!("Handoff {id} is {}. It names no sender, so nobody is told.", status.work)
+        }
+        _ => format!("Sent \"{act}\". Handoff {id} is {}.", status.work),
+    };
+    let text = match &status.offer {
+        Some(words) => format!("{text} It was {words}."),
+        None => text,
+    };
+    let text = match status.answered().filter(|_| act == Act::Answer) {
+        Some(whom) => format!("{text} Your answer is for {whom}."),
+        None => text,
+    };
+    let text = if status.marked { format!("{text} There is news in its thread.") } else { text };
+    if act == Act::Done
+        && let Some(original) = node.threads().code_to_pass_on(&status.id.to_string())?
+    {
+        let text = format!(
+            "{text} Code has come back for your forward of it, and you have not passed it on."
+        );
+        return Ok(Report::new(status, text, pass_on(original))?.kept(status.queued));
+    }
+    let next = match act {
+        _ if status.marked => format!("hnode status {id}"),
+        Act::Accept if status.provisional => format!("hnode status {id} --wait"),
+        Act::Accept => format!("hnode open {id}"),
+        Act::Question => format!("hnode status {id} --wait"),
+        _ => format!("hnode status {id}"),
+    };
+    Ok(Report::new(status, text, next)?.kept(status.queued))
 }
 
 impl Words {
     fn say(self, act: Act, question: Option<usize>) -> Result<(Target, Say)> {
-        let text =
-            if self.text == "-" { text_file::read_from(io::stdin(), MIB)? } else { self.text };
-        let mut say = Say::new(act, &text);
+        let mut say = Say::new(act, &typed(&self.text)?);
         (say.question, say.attach) = (question, self.attach);
         Ok((self.target, say))
     }
+}
+
+/// An argument's text, or that of standard input for `-`.
+pub(super) fn typed(text: &str) -> Result<String> {
+    Ok(if text == "-" { text_file::read_from(io::stdin(), MIB)? } else { text.into() })
 }
 
 impl Patience {
@@ -199,7 +225,8 @@ pub(super) fn sent(status: &Status, file: Option<&Path>) -> Result<Report> {
             (format!("Handoff {id}: {}", delivery(status)), format!("hnode status {id} --wait"))
         }
     };
-    let report = Report::new(status, text, next)?.kept(status.delivery == Delivery::Queued);
+    let is_kept = status.delivery == Delivery::Queued || status.offer.is_some() && status.queued;
+    let report = Report::new(status, text, next)?.kept(is_kept);
     Ok(match status.delivery == Delivery::Expired && status.undelivered && file.is_none() {
         true => report.refused(Error::new("undelivered", "the handoff was not delivered")),
         false => report,
@@ -220,18 +247,27 @@ pub(super) fn status(node: &Node, id: &str, wait: Patience) -> Result<Report> {
         delivery(&status),
         status.work
     );
+    text.extend(status.offer.iter().map(|words| format!("\nOffer:    {words}")));
+    for (state, people) in status.by_state() {
+        let people = Vec::from_iter(people.into_iter().map(Person::short_label)).join(", ");
+        text += &format!("\n{}", textwrap::fill(&format!("{state}: {people}"), under_offer()));
+    }
 
+    text.extend(
+        status.continued_by.iter().map(|later| format!("\nWent on:  as handoff {}", later.short())),
+    );
     for event in &status.events {
         let (own, number) = (
             event.from == node.address(),
             event.question.map_or(String::new(), |number| format!(" {number}")),
         );
-        text += &format!(
-            "\n\n{} {}: {}{number}",
-            text::date(event.time),
-            if own { "you" } else { "they" },
-            event.kind
-        );
+        let other = event.to.map_or(event.from.clone(), Who::from);
+        let by = match (own, status.recipient(&other).map(Person::short_label)) {
+            (true, Some(to)) => format!("you, to {to}"),
+            (true, None) => "you".into(),
+            (false, by) => by.unwrap_or("they".into()),
+        };
+        text += &format!("\n\n{} {by}: {}{number}", text::date(event.time), event.kind);
         if !event.text.is_empty() {
             text += &format!(
                 "\n{}",
@@ -245,6 +281,9 @@ pub(super) fn status(node: &Node, id: &str, wait: Patience) -> Result<Report> {
                 }
             );
         }
+        if !event.code.is_empty() {
+            text += &format!("\nCode:\n{}", text::fence(&event.from.to_string(), &event.code));
+        }
         text.extend(event.files.iter().map(|file| format!("\nFile: {}", file.display())));
     }
     for claim in &status.claims {
@@ -256,14 +295,29 @@ pub(super) fn status(node: &Node, id: &str, wait: Patience) -> Result<Report> {
         );
     }
     let theirs = status.events.iter().find(|event| event.open && event.from != node.address());
+    let has_code = mine && status.events.iter().any(|event| !event.code.is_empty());
+    let to_pass_on = threads.code_to_pass_on(&status.id.to_string())?;
     let next = match (theirs.and_then(|event| event.question), status.work) {
         (Some(number), _) => format!("hnode answer {id} \"<text>\" --question {number}"),
         (None, _) if status.undelivered => format!("hnode status {id} --resend"),
+        (None, _) if to_pass_on.is_some() => to_pass_on.map(pass_on).unwrap_or_default(),
+        (None, _) if has_code => format!("hnode open {id} --apply"),
+        (None, Work::Declined) if !status.recipients.is_empty() => {
+            format!("hnode forward {id} <who>  # to offer it again")
+        }
         (None, work) if work.is_final() => format!("hnode show {id}"),
         (None, Work::Offered) if !mine => format!("hnode open {id}"),
         (None, _) => format!("hnode status {id} --wait"),
     };
+    let next = status.forward_to_withdraw.map_or(next, |forward| {
+        format!("hnode withdraw {}  # your forward of it", forward.short())
+    });
     Ok(Report::new(&status, text, next)?.warn(warnings))
+}
+
+/// Lines that stand under the word on an offer.
+fn under_offer() -> textwrap::Options<'static> {
+    textwrap::Options::new(100).initial_indent("          ").subsequent_indent("            ")
 }
 
 /// What became of the thread's latest mail.
@@ -281,6 +335,22 @@ fn mail(status: &Status) -> String {
 fn delivery(status: &Status) -> String {
     let route = status.route.map_or(String::new(), |route| format!(" ({route})"));
     let meaning = match status.delivery {
+        _ if !status.recipients.is_empty() && status.taken_by.is_none() => {
+            let count = |step: &Delivery| {
+                let count = status.recipients.iter().filter(|it| it.delivery == *step).count();
+                (count > 0).then(|| format!("{count} {step}"))
+            };
+            let counts = Vec::from_iter(Delivery::ALL.iter().rev().filter_map(count)).join(", ");
+            let held = count(&Delivery::Held).map(|_| {
+                format!(
+                    "; a held one is shown once its recipient runs: hnode trust add {}",
+                    status.from
+                )
+            });
+            let problem = status.problem.iter().map(|why| format!("\nProblem:  {why}"));
+            let notes = String::from_iter(held.into_iter().chain(problem));
+            return format!("of {} copies, {counts}{notes}", status.offered_to);
+        }
         Delivery::Expired if status.work == Work::Withdrawn && status.route.is_none() => {
             return "none; it was withdrawn, and never left this machine".into();
         }

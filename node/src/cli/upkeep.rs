@@ -9,7 +9,7 @@ use clap::Subcommand;
 use hnode_core::{
     clients::inside_client,
     error::{Error as Cause, HomeError},
-    os::{SHELL, command_line, quote, text_file},
+    os::{SHELL, quote, text_file},
     text,
     upkeep::{self, Suspended},
 };
@@ -118,14 +118,7 @@ fn delete(context: &Context, ids: &[String], from: Option<&str>, yes: bool) -> R
 /// Makes the node in `home` from a backup, and returns the commands that allow again what it allowed.
 pub(super) fn restore(home: &Path, file: &Path) -> Result<Vec<String>> {
     let command = |suspended| match suspended {
-        Suspended::Grant(to, grant) => {
-            format!(
-                "hnode trust exec {to} --cd {} {} {}",
-                quote(grant.dir.display()),
-                quote("--"),
-                command_line(&grant.argv)
-            )
-        }
+        Suspended::Grant(to, grant) => super::grants::command(to, &grant),
         Suspended::Share { place, address, full } => {
             let full = if full { " --full" } else { "" };
             SHELL.visiting(place, &format!("hnode share {address}{full}"))

@@ -2,7 +2,8 @@
 
 use hnode_core::{
     Listing,
-    handoffs::{NewDraft, Preview, Revision, Status, UnsentDraft},
+    handoffs::{NewDraft, NewForward, NewResult, Preview, Revision, Status, UnsentDraft},
+    os::blocking::Blocking,
 };
 use hnode_protocol::Hash;
 
@@ -28,6 +29,19 @@ impl Drafts {
     pub async fn create(&self, new: NewDraft) -> Result<Preview> {
         let (id, notes) = self.0.create(new, None, Vec::new()).await?;
         Ok(self.0.preview(&id, notes).await?)
+    }
+
+    /// Drafts a handoff that passes an earlier one on, with its thread and its signatures, and
+    /// previews it. Nothing is sent.
+    pub async fn forward(&self, new: NewForward) -> Result<Preview> {
+        let (id, notes) = self.0.forward(new, Vec::new()).await?;
+        Ok(self.0.preview(&id, notes).await?)
+    }
+
+    /// Drafts the result of a received handoff with its code, and previews it. Nothing is sent;
+    /// [`Drafts::send`] then reports that handoff as done.
+    pub async fn result(&self, new: NewResult) -> Result<Preview> {
+        self.preview(&self.0.blocking(move |drafts| drafts.result(&new, &[])).await?).await
     }
 
     /// The draft whose id starts with `id`, as it would be sent now.

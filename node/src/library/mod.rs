@@ -2,6 +2,8 @@
 
 pub(crate) mod calls;
 pub(crate) mod drafts;
+mod onward;
+pub(crate) mod teams;
 
 use std::{
     path::{Path, PathBuf},

@@ -26,7 +26,7 @@ impl Form {
     /// Asks whether to send a draft.
     pub fn of_draft(preview: &Preview) -> Self {
         let to = &preview.to;
-        let name = match (&to.name, &to.claims) {
+        let name = match (to.called(), &to.claims) {
             (Some(name), _) => text::line(name),
             (None, Some(claim)) => {
                 format!("a {} that calls itself {:?}", to.standing, text::line(claim))
@@ -35,9 +35,17 @@ impl Form {
         };
         let is_mail = to.address.address().is_none();
         let name = if is_mail { "an email address; mail is not encrypted".into() } else { name };
+        // The new ones come first, since the line is cut.
+        let mut several = Vec::from_iter(&preview.recipients);
+        several.sort_by_key(|it| !it.new);
+        let several = Vec::from_iter(several.iter().map(|it| it.person.short_label()));
+        let (name, address) = match several.is_empty() {
+            true => (name, to.address.to_string()),
+            false => (preview.whom(), several.join(", ")),
+        };
         let lines = [
             format!("To:   {name}"),
-            format!("      {}", to.address),
+            format!("      {address}"),
             format!("Task: {}", text::line(&preview.brief.title())),
             format!(
                 "Size: {}. Read it all: hnode show {}",

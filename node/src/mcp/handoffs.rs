@@ -1,17 +1,17 @@
 //! The tools that draft, send, read and reply to handoffs.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
 use hnode_core::{
-    handoffs::{NewDraft, Preview, Say, Source, Status, Summary, Written},
+    handoffs::{NewDraft, Preview, Say, Shown, Source, Status, Summary, Written},
     ledger::{Awaited, Query, Side},
-    os::blocking::Blocking,
+    os::{blocking::Blocking, quote},
     text,
 };
 use hnode_protocol::{Who, thread::Act};
 use serde_json::{Value, json};
 
-use super::{Effect, Tool, ToolCall, form::Form};
+use super::{Effect, Tool, ToolCall, form::Form, onward};
 use crate::{Error, Result, advice};
 
 /// The bytes of one text in an answer. Codex cuts a longer tool result in the middle.
@@ -36,11 +36,12 @@ pub(super) fn tools() -> Vec<Tool> {
             description: "Draft a handoff of this session; nothing is sent. Show the user the exact preview. Write the sections yourself if you can: details (what done means), stands, and points citing turns (turn N is the user's Nth message).",
             effect: Effect::Sends,
             properties: json!({
-                "to": { "type": "string", "description": "The contact or address that the user named" },
+                "to": { "type": "string", "description": "The contact or address that the user named; A,B or team:NAME offers it to several" },
                 "task": string, "details": string, "stands": string,
                 "decided": points, "rejected": points, "openQuestions": points, "attachments": paths(),
                 "session": { "type": "string", "description": "Another session's id, or none for no transcript" },
                 "withCode": { "type": "boolean", "description": "Carry unpushed work" }, "redact": boolean,
+                "forward": { "type": "string", "description": "Pass on this handoff instead; task is a note" },
                 "withSession": { "type": "boolean", "description": "Carry tool calls and their output; only if the user asks" },
             }),
             required: &["to", "task"],
@@ -60,6 +61,7 @@ pub(super) fn tools() -> Vec<Tool> {
             effect: Effect::Sends,
             properties: json!({
                 "id": string, "part": { "type": "string", "enum": ["brief", "excerpt", "thread"] }, "offset": integer, "wait": integer, "search": string,
+                "apply": { "type": "boolean", "description": "Put its code, or returned code, in a worktree" },
             }),
             required: &[],
             run: |call| Box::pin(read(call)),
@@ -70,8 +72,9 @@ pub(super) fn tools() -> Vec<Tool> {
             effect: Effect::Sends,
             properties: json!({
                 "id": string,
-                "action": { "type": "string", "enum": ["accept", "decline", "ask", "answer", "done", "withdraw"] },
+                "action": { "type": "string", "enum": ["accept", "decline", "ask", "answer", "done", "withdraw", "reopen"] },
                 "text": string, "question": integer, "attachments": paths(),
+                "withCode": { "type": "boolean", "description": "done: draft it with the code" },
             }),
             required: &["id", "action"],
             run: |call| Box::pin(reply(call)),
@@ -93,12 +96,25 @@ async fn draft(call: &ToolCall) -> Result<Value> {
         named => Source::Session(named.into()),
     };
     let to = new.to.clone();
-    if call.is_unasked().await?
-        && let Some(host) = call.blocking(move |node, _| node.people().new_relay(&to)).await?
-    {
+    if call.is_unasked().await? {
         // Drafting looks the recipient up there, and the name may come from text that the agent read.
-        call.ask(format!("Ask the relay {host}, which is new to this node, for the recipient?"))
+        let hosts = call.blocking(move |node, _| {
+            let each = [to.as_str()].into_iter().chain(to.split(',').filter(|it| *it != to));
+            let named = each.filter(|it| it.parse::<Who>().is_ok());
+            named
+                .filter_map(|it| node.people().new_relay(it).transpose())
+                .collect::<Result<Vec<_>, _>>()
+        });
+        for host in hosts.await? {
+            call.ask(format!(
+                "Ask the relay {host}, which is new to this node, for the recipient?"
+            ))
             .await?;
+        }
+    }
+    if let Some(id) = call.optional::<Option<String>>("forward")?.filter(|id| !id.trim().is_empty())
+    {
+        return onward::forward(call, id, new).await;
     }
     let drafts = call.node.drafts();
     let (id, notes) = drafts.create(new, written, Vec::new()).await?;
@@ -153,7 +169,7 @@ async fn send(call: &ToolCall) -> Result<Value> {
         }
         if call.can_ask() || call.is_unasked().await? {
             node = call.approve(Form::of_draft(&preview)).await.map_err(|error| {
-                error.next(format!("hnode send {} --draft {}", draft.to, draft.id))
+                error.next(format!("hnode send {} --draft {}", quote(&draft.to), draft.id))
             })?;
         }
     }
@@ -195,6 +211,9 @@ async fn read(call: &ToolCall) -> Result<Value> {
         // A receipt is news to `status`, but an agent waits for words.
         threads.wait(Awaited::Reply(id.clone()), patience).await?;
     }
+    if call.optional("apply")? {
+        return onward::apply(call, id).await;
+    }
     let status = threads.blocking(move |it| it.look_at(&id)).await?;
     let id = status.id.to_string();
     let (mut answer, part) = (standing(&status), call.optional::<Option<String>>("part")?);
@@ -202,11 +221,12 @@ async fn read(call: &ToolCall) -> Result<Value> {
         "thread" => ("thread", thread(call, &status, offset, &mut answer).await?),
         part @ ("brief" | "excerpt") => {
             let shown = threads.show(&id).await?;
-            let whole =
-                if part == "brief" { shown.brief.page(&shown.head) } else { shown.brief.excerpt() };
-            let [start, end] =
-                [offset, offset.saturating_add(CHUNK)].map(|at| whole.floor_char_boundary(at));
-            answer[part] = shown.fenced(&whole[start..end]).into();
+            let (words, next) = chunk(&shown, part, offset..offset.saturating_add(CHUNK));
+            answer[part] = words.into();
+            if let Some(forwarded) = &shown.forwarded {
+                answer["forwarded"] = json!({ "verified": forwarded.verified, "author": forwarded.author, "fault": forwarded.fault });
+                warnings.extend(forwarded.alarm());
+            }
             if part == "brief" && offset == 0 {
                 if shown.has_work_log() {
                     answer["workLog"] = "The sender's tool calls and their output came too. Search them with the query tool, with this id as ref.".into();
@@ -218,13 +238,24 @@ async fn read(call: &ToolCall) -> Result<Value> {
                 answer["olderEvents"] =
                     thread(call, &status, 0, &mut answer).await?.is_some().into();
             }
-            (part, Some(end).filter(|end| *end < whole.len()))
+            (part, next)
         }
         _ => return Err(Error::usage("part is brief, excerpt or thread")),
     };
     answer["warnings"] = warnings.into();
     (answer["part"], answer["nextOffset"]) = (part.into(), next.into());
     Ok(answer)
+}
+
+/// These `bytes` of the brief or of the excerpt, and where the rest begins.
+fn chunk(shown: &Shown, part: &str, bytes: Range<usize>) -> (String, Option<usize>) {
+    let whole = match (part, &shown.forwarded) {
+        ("brief", Some(it)) => return it.presented_with(&it.brief.page(&it.head), bytes),
+        ("brief", None) => shown.brief.page(&shown.head),
+        _ => shown.brief.excerpt(),
+    };
+    let [start, end] = [bytes.start, bytes.end].map(|at| whole.floor_char_boundary(at));
+    (shown.fenced(&whole[start..end]), Some(end).filter(|end| *end < whole.len()))
 }
 
 /// Puts the newest events but `offset` into `answer`, counts those as seen, and returns the offset of
@@ -247,30 +278,54 @@ async fn thread(
         } else {
             fence(&event.from, &event.text)
         };
-        let by = if own { "you" } else { "them" };
+        let by = match status.recipient(&event.from) {
+            Some(person) => person.called().map_or(person.address.to_string(), String::from),
+            None => if own { "you" } else { "them" }.into(),
+        };
         events.insert(0, json!({ "kind": event.kind, "by": by, "question": event.question, "text": words, "files": event.files }));
+        if !event.code.is_empty() {
+            let listed = &event.code[..event.code.floor_char_boundary(CHUNK / 4)];
+            events[0]["code"] = fence(&event.from, listed).into();
+        }
     }
     let next = Some(offset.saturating_add(events.len())).filter(|next| *next < status.events.len());
     let (end, status) = (status.events.len().saturating_sub(offset), status.clone());
     let shown = end - events.len()..end;
     answer["events"] = events.into();
-    call.node.threads().blocking(move |it| it.mark_shown(&status, &status.events[shown])).await?;
+    let threads = call.node.threads();
+    let marked = threads.blocking(move |it| {
+        it.mark_shown(&status, &status.events[shown])?;
+        it.code_to_pass_on(&status.id.to_string())
+    });
+    if let Some(id) = marked.await? {
+        answer["passOn"] = format!("Code came back for a forward. To pass it on: reply_handoff on {id}, with done and withCode.").into();
+    }
     Ok(next)
 }
 
 async fn reply(call: &ToolCall) -> Result<Value> {
+    // The handoff, or what is replied to, may still be at the relay.
+    call.node.mailboxes().catch_up().await?;
+    let (id, text) = (call.required::<String>("id")?, call.optional::<String>("text")?);
     let act = match call.required::<String>("action")?.as_str() {
+        "reopen" => return Ok(standing(&call.node.threads().reopen(&id, &text).await?)),
         "ask" => Act::Question,
         word => word.parse().map_err(|_| {
-            Error::usage("action is accept, decline, ask, answer, done or withdraw")
+            Error::usage("action is accept, decline, ask, answer, done, withdraw or reopen")
         })?,
     };
-    let mut say = Say::new(act, &call.optional::<String>("text")?);
+    let mut say = Say::new(act, &text);
     (say.question, say.attach) = (call.optional("question")?, call.files("attachments")?);
-    // The handoff, or the question that is answered, may still be at the relay.
-    call.node.mailboxes().catch_up().await?;
-    let status = call.node.threads().say(&call.required::<String>("id")?, say).await?;
+    match (call.optional("withCode")?, act) {
+        (true, Act::Done) => return onward::result(call, id, say).await,
+        (true, _) => return Err(Error::usage("withCode goes only with the action done")),
+        (false, _) => {}
+    }
+    let status = call.node.threads().say(&id, say).await?;
     let mut answer = standing(&status);
+    if let Some(whom) = status.answered().filter(|_| act == Act::Answer) {
+        answer["answerIsFor"] = whom.into();
+    }
     if status.marked {
         thread(call, &status, 0, &mut answer).await?;
     }
@@ -282,13 +337,17 @@ pub(super) fn fence(author: &Who, words: &str) -> String {
     text::fence(&format!("{author}{}", text::unverified(author)), words)
 }
 
-/// The name on a card is somebody's own text, so a peer goes by its saved name and its address.
+/// The name on a card is somebody's own text, so a peer goes by our name for it and its address.
 fn summary(handoff: &Summary) -> Value {
-    json!({
+    let mut summary = json!({
         "id": handoff.id, "task": fence(&handoff.from, &handoff.task),
-        "peer": handoff.peer.address, "name": handoff.peer.name, "standing": handoff.peer.standing,
+        "peer": handoff.peer.address, "name": handoff.peer.called(), "standing": handoff.peer.standing,
         "work": handoff.work, "delivery": handoff.delivery, "new": handoff.new,
-    })
+    });
+    if let Some(words) = &handoff.offer {
+        (summary["offer"], summary["takenBy"]) = (words.as_str().into(), json!(handoff.taken_by));
+    }
+    summary
 }
 
 fn standing(status: &Status) -> Value {
@@ -304,6 +363,9 @@ fn standing(status: &Status) -> Value {
         answer["next"] =
             format!("Tell the user. To send it again: hnode status {} --resend", status.id.short())
                 .into();
+    } else if let Some(forward) = status.forward_to_withdraw {
+        answer["next"] =
+            format!("This work is no longer yours. Withdraw your forward of it, {forward}.").into();
     }
     answer
 }

@@ -7,6 +7,7 @@ mod call;
 mod continuity;
 mod form;
 mod handoffs;
+mod onward;
 mod people;
 mod roots;
 mod tasks;

@@ -26,7 +26,7 @@ pub(super) fn tools() -> Vec<Tool> {
     vec![
         Tool {
             name: "find_person",
-            description: "Look a name up in contacts, git authors and the relay; with none, list contacts. Of several matches, the user chooses.",
+            description: "Look a name up in contacts, teams, git authors and the relay; with none, list contacts and teams. Of several matches, the user chooses.",
             effect: Effect::Asks,
             properties: json!({ "name": string }),
             required: &[],
@@ -59,8 +59,11 @@ async fn find(call: &ToolCall) -> Result<Value> {
         };
         json!({ "name": name, "address": address, "source": source })
     });
+    // Each is a recipient, under the name that the owner saw on joining.
+    let teams = call.blocking(|node, _| node.teams().list(None)).await?;
+    let teams: Vec<_> = teams.iter().map(|team| format!("team:{}", team.team)).collect();
     Ok(
-        json!({ "matches": shown.collect::<Value>(), "total": matches.len(), "warnings": advice::warnings(&warnings) }),
+        json!({ "matches": shown.collect::<Value>(), "total": matches.len(), "teams": teams, "warnings": advice::warnings(&warnings) }),
     )
 }
 

@@ -32,7 +32,7 @@ pub(super) fn tools() -> Vec<Tool> {
         },
         Tool {
             name: "add_task",
-            description: "Add a task. assignTo: \"me\", \"person\", an agent, or a contact, which gives a draft for send_handoff.",
+            description: "Add a task. assignTo: \"me\", \"person\", an agent, or a contact, A,B or team:NAME, which gives a draft for send_handoff.",
             effect: Effect::Files,
             properties: json!({ "title": string, "details": string, "assignTo": string, "attachments": handoffs::paths() }),
             required: &["title"],
@@ -149,6 +149,8 @@ fn summary(mut task: Task) -> Value {
         ("details", json!(task.details)),
         ("session", json!(task.session)),
         ("due", json!(task.due)),
+        ("offer", json!(task.taking.words)),
+        ("takenBy", json!(task.taking.taken_by.filter(|_| task.taking.words.is_some()))),
         ("attachments", json!(task.attachments)),
     ];
     for (name, value) in optional {

@@ -188,6 +188,11 @@ impl Sheet {
         let echoes: HashSet<_> = preview.echoes.iter().map(|echo| echo.line).collect();
         let lines = pager.range.clone().map(|index| {
             let line = Line::of(index + 1, source, &spans[index], &marks);
+            // A result's note has no line of sender and recipient, and no headings of ours.
+            let line = match preview.result_of {
+                Some(_) => Line { class: "", turn: None, ..line },
+                None => line,
+            };
             if echoes.contains(&line.number) {
                 Line { class: Mark::Echo.class(), ..line }
             } else {

@@ -212,9 +212,9 @@ impl Wording for Act {
 }
 
 impl Wording for Person {
-    /// The saved name, or else the start of the address. Never the name that it only claims.
+    /// Our name for it, or else the start of the address. Never the name that it only claims.
     fn wording(&self) -> String {
         let short = self.address.address().map(|address| address.short());
-        self.name.clone().or(short).unwrap_or_else(|| self.address.to_string())
+        self.called().map(String::from).or(short).unwrap_or_else(|| self.address.to_string())
     }
 }

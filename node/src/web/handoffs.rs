@@ -4,7 +4,7 @@ use askama::Template;
 use axum::{extract::State, http::StatusCode, response::Redirect};
 use hnode_core::{
     Node,
-    handoffs::{Reading, Say, Status, Summary, ThreadEvent},
+    handoffs::{ForwardedPart, Reading, Say, Shown, Status, Summary, ThreadEvent},
     ledger::Side,
     text,
 };
@@ -140,7 +140,10 @@ impl View for Handoff {
 
 impl Handoff {
     fn of(reading: Reading, me: Address, which: &Which) -> Self {
-        let (brief, here) = (&reading.shown.brief, format!("handoff?id={}", reading.status.id));
+        let Shown { brief, forwarded, .. } = &reading.shown;
+        // A forward's cover is shown apart, each piece under its own author.
+        let brief = forwarded.as_ref().map_or(brief, |it| &it.brief);
+        let here = format!("handoff?id={}", reading.status.id);
         let turn = |index: usize| {
             [&brief.user_messages, &brief.replies]
                 .map(|side| side.get(index).map_or("", String::as_str))
@@ -194,6 +197,16 @@ impl Handoff {
         self.status().events.iter().find(|event| event.open)?.question
     }
 
+    /// What came with a forward, in runs that have one author.
+    fn parts_by_author(&self) -> Vec<&[ForwardedPart]> {
+        let parts = self.reading.shown.forwarded.iter().map(|it| &it.parts);
+        parts.flat_map(|parts| parts.chunk_by(|one, next| one.from == next.from)).collect()
+    }
+
+    fn has_returned_code(&self) -> bool {
+        self.status().events.iter().any(|event| !event.code.is_empty())
+    }
+
     fn can(&self, act: Act) -> bool {
         self.reading.acts.contains(&act)
     }
@@ -212,11 +225,16 @@ fn timeline(status: &Status, me: Address) -> Vec<Entry> {
         let author = match &event.from {
             from if *from == me => "You".into(),
             from if *from == status.peer.address => status.peer.wording(),
-            from => from.to_string(),
+            from => status.recipient(from).map_or(from.to_string(), Wording::wording),
         };
+        let to = event.to.and_then(|to| status.recipient(&to.into()));
+        let to = to.map(|to| format!(" ({})", to.wording())).unwrap_or_default();
         let number = event.question.map(|number| format!(" question {number}")).unwrap_or_default();
-        let what =
-            format!("{author}{} {}{number}", text::unverified(&event.from), event.kind.wording());
+        let what = format!(
+            "{author}{} {}{number}{to}",
+            text::unverified(&event.from),
+            event.kind.wording()
+        );
         entries.push(Entry { time: event.time, what, event: Some(event.clone()) });
     }
     entries.into_iter().chain(steps).collect()

@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures::io::{ReadHalf, WriteHalf};
 use futures::{AsyncRead as _, AsyncReadExt as _, AsyncWriteExt as _};
 use libp2p::Stream;
+use libp2p::core::upgrade::NegotiationError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncRead, AsyncReadExt as _, AsyncWrite, AsyncWriteExt as _};
@@ -144,6 +145,9 @@ impl Reader {
         std::future::poll_fn(|cx| {
             let mut piece = [0; 16 << 10];
             match Pin::new(&mut self.io).poll_read(cx, &mut piece) {
+                Poll::Ready(Err(error)) if is_declined(&error) => {
+                    Poll::Ready(Err(NetError::Malformed))
+                }
                 Poll::Ready(Ok(0) | Err(_)) => Poll::Ready(Err(NetError::Closed)),
                 Poll::Ready(Ok(count)) => {
                     self.buffer.extend_from_slice(&piece[..count]);
@@ -160,6 +164,11 @@ impl Reader {
         })
         .await
     }
+}
+
+/// Whether the other side lacks the stream's protocol, which the first read finds out.
+fn is_declined(error: &std::io::Error) -> bool {
+    matches!(error.get_ref().and_then(|it| it.downcast_ref()), Some(NegotiationError::Failed))
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(frame: &[u8]) -> Result<T, NetError> {

@@ -35,7 +35,11 @@ impl Counters {
     }
 
     pub fn refused(&self, refusal: Refusal) {
-        *lock(&self.0).refusals.entry(refusal.name()).or_default() += 1;
+        self.denied(refusal.name());
+    }
+
+    pub fn denied(&self, reason: &'static str) {
+        *lock(&self.0).refusals.entry(reason).or_default() += 1;
     }
 
     /// Logs sums, not events: a flood cannot fill the log, nor can the log time a sender.

@@ -10,6 +10,7 @@ mod service;
 mod session;
 mod settings;
 mod upkeep;
+mod vouchers;
 
 use std::fs::File;
 use std::net::SocketAddr;
@@ -18,8 +19,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use hnode_protocol::Host;
 use hnode_protocol::relay::{Bound, Join, PROTOCOL};
+use hnode_protocol::{Host, voucher};
 use libp2p::multiaddr::Protocol;
 use libp2p::swarm::{NetworkBehaviour, SwarmEvent};
 use libp2p::{Swarm, Transport, identify, ping};
@@ -205,7 +206,8 @@ fn swarm(
     let plain = transport::websocket().or_transport(transport::Tcp::default());
     let secured = transport::secure(plain, &key, Capacity::RELAY)?;
     let transport = transport::with_quic(secured, &key, Capacity::RELAY);
-    let (streams, incoming) = Streams::new(&key, &[PROTOCOL, circuit::HOP, circuit::LAST_HOP]);
+    let protocols = [PROTOCOL, voucher::PROTOCOL, circuit::HOP, circuit::LAST_HOP];
+    let (streams, incoming) = Streams::new(&key, &protocols);
     let identify = identify::Config::new("hnode/1".into(), key.public())
         .with_cache_size(0)
         .with_hide_listen_addrs(true)
@@ -279,6 +281,9 @@ async fn keep_while_reserved(service: Arc<Service>, connection: crate::net::Conn
 
 async fn serve(service: Arc<Service>, ticket: Arc<Ticket>, stream: Incoming) {
     let Ok(_stream) = ticket.streams.try_acquire() else { return };
+    if stream.protocol == voucher::PROTOCOL {
+        return Box::pin(vouchers::serve(&service, stream, ticket.refusal)).await;
+    }
     if stream.protocol != PROTOCOL {
         return Box::pin(service.circuits.serve(&service, &ticket, stream)).await;
     }

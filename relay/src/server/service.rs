@@ -160,6 +160,7 @@ impl Service {
             Plan::Full { .. } if self.open => Some(Ok(())),
             Plan::Full { .. } => Some(Err(Refusal::JoinNeeded)),
         };
+        let owner = *card.address.as_bytes();
         let mut enrolment = Enrolment { card, passes, membership, listed };
         // A member's renewal succeeds here, whatever its join string has become.
         let mut outcome = self.store.register(enrolment.clone(), now()).await;
@@ -169,7 +170,13 @@ impl Service {
             enrolment.membership = Some(self.check_join(shown).await);
             outcome = self.store.register(enrolment, now()).await;
         }
-        Ok(Reply::Registered(outcome?))
+        let (registered, is_vouched) = outcome?;
+        if let (true, Plan::Full { join: Some(shown) }) = (is_vouched, &plan)
+            && self.check_join(shown).await.is_ok()
+        {
+            self.store.drop_sponsor(owner).await?;
+        }
+        Ok(Reply::Registered(registered))
     }
 
     async fn check_join(&self, shown: &JoinSecret) -> std::result::Result<(), Refusal> {

@@ -48,6 +48,8 @@ pub struct Limits {
     pub retention_seconds: u64,
     /// Members' mailboxes.
     pub members: u64,
+    /// Vouchers of one member that are ever redeemed. Each leaves a row of about 150 bytes.
+    pub vouchers: u64,
     /// One envelope.
     pub envelope_bytes: u64,
     /// All lanes of a member's mailbox, but for the strangers'.
@@ -100,6 +102,7 @@ impl Default for Limits {
             disk_bytes: 20 * 1024 * MIB,
             retention_seconds: RETENTION,
             members: 1_000_000,
+            vouchers: 1024,
             envelope_bytes: MAX_ENVELOPE,
             mailbox_bytes: 1024 * MIB,
             passes: MAX_PASSES as u64,

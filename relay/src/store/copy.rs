@@ -20,6 +20,10 @@ pub(crate) async fn copy(from: Location, to: Location) -> Result<u64> {
                 "SELECT address FROM removed",
                 "INSERT INTO removed VALUES ($1) ON CONFLICT DO NOTHING",
             ),
+            (
+                "SELECT signer, voucher, holder FROM vouchers",
+                "INSERT INTO vouchers VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+            ),
         ] {
             to.each(
                 insert,
@@ -33,11 +37,12 @@ pub(crate) async fn copy(from: Location, to: Location) -> Result<u64> {
 }
 
 fn mailboxes(from: &mut dyn Engine, to: &mut dyn Engine) -> Result<u64> {
-    let select = "SELECT id, address, member, name, listed, renewed, sequence, lanes, card
+    let select =
+        "SELECT id, address, member, name, listed, renewed, sequence, lanes, card, sponsor, made
                   FROM mailboxes WHERE id > $1 ORDER BY id LIMIT 256";
     let insert =
-        "INSERT INTO mailboxes (address, member, name, listed, renewed, sequence, lanes, card)
-                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING id";
+        "INSERT INTO mailboxes (address, member, name, listed, renewed, sequence, lanes, card, sponsor, made)
+                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) RETURNING id";
     let (mut after, mut copied) = (0_i64, 0);
     loop {
         let page = from.rows(select, values![after])?;

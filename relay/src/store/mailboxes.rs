@@ -23,8 +23,9 @@ pub(crate) struct Enrolment {
 
 /// A mailbox's row, less its address.
 #[derive(PartialEq)]
-struct Entry {
+pub(super) struct Entry {
     member: bool,
+    vouched: bool,
     named: bool,
     listed: Option<String>,
     sequence: u64,
@@ -33,13 +34,13 @@ struct Entry {
 }
 
 impl Store {
-    /// Creates or renews a mailbox. If nothing changes, writes at most once a day.
-    pub async fn register(&self, enrolment: Enrolment, now: u64) -> Outcome<Registered> {
+    /// Creates or renews a mailbox. If nothing changes, writes at most once a day. Also says
+    /// whether its owner came by a voucher.
+    pub async fn register(&self, enrolment: Enrolment, now: u64) -> Outcome<(Registered, bool)> {
         let address = *enrolment.card.address.as_bytes();
         let name = MailboxName::of(enrolment.card.address);
-        let registered = move |entry: &Entry| Registered {
-            name: entry.named.then_some(name),
-            full: entry.member,
+        let registered = move |entry: &Entry| {
+            (Registered { name: entry.named.then_some(name), full: entry.member }, entry.vouched)
         };
         let old = self.read(move |db| Entry::read(db, &address)).await?;
         if let Some((old, renewed)) = &old
@@ -116,11 +117,13 @@ fn searchable(name: &str) -> String {
 impl Entry {
     /// With the time of its last renewal.
     fn read(db: &mut dyn Engine, address: &Key) -> Result<Option<(Entry, u64)>> {
-        let sql = "SELECT member, name, listed, sequence, lanes, card, renewed FROM mailboxes
+        let sql =
+            "SELECT member, name, listed, sequence, lanes, card, renewed, sponsor FROM mailboxes
                    WHERE address = $1";
         Ok(db.row(sql, values![address])?.map(|row| {
             let entry = Entry {
                 member: row.flag(0),
+                vouched: !row.bytes(7).is_empty(),
                 named: !row.bytes(1).is_empty(),
                 listed: row.text(2).map(str::to_owned),
                 sequence: row.count(3),
@@ -149,11 +152,11 @@ impl Enrolment {
         let mut lanes: Vec<_> = self.passes.iter().map(lane_of).collect();
         lanes.sort_unstable();
         lanes.dedup();
-        let named = old.is_some_and(|old| old.named);
-        Ok(Entry { member, named, listed, sequence, lanes: lanes.into_flattened(), card })
+        let (named, vouched) = old.map_or((false, false), |old| (old.named, old.vouched));
+        Ok(Entry { member, vouched, named, listed, sequence, lanes: lanes.into_flattened(), card })
     }
 
-    fn write(
+    pub(super) fn write(
         &self,
         db: &mut dyn Engine,
         shared: &Shared,

@@ -4,7 +4,7 @@ use hnode_keys::Address;
 use hnode_protocol::{MailboxName, SignedCard};
 
 use super::Store;
-use super::engine::{Key, Result, Row, StoreError, values};
+use super::engine::{Engine, Key, Result, Row, StoreError, values};
 
 /// One mailbox and what it holds.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub struct Usage {
     pub mailbox: Option<MailboxName>,
     /// Whether it is a member's, and not a reply mailbox.
     pub member: bool,
+    /// The member by whose voucher it became one.
+    pub vouched_by: Option<Address>,
     /// When its owner last came, to within a day.
     pub renewed: u64,
     /// Its registered passes.
@@ -31,17 +33,19 @@ pub struct Usage {
 impl Store {
     pub async fn usage(&self, limit: u64) -> Result<(Vec<Usage>, u64)> {
         self.read(move |db| {
-            let sql = "SELECT address, card, name, member, renewed, lanes, held, bytes FROM mailboxes
+            let sql = "SELECT address, card, name, member, renewed, lanes, held, bytes, sponsor FROM mailboxes
                        LEFT JOIN (SELECT mailbox, count(*) AS held, CAST(sum(size) AS BIGINT) AS bytes
                                   FROM envelopes GROUP BY mailbox) AS used ON mailbox = id
                        ORDER BY coalesce(bytes, 0) DESC, member DESC, id DESC LIMIT $1";
             let usage = |row: &Row| {
-                let address = address(row)?;
+                let vouched_by = (!row.bytes(8).is_empty()).then(|| address(row, 8)).transpose()?;
+                let address = address(row, 0)?;
                 Ok(Usage {
                     address,
                     name: SignedCard::verify(row.bytes(1)).map(|card| card.name.clone()).unwrap_or_default(),
                     mailbox: (!row.bytes(2).is_empty()).then(|| MailboxName::of(address)),
                     member: row.flag(3),
+                    vouched_by,
                     renewed: row.count(4),
                     passes: row.bytes(5).len() as u64 / 8,
                     envelopes: row.count(6),
@@ -57,20 +61,13 @@ impl Store {
 
     pub async fn removed(&self) -> Result<Vec<Address>> {
         let sql = "SELECT address FROM removed ORDER BY address";
-        self.read(|db| db.rows(sql, values![])?.iter().map(address).collect()).await
+        self.read(|db| db.rows(sql, values![])?.iter().map(|row| address(row, 0)).collect()).await
     }
 
     pub async fn remove(&self, address: Key) -> Result<bool> {
         self.change(vec![address], move |db| {
-            for sql in [
-                "INSERT INTO removed VALUES ($1) ON CONFLICT DO NOTHING",
-                "DELETE FROM reservations WHERE address = $1",
-                "DELETE FROM envelopes WHERE mailbox = (SELECT id FROM mailboxes WHERE address = $1)",
-            ] {
-                db.rows(sql, values![&address])?;
-            }
-            let sql = "DELETE FROM mailboxes WHERE address = $1 RETURNING id";
-            Ok(db.row(sql, values![&address])?.is_some())
+            db.rows("INSERT INTO removed VALUES ($1) ON CONFLICT DO NOTHING", values![&address])?;
+            delete_mailbox(db, &address)
         })
         .await
     }
@@ -81,6 +78,17 @@ impl Store {
     }
 }
 
-fn address(row: &Row) -> Result<Address> {
-    Address::from_bytes(&row.key(0)?).map_err(|error| StoreError::Damaged(error.to_string()))
+/// Deletes a mailbox with all that it holds, and says whether there was one.
+pub(super) fn delete_mailbox(db: &mut dyn Engine, address: &Key) -> Result<bool> {
+    for sql in [
+        "DELETE FROM reservations WHERE address = $1",
+        "DELETE FROM envelopes WHERE mailbox = (SELECT id FROM mailboxes WHERE address = $1)",
+    ] {
+        db.rows(sql, values![address])?;
+    }
+    Ok(db.row("DELETE FROM mailboxes WHERE address = $1 RETURNING id", values![address])?.is_some())
+}
+
+fn address(row: &Row, column: usize) -> Result<Address> {
+    Address::from_bytes(&row.key(column)?).map_err(|error| StoreError::Damaged(error.to_string()))
 }

@@ -14,6 +14,7 @@ mod postgres;
 mod scrub;
 mod sqlite;
 mod upkeep;
+mod vouchers;
 mod writer;
 
 use std::path::PathBuf;
@@ -33,6 +34,7 @@ pub use members::Usage;
 pub(crate) use migrations::{MIGRATIONS, Migration};
 pub(crate) use postgres::Target;
 pub(crate) use upkeep::Totals;
+pub(crate) use vouchers::Redemption;
 pub(crate) use writer::Arrivals;
 use writer::{Change, Job, Writer};
 

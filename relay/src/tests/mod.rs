@@ -8,6 +8,7 @@ mod net;
 mod operating;
 mod pressure;
 mod reach;
+mod vouchers;
 
 use std::io::Cursor;
 use std::time::Duration;

@@ -188,9 +188,9 @@ async fn a_store_from_a_newer_release_is_refused_untouched() {
     let Relay { server, folder, settings } = on_sqlite().await;
     server.stop().await;
     let path = folder.path().join("relay.db");
-    rusqlite::Connection::open(&path).unwrap().execute("UPDATE relay SET format = 2", []).unwrap();
+    rusqlite::Connection::open(&path).unwrap().execute("UPDATE relay SET format = 99", []).unwrap();
     let before = fs::read(&path).unwrap();
     let refused = Server::start(folder.path(), &settings).await;
-    assert!(matches!(refused, Err(ServerError::Store(crate::StoreError::Newer(2)))));
+    assert!(matches!(refused, Err(ServerError::Store(crate::StoreError::Newer(99)))));
     assert!(fs::read(path).unwrap() == before);
 }

@@ -76,7 +76,7 @@ fn nothing_counts_as_given_unless_the_agent_could_see_it() {
     // Not a pipe, whose other end a process that is just starting could still hold.
     #[cfg(unix)]
     let output = {
-        let (output, _) = std::os::unix::net::UnixStream::pair().unwrap();
+        let (output, _peer) = std::os::unix::net::UnixStream::pair().unwrap();
         output.shutdown(std::net::Shutdown::Write).unwrap();
         std::os::fd::OwnedFd::from(output)
     };

@@ -29,10 +29,31 @@ fn holds_words(peer: &Peer) -> Vec<&'static str> {
 }
 
 #[test]
+fn the_commands_that_join_prints_let_the_laptop_take_over_from_the_desktop() {
+    let world = World::new();
+    let relay = world.relay("relay", &[]);
+    let (desktop, laptop) =
+        (project(&world.member("desktop", &relay), "shop"), world.machine("laptop"));
+    git(&laptop, &["clone", "-q", desktop.dir.to_str().unwrap(), "clone"]);
+    age(&record(&desktop, CLAUDE), 600);
+    let (laptop, code) = (inside(&laptop, "clone"), text(&desktop.ok(&["device", "add"])["code"]));
+    let said = laptop.run(&["join", &code]).stdout;
+    let commands: Vec<_> = said.lines().filter_map(|line| line.strip_prefix("  hnode ")).collect();
+    assert_eq!(commands.len(), 3, "{said}");
+    for (machine, command) in [&laptop, &desktop, &desktop].into_iter().zip(commands) {
+        machine.ok(&command.split(' ').collect::<Vec<_>>());
+    }
+    let id = text(&laptop.ok(&["agents"])["agents"][0]["id"]);
+    let taken = text(&laptop.ok(&["takeover", &id])["ref"]);
+    assert_eq!(laptop.ok(&["query", &taken, "stripe"])["hits"][0]["turn"], 3);
+}
+
+#[test]
 fn a_teammate_takes_over_across_a_relay_and_gets_no_prompt() {
     let (_relay, a, b) = team();
     git(&a, &["commit", "-q", "--allow-empty", "-m", "Unpushed"]);
-    a.write("说明.md", "unsaved");
+    a.write("说明.md", "unsaved\n");
+    a.write("windows.txt", "one\r\ntwo");
     a.ok(&["share", "b"]);
 
     // No process of `a` runs from here on.
@@ -61,7 +82,11 @@ fn a_teammate_takes_over_across_a_relay_and_gets_no_prompt() {
     git(&b, &["fetch", "-q"]);
     assert!(warnings(&b).contains("fetched but not"));
     git(&b, &["merge", "-q", "origin/feat/discounts"]);
-    b.write("说明.md", "unsaved");
+    // Git gives each system its own line ends.
+    b.write("说明.md", "unsaved\r\n");
+    b.write("windows.txt", "one\n2");
+    assert!(warnings(&b).contains("(windows.txt)"));
+    b.write("windows.txt", "one\ntwo");
     assert_eq!(warnings(&b), "[]");
     git(&b, &["switch", "-q", "-c", "mine"]);
     assert!(warnings(&b).contains("git switch feat/discounts"));

@@ -66,6 +66,18 @@ fn a_draft_builds_on_the_handoff_that_its_session_was_opened_on() {
 
 #[test]
 #[cfg_attr(windows, ignore = "needs sh")]
+fn a_session_that_was_started_by_hand_in_a_handoffs_worktree_cites_it() {
+    let (_relay, b, id, _) = received();
+    Played::new("by-hand", &b.dir, "Add the tax").replied("It is in.").file(&b);
+    b.ok(&["contact", "me", &b.address]);
+    let draft =
+        text(&b.ok(&["send", "me", "Go on", "--session", "by-hand", "--writer", "none"])["draft"]);
+    b.ok(&["send", "me", "--draft", &draft, "--yes"]);
+    assert_eq!(b.ok(&["show", &draft])["continues"], id);
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "needs sh")]
 fn nothing_of_the_handoff_reaches_a_snapshot_or_a_hook() {
     let (_relay, b, id, played) = received();
     let senders = ["DISCOUNTS", "ORIGINAL", "CENTS", "SQLITE", "REDIS", "SENDERS-FILE"];

@@ -80,6 +80,16 @@ fn a_link_on_path_is_named_and_no_copy_stays() {
 }
 
 #[test]
+fn a_folder_on_path_may_start_with_a_tilde_and_is_never_the_working_one() {
+    let peer = World::new().peer("a");
+    let program = install(&peer, "tools");
+    for (folder, is_found) in [("tools", false), ("~/tools", true)] {
+        run(&peer, &program, folder.as_ref(), &["setup", "cursor"]);
+        assert_eq!(named(&peer) == program, is_found, "{folder}");
+    }
+}
+
+#[test]
 fn the_copy_follows_any_later_build_while_it_runs_and_no_earlier_one() {
     let peer = World::new().peer("a");
     peer.ok(&["setup", "cursor"]);

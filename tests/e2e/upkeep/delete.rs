@@ -56,6 +56,7 @@ fn a_late_copy_does_not_bring_it_back_and_its_sender_is_told() {
     assert_eq!((b.count("events"), files_under(&b.home.join("blobs")).len()), (0, 0));
     assert_eq!(waits(&a, id), ["undelivered"]);
     assert_eq!(a.count("outbox WHERE delivery = 'expired'"), 2);
+    assert_eq!(a.ok(&["status", id])["problem"], "the other side has deleted this handoff");
 }
 
 #[test]

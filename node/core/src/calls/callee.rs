@@ -26,13 +26,14 @@ use tokio::{
 
 use super::{
     Calls,
+    fresh::is_current,
     gate::RecentGate,
     rate::Rate,
     run::{self, Responder},
 };
 use crate::{
     context::settings::LiveSettings,
-    delivery::Admission,
+    delivery::{Admission, Courier},
     error::{CallError, Result},
     ledger::{Handoff, Handoffs, Route, title},
     os::{blocking::Blocking, command_line},
@@ -62,6 +63,7 @@ const BUSY: Refusal = Refusal::SlowDown { seconds: 5 };
 /// The serving side of live calls.
 pub struct Callee {
     pub(super) store: Store,
+    courier: Courier,
     responder: Option<Responder>,
     gate: RecentGate,
     rate: Mutex<Rate>,
@@ -89,6 +91,7 @@ impl Calls {
     pub fn callee(&self, responder: Option<Responder>) -> Callee {
         Callee {
             store: self.store.clone(),
+            courier: self.courier.clone(),
             responder,
             gate: RecentGate::default(),
             rate: Mutex::default(),
@@ -190,8 +193,9 @@ impl Callee {
             (Verdict::Respond(_), Some(responder)) => (responder, self.turn().await?),
             (verdict, _) => return Ok(unanswered(verdict)),
         };
+        let is_current = is_current(&self.courier, caller).await?;
         let leave = match verdict().await? {
-            Verdict::Respond(leave) => leave,
+            Verdict::Respond(leave) if is_current => leave,
             verdict => return Ok(unanswered(verdict)),
         };
         match responder.respond(leave, caller, text, time).await {
@@ -217,6 +221,10 @@ impl Callee {
             }
         };
         let (_turn, time) = self.turn().await?;
+        if !is_current(&self.courier, caller).await? {
+            let why = format!("the mailbox cannot be read, and may hold its removal: {line}");
+            return self.log_refused_exec(caller, why).await.and(refused);
+        }
         let Some(grant) = self.judge_exec(caller, argv.into(), true).await? else { return refused };
         let (ending, answer) = match run::exec(grant, time, &self.store).await {
             Ok(ran) if ran.timed_out => ("out of time".to_owned(), Answer::Ran(ran)),

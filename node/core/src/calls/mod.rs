@@ -6,6 +6,7 @@
 
 mod callee;
 mod caller;
+mod fresh;
 mod gate;
 #[cfg(test)]
 mod model;

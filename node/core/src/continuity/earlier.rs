@@ -6,18 +6,18 @@
 use std::{fs, sync::LazyLock};
 
 use hnode_protocol::{
-    Who,
+    HandoffId, Who,
     brief::{Brief, Point, Provenance},
 };
 use hnode_sessions::{
     Drafted, Error::NothingTyped, Homes, Opening, Repository, Session, Workplace, from_session,
-    shorten,
+    real_path, shorten,
 };
 use regex::Regex;
 use serde::Deserialize;
 
 use super::{Continuity, others::Others, snapshot::Ref};
-use crate::{error::Result, ledger::HandoffFiles, people::Names, text};
+use crate::{error::Result, ledger::HandoffFiles, os::files, people::Names, text};
 
 /// How the line of a brief's references begins that names the earlier brief.
 pub(super) const CONTINUES: &str = "Continues ";
@@ -72,7 +72,23 @@ impl Continuity {
     /// Adds what still holds of the brief that `session` was opened on, if it was, marked as that
     /// brief's.
     pub(super) fn build_on_earlier(&self, drafted: &mut Drafted, session: &Session) -> Result<()> {
-        let Some(opening) = session.opening(&Homes::from_env()) else { return Ok(()) };
+        let Some(opening) = session.opening(&Homes::from_env()) else {
+            // A session that was started by hand in a handoff's worktree began from that handoff too.
+            let checkout = drafted.workplace.checkout.as_deref().and_then(|it| real_path(it).ok());
+            let received = real_path(self.store.home.join("received")).ok();
+            let inside = received
+                .as_ref()
+                .zip(checkout.as_ref())
+                .and_then(|(all, it)| files::within(all, it));
+            let id = inside.and_then(|it| it.iter().next()?.to_str()?.parse::<HandoffId>().ok());
+            if let Some(id) = id {
+                append(
+                    &mut drafted.brief.prose.references,
+                    &format!("{CONTINUES}handoff {}.", id.short()),
+                );
+            }
+            return Ok(());
+        };
         let bundle = self.bundle(opening);
         let name = name(opening, bundle.as_ref());
         let Some(Bundle { from, brief: earlier, .. }) = bundle else {

@@ -13,6 +13,7 @@ use super::{
     gate::{Cleared, Letter},
     outbox::{Outbox, Outgoing},
     refusal::Refusal,
+    rosters::{Enrolment, read_enrol},
 };
 use crate::{
     error::Result,
@@ -46,13 +47,20 @@ impl Db<'_> {
         Ok(hidden.len())
     }
 
-    /// The one way that a message raises a standing. Makes a stranger a guest if `secret` is an
+    /// Makes `address` a stranger by the owner's word, which no roster undoes.
+    fn dismiss(&self, address: Address) -> Result<()> {
+        self.set_standing(address, Standing::Stranger)?;
+        self.run("UPDATE peers SET basis = 'dismissed' WHERE address = ?", [Text(address)])
+            .map(drop)
+    }
+
+    /// Beside a roster, the one way that a message raises a standing. Makes a stranger a guest if `secret` is an
     /// open invite of ours. Nobody else's standing changes, and they take no use of the invite.
     fn redeem(&self, address: Address, secret: &InviteSecret) -> Result<()> {
         if self.standing(address)? != Standing::Stranger {
             return Ok(());
         }
-        if !self.spend_invite(secret.id(), address)? {
+        if !self.spend_invite(secret.id(), address, None)? {
             return self.note_request(address);
         }
         self.log(address, Logged::Invited, &format!("invite {:.12}", secret.id().to_string()))?;
@@ -79,6 +87,9 @@ impl Db<'_> {
 
     /// Takes that back, since `join` has failed, unless the owner has decided anything since.
     fn undo_join(&self, join: &Outgoing) -> Result<()> {
+        if let Some(enrol) = read_enrol(join.kind, &join.body) {
+            return self.undo_enrol(&enrol);
+        }
         let sql = "SELECT address FROM peers WHERE address = ? AND joining = ?";
         let inviter =
             self.one(sql, (Text(&join.peer), Text(join.message)), |row| row.text("address"))?;

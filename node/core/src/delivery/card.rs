@@ -1,9 +1,14 @@
 //! Our card, and the sealing keys that go on it.
 
+use std::{
+    collections::HashMap,
+    sync::{LazyLock, Mutex, PoisonError},
+};
+
 use extend::ext;
 use hnode_keys::{SealingKey, SealingPublic};
 use hnode_protocol::{
-    Card, SignedCard,
+    Card, Hash, SignedCard,
     limits::{DAY, RETENTION},
 };
 
@@ -22,6 +27,23 @@ const UNDRAINED: u64 = 90 * DAY;
 
 /// The key in `meta` of our owner proofs, as postcard.
 const PROOFS: &str = "proofs";
+
+/// Checked cards that a process remembers. Each takes about 5 KiB.
+const REMEMBERED: usize = 1024;
+
+/// Checks a card that we keep. An offer looks at each recipient's several times, and at our own for
+/// each copy, so those that have passed are remembered.
+pub(super) fn kept_card(bytes: &[u8]) -> Option<SignedCard> {
+    static CHECKED: LazyLock<Mutex<HashMap<Hash, SignedCard>>> = LazyLock::new(Mutex::default);
+    let (mut checked, hash) =
+        (CHECKED.lock().unwrap_or_else(PoisonError::into_inner), Hash::of(bytes));
+    if let Some(card) = checked.get(&hash) {
+        return Some(card.clone());
+    } else if checked.len() == REMEMBERED {
+        checked.clear();
+    }
+    SignedCard::verify(bytes).ok().inspect(|card| drop(checked.insert(hash, card.clone())))
+}
 
 #[ext(pub(crate), name = OwnCard)]
 impl Db<'_> {
@@ -45,7 +67,7 @@ impl Db<'_> {
 
     /// Our card, with a number of at least `lowest`.
     fn card_from(&self, lowest: u64) -> Result<SignedCard> {
-        let last = self.meta::<Vec<u8>>("card")?.and_then(|bytes| SignedCard::verify(&bytes).ok());
+        let last = self.meta::<Vec<u8>>("card")?.and_then(|bytes| kept_card(&bytes));
         let last = last.filter(|card| card.address == self.address());
         let mut card = Card {
             address: self.address(),

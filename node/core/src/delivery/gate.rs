@@ -8,19 +8,27 @@ use std::{
     path::PathBuf,
 };
 
+use hnode_keys::Address;
 use hnode_protocol::{
     Hash, Who,
     brief::Brief,
     envelope::Part,
     message::{ATTACHMENT, BRIEF_PART, Message},
-    thread::Event,
+    offer::{self, Mark},
+    thread::{Event, Work},
 };
 use hnode_secrets::{Finding, Scanner};
 
-use super::{outbox::Outgoing, refusal::Refusal, relays::Relays, routes::email::Account};
+use super::{
+    offers::{copy_id, derived},
+    outbox::Outgoing,
+    refusal::Refusal,
+    relays::Relays,
+    routes::email::Account,
+};
 use crate::{
     error::Result,
-    ledger::{Events, Handoff, WORK_LOG},
+    ledger::{Events, Handoff, Offers, WORK_LOG},
     store::{Blob, Db, Store},
     text,
 };
@@ -179,18 +187,60 @@ impl Letter {
         Self(Outgoing { parts: vec![why.part()], ..row })
     }
 
+    /// This letter with `mark` as its last part.
+    pub(super) fn marked(mut self, mark: Mark) -> Self {
+        self.0.parts.push(mark.part());
+        self
+    }
+
+    /// This letter as one of several, for `peer`.
+    pub(super) fn copy_for(&self, peer: Address) -> Self {
+        let (message, copy_of) = (copy_id(self.message, peer), Some(self.message));
+        Self(Outgoing { message, copy_of, peer: peer.into(), ..self.0.clone() })
+    }
+
+    /// Makes the letter that tells a recipient of `offer` who has taken it. Its words are fixed, but
+    /// for the taker's address.
+    pub(super) fn verdict(
+        db: &Db,
+        offer: &Handoff,
+        taker: Address,
+    ) -> Result<impl Fn(Address) -> Self> {
+        let (counter, now) = (db.last_counter(offer.id)?.saturating_add(1), db.now());
+        Ok(move |to| {
+            let event = offer::verdict(offer.id, counter, to, taker);
+            Self(Outgoing {
+                message: derived(b"verdict", offer.message, to),
+                handoff: (to == taker).then_some(offer.id),
+                parts: vec![Mark::TakenBy(taker).part()],
+                is_prompt: true,
+                ..Outgoing::new(to, &Message::Event(event), now)
+            })
+        })
+    }
+
     /// Our own offer and events in `handoff`, addressed to `to`. Each passed the gate when it was
     /// first sent, and is kept as it was.
     pub(super) fn sent_in(db: &Db, handoff: &Handoff, to: &Who) -> Result<Vec<Self>> {
         let offer =
             handoff.outbound.then(|| (handoff.message, Message::Offer, handoff.parts.clone()));
         let events = db.own_events(handoff.id)?.into_iter();
+        let events = events.filter(|(_, entry)| entry.to.is_none_or(|only| *to == only));
         let events = events.map(|(id, entry)| (id, Message::Event(entry.event), entry.parts));
         let letter = |(message, content, parts)| {
             let blank = Outgoing::new(to.clone(), &content, db.now());
             Self(Outgoing { message, handoff: Some(handoff.id), parts, ..blank })
         };
-        Ok(offer.into_iter().chain(events).map(letter).collect())
+        let letters = offer.into_iter().chain(events).map(letter);
+        let Some(to) = to.address().filter(|_| handoff.is_our_offer()) else {
+            return Ok(letters.collect());
+        };
+        if db.offeree(handoff.id, to)?.is_none_or(|it| it.work == Work::Withdrawn) {
+            return Ok(Vec::new());
+        }
+        let verdict =
+            handoff.to.address().map(|taker| Self::verdict(db, handoff, taker)).transpose()?;
+        Ok(letters.map(|it| it.copy_for(to)).chain(verdict.map(|verdict| verdict(to))).collect())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, time::Duration};
 
 use hnode_keys::Address;
-use hnode_protocol::{Host, MailboxName, Who, invite::Invite, relay::Join};
+use hnode_protocol::{Host, MailboxName, Who, invite::Invite, relay::Join, roster::Code};
 use hnode_relay::{Client, ClientError, net::NetError};
 use serde::Serialize;
 use tokio::time::sleep;
@@ -108,7 +108,7 @@ impl Mailboxes {
         let (host, join) = if relay.to_lowercase().contains(Join::PREFIX) {
             let join: Join = relay.parse().map_err(DeliveryError::BadJoin)?;
             (join.host.clone(), Some(join))
-        } else if relay.parse::<Invite>().is_ok() {
+        } else if relay.parse::<Invite>().is_ok() || relay.parse::<Code>().is_ok() {
             return Err(DeliveryError::InviteForJoin.into());
         } else {
             (relay.parse::<Host>()?, None)
@@ -130,8 +130,10 @@ impl Mailboxes {
             return Err(DeliveryError::ChosenKeyChanged { host, source, by_join }.into());
         }
         // A secret is never shown to another key than the one that issued it.
+        let voucher = known.as_ref().filter(|it| it.key == key).and_then(|it| it.voucher.clone());
         let join = join.or(known.and_then(|known| known.join).filter(|join| join.key == key));
-        self.courier.move_in(client, Relay { host, key, home: true, join, named: false }).await?;
+        let relay = Relay { host, key, home: true, join, voucher, named: false };
+        self.courier.move_in(client, relay).await?;
         self.courier.renew().await?;
         self.blocking(Self::me).await
     }

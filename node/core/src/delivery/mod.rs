@@ -8,21 +8,31 @@
 
 mod admission;
 mod card;
+mod commits;
 mod flush;
 mod gate;
 mod intake;
 mod mailboxes;
 mod notices;
+mod offers;
 mod outbox;
 mod peers;
 mod refusal;
 mod relays;
+mod rosters;
 pub(crate) mod routes;
 mod seal;
 mod silence;
 mod undelivered;
+mod vouchers;
 
-use std::{collections::HashSet, convert::Infallible, future::pending, sync::Arc, time::Duration};
+use std::{
+    collections::HashSet,
+    convert::Infallible,
+    future::pending,
+    sync::{Arc, atomic::AtomicU64},
+    time::Duration,
+};
 
 use tokio::time::{Instant, sleep};
 
@@ -42,9 +52,11 @@ pub(crate) use self::{
     card::OwnCard,
     gate::{Carried, Cleared, Content, Gate, Inspected, Letter},
     intake::{Keep, read_brief},
+    offers::Offering,
     outbox::{Outbox, Outgoing, Pick},
     peers::{Peers, Ways},
     relays::Relays,
+    rosters::{Enrolment, Evictions, GRACE, Held, Listed, RosterMail, RosterRows, Rosters},
     routes::{MailThreads, OutFile, relay_error},
     seal::Post,
     undelivered::Undelivered,
@@ -52,6 +64,7 @@ pub(crate) use self::{
 pub use self::{
     mailboxes::{Mailboxes, Me},
     routes::email::{Mail, armor},
+    vouchers::NoVoucher,
 };
 
 /// How often a waiter looks for what this node's other processes have taken in.
@@ -76,6 +89,8 @@ pub(crate) struct Courier {
     pub upkeep: fn(&Courier) -> Result<()>,
     /// Whether places that have been silent are left alone.
     pub is_hurried: bool,
+    /// When this process last found our first mailbox empty, or 0.
+    pub drained: Arc<AtomicU64>,
 }
 
 /// Declares a feature's handle: what a face gets in place of the store and the courier.
@@ -120,6 +135,7 @@ impl Courier {
         let mut problems = collected.and(probed).and(drained)?;
         problems.extend(mail_problems);
         problems.extend(self.flush(pick).await?);
+        self.announce().await?;
         if pick == Pick::Eager {
             let delays = self.store.read_async(|db| db.delays()).await?;
             problems.extend(delays.into_iter().map(Warning::Note));
@@ -132,6 +148,8 @@ impl Courier {
 
     /// Indexes some of what is new, and does any chores that are due.
     async fn keep_house(&self) -> Result<()> {
+        // Boxed, since it is rare and every command's future would hold it.
+        Box::pin(self.evict_due()).await?;
         self.blocking(|courier| {
             courier.store.index_some(INDEXED_AT_ONCE).and((courier.upkeep)(courier))
         })

@@ -5,13 +5,15 @@ use hnode_keys::Address;
 use hnode_protocol::{
     HandoffId, Hash, Host, MessageId, Who,
     envelope::Part,
+    invite::InviteSecret,
     limits::RETENTION,
     message::{JOIN, Message, RECEIPT},
+    roster::{ENROL, ROSTER},
     thread::Delivery,
 };
 use rusqlite::Row;
 
-use super::gate::Letter;
+use super::{gate::Letter, rosters::read_enrol};
 use crate::{
     error::Result,
     ledger::{Handoffs, Route},
@@ -23,13 +25,18 @@ pub(super) const LONGEST_PAUSE: u64 = 3600;
 
 /// Unconfirmed messages that a command checks on before they are due. More would slow every `inbox`.
 const CHECKED_EARLY: usize = 20;
+/// More unconfirmed copies than this wait for their time: in a large team, many are always away.
+const FEW_COPIES: usize = 8;
 /// Receipts that wait for strangers, who can make any number. One that is dropped is asked for again.
 const MAX_STRANGER_RECEIPTS: usize = 200;
 
 /// A message that we keep until its recipient confirms it.
 #[derive(Debug, Clone)]
 pub(crate) struct Outgoing {
+    /// Names this row.
     pub message: MessageId,
+    /// The id that it travels under, where several rows carry one message to several peers.
+    pub copy_of: Option<MessageId>,
     pub peer: Who,
     /// The thread that it belongs to.
     pub handoff: Option<HandoffId>,
@@ -46,6 +53,8 @@ pub(crate) struct Outgoing {
     pub behind: Option<Host>,
     /// Why it has expired, bounced or been refused.
     pub failed: Option<String>,
+    /// Whether it answers something that came in, and so leaves with the receipts.
+    pub is_prompt: bool,
 }
 
 /// Which messages to try now.
@@ -55,7 +64,7 @@ pub(crate) enum Pick {
     Due,
     /// Also those that someone who runs a command would want tried at once.
     Eager,
-    /// Receipts that are due.
+    /// Receipts that are due, and prompt messages that were never tried.
     Receipts,
     /// Everything.
     All,
@@ -72,6 +81,7 @@ impl Outgoing {
         let (kind, body) = content.encode();
         Self {
             message: MessageId::random(),
+            copy_of: None,
             peer: peer.into(),
             handoff: None,
             kind,
@@ -85,11 +95,25 @@ impl Outgoing {
             problem: None,
             behind: None,
             failed: None,
+            is_prompt: false,
         }
+    }
+
+    /// The id in its header, which also names its blobs.
+    pub fn id(&self) -> MessageId {
+        self.copy_of.unwrap_or(self.message)
     }
 
     pub fn content(&self) -> Option<Message> {
         Message::decode(self.kind, &self.body)
+    }
+
+    /// The secret of the invite, or of the team's or the machine's code, that this shows.
+    pub fn code(&self) -> Option<InviteSecret> {
+        match self.content() {
+            Some(Message::Join(secret)) => Some(secret),
+            _ => read_enrol(self.kind, &self.body)?.secret,
+        }
     }
 
     /// What the receipt says, if this is one.
@@ -118,12 +142,13 @@ impl Db<'_> {
                             ORDER BY seq DESC LIMIT -1 OFFSET ?)";
             self.run(oldest, (kind, MAX_STRANGER_RECEIPTS - 1))?;
         }
-        let sql = "INSERT INTO outbox (message, peer, handoff, kind, body, parts, time, expires) VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
-        self.run(
-            sql,
-            (Text(message), Text(peer), handoff.map(Text), kind, body, Json(parts), time, expires),
-        )
-        .map(drop)
+        let sql = "INSERT INTO outbox (message, peer, handoff, kind, body, parts, time, expires, copy_of, prompt)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let (message, peer, handoff) = (Text(message), Text(peer), handoff.map(Text));
+        let (parts, copy_of) = (Json(parts), new.copy_of.map(Text));
+        let row =
+            (message, peer, handoff, kind, body, parts, time, expires, copy_of, new.is_prompt);
+        self.run(sql, row).map(drop)
     }
 
     fn outgoing(&self, message: MessageId) -> Result<Option<Outgoing>> {
@@ -169,9 +194,10 @@ impl Db<'_> {
 
     /// Notes that a message is out of this machine, though not yet confirmed.
     fn left(&self, message: MessageId, route: Route) -> Result<()> {
-        let id = HandoffId::of(self.address(), message);
+        let row = self.outgoing(message)?;
+        let id = HandoffId::of(self.address(), row.as_ref().map_or(message, Outgoing::id));
         self.advance(id, Delivery::Stored, Some(route))?;
-        match self.outgoing(message)? {
+        match row {
             Some(row) if row.receipt().is_none() => self.postpone(Outgoing {
                 delivery: row.delivery.max(Delivery::Stored),
                 problem: None,
@@ -188,6 +214,10 @@ impl Db<'_> {
         let age = self.now().abs_diff(row.time);
         let pause = match row.delivery {
             Delivery::Queued => (age / 4).clamp(1, 300),
+            // A team always has members who are away, and a stamp shows a roster that was lost.
+            _ if row.kind == ROSTER => {
+                return self.postpone_until(&row, self.now() + LONGEST_PAUSE, false);
+            }
             Delivery::Held => LONGEST_PAUSE,
             _ => (age / 2).clamp(10, LONGEST_PAUSE),
         };
@@ -227,8 +257,8 @@ impl Db<'_> {
 
     /// The inviters who have turned down a code of ours since this was last asked.
     fn report_refused_joins(&self) -> Result<Vec<Who>> {
-        let sql = "UPDATE outbox SET due = expires WHERE kind = ? AND delivery = 'held' AND due < expires RETURNING peer";
-        self.all(sql, [JOIN], |row| row.text("peer"))
+        let sql = "UPDATE outbox SET due = expires WHERE kind IN (?, ?) AND delivery = 'held' AND due < expires RETURNING peer";
+        self.all(sql, [JOIN, ENROL], |row| row.text("peer"))
     }
 }
 
@@ -236,11 +266,14 @@ impl Pick {
     /// A condition on `?1` and `?2`. Nothing goes to a blocked address.
     fn filter(self) -> String {
         let newest = format!("SELECT seq FROM outbox ORDER BY seq DESC LIMIT {CHECKED_EARLY}");
-        let eager =
-            format!("eager AND behind IS NULL AND (delivery = 'queued' OR seq IN ({newest}))");
+        let few = format!(
+            "NOT EXISTS (SELECT 1 FROM outbox WHERE copy_of NOT NULL LIMIT 1 OFFSET {FEW_COPIES})"
+        );
+        let early = format!("NOT prompt AND seq IN ({newest}) AND (copy_of IS NULL OR {few})");
+        let eager = format!("eager AND behind IS NULL AND (delivery = 'queued' OR {early})");
         let picked = match self {
             Self::Due => "due <= ?2".into(),
-            Self::Receipts => format!("due <= ?2 AND kind = {RECEIPT}"),
+            Self::Receipts => format!("due <= ?2 AND (kind = {RECEIPT} OR prompt AND tries = 0)"),
             Self::All => "TRUE".into(),
             Self::Eager => format!("(due <= ?2 OR {eager})"),
             Self::Deferred(_) => {
@@ -260,6 +293,7 @@ impl Pick {
 pub(super) fn outgoing(row: &Row) -> rusqlite::Result<Outgoing> {
     Ok(Outgoing {
         message: row.text("message")?,
+        copy_of: row.optional("copy_of")?,
         peer: row.text("peer")?,
         handoff: row.optional("handoff")?,
         kind: row.get("kind")?,
@@ -273,6 +307,7 @@ pub(super) fn outgoing(row: &Row) -> rusqlite::Result<Outgoing> {
         problem: row.get("problem")?,
         behind: row.optional("behind")?,
         failed: row.get("failed")?,
+        is_prompt: row.get("prompt")?,
     })
 }
 

@@ -6,7 +6,7 @@ use extend::ext;
 use hnode_keys::Address;
 use hnode_protocol::{Host, SignedCard, limits::DAY};
 
-use super::{Courier, outbox::Outbox, relays::Relays};
+use super::{Courier, card::kept_card, outbox::Outbox, relays::Relays};
 use crate::{
     error::Result,
     store::{Columns, Db, Text},
@@ -42,9 +42,7 @@ pub(crate) struct Ways {
 impl Db<'_> {
     fn peer(&self, address: Address) -> Result<Peer> {
         let found = self.one("SELECT * FROM peers WHERE address = ?", [Text(address)], |row| {
-            let card = row
-                .get::<_, Option<Vec<u8>>>("card")?
-                .and_then(|bytes| SignedCard::verify(&bytes).ok());
+            let card = row.get::<_, Option<Vec<u8>>>("card")?.and_then(|bytes| kept_card(&bytes));
             Ok(Peer { card, relay: row.optional("relay")?, direct: row.optional("direct")? })
         })?;
         Ok(found.unwrap_or_default())

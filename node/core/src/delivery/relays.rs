@@ -2,7 +2,11 @@
 
 use extend::ext;
 use hnode_keys::{Address, KeyId};
-use hnode_protocol::{Card, Host, relay::Join};
+use hnode_protocol::{
+    Card, Host, decode, encode,
+    relay::Join,
+    voucher::{Stamp, Voucher},
+};
 use rusqlite::Row;
 
 use super::peers::THREAD_LIFE;
@@ -10,6 +14,12 @@ use crate::{
     error::Result,
     store::{Columns, Db, Text},
 };
+
+/// Whether we have a mailbox at a relay at the time `?`. A node with no home keeps its reply
+/// mailboxes for as long as a roster lists it.
+const IN_USE: &str =
+    "(home OR mailbox_until > ? OR mailbox_until AND EXISTS (SELECT 1 FROM members)
+                      AND NOT EXISTS (SELECT 1 FROM relays WHERE home))";
 
 /// One relay.
 #[derive(Clone, PartialEq)]
@@ -20,6 +30,8 @@ pub(crate) struct Relay {
     pub home: bool,
     /// Kept so that our mailbox comes back if the relay loses its store.
     pub join: Option<Join>,
+    /// What got us the mailbox in place of a join string, kept for the same reason.
+    pub voucher: Option<(Voucher, Stamp)>,
     pub named: bool,
 }
 
@@ -45,8 +57,10 @@ impl Db<'_> {
 
     /// Where we have mailboxes: home first, then the most recently used.
     fn mailboxes(&self) -> Result<Vec<Relay>> {
-        let sql = "SELECT * FROM relays WHERE home OR mailbox_until > ? ORDER BY home DESC, mailbox_until DESC, host LIMIT ?";
-        self.all(sql, (self.now(), Card::MAX_RELAYS), relay)
+        let sql = format!(
+            "SELECT * FROM relays WHERE {IN_USE} ORDER BY home DESC, mailbox_until DESC, host LIMIT ?"
+        );
+        self.all(&sql, (self.now(), Card::MAX_RELAYS), relay)
     }
 
     fn pin(&self, host: &Host, key: Address) -> Result<()> {
@@ -62,11 +76,13 @@ impl Db<'_> {
             "UPDATE relays SET home = 0, mailbox_until = ? WHERE home",
             [self.now() + THREAD_LIFE],
         )?;
-        let sql = "UPDATE relays SET home = 1, join_string = ?, named = ? WHERE host = ?";
+        let sql =
+            "UPDATE relays SET home = 1, join_string = ?, voucher = ?, named = ? WHERE host = ?";
         self.run(
             sql,
             (
                 relay.join.as_ref().map(|join| join.encode().to_string()),
+                relay.voucher.as_ref().map(encode),
                 relay.named,
                 Text(&relay.host),
             ),
@@ -91,8 +107,9 @@ impl Db<'_> {
 
     /// Whether every mailbox has been so.
     fn all_drained(&self, key: KeyId) -> Result<bool> {
-        let sql = "SELECT NOT EXISTS (SELECT 1 FROM relays WHERE (home OR mailbox_until > ?) AND drained IS NOT ?)";
-        self.value(sql, (self.now(), hex::encode(key)))
+        let sql =
+            format!("SELECT NOT EXISTS (SELECT 1 FROM relays WHERE {IN_USE} AND drained IS NOT ?)");
+        self.value(&sql, (self.now(), hex::encode(key)))
     }
 
     /// Stops using our mailbox at `host`. Says whether there was one.
@@ -108,6 +125,26 @@ fn relay(row: &Row) -> rusqlite::Result<Relay> {
         key: row.text("key")?,
         home: row.get("home")?,
         join: row.optional("join_string")?,
+        voucher: row.get::<_, Option<Vec<u8>>>("voucher")?.and_then(|bytes| decode(&bytes)),
         named: row.get("named")?,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::Ordering::Relaxed;
+
+    use super::*;
+
+    #[test]
+    fn a_reply_mailbox_lasts_while_a_roster_lists_the_node() {
+        let (home, host) = (tempfile::tempdir().unwrap(), "relay.example:1".parse().unwrap());
+        let (store, clock) = crate::store::for_test(home.path());
+        store.write(|db| db.pin(&host, db.address()).and(db.expect_replies(&host))).unwrap();
+        clock.store(THREAD_LIFE, Relaxed);
+        let kept = || store.read(|db| db.mailboxes()).unwrap().len();
+        assert_eq!(kept(), 0);
+        store.write(|db| db.run("INSERT INTO members VALUES ('', '', '', '', 0)", [])).unwrap();
+        assert_eq!(kept(), 1);
+    }
 }

@@ -18,6 +18,7 @@ use super::{
     gate::Letter,
     outbox::{Outbox, Outgoing},
     peers::Peers,
+    rosters::RosterMail,
     routes::check_mailable,
     undelivered::Undelivered,
 };
@@ -34,13 +35,13 @@ impl Db<'_> {
         Ok(Header {
             from: self.address(),
             to: row.peer.address(),
-            id: row.message,
+            id: row.id(),
             time: row.time,
             expires: row.expires,
             card: self.card()?,
             kind: row.kind,
             body: row.body.clone(),
-            parts: row.parts.clone(),
+            parts: [row.parts.clone(), self.roster_parts(row)?].concat(),
         })
     }
 
@@ -76,13 +77,15 @@ impl Courier {
         out: impl Write,
     ) -> Result<()> {
         let owner = HandoffId::of(header.from, header.id);
+        let chain = self.store.read(|db| db.carried_chain(header.kind, &header.body))?;
         Ok(envelope::seal(
             &self.store.me,
             to,
             header,
-            |part| match part.size {
-                // The part of a refusal has no file.
-                0 => Ok(Box::new(io::empty()) as Box<dyn Read>),
+            |part| match (part.size, &chain) {
+                (_, Some(chain)) => Ok(Box::new(&chain[..]) as Box<dyn Read>),
+                // A refusal or a stamp has no file.
+                (0, _) => Ok(Box::new(io::empty())),
                 _ => Ok(Box::new(File::open(self.store.blob_path(owner, part))?)),
             },
             out,

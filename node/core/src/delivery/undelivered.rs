@@ -7,7 +7,7 @@ use extend::ext;
 use hnode_protocol::{
     HandoffId, Who,
     limits::{DAY, RETENTION},
-    message::{JOIN, Message},
+    message::Message,
     thread::{Act, Delivery, Work},
 };
 
@@ -15,6 +15,7 @@ use super::{
     admission::Admission,
     gate::Letter,
     notices::Notices,
+    offers::Offering,
     outbox::{LONGEST_PAUSE, Outbox, Outgoing, outgoing},
     refusal::Refusal,
 };
@@ -36,7 +37,7 @@ impl Db<'_> {
     /// Says whether that is a message of ours.
     fn bounce(&self, handoff: &Handoff, id: HandoffId, to: &Who, why: &str) -> Result<bool> {
         let mut sent = Letter::sent_in(self, handoff, to)?.into_iter();
-        let Some(letter) = sent.find(|it| HandoffId::of(self.address(), it.message) == id) else {
+        let Some(letter) = sent.find(|it| HandoffId::of(self.address(), it.id()) == id) else {
             return Ok(false);
         };
         if self.outgoing(letter.message)?.is_none() {
@@ -81,7 +82,7 @@ impl Db<'_> {
         let Some(handoff) = handoff.filter(|it| it.route != Some(Route::Email)) else {
             return Ok(());
         };
-        let offer = self.outgoing(handoff.message)?;
+        let offer = self.outgoing_to(handoff.message, &row.peer)?;
         let is_withdrawn = handoff.work == Work::Withdrawn && offer.is_none();
         if is_withdrawn && is_withdrawal(row) {
             // There is nothing left to take back.
@@ -94,14 +95,24 @@ impl Db<'_> {
             return self.give_up(row, why);
         }
         if handoff.delivery >= Delivery::Delivered && offer.is_none() {
-            self.repeat_thread(&handoff)?;
+            self.repeat_to(&handoff, &row.peer)?;
         }
         Ok(())
     }
 
     /// Puts all that we have sent in a thread in the outbox again. The other side knows what it has.
     fn repeat_thread(&self, handoff: &Handoff) -> Result<()> {
-        for letter in Letter::sent_in(self, handoff, handoff.peer())? {
+        if !handoff.is_our_offer() {
+            return self.repeat_to(handoff, handoff.peer());
+        }
+        self.still_in(handoff)?
+            .into_iter()
+            .try_for_each(|peer| self.repeat_to(handoff, &peer.into()))
+    }
+
+    /// The same for one recipient.
+    fn repeat_to(&self, handoff: &Handoff, peer: &Who) -> Result<()> {
+        for letter in Letter::sent_in(self, handoff, peer)? {
             self.dequeue(letter.message)?;
             self.enqueue(&letter)?;
             self.begin(letter.message, None)?;
@@ -147,8 +158,10 @@ impl Db<'_> {
 
     /// Records that a message is no longer tried. One that is in no thread is forgotten.
     fn end(&self, row: &Outgoing, why: &str) -> Result<()> {
-        if !matches!(row.content(), Some(Message::Offer | Message::Event(_))) {
-            if row.kind == JOIN && row.delivery != Delivery::Held {
+        if row.handoff.is_none()
+            || !matches!(row.content(), Some(Message::Offer | Message::Event(_)))
+        {
+            if row.code().is_some() && row.delivery != Delivery::Held {
                 self.undo_join(row)?;
                 let notice =
                     format!("{} never got your invite code: {why}. Ask for a new one", row.peer);
@@ -177,6 +190,6 @@ impl Db<'_> {
     }
 }
 
-fn is_withdrawal(row: &Outgoing) -> bool {
+pub(super) fn is_withdrawal(row: &Outgoing) -> bool {
     matches!(row.content(), Some(Message::Event(event)) if event.act == Act::Withdraw)
 }

@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use hnode_keys::Address;
 use hnode_protocol::{
-    Host, MailboxName, brief::BriefError, envelope::EnvelopeError, relay::Refusal,
+    Host, MailboxName, brief::BriefError, envelope::EnvelopeError, relay::Refusal, voucher::Denial,
 };
 use hnode_relay::net::NetError;
 
@@ -34,6 +34,8 @@ pub enum BadEnvelope {
     Malformed(EnvelopeError),
     #[error("{from} sent a message of kind {kind}, which needs a newer release of hnode")]
     NewerKind { from: Address, kind: u32 },
+    #[error("a roster from {from} was refused: {why}")]
+    Roster { from: Address, why: hnode_protocol::roster::RosterError },
     #[error("the envelope holds no brief")]
     NoBrief,
     #[error(transparent)]
@@ -59,6 +61,10 @@ pub enum DeliveryError {
     JoinNeeded { host: Host, refusal: Refusal },
     #[error("{host}: {refusal}")]
     RelayRefused { host: Host, refusal: Refusal },
+    #[error("{host}: {denial}")]
+    VoucherDenied { host: Host, denial: Denial },
+    #[error("the relay {0} runs an older release of hnode, which takes no vouchers")]
+    OldRelay(Host),
     #[error(transparent)]
     BadJoin(hnode_protocol::relay::JoinError),
     #[error("this is an invite code, not a relay's join string")]

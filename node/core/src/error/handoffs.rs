@@ -6,12 +6,26 @@ use hnode_keys::Address;
 use hnode_protocol::{
     HandoffId, Who,
     brief::BriefError,
+    offer::MAX_RECIPIENTS,
     task::Actor,
     thread::{Act, Work},
 };
 use hnode_secrets::Finding;
 
 use crate::text;
+
+/// What a draft is for, which decides how one goes on with it.
+#[derive(Debug)]
+pub enum DraftFor {
+    Recipient(Who),
+    ResultOf(HandoffId),
+}
+
+impl DraftFor {
+    pub(crate) fn new(to: &Who, result_of: Option<HandoffId>) -> Box<Self> {
+        result_of.map_or_else(|| Self::Recipient(to.clone()), Self::ResultOf).into()
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum HandoffError {
@@ -23,6 +37,18 @@ pub enum HandoffError {
     RecipientBlocked { label: String, to: Who },
     #[error("you have blocked {0}, and nothing is sent there")]
     PeerBlocked(Address),
+    #[error("an offer goes to at most {MAX_RECIPIENTS} recipients")]
+    TooManyRecipients,
+    #[error("{0} is a mail address, and only a node can take an offer to several")]
+    MailAmongSeveral(Box<Who>),
+    #[error("an offer to several needs the network, and cannot be written to a file")]
+    SeveralToFile { draft: String, to: Box<Who> },
+    #[error("{by} has taken this offer")]
+    Taken { id: HandoffId, by: String },
+    #[error(
+        "the taker has no open question, and question {1} is another recipient's, so nothing was sent"
+    )]
+    AskedByAnother(HandoffId, usize),
     #[error("draft {0} was sent")]
     AlreadySent(String),
     #[error("{source}")]
@@ -34,7 +60,7 @@ pub enum HandoffError {
     }, .path.display())]
     SecretInDraft {
         draft: String,
-        to: Box<Who>,
+        to: Box<DraftFor>,
         path: Box<std::path::Path>,
         findings: Vec<Finding>,
         binary: Option<String>,
@@ -44,19 +70,19 @@ pub enum HandoffError {
     #[error("{0} is no false alarm, and never leaves this machine")]
     NotAllowable(String),
     #[error("draft {draft} has no finding {id}")]
-    NoSuchFinding { draft: String, to: Box<Who>, id: String },
+    NoSuchFinding { draft: String, to: Box<DraftFor>, id: String },
     #[error("{}", match .committed {
         true => format!("{name} is in a carried commit, which cannot be changed; send without the code, or undo that commit"),
         false => format!("draft {draft} has no file {name}"),
     })]
-    NoSuchFile { draft: String, to: Box<Who>, name: String, committed: bool },
+    NoSuchFile { draft: String, to: Box<DraftFor>, name: String, committed: bool },
     #[error("draft {draft} was made for {to}, and goes to nobody else")]
     WrongRecipient { draft: String, to: Box<Who>, typed: String },
     #[error("draft {draft} {}, so nothing was sent", match .previewed {
         true => "has changed since its preview",
         false => "has not been previewed",
     })]
-    NotApproved { draft: String, to: Box<Who>, previewed: bool },
+    NotApproved { draft: String, to: Box<DraftFor>, previewed: bool },
     #[error("draft {0} has changed since its preview")]
     StaleRevision(String),
     #[error("this draft has no turn {0}")]
@@ -103,18 +129,16 @@ pub enum CodeError {
     NoGit(io::Error),
     #[error("git failed: {0}")]
     Git(String),
-    #[error("git could not read an object of the unpushed commits")]
+    #[error("git could not read an object of the carried commits")]
     UnreadableObject,
     #[error("{} is in no git repository", .0.display())]
     NothingToPack(PathBuf),
-    #[error("a commit was made while the code was being packed; send again")]
-    HeadMoved,
     #[error("{0}; push the commits, or add build output to .gitignore")]
     TooLarge(String),
-    /// `pushed` is the commit that the unpushed ones build on.
+    /// `pushed` is the commit that the carried ones build on, in `checkout`.
     #[error("{}", hnode_secrets::summary(.findings))]
-    SecretInCommits { findings: Vec<Finding>, pushed: Option<String> },
-    #[error("an unpushed commit holds {0}, which is in this node's own folder")]
+    SecretInCommits { findings: Vec<Finding>, pushed: Option<String>, checkout: PathBuf },
+    #[error("a carried commit holds {0}, which is in this node's own folder")]
     OwnFolderCommitted(String),
     #[error("this handoff carries no code")]
     NoneCarried,

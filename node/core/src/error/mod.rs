@@ -9,7 +9,9 @@ mod handoffs;
 mod home;
 mod limits;
 mod mail;
+mod onward;
 mod people;
+mod teams;
 mod warning;
 
 use std::{
@@ -24,11 +26,13 @@ pub use self::{
     clients::AgentError,
     continuity::SnapshotError,
     delivery::{BadEnvelope, DeliveryError, Unreachable},
-    handoffs::{CodeError, HandoffError},
+    handoffs::{CodeError, DraftFor, HandoffError},
     home::HomeError,
     limits::TooLarge,
     mail::{BadMail, MailError, Rejection},
+    onward::OnwardError,
     people::PeopleError,
+    teams::TeamError,
     warning::Warning,
 };
 
@@ -73,11 +77,15 @@ pub enum Error {
     #[error(transparent)]
     People(#[from] PeopleError),
     #[error(transparent)]
+    Team(#[from] TeamError),
+    #[error(transparent)]
     Snapshot(#[from] SnapshotError),
     #[error(transparent)]
     Handoff(#[from] HandoffError),
     #[error(transparent)]
     Code(#[from] CodeError),
+    #[error(transparent)]
+    Onward(#[from] OnwardError),
     #[error(transparent)]
     Call(#[from] CallError),
 
@@ -133,6 +141,7 @@ impl Error {
         match self.cause() {
             Self::Secrets(hnode_secrets::Error::Found(findings))
             | Self::Handoff(HandoffError::SecretInDraft { findings, .. })
+            | Self::Onward(OnwardError::SecretInCommits(findings))
             | Self::Code(CodeError::SecretInCommits { findings, .. }) => findings,
             _ => &[],
         }

@@ -20,6 +20,22 @@ pub enum Warning {
     WorktreeKept(std::path::PathBuf),
     /// Nobody who gets the invite could reach this node.
     InviteWithoutRoute,
+    /// The same of the code of a team or a machine.
+    CodeWithoutRelay,
+    /// Such a code brings no mailbox, for this reason.
+    NoVoucher(String),
+    /// So this node has only a small one at that relay.
+    OnlyReplyMailbox(hnode_protocol::Host),
+    /// A roster has removed a contact.
+    ContactSuspended {
+        address: hnode_keys::Address,
+        why: String,
+    },
+    /// `signer` has signed two different versions of the roster that is called `label`.
+    ForkedRoster {
+        label: String,
+        signer: hnode_keys::Address,
+    },
     /// So many other sessions were active in the checkout of a draft's session.
     OtherSessions(usize),
     /// This client's model was shown what a draft is made from. `wrote` if its sections were taken.

@@ -4,17 +4,24 @@
 mod attachments;
 mod code;
 mod drafts;
+mod head;
+mod offers;
+mod onward;
 mod tasks;
 mod threads;
 
+pub(crate) use self::onward::is_worktree;
 pub use self::{
     code::worktree_gaps,
     drafts::{
-        Draft, DraftSession, Drafts, Echo, NewDraft, Preview, Revision, Source, UnsentDraft,
-        WorkLogPreview, Writer, Written,
+        Addressee, Draft, DraftSession, Drafts, Echo, NewDraft, NewForward, NewResult, Preview,
+        Revision, Source, UnsentDraft, WorkLogPreview, Writer, Written,
     },
+    offers::{Recipient, Taking},
+    onward::{Forwarded, ForwardedEvent, ForwardedPart, Forwarding},
     tasks::{Handed, NewTask, Task, TaskEdit, TaskPage, TaskQuery, TaskSession, TaskUpdate, Tasks},
     threads::{
-        Claim, Overview, Reading, Say, Shown, Status, Summary, ThreadEvent, Threads, Waiting,
+        Applied, Claim, Overview, Reading, Say, Shown, Status, Summary, ThreadEvent, Threads,
+        Waiting,
     },
 };

@@ -29,10 +29,12 @@ impl Db<'_> {
             "opened WHERE handoff",
             "noticed WHERE handoff",
             "tasks WHERE id",
+            "offerees WHERE handoff",
             "mail_threads WHERE handoff",
         ] {
             self.run(&format!("DELETE FROM {rows} = ?"), [&id])?;
         }
+        self.run("DELETE FROM outbox WHERE copy_of = ?", [Text(handoff.message)])?;
         self.run("REPLACE INTO deleted VALUES (?, ?)", (id, is_finished))?;
         self.tick().map(|_| messages)
     }

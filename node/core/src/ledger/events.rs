@@ -6,15 +6,17 @@ use std::collections::{
 };
 
 use extend::ext;
+use hnode_keys::Address;
 use hnode_protocol::{
     HandoffId, MessageId, Who,
     envelope::Part,
-    thread::{Act, Delivery, Event, Parties},
+    thread::{Act, Delivery, Event, Parties, Work},
 };
 use rusqlite::Row;
 
 use super::{
     handoffs::{Handoff, Handoffs},
+    offers::Offers,
     waiting::is_to_be_shown,
 };
 use crate::{
@@ -28,6 +30,8 @@ pub(crate) struct Entry {
     pub id: HandoffId,
     /// A mail address if the event is a reply that nothing signs.
     pub author: Who,
+    /// In an offer of ours to several, the one recipient that an event of ours was for.
+    pub to: Option<Address>,
     pub event: Event,
     pub parts: Vec<Part>,
     pub time: u64,
@@ -37,7 +41,7 @@ pub(crate) struct Entry {
 impl Db<'_> {
     /// Files an event. `news` says that it came from the other party.
     fn add_event(&self, entry: &Entry, held: bool, news: bool) -> Result<()> {
-        let Entry { id, author, event, parts, time } = entry;
+        let Entry { id, author, to, event, parts, time } = entry;
         self.store.check_blobs(*id, parts)?;
         let (theirs, thread) = (*author != self.address(), Text(event.handoff));
         let to_us =
@@ -45,11 +49,12 @@ impl Db<'_> {
         let (unseen, waits) =
             (theirs && is_to_be_shown(event), to_us && event.act == Act::Question);
         self.run(
-            "INSERT INTO events (id, handoff, author, event, parts, time, held, unseen, waits) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (Text(id), &thread, Text(author), Json(event), Json(parts), time, held, unseen, waits),
+            "INSERT INTO events (id, handoff, author, event, parts, time, held, unseen, waits, addressee) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (Text(id), &thread, Text(author), Json(event), Json(parts), time, held, unseen, waits, to.map(Text)),
         )?;
         if let Some(question) = event.answers.filter(|_| !theirs) {
-            self.run(&format!("{STOP_WAITING} AND counter = ?"), (thread, question))?;
+            let sql = format!("{STOP_WAITING} AND counter = ? AND author = coalesce(?, author)");
+            self.run(&sql, (thread, question, to.map(Text)))?;
         }
         self.refold(event.handoff, news)
     }
@@ -78,10 +83,21 @@ impl Db<'_> {
         self.all(sql, [time], |row| Ok((row.text("id")?, row.json("parts")?)))
     }
 
-    /// A handoff's events as they came here, without any that their author had no right to.
+    /// The events between a handoff's two parties, as they came here.
     fn arrived(&self, handoff: &Handoff) -> Result<Vec<Entry>> {
-        let sql =
-            "SELECT id, author, event, parts, time FROM events WHERE handoff = ? ORDER BY rowid";
+        let mut entries = self.arrived_from_all(handoff)?;
+        if handoff.is_our_offer() {
+            entries.retain(|it| {
+                handoff.allows(&it.author, it.event.act) && it.to.is_none_or(|to| handoff.to == to)
+            });
+        }
+        Ok(entries)
+    }
+
+    /// The same with those of all recipients of an offer of ours. Neither has any event that its
+    /// author had no right to.
+    fn arrived_from_all(&self, handoff: &Handoff) -> Result<Vec<Entry>> {
+        let sql = "SELECT id, author, addressee, event, parts, time FROM events WHERE handoff = ? ORDER BY rowid";
         // Reading an address checks its key, which would take longer than all the rest.
         let mut authors = HashMap::<String, Who>::new();
         let mut entries = self.all(sql, [Text(handoff.id)], |row| {
@@ -91,14 +107,15 @@ impl Db<'_> {
             };
             entry_by(author.clone(), row)
         })?;
-        entries.retain(|entry| handoff.allows(&entry.author, entry.event.act));
+        entries.retain(|entry| handoff.shows(&entry.author, entry.event.act));
         Ok(entries)
     }
 
     /// The highest counter in a thread.
     fn last_counter(&self, id: HandoffId) -> Result<u32> {
         let sql = "SELECT coalesce(max(counter), 0) FROM events JOIN handoffs h ON h.id = handoff
-                   WHERE handoff = ? AND (author IN (sender, recipient) OR instr(author, '@'))";
+                   WHERE handoff = ? AND (author IN (sender, recipient) OR instr(author, '@')
+                   OR author IN (SELECT address FROM offerees WHERE handoff = h.id))";
         self.value(sql, [Text(id)])
     }
 
@@ -121,7 +138,10 @@ impl Db<'_> {
             last.extend(self.all(sql, (Text(id), Text(act), Text(author)), with_author)?);
         }
         let fold = |parties: Parties| parties.fold(last.iter().map(|(by, event)| (*by, event)));
-        let work = handoff.parties().map_or(handoff.work, fold);
+        let work = match handoff.parties().map_or(handoff.work, fold) {
+            Work::Offered if handoff.is_untaken() => self.untaken_work(id)?,
+            work => work,
+        };
         let sql = "UPDATE handoffs SET work = ?, fresh = fresh | ?, changed = ? WHERE id = ?";
         self.run(sql, (Text(work), news, self.tick()?, Text(id)))?;
         if work.is_final() && !handoff.work.is_final() {
@@ -177,5 +197,5 @@ pub(super) fn entry(row: &Row) -> rusqlite::Result<Entry> {
 
 fn entry_by(author: Who, row: &Row) -> rusqlite::Result<Entry> {
     let (id, event, parts) = (row.text("id")?, row.json("event")?, row.json("parts")?);
-    Ok(Entry { id, author, event, parts, time: row.get("time")? })
+    Ok(Entry { id, author, to: row.optional("addressee")?, event, parts, time: row.get("time")? })
 }

@@ -41,6 +41,11 @@ impl Store {
         Ok(Brief::parse(&self.brief_json(handoff)?.1)?)
     }
 
+    /// The name and the file of each of the `parts` of the message `owner`.
+    fn stored(&self, owner: HandoffId, parts: &[Part]) -> Vec<(String, PathBuf)> {
+        parts.iter().map(|part| (part.name.clone(), self.blob_path(owner, part))).collect()
+    }
+
     /// The file of a handoff's work log, if it has one.
     fn work_log(&self, handoff: &Handoff) -> Option<PathBuf> {
         let part = handoff.parts.iter().find(|part| part.name == WORK_LOG)?;

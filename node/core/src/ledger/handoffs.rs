@@ -127,7 +127,7 @@ impl Handoff {
 
     /// Whether we mailed it, and have not yet decided which key is its recipient's.
     pub fn is_unclaimed(&self) -> bool {
-        self.outbound && self.to.address().is_none()
+        self.outbound && self.to.address().is_none() && !self.is_our_offer()
     }
 
     /// The side that is not us.
@@ -211,7 +211,9 @@ impl Db<'_> {
         let Some(behind) = self.handoff(id)?.filter(|handoff| handoff.delivery < delivery) else {
             return Ok(false);
         };
-        let news = if behind.outbound && delivery.is_receipt() { RECEIPTS } else { 0 };
+        // Whoever waits on an offer to several waits for its taker, and not for one of its receipts.
+        let is_news = behind.outbound && delivery.is_receipt() && !behind.is_untaken();
+        let news = if is_news { RECEIPTS } else { 0 };
         let sql = "UPDATE handoffs SET delivery = ?, route = coalesce(?, route), fresh = fresh | ?, changed = ? WHERE id = ?";
         self.run(sql, (Text(delivery), route.map(Text), news, self.tick()?, Text(id)))?;
         self.run(

@@ -51,7 +51,7 @@ impl Db<'_> {
         let (mut rest, mut total): (Vec<u64>, _) = (Vec::new(), None);
         if query.waiting {
             rest = numbers(&format!("handoffs INDEXED BY offered WHERE {OFFERED}"))?;
-            for (handoff, _) in self.waiting_in_threads()? {
+            for (handoff, ..) in self.waiting_in_threads()? {
                 rest.push(self.value("SELECT seq FROM handoffs WHERE id = ?", [Text(handoff.id)])?);
             }
             rest.sort_unstable();

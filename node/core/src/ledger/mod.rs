@@ -9,6 +9,8 @@ mod handoffs;
 mod heard;
 mod listings;
 mod news;
+mod offers;
+mod onward;
 mod questions;
 mod search;
 mod waiting;
@@ -23,9 +25,11 @@ pub(crate) use self::{
     heard::Heard,
     listings::Listings,
     news::News,
+    offers::{Offeree, Offers},
+    onward::Onward,
     questions::Questions,
     search::Indexing,
-    waiting::Waits,
+    waiting::{Waits, is_to_be_shown},
     work_log::{LoggedCall, WORK_LOG, WorkLog},
 };
 pub use self::{

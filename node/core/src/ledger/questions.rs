@@ -13,12 +13,15 @@ pub(crate) struct Questions<'a> {
     me: Address,
     /// In a handoff to oneself, one's own questions are to be answered too.
     both_sides: bool,
+    /// Once an offer of ours is taken, only this recipient's questions are open.
+    taker: Option<Address>,
     thread: &'a [Entry],
 }
 
 impl<'a> Questions<'a> {
     pub fn of(me: Address, handoff: &Handoff, thread: &'a [Entry]) -> Self {
-        Self { me, both_sides: handoff.inbound && handoff.outbound, thread }
+        let taker = handoff.to.address().filter(|_| handoff.is_our_offer());
+        Self { me, both_sides: handoff.inbound && handoff.outbound, taker, thread }
     }
 
     /// The number of each question, and for each answer that of its question, by the event's id. An
@@ -32,7 +35,10 @@ impl<'a> Questions<'a> {
         }
         for answer in self.thread.iter().filter(|entry| entry.event.act == Act::Answer) {
             let asked = answer.event.answers.and_then(|counter| by_counter.get(&counter));
-            let to_its_author = |(_, by): &&(_, &Who)| **by != answer.author || self.both_sides;
+            let to_its_author = |(_, by): &&(_, &Who)| match answer.to {
+                Some(to) => **by == to,
+                None => (**by == self.me) != (answer.author == self.me) || self.both_sides,
+            };
             let mut meant = asked.into_iter().flatten().filter(to_its_author);
             if let (Some((number, _)), None) = (meant.next(), meant.next()) {
                 numbers.insert(answer.id, *number);
@@ -41,10 +47,12 @@ impl<'a> Questions<'a> {
         numbers
     }
 
-    /// Whether the other side has asked twice under this counter, as an earlier release does after
+    /// Whether the author of `asked` has asked twice under its counter, as an earlier release does after
     /// a restore. It then knows only one of the two, and we cannot tell which.
-    pub fn is_ambiguous(&self, counter: u32) -> bool {
-        self.put_to_us().filter(|(_, question)| question.event.counter == counter).count() > 1
+    pub fn is_ambiguous(&self, asked: &Entry) -> bool {
+        let is_alike =
+            |it: &Entry| it.event.counter == asked.event.counter && it.author == asked.author;
+        self.put_to_us().filter(|(_, question)| is_alike(question)).count() > 1
     }
 
     /// The questions that were put to us, oldest first, each with its number.
@@ -53,10 +61,18 @@ impl<'a> Questions<'a> {
     }
 
     /// Those of them that we have not answered.
-    pub fn open(&self) -> impl Iterator<Item = (usize, &'a Entry)> {
+    pub fn unanswered(&self) -> impl Iterator<Item = (usize, &'a Entry)> {
         let ours = self.thread.iter().filter(|entry| entry.author == self.me);
-        let answered: HashSet<_> = ours.filter_map(|entry| entry.event.answers).collect();
-        self.put_to_us().filter(move |(_, question)| !answered.contains(&question.event.counter))
+        let answered: HashSet<_> = ours.filter_map(|it| Some((it.event.answers?, it.to))).collect();
+        self.put_to_us().filter(move |(_, Entry { author, event, .. })| {
+            [None, author.address()].iter().all(|to| !answered.contains(&(event.counter, *to)))
+        })
+    }
+
+    /// Those of them that wait for an answer.
+    pub fn open(&self) -> impl Iterator<Item = (usize, &'a Entry)> {
+        let taker = self.taker;
+        self.unanswered().filter(move |(_, it)| taker.is_none_or(|taker| it.author == taker))
     }
 
     /// Our own question, if it is the thread's last word.
@@ -85,18 +101,18 @@ mod tests {
                 answers.map_or(Act::Question, |_| Act::Answer),
             );
             let event = Event { handoff: id, counter, act, text: "?".into(), answers };
-            Entry { id, author: author.into(), event, parts: Vec::new(), time: 0 }
+            Entry { id, author: author.into(), to: None, event, parts: Vec::new(), time: 0 }
         };
         // Both sides ask at once, so their first questions share a counter.
         let thread =
             [(us, 1, None), (them, 1, None), (them, 2, None), (them, 3, Some(1)), (us, 4, Some(2))]
                 .map(entry);
         let open = |both_sides| {
-            let questions = Questions { me: us, both_sides, thread: &thread };
+            let questions = Questions { me: us, both_sides, taker: None, thread: &thread };
             questions.open().map(|(number, _)| number).collect::<Vec<_>>()
         };
         assert_eq!((open(false), open(true)), (vec![2], vec![1, 2]));
-        let questions = Questions { me: us, both_sides: false, thread: &thread };
+        let questions = Questions { me: us, both_sides: false, taker: None, thread: &thread };
         assert_eq!(
             thread.each_ref().map(|entry| questions.numbers().get(&entry.id).copied()),
             [1, 2, 3, 1, 3].map(Some)

@@ -106,12 +106,12 @@ fn index(db: &Db, seq: u64, event: &str) -> Result<usize> {
         }
         if let Some(handoff) = visible {
             texts.push(handoff.title.clone() + &text_of(db.store, handoff.id, &handoff.parts));
-            texts.extend(db.thread(&handoff)?.into_iter().map(of_event));
+            texts.extend(db.arrived_from_all(&handoff)?.into_iter().map(of_event));
         }
     } else {
         db.run("DELETE FROM unindexed WHERE seq = ? AND event = ?", (seq, event))?;
         let event = db.one("SELECT * FROM events WHERE id = ?", [event], entry)?;
-        let allowed = |it: &Entry| visible.is_some_and(|to| to.allows(&it.author, it.event.act));
+        let allowed = |it: &Entry| visible.is_some_and(|to| to.shows(&it.author, it.event.act));
         texts.extend(event.filter(allowed).map(of_event));
     }
     let sql = "SELECT coalesce(max(id) + 1, ?1) FROM search_docsize WHERE id BETWEEN ?1 AND ?2";

@@ -36,8 +36,9 @@ pub(super) const OFFERED: &str = "inbound AND NOT hidden AND work = 'offered'";
 
 #[ext(pub(crate), name = Waits)]
 impl Db<'_> {
-    /// What waits in threads, which is all but the offers. Newest handoff first.
-    fn waiting_in_threads(&self) -> Result<Vec<(Handoff, Why)>> {
+    /// What waits in threads, which is all but the offers. Newest handoff first, each with the
+    /// author of the event that waits.
+    fn waiting_in_threads(&self) -> Result<Vec<(Handoff, Why, Option<Who>)>> {
         let sql = "SELECT h.*, author, act FROM handoffs h JOIN (
                 SELECT DISTINCT handoff, author, act FROM events INDEXED BY waiting_events
                 WHERE (unseen OR waits) AND (waits OR act NOT IN ('question', 'accept'))
@@ -49,18 +50,19 @@ impl Db<'_> {
         })?;
         let mut waiting = Vec::new();
         for (seq, handoff, said) in rows {
+            let by = said.as_ref().map(|(author, _)| author.clone());
             let why = match said {
                 None => Why::Undelivered,
-                Some((author, act)) if !handoff.allows(&author, act) => continue,
+                Some((author, act)) if !handoff.shows(&author, act) => continue,
                 Some((_, Act::Question)) => Why::Question,
                 Some((_, Act::Answer)) => Why::Answer,
                 Some(_) => Why::Result,
             };
-            waiting.push(((u64::MAX - seq, why), handoff));
+            waiting.push(((u64::MAX - seq, why), handoff, by));
         }
-        waiting.sort_by_key(|(key, _)| *key);
-        waiting.dedup_by_key(|(key, _)| *key);
-        Ok(waiting.into_iter().map(|((_, why), handoff)| (handoff, why)).collect())
+        waiting.sort_by_key(|(key, ..)| *key);
+        waiting.dedup_by_key(|(key, ..)| *key);
+        Ok(waiting.into_iter().map(|((_, why), handoff, by)| (handoff, why, by)).collect())
     }
 
     /// The newest `limit` open offers, and how many there are.
@@ -124,6 +126,6 @@ const UNSEEN: &str = "(EXISTS (SELECT 1 FROM events INDEXED BY waiting_events
     OR EXISTS (SELECT 1 FROM outbox WHERE handoff = h.id AND failed NOT NULL AND NOT told))";
 
 /// Whether an event of the other side has to be shown. A bare accept shows in the state of the work.
-pub(super) fn is_to_be_shown(event: &Event) -> bool {
+pub(crate) fn is_to_be_shown(event: &Event) -> bool {
     event.act != Act::Accept || !event.text.is_empty()
 }

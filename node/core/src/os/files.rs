@@ -17,6 +17,9 @@ use crate::error::{At, HomeError, Result};
 /// How long a lock or the database is waited for. Whoever holds one for longer may be suspended.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
+/// Whether a new file is open to all whom its folder is open to.
+pub(crate) const INHERIT_ACCESS: bool = cfg!(windows);
+
 /// Makes `path` and its parents, for the owner alone.
 pub(crate) fn folder(path: impl Into<PathBuf>) -> Result<PathBuf> {
     blocking::check();
@@ -242,7 +245,7 @@ pub(crate) fn sync_parent(path: &Path) -> Result<()> {
     }
 }
 
-fn parent(path: &Path) -> &Path {
+pub(super) fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 

@@ -13,10 +13,10 @@ mod quoting;
 mod relatives;
 pub mod remedies;
 mod service;
-
 pub mod text_file;
 pub(crate) mod text_form;
 pub(crate) mod user_file;
+pub(crate) mod worktree;
 
 pub use self::{
     own_process::{raise_descriptors, stop_signal, with_usual_stack},
@@ -27,6 +27,6 @@ pub use self::{
     service::{Manager, supervise},
 };
 pub(crate) use self::{
-    own_program::lasting_program,
+    own_program::{copy_program, lasting_program},
     programs::{find_program, program_at, prose_for},
 };

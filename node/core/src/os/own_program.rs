@@ -1,12 +1,12 @@
 //! The path by which other programs, and the user, can start this one later.
 
 use std::{
-    env,
+    env, fs,
     path::{Path, PathBuf},
 };
 
-use super::{find_program, program_at};
-use crate::error::Result;
+use super::{files, find_program, programs::on_path};
+use crate::error::{At, Result};
 
 /// This program's name on PATH, if that will outlast an upgrade and the clearing of a cache. Its
 /// target need not: Homebrew, pipx and uv point the same link at each release.
@@ -18,9 +18,29 @@ pub(crate) fn lasting_program() -> Result<Option<PathBuf>> {
 
 /// Whether the user's shell knows `hnode`. Runners such as uvx and npx have it on PATH only while it runs.
 pub fn is_on_path() -> bool {
-    let folders = env::var_os("PATH").unwrap_or_default();
-    let mut folders = env::split_paths(&folders).filter(|it| it.is_absolute() && !is_a_runners(it));
-    folders.any(|folder| program_at(&folder.join("hnode")).is_some())
+    on_path("hnode").any(|program| !is_a_runners(&program))
+}
+
+/// Puts this program at `copy`, even while an older one runs there. It clears the folders beside it.
+pub(crate) fn copy_program(copy: &Path) -> Result<()> {
+    let (running, folder) = (hnode_sessions::real_path(&env::current_exe()?)?, files::parent(copy));
+    // What earlier replacements have left, as far as it no longer runs.
+    for left in files::entries(folder).filter(|it| it.is_dir()) {
+        let _ = files::remove(&left);
+    }
+    let scratch = tempfile::tempdir_in(folder).at(copy)?;
+    let new = scratch.path().join("new");
+    // A second name takes no space. On Windows, running it could hold up the removal of the first.
+    if cfg!(windows) || fs::hard_link(&running, &new).is_err() {
+        fs::copy(&running, &new).at(copy)?;
+        // Windows syncs only a file that is open for writing. Elsewhere a program may be read-only.
+        files::sync(&fs::File::options().read(true).write(cfg!(windows)).open(&new)?).at(copy)?;
+    }
+    // Windows lets a running program be moved, but not replaced.
+    if cfg!(windows) && copy.exists() {
+        files::rename(copy, &scratch.path().join("old")).at(copy)?;
+    }
+    files::rename(&new, copy).at(copy)
 }
 
 /// The PATH for a service that `program` runs, if this one's `hnode` is only in a runner's cache.

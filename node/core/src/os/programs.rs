@@ -24,13 +24,22 @@ const NPM_SHIM: &str = r#"(?x)
 
 /// The absolute path of the program that a shell would run for `name`.
 pub(crate) fn find_program(name: &str) -> Option<PathBuf> {
-    // A relative entry would let the current folder supply the program.
-    if cfg!(windows) {
-        let folders = env::var_os("PATH")?;
-        let mut folders = env::split_paths(&folders).filter(|folder| folder.is_absolute());
-        return folders.find_map(|folder| program_at(&folder.join(name)));
-    }
-    which::which_all_global(name).ok()?.find(|path| path.is_absolute())
+    on_path(name).next()
+}
+
+/// Each program of that name on PATH. A relative entry would let the current folder supply one.
+pub(super) fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
+    let folders = env::var_os("PATH").unwrap_or_default();
+    // Bash takes a `~` there for the home folder.
+    let whole = |folder: PathBuf| match folder.strip_prefix("~") {
+        Ok(rest) => env::home_dir().unwrap_or_default().join(rest),
+        Err(_) => folder,
+    };
+    let folders: Vec<_> = env::split_paths(&folders).map(whole).collect();
+    folders
+        .into_iter()
+        .filter(|folder| folder.is_absolute())
+        .filter_map(move |folder| program_at(&folder.join(name)))
 }
 
 /// The program at `path`, which names a folder too. On Windows its ending may be left out.

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{People, names::Names};
 use crate::{
-    delivery::{Gate, Relays, relay_error},
+    delivery::{Gate, Relays, RosterRows, relay_error},
     error::{Error, PeopleError, Result, Warning},
     os::blocking::{self, Blocking},
 };
@@ -18,6 +18,8 @@ words! {
     FoundIn {
         /// A name that the owner saved.
         Contact = "contact",
+        /// A member of one of our teams, or a machine of the owner's, as its roster names it.
+        Roster = "roster",
         /// An author of the repository's commits.
         Git = "git",
         /// A member of our relay who chose to be listed, under the name that it claims.
@@ -34,10 +36,21 @@ pub struct Match {
 }
 
 impl People {
-    /// The saved names, as matches of no text in particular.
+    /// The saved names and then the rosters', as matches of no text in particular.
     pub fn saved(&self) -> Result<Vec<Match>> {
-        let saved = self.store.read(|db| db.names())?.into_iter();
-        Ok(saved.map(|(name, address)| Match { name, address, source: FoundIn::Contact }).collect())
+        let (saved, mut listed) = self.store.read(|db| Ok((db.names()?, db.listed()?)))?;
+        listed.retain(|it| it.address != self.store.address());
+        let saved = saved.into_iter().map(|(name, address)| Match {
+            name,
+            address,
+            source: FoundIn::Contact,
+        });
+        let listed = listed.iter().map(|it| Match {
+            name: it.path(),
+            address: it.address.into(),
+            source: FoundIn::Roster,
+        });
+        Ok(saved.chain(listed).collect())
     }
 
     /// Searches the saved names, the authors of the repository at `cwd`, and our relay's listed
@@ -50,6 +63,7 @@ impl People {
         if text.is_empty() {
             return Err(PeopleError::NothingToFind.into());
         }
+        self.refresh(&[&text]).await?;
         let (saved, home) =
             (self.blocking(Self::saved).await?, self.store.read_async(|db| db.home_relay()).await?);
         let listed = async {

@@ -7,6 +7,7 @@ use hnode_protocol::{
     Host,
     invite::{Invite, InviteSecret},
     message::Message,
+    roster::Code,
     thread::Delivery,
     trust::Standing,
 };
@@ -20,7 +21,7 @@ use crate::{
 };
 
 /// How long `join` waits to hear from an inviter who may be online.
-const RECEIPT: Duration = Duration::from_secs(2);
+pub(super) const RECEIPT: Duration = Duration::from_secs(2);
 
 handle! {
     /// The invites that this node makes and shows.
@@ -73,9 +74,9 @@ impl Invites {
     /// Revokes an invite, given its code or the start of its id. Its guests stay guests.
     pub async fn revoke(&self, which: &str) -> Result<(Issued, Vec<Warning>)> {
         self.store.consent_async("revoke an invite".into()).await?;
-        let id = which
-            .parse::<Invite>()
-            .map_or_else(|_| which.to_owned(), |invite| invite.secret.id().to_string());
+        let secret = which.parse::<Invite>().map(|invite| invite.secret);
+        let secret = secret.or_else(|_| which.parse::<Code>().map(|code| code.secret));
+        let id = secret.map_or_else(|_| which.to_owned(), |secret| secret.id().to_string());
         let revoked = self.store.write_async(move |db| db.revoke_invite(&id)).await?;
         Ok((revoked, self.courier.renew().await?))
     }
@@ -93,21 +94,8 @@ impl Invites {
         self.store.consent_async(format!("join {inviter}, which becomes your guest")).await?;
         let row = Outgoing::new(inviter, &Message::Join(secret), self.store.now());
         let row = Cleared::default().letter(row);
-        let (message, mut relays) = (row.message, relay.clone().into_iter());
-        let routed = self.store.write_async(move |db| {
-            if db.standing(inviter)? == Standing::Blocked {
-                return Err(PeopleError::InviterBlocked(inviter).into());
-            }
-            // Anyone can write a code, so it replaces no route that the owner gave.
-            let peer = db.peer(inviter)?;
-            let (relay, direct) =
-                (relay.filter(|_| peer.relay.is_none()), direct.filter(|_| peer.direct.is_none()));
-            db.set_routes(inviter, relay.as_ref(), direct.as_ref())
-        });
-        routed.await?;
-        // The inviter's own card may add one, though.
-        self.courier.locate(inviter, &mut relays).await;
-        self.courier.check_route(&inviter.into()).await?;
+        let message = row.message;
+        self.reach(inviter, relay, direct).await?;
         let standing = self.store.write_async(move |db| {
             db.admit_inviter(&row)?;
             db.post(&row).and_then(|()| db.standing(inviter))
@@ -123,5 +111,29 @@ impl Invites {
         }
         let undone = self.store.write_async(move |db| db.dequeue(message));
         undone.await.and(Err(PeopleError::InviteRefused.into()))
+    }
+
+    /// Saves the routes that a code gives, and fails unless there is a way to its maker.
+    pub(super) async fn reach(
+        &self,
+        inviter: Address,
+        relay: Option<Host>,
+        direct: Option<Host>,
+    ) -> Result<()> {
+        let mut relays = relay.clone().into_iter();
+        let routed = self.store.write_async(move |db| {
+            if db.standing(inviter)? == Standing::Blocked {
+                return Err(PeopleError::InviterBlocked(inviter).into());
+            }
+            // Anyone can write a code, so it replaces no route that the owner gave.
+            let peer = db.peer(inviter)?;
+            let (relay, direct) =
+                (relay.filter(|_| peer.relay.is_none()), direct.filter(|_| peer.direct.is_none()));
+            db.set_routes(inviter, relay.as_ref(), direct.as_ref())
+        });
+        routed.await?;
+        // The inviter's own card may add one, though.
+        self.courier.locate(inviter, &mut relays).await;
+        self.courier.check_route(&inviter.into()).await
     }
 }

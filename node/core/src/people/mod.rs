@@ -6,14 +6,17 @@ mod grants;
 mod invites;
 mod names;
 mod proofs;
+mod recipients;
+mod rosters;
 
 use hnode_keys::Address;
 use hnode_protocol::{Host, Who, trust::Standing};
 use serde::Serialize;
 
+use self::rosters::ListedNames;
 use crate::{
     delivery::{Admission, Gate, Peers, Pick, Relays, handle, relay_error},
-    error::{DeliveryError, PeopleError, Result, Warning},
+    error::{DeliveryError, Error, PeopleError, Result, TeamError, Warning},
     ledger::Handoffs,
     listing::Listing,
     os::blocking::Blocking,
@@ -27,6 +30,7 @@ pub use self::{
     invites::{Invites, Joined},
     names::Person,
     proofs::Proofs,
+    rosters::{Devices, Enrolled, JoinCode, Machine, Machines, Team, Teammate, Teams, Warned},
 };
 pub(crate) use self::{grants::check_length, names::Names};
 
@@ -107,9 +111,10 @@ impl People {
 
     /// Sets the standing of `who`: a full address, or a name saved for one.
     pub async fn trust(&self, who: &str, standing: Standing) -> Result<StandingSet> {
+        self.refresh(&[who]).await?;
         let who = who.to_owned();
         let set = self.blocking(move |people| {
-            let address = people.full_address(&who)?;
+            let (address, others) = people.meant(&who, standing)?;
             if address == people.store.address() && standing != Standing::Contact {
                 return Err(PeopleError::OwnAddress.into());
             }
@@ -120,7 +125,11 @@ impl People {
                 {
                     db.set_routes(address, Some(&relay), None)?;
                 }
-                db.set_standing(address, standing)
+                let set = |address| match standing {
+                    Standing::Stranger => db.dismiss(address).map(|()| 0),
+                    _ => db.set_standing(address, standing),
+                };
+                others.into_iter().chain([address]).map(set).sum::<Result<usize>>()
             });
             Ok((address, admitted?))
         });
@@ -132,6 +141,25 @@ impl People {
             admitted,
             warnings: self.courier.sync(Pick::Due).await?,
         })
+    }
+
+    /// The address that `who` means. A person is let in one machine at a time, but shut out with
+    /// all the others, which are returned too.
+    fn meant(&self, who: &str, standing: Standing) -> Result<(Address, Vec<Address>)> {
+        match self.full_address(who) {
+            Err(Error::Team(TeamError::Several { name, .. }))
+                if standing <= Standing::Stranger && !name.starts_with("team:") =>
+            {
+                let mut all: Vec<_> = self
+                    .store
+                    .read(|db| db.listed_as(&name))?
+                    .iter()
+                    .map(|it| it.address)
+                    .collect();
+                Ok((all.pop().ok_or(PeopleError::UnknownName(who.parse()?))?, all))
+            }
+            one => Ok((one?, Vec::new())),
+        }
     }
 
     /// Everyone about whom the owner has decided.
@@ -168,12 +196,16 @@ impl People {
         Ok(who.address().ok_or(PeopleError::ShortAddress(who))?)
     }
 
-    /// What `who` says, or what it was saved for if it is a name.
+    /// What `who` says, or if it is a name, what that was saved for or is listed as.
     pub(crate) fn saved_as(&self, who: &str) -> Result<Who> {
         match who.parse()? {
-            name @ Who::Name(_) => {
-                Ok(self.store.read(|db| db.named(&name))?.ok_or(PeopleError::UnknownName(name))?)
-            }
+            name @ Who::Name(_) => self.store.read(|db| match db.named(&name)? {
+                Some(saved) => Ok(saved),
+                None => Ok(db
+                    .one_listed_as(&name.to_string())?
+                    .ok_or(PeopleError::UnknownName(name))?
+                    .into()),
+            }),
             who => Ok(who),
         }
     }
@@ -199,7 +231,11 @@ impl People {
         });
         let saved = saved.await?;
         let (address, relay) = match (who.clone(), saved) {
-            (Who::Name(_), saved) => return Ok(saved.ok_or(PeopleError::UnknownName(who))?),
+            (Who::Name(_), Some(saved)) => return Ok(saved),
+            (Who::Name(name), None) => {
+                self.refresh(&[&name]).await?;
+                return self.blocking(move |people| people.saved_as(&name)).await;
+            }
             (Who::Email(_) | Who::Address(_, None), _) => return Ok(who),
             (Who::Address(address, Some(relay)), _)
             | (Who::Mailbox(_, relay), Some(Who::Address(address, _))) => (address, relay),

@@ -1,12 +1,14 @@
 //! Saved names, and what is known of the party behind an address.
 
 use extend::ext;
+use hnode_keys::Address;
 use hnode_protocol::{Host, Who, trust::Standing};
 use serde::Serialize;
 
+use super::ListedNames;
 use crate::{
-    delivery::Peers,
-    error::Result,
+    delivery::{Listed, Peers, RosterRows},
+    error::{Error, Result},
     store::{Columns, Db, Text},
     text,
     trust::{GrantRows, Standings},
@@ -20,6 +22,8 @@ pub struct Person {
     pub address: Who,
     /// The name that the owner saved for it.
     pub name: Option<String>,
+    /// What a roster calls it: `TEAM/PERSON[/MACHINE]`, or `me/MACHINE` for one of the owner's machines.
+    pub listed_as: Option<String>,
     /// The name on its card, which is only its own claim.
     pub claims: Option<String>,
     /// What the owner has decided.
@@ -40,6 +44,7 @@ impl Db<'_> {
             return Ok(Person {
                 address: who.clone(),
                 name,
+                listed_as: None,
                 claims: None,
                 standing: Standing::Stranger,
                 relay: None,
@@ -52,6 +57,7 @@ impl Db<'_> {
         Ok(Person {
             address: who.clone(),
             name,
+            listed_as: self.listings(address)?.first().map(Listed::path),
             claims: own
                 .or(peer.card.as_ref().map(|card| card.name.clone()))
                 .filter(|name| !name.is_empty()),
@@ -87,6 +93,22 @@ impl Db<'_> {
         )
     }
 
+    /// [`Person::called`], without reading the rest of the person.
+    fn called(&self, who: &Who) -> Result<Option<String>> {
+        match (self.name_of(who)?, who.address()) {
+            (None, Some(address)) => Ok(self.listings(address)?.first().map(Listed::path)),
+            (saved, _) => Ok(saved),
+        }
+    }
+
+    /// The addresses that a roster has under `name`, or none if it is no clear name of a roster's.
+    fn listed_under(&self, name: &str) -> Result<Vec<Address>> {
+        match self.listed_as(name) {
+            Err(Error::Team(_)) => Ok(Vec::new()),
+            listed => Ok(listed?.iter().map(|it| it.address).collect()),
+        }
+    }
+
     /// Saved names, newest first.
     fn names(&self) -> Result<Vec<(String, Who)>> {
         self.all("SELECT * FROM names WHERE NOT pinned ORDER BY rowid DESC", [], |row| {
@@ -96,7 +118,12 @@ impl Db<'_> {
 }
 
 impl Person {
-    /// The full address, beside the saved name or else the claimed one.
+    /// The saved name, or else a roster's. Never the one that it only claims.
+    pub fn called(&self) -> Option<&str> {
+        self.name.as_deref().or(self.listed_as.as_deref())
+    }
+
+    /// The full address, beside the saved name, or else a roster's, or else the claimed one.
     pub fn label(&self) -> String {
         self.beside(&self.address.to_string())
     }
@@ -112,7 +139,7 @@ impl Person {
     }
 
     fn beside(&self, address: &str) -> String {
-        match (&self.name, &self.claims) {
+        match (self.called(), &self.claims) {
             (Some(name), _) => format!("{} ({address})", text::line(name)),
             (None, Some(claim)) => format!("{address} (calls itself {:?})", text::line(claim)),
             (None, None) => address.into(),

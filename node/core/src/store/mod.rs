@@ -52,6 +52,12 @@ const MIGRATIONS: &[&[&str]] = &[
         include_str!("format-2/space.sql"),
         include_str!("format-2/search.sql"),
     ],
+    &[
+        include_str!("format-3/vouchers.sql"),
+        include_str!("format-3/rosters.sql"),
+        include_str!("format-3/offers.sql"),
+        include_str!("format-3/forwards.sql"),
+    ],
 ];
 
 /// The lock that each process shares while it has the database open, so that none replaces the file.

@@ -19,6 +19,8 @@ pub struct Issued {
     pub used: u32,
     pub expires: u64,
     pub revoked: bool,
+    /// The name that it is for, if it is the code of a team or a machine.
+    pub person: Option<String>,
     #[serde(skip)]
     pub expired: bool,
 }
@@ -34,6 +36,20 @@ impl Db<'_> {
     fn add_invite(&self, secret: &InviteSecret, uses: u32, expires: u64) -> Result<()> {
         let sql = "INSERT INTO invites (id, secret, uses, expires) VALUES (?, ?, ?, ?)";
         self.run(sql, (Text(secret.id()), secret.0, uses, expires)).map(drop)
+    }
+
+    /// Makes an invite good only for one name in one roster, and if `alone`, the only one for that.
+    fn reserve_invite(&self, id: Hash, (roster, person): (Hash, &str), alone: bool) -> Result<()> {
+        let earlier = format!(
+            "UPDATE invites SET revoked = 1 WHERE {OPEN} AND roster = ?2 AND person = ?3 AND ?4"
+        );
+        self.run(&earlier, (self.now(), Text(roster), person, alone))?;
+        let sql = "UPDATE invites SET roster = ?, person = ? WHERE id = ?";
+        self.run(sql, (Text(roster), person, Text(id))).map(drop)
+    }
+
+    fn has_invite(&self, id: Hash) -> Result<bool> {
+        self.value("SELECT EXISTS (SELECT 1 FROM invites WHERE id = ?)", [Text(id)])
     }
 
     /// Newest first.
@@ -61,12 +77,14 @@ impl Db<'_> {
 
     /// Takes one use of an invite for `address`, if there is one and `address` never had one. So a
     /// guest who was removed cannot come back by the same code. Our clock decides, since the time in
-    /// a message is only its sender's claim.
-    fn spend_invite(&self, id: Hash, address: Address) -> Result<bool> {
+    /// a message is only its sender's claim. `seat` is what the invite must be reserved for.
+    fn spend_invite(&self, id: Hash, address: Address, seat: Option<(Hash, &str)>) -> Result<bool> {
         let sql = format!(
-            "INSERT OR IGNORE INTO redeemed SELECT id, ?3 FROM invites WHERE id = ?2 AND {OPEN}"
+            "INSERT OR IGNORE INTO redeemed SELECT id, ?3 FROM invites WHERE id = ?2 AND {OPEN}
+             AND roster IS ?4 AND person IS ?5"
         );
-        Ok(self.run(&sql, (self.now(), Text(id), Text(address)))? > 0)
+        let (roster, person) = seat.unzip();
+        Ok(self.run(&sql, (self.now(), Text(id), Text(address), roster.map(Text), person))? > 0)
     }
 }
 
@@ -78,6 +96,7 @@ fn issued(row: &Row, now: u64) -> rusqlite::Result<Issued> {
         used,
         expires,
         revoked: row.get("revoked")?,
+        person: row.get("person")?,
         expired: expires <= now,
     })
 }

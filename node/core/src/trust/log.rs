@@ -22,11 +22,15 @@ words! {
         Standing = "standing",
         /// The address showed a valid invite.
         Invited = "invited",
+        /// A roster listed the address, which made it a guest.
+        Listed = "listed",
+        /// The address sent a roster that is older than ours, or forked.
+        RosterRefused = "roster_refused",
         /// The owner granted a command.
         Granted = "granted",
         /// A grant ended.
         Revoked = "revoked",
-        /// A grant, a share or an invite did not come back with a backup.
+        /// A roster removed the address; or a grant, a share or an invite did not come back with a backup.
         Suspended = "suspended",
         /// A command was allowed, and is about to start.
         ExecAllowed = "exec_allowed",

@@ -58,9 +58,23 @@ impl Db<'_> {
             self.log(address, Logged::Standing, &format!("{before} to {standing}"))?;
         }
         self.know(address)?;
-        let sql = "UPDATE peers SET standing = ?2, asked = NULL, joining = NULL, thread_until = iif(?3, thread_until, 0) WHERE address = ?1";
+        let sql = "UPDATE peers SET standing = ?2, asked = NULL, joining = NULL, basis = NULL, thread_until = iif(?3, thread_until, 0) WHERE address = ?1";
         self.run(sql, (Text(address), Text(standing), standing > Standing::Stranger))?;
         self.tick().map(drop)
+    }
+
+    /// Whether `address` is a stranger by the owner's `trust remove`.
+    fn is_dismissed(&self, address: Address) -> Result<bool> {
+        self.value(
+            "SELECT EXISTS (SELECT 1 FROM peers WHERE address = ? AND basis = 'dismissed')",
+            [Text(address)],
+        )
+    }
+
+    /// Lets rosters make a guest of `address` again, since the owner has given it a code or used its.
+    fn undismiss(&self, address: Address) -> Result<()> {
+        let sql = "UPDATE peers SET basis = NULL WHERE address = ? AND basis = 'dismissed'";
+        self.run(sql, [Text(address)]).map(drop)
     }
 
     /// Everyone about whom the owner has decided, newest first.
@@ -85,7 +99,7 @@ impl Db<'_> {
         self.run("UPDATE peers SET asked = ?2 WHERE address = ?1", (Text(address), self.now()))?;
         let oldest = "DELETE FROM peers WHERE address IN (
             SELECT address FROM peers WHERE standing = 'stranger' AND asked NOT NULL
-                AND thread_until = 0 AND relay IS NULL AND direct IS NULL
+                AND thread_until = 0 AND relay IS NULL AND direct IS NULL AND basis IS NULL
                 AND address NOT IN (SELECT sender FROM handoffs WHERE hidden)
             ORDER BY asked DESC, rowid DESC LIMIT -1 OFFSET ?)";
         self.run(oldest, [MAX_REQUESTS])?;

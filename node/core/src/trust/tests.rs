@@ -54,7 +54,8 @@ fn an_invite_is_listed_as_expired_from_the_second_that_it_admits_nobody() {
     store.write(|db| db.add_invite(&secret, 9, 100)).unwrap();
     for (now, open) in [(99, true), (100, false)] {
         clock.store(now, Relaxed);
-        let spent = store.write(|db| db.spend_invite(secret.id(), Identity::generate().address()));
+        let spent =
+            store.write(|db| db.spend_invite(secret.id(), Identity::generate().address(), None));
         let listed = store.read(|db| db.invites()).unwrap();
         assert_eq!((spent.unwrap(), listed[0].expired), (open, !open), "at {now}");
     }

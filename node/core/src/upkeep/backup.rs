@@ -15,6 +15,7 @@ use super::{Upkeep, restore::open};
 use crate::{
     clients::PROGRAM_FOLDER,
     error::{At, BackupError, Result},
+    handoffs::is_worktree,
     os::files,
 };
 
@@ -96,7 +97,7 @@ fn is_kept(entry: &DirEntry) -> bool {
             !["tmp", "locks", "cache", "serve.log", PROGRAM_FOLDER].contains(&&*name)
                 && !name.starts_with("node.db")
         }
-        3 => name != "code" || !entry.path().join(".git").exists(),
+        3 => !is_worktree(entry.path()) || !entry.path().join(".git").exists(),
         _ => true,
     }
 }

@@ -12,6 +12,7 @@ use super::Upkeep;
 use crate::{
     delivery::{Admission, Outbox, Pick},
     error::{HomeError, Result, Warning},
+    handoffs::is_worktree,
     ledger::{Deletions, Handoff, HandoffFiles, Handoffs, Indexing},
     os::{blocking::Blocking, files},
     people::{Names, People},
@@ -95,13 +96,10 @@ fn erase(db: &Db, ids: &[HandoffId], sender: Option<&Who>) -> Result<Deleted> {
             paths.push(db.home.join("drafts").join(id.short()));
         }
         let folder = db.store.received_folder(*id);
-        let worktree = folder.join("code");
-        if worktree.exists() {
-            paths.extend(files::entries(&folder).filter(|path| *path != worktree));
-            deleted.warnings.push(Warning::WorktreeKept(worktree));
-        } else {
-            paths.push(folder);
-        }
+        let (worktrees, rest): (Vec<_>, _) =
+            files::entries(&folder).partition(|it| is_worktree(it));
+        paths.extend(if worktrees.is_empty() { vec![folder] } else { rest });
+        deleted.warnings.extend(worktrees.into_iter().map(Warning::WorktreeKept));
         if !is_finished {
             db.tell_deleted(&handoff)?;
         }

@@ -13,6 +13,7 @@ use hnode_protocol::{Hash, trust::Grant};
 use super::backup::{WORK_FACTOR, secret};
 use crate::{
     context::{Context, Explain},
+    delivery::RosterMail,
     error::{At, BackupError, Error, HomeError, Result},
     os::{command_line, files},
     store::{Columns, Db, Store, keys},
@@ -116,8 +117,9 @@ fn unpack(path: &Path, passphrase: &str, into: &Path) -> Result<()> {
         .map_err(|error| damaged(path, error))?)
 }
 
-/// Ends every grant, share and open invite, and logs each.
+/// Ends every grant, share and open invite, and logs each. The rosters may have moved on too.
 fn suspend(db: &Db) -> Result<Vec<Suspended>> {
+    db.ask_after_rosters()?;
     let mut suspended = Vec::new();
     for address in db.decided()? {
         suspended

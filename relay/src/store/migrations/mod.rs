@@ -7,12 +7,15 @@ use super::engine::{Result, StoreError};
 
 /// Step N makes format N. Stores exist that a released step has made, so it never changes: add
 /// one, and teach `copy.rs` what it adds.
-pub(crate) const MIGRATIONS: &[Migration] = &[Migration {
-    shared: include_str!("1.sql"),
-    sqlite: "",
-    // Ciphertext does not compress.
-    postgres: "ALTER TABLE chunks ALTER data SET STORAGE EXTERNAL",
-}];
+pub(crate) const MIGRATIONS: &[Migration] = &[
+    Migration {
+        shared: include_str!("1.sql"),
+        sqlite: "",
+        // Ciphertext does not compress.
+        postgres: "ALTER TABLE chunks ALTER data SET STORAGE EXTERNAL",
+    },
+    Migration { shared: include_str!("2.sql"), sqlite: "", postgres: "" },
+];
 
 /// One step: SQL for every engine, and then what only one of them needs.
 #[derive(Clone, Copy)]

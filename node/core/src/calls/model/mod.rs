@@ -2,7 +2,9 @@
 //! against a real node. After each step the node must agree with the little model here, above all
 //! on what was started.
 
+mod letters;
 mod play;
+mod rosters;
 
 use std::{collections::BTreeSet, thread};
 

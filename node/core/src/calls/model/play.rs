@@ -4,18 +4,17 @@ use std::{
     fmt::Debug,
     path::Path,
     sync::{
-        Arc, LazyLock,
+        Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
 
 use fastrand::Rng;
-use hnode_keys::{Identity, SealTo, SealingKey, SealingPublic};
+use hnode_keys::Identity;
 use hnode_protocol::{
-    Card, HandoffId, Hash, MessageId,
+    HandoffId, MessageId,
     brief::Brief,
     encode,
-    envelope::{self, Header, Part},
     invite::InviteSecret,
     live::{Answer, Call, Refusal, Request, Session},
     message::{BRIEF_PART, Message, Receipt},
@@ -24,7 +23,7 @@ use hnode_protocol::{
 };
 use tempfile::TempDir;
 
-use super::{Allowed, Invited, Kept, Row, Weakness};
+use super::{Allowed, Invited, Kept, Row, Weakness, letters::sealed};
 use crate::{
     Node,
     calls::{Callee, Handled, Responder},
@@ -39,15 +38,12 @@ const ARGUMENTS: [&[&str]; 4] = [&["a"], &["a", "b"], &[], &["a b"]];
 /// Each run adds a byte to this file.
 const MARKER: &str = "marker";
 
-static SEALING: LazyLock<SealingPublic> =
-    LazyLock::new(|| SealingKey::from_seed(&[7; 32]).public().unwrap());
-
 /// A node, and the count of what it has started.
 pub(super) struct Stage {
-    node: Node,
-    callee: Callee,
+    pub node: Node,
+    pub callee: Callee,
     responses: Arc<AtomicU64>,
-    folder: TempDir,
+    pub folder: TempDir,
 }
 
 struct Party {
@@ -80,7 +76,7 @@ struct Sequence<'a> {
     story: String,
 }
 
-type Checked = Result<(), String>;
+pub(super) type Checked = Result<(), String>;
 
 impl Stage {
     pub fn new() -> Self {
@@ -223,45 +219,17 @@ impl Sequence<'_> {
         self.send(letter)
     }
 
-    /// Each has a new card, older or newer than the last, with a name and a proof of any kind.
     fn letter(&mut self, from: usize, (kind, body): (u32, Vec<u8>)) -> Letter {
-        let (me, to, time) =
-            (&self.parties[from].me, self.stage.node.address(), self.stage.callee.now());
-        let proof = [self.rng.u8(1..4)].into_iter().chain([self.rng.u8(..); 64]).chain([27]);
-        let card = Card {
-            address: me.address(),
-            sequence: self.rng.u64(..),
-            name: self.rng.choice(["contact", "owner", ""]).unwrap().into(),
-            relays: Vec::new(),
-            sealing: SEALING.clone(),
-            proofs: vec![proof.collect()],
-        };
+        let (me, to) =
+            (&self.parties[from].me, (self.stage.node.address(), self.stage.callee.now()));
         let brief = (BRIEF_PART, Brief::note(&argv(0).join(" "), "").to_bytes().unwrap());
         let contents = match Message::decode(kind, &body) {
             Some(Message::Offer) => vec![brief],
             Some(Message::Snapshot) => vec![brief, ("snapshot.json", b"{}".into())],
             _ => Vec::new(),
         };
-        let part = |(name, bytes): &(&str, Vec<u8>)| Part {
-            name: (*name).into(),
-            size: bytes.len() as u64,
-            hash: Hash::of(bytes),
-        };
-        let header = Header {
-            from: me.address(),
-            to: Some(to),
-            id: MessageId::random(),
-            time,
-            expires: time + 3600,
-            card: card.sign(me).unwrap(),
-            kind,
-            body,
-            parts: contents.iter().map(part).collect(),
-        };
-        let (mut bytes, mut contents) = (Vec::new(), contents.iter());
-        let next = |_: &Part| Ok(&contents.next().unwrap().1[..]);
-        envelope::seal(me, SealTo::Address(to), &header, next, &mut bytes).unwrap();
-        Letter { from, id: HandoffId::of(header.from, header.id), bytes, row: None, invite: None }
+        let (id, bytes) = sealed(me, to, (kind, body), &contents, &mut self.rng);
+        Letter { from, id, bytes, row: None, invite: None }
     }
 
     fn send_again(&mut self) -> Checked {
@@ -418,7 +386,7 @@ fn open(folder: &Path, responses: &Arc<AtomicU64>) -> (Node, Callee) {
     (node.clone(), node.calls().callee(Some(echo)))
 }
 
-fn argv(command: usize) -> Vec<String> {
+pub(super) fn argv(command: usize) -> Vec<String> {
     let (cmd, script) = (std::env::var("ComSpec").unwrap_or_default(), format!("echo>>{MARKER}"));
     let shell: &[&str] = if cfg!(windows) {
         &[&cmd, "/d", "/c", &script, "&", "rem"]
@@ -428,7 +396,7 @@ fn argv(command: usize) -> Vec<String> {
     shell.iter().chain(ARGUMENTS[command]).map(ToString::to_string).collect()
 }
 
-fn agree<T: PartialEq + Debug>(what: &str, node: T, model: T) -> Checked {
+pub(super) fn agree<T: PartialEq + Debug>(what: &str, node: T, model: T) -> Checked {
     if node == model {
         Ok(())
     } else {

@@ -10,7 +10,7 @@ use hnode_protocol::Hash;
 
 use crate::{
     error::{At, Result},
-    os::{files, lasting_program},
+    os::{copy_program, files, lasting_program},
     store,
 };
 
@@ -104,26 +104,8 @@ impl Program {
     }
 
     fn replace(&self) -> Result<()> {
-        let (running_at, release, copy) =
-            (hnode_sessions::real_path(&env::current_exe()?)?, running()?, self.copy());
-        // What earlier replacements have left, as far as it no longer runs.
-        for left in files::entries(&self.file("")).filter(|it| it.is_dir()) {
-            let _ = files::remove(&left);
-        }
-        let scratch = tempfile::tempdir_in(self.file("")).at(&copy)?;
-        let new = scratch.path().join("new");
-        // A second name takes no space. On Windows, running it could hold up the removal of the first.
-        if cfg!(windows) || fs::hard_link(&running_at, &new).is_err() {
-            fs::copy(&running_at, &new).at(&copy)?;
-            // Windows syncs only a file that is open for writing. Elsewhere a program may be read-only.
-            files::sync(&fs::File::options().read(true).write(cfg!(windows)).open(&new)?)
-                .at(&copy)?;
-        }
-        // Windows lets a running program be moved, but not replaced.
-        if cfg!(windows) && copy.exists() {
-            files::rename(&copy, &scratch.path().join("old")).at(&copy)?;
-        }
-        files::rename(&new, &copy).at(&copy)?;
+        let release = running()?;
+        copy_program(&self.copy())?;
         files::write(&self.file(RELEASE), &serde_json::to_vec(&release)?)
     }
 

@@ -102,9 +102,9 @@ impl Hook {
     pub(super) fn folder(&self) -> &Path {
         let mut named = self.workspace_roots.iter().flatten().chain(&self.cwd);
         let folder = named.find(|it| it != &Path::new("")).map_or(Path::new("."), PathBuf::as_path);
-        // Cursor on Windows writes `/c:/…`.
+        // Cursor on Windows writes `/c:/…`. Elsewhere, what follows the first slash is relative.
         let drive = folder.to_str().and_then(|it| it.strip_prefix('/')).map(Path::new);
-        drive.filter(|it| cfg!(windows) && it.is_absolute()).unwrap_or(folder)
+        drive.filter(|it| it.is_absolute()).unwrap_or(folder)
     }
 
     pub(super) fn session(&self) -> &str {

@@ -8,7 +8,11 @@ mod quotes;
 
 use std::collections::HashMap;
 
-use hnode_protocol::{Who, brief::Brief};
+use hnode_protocol::{
+    Who,
+    brief::Brief,
+    forward::{FORWARD, link},
+};
 use hnode_secrets::Scanner;
 use hnode_sessions::{Call, Event, Sink};
 
@@ -117,7 +121,9 @@ impl Others {
 
     /// The owner's own handoffs are learnt too, in their order, so that a reply cannot claim them.
     fn learn(&mut self, db: &Db, own: &Brief) -> Result<()> {
-        let handoffs = db.newest_handoffs(NEWEST)?;
+        let mut handoffs = db.newest_handoffs(NEWEST)?;
+        // Forwarding other people's words does not make them the owner's.
+        handoffs.retain(|it| !it.outbound || link(&it.parts, FORWARD).is_none());
         let (messages, shared) = (db.newest_words(NEWEST)?, db.shared_sessions()?);
         if handoffs.iter().all(|it| it.outbound) && messages.is_empty() && shared.is_empty() {
             return self.learn_cards(db);

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    fs::File,
+    fs,
     path::{Component, Path},
 };
 
@@ -57,7 +57,7 @@ impl Checkout {
                 _ => None,
             };
             if let Some(path) = path.filter(|_| checkout.uncommitted.len() < MAX_FILES) {
-                checkout.uncommitted.insert(path.into(), digest(&repository.root, path));
+                checkout.uncommitted.insert(path.into(), digest(&repository.root, path, None));
             }
         }
         checkout
@@ -122,8 +122,10 @@ impl Checkout {
             }
         }
         let files = self.uncommitted.iter().take(MAX_FILES).filter(|_| same_branch);
+        // Git may have given the same text other line ends there.
+        let ends = [None, Some("\n"), Some("\r\n")];
         let absent: Vec<_> = files
-            .filter(|(path, then)| digest(&here.root, path) != **then)
+            .filter(|(path, then)| ends.iter().all(|end| digest(&here.root, path, *end) != **then))
             .map(|(path, _)| text::line(path))
             .collect();
         if !absent.is_empty() {
@@ -134,18 +136,21 @@ impl Checkout {
 }
 
 /// Sixteen bits of a file's hash: enough to notice a difference, and too few to confirm a guess at
-/// its content. Empty for what is not a plain file inside `root`.
-fn digest(root: &Path, path: &str) -> String {
+/// its content. Empty for what is not a plain file inside `root`. With `end`, each line ends so.
+fn digest(root: &Path, path: &str, end: Option<&str>) -> String {
     let inside = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
     let path = root.join(path);
     let Some(about) = path.symlink_metadata().ok().filter(|about| inside && about.is_file()) else {
         return String::new();
     };
-    let mut hasher = blake3::Hasher::new();
-    hasher.update(&about.len().to_le_bytes());
-    if about.len() <= MAX_HASHED_BYTES {
-        // An unreadable file is compared by its length too.
-        let _ = File::open(&path).and_then(|file| hasher.update_reader(file).map(drop));
+    // An unreadable file is compared by its length too.
+    let mut bytes = (about.len() <= MAX_HASHED_BYTES).then(|| fs::read(&path).ok()).flatten();
+    if let Some((bytes, end)) = bytes.as_mut().zip(end) {
+        let lines = bytes.split(|&it| it == b'\n').map(|it| it.strip_suffix(b"\r").unwrap_or(it));
+        *bytes = Vec::from_iter(lines).join(end.as_bytes());
     }
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(&bytes.as_ref().map_or(about.len(), |it| it.len() as u64).to_le_bytes());
+    hasher.update(&bytes.unwrap_or_default());
     hasher.finalize().to_hex()[..4].into()
 }

@@ -1,5 +1,6 @@
 //! Taking an envelope in. Doing it twice has the effect of doing it once.
 
+mod rosters;
 mod rules;
 mod seen;
 
@@ -15,6 +16,7 @@ use hnode_protocol::{
     brief::{self, Brief, BriefError},
     envelope::{self, EnvelopeError, Header, Opening},
     message::{BRIEF_PART, Message},
+    roster::{ROSTER, Version},
 };
 use tempfile::NamedTempFile;
 
@@ -76,14 +78,17 @@ impl Courier {
             .cloned()
             .zip(files)
             .map(|(part, file)| Blob { part, file })
+            .filter(|blob| Version::stamped(&blob.part).is_none())
             .collect();
         let (id, message) = (HandoffId::of(header.from, header.id), message(&header)?);
         let title =
             if message == Message::Offer { title(&read_brief(&blobs)?) } else { String::new() };
-        // A snapshot is replaced often, so it is kept in its row and leaves no file behind.
+        // A snapshot or a roster is replaced often, so it is kept in its row and leaves no file behind.
         let shared = if message == Message::Snapshot {
             Some((self.read_snapshot)(&blobs)?)
-        } else if matches!(message, Message::Receipt(_)) {
+        } else if header.kind == ROSTER {
+            Some(rosters::read_chain(&header, &blobs)?)
+        } else if matches!(message, Message::Receipt(_) | Message::Unknown(_)) {
             None
         } else {
             self.store.keep_blobs(id, blobs).map(|_| None)?

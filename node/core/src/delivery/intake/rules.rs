@@ -6,23 +6,26 @@ use hnode_protocol::{
     envelope::{Header, Verified},
     limits::{MAX_STRANGER_ENVELOPE, MIB},
     message::{JOIN, Message, Receipt},
+    roster::{ENROL, ROSTER, Version},
     thread::{Act, Delivery},
     trust::{Request, Standing, Verdict},
 };
 
-use super::{Taken, message, seen::Seen};
+use super::{Taken, message, rosters, seen::Seen};
 use crate::{
     delivery::{
         admission::Admission,
         gate::{Cleared, Letter},
         notices::Notices,
+        offers::Offering,
         outbox::{Outbox, Outgoing},
         peers::Peers,
         refusal::Refusal,
+        rosters::{Enrolment, Evictions, RosterMail, read_enrol},
         undelivered::Undelivered,
     },
     error::{BadEnvelope, Result, Warning},
-    ledger::{Deletions, Entry, Events, Handoff, Handoffs, Route},
+    ledger::{Deletions, Entry, Events, Handoff, Handoffs, Offers, Onward, Route},
     store::Db,
     trust::Standings,
 };
@@ -67,7 +70,9 @@ pub(super) fn judge(
             Verdict::File => Fate::File,
             _ => Fate::Drop,
         },
+        Message::Unknown(ROSTER) => return rosters::judge_roster(db, header),
         _ if verdict(Request::Event)? != Verdict::File => Fate::Drop,
+        Message::Unknown(ENROL) => return rosters::judge_enrol(db, header),
         // Redeeming twice does nothing more, so a duplicate needs no remembering.
         Message::Join(_) => {
             return Ok(if header.parts.is_empty() { Fate::File } else { Fate::Drop });
@@ -81,6 +86,10 @@ pub(super) fn judge(
             {
                 Fate::Hold
             }
+            Some(offer) if offer.is_our_offer() => match db.offeree(offer.id, header.from)? {
+                Some(_) if event.act != Act::Withdraw => Fate::File,
+                _ => Fate::Drop,
+            },
             Some(handoff) if !handoff.allows(&header.from.into(), event.act) => Fate::Drop,
             Some(handoff) if !handoff.hidden => Fate::File,
             None if db.deleted(event.handoff)?.is_some() => {
@@ -91,8 +100,9 @@ pub(super) fn judge(
         },
         Message::Receipt(receipt) => {
             let (sent, from) = (HandoffId::of(db.address(), receipt.of), Who::from(header.from));
-            let ours = db.outgoing(receipt.of)?.is_some_and(|row| row.peer == from)
-                || db.handoff(sent)?.is_some_and(|handoff| handoff.to == from);
+            let ours = db.outgoing_to(receipt.of, &from)?.is_some_and(|row| row.peer == from)
+                || db.handoff(sent)?.is_some_and(|handoff| handoff.to == from)
+                || db.offeree(sent, header.from)?.is_some();
             let is_known = header.parts.is_empty() || Refusal::of(&header.parts).is_some();
             return Ok(if ours && is_known { Fate::File } else { Fate::Drop });
         }
@@ -131,13 +141,19 @@ pub(super) fn file(
 ) -> Result<()> {
     let (id, held) = (HandoffId::of(header.from, header.id), fate == Fate::Hold);
     // A time from the future would sort and show as if it were ours.
-    let (time, parts) = (header.time.min(db.now()), header.parts.clone());
+    let (time, mut parts) = (header.time.min(db.now()), header.parts.clone());
+    db.note_stamps(header.from, &parts)?;
+    parts.retain(|part| Version::stamped(part).is_none());
+    if matches!(message, Message::Offer | Message::Event(_)) {
+        db.keep_signed(header)?;
+    }
     match message {
         Message::Receipt(receipt) => return confirm(db, header, receipt, route),
         Message::Join(secret) => return db.redeem(header.from, &secret),
-        Message::Event(event) => {
-            db.add_event(&Entry { id, author: header.from.into(), event, parts, time }, held, true)?
-        }
+        Message::Event(event) => db.take_event(
+            &Entry { id, author: header.from.into(), to: None, event, parts, time },
+            held,
+        )?,
         Message::Offer => {
             let route = if header.to.is_none() { Route::Email } else { route };
             let handoff = Handoff {
@@ -151,6 +167,10 @@ pub(super) fn file(
                 db.note_request(header.from)?;
             }
         }
+        Message::Unknown(ROSTER | ENROL) => {
+            let enrol = read_enrol(header.kind, &header.body);
+            return enrol.map_or(Ok(()), |enrol| db.take_enrol(header.from, enrol));
+        }
         // The others are known again by their own rows.
         Message::Snapshot | Message::Unknown(_) => db.mark_seen(id, header.expires)?,
     }
@@ -161,22 +181,31 @@ pub(super) fn file(
 fn confirm(db: &Db, header: &Verified, receipt: Receipt, route: Route) -> Result<()> {
     db.learn(&header.card)?;
     let sent = HandoffId::of(db.address(), receipt.of);
-    let row = db.outgoing(receipt.of)?;
+    let row = db.outgoing_to(receipt.of, &header.from.into())?;
     if let Some(refusal) = Refusal::of(&header.parts) {
+        let thread = row.as_ref().and_then(|row| row.handoff).unwrap_or(sent);
+        if refusal == Refusal::Deleted && db.take_deletion(thread, header.from)? {
+            return row.map_or(Ok(()), |row| db.dequeue(row.message));
+        }
         return db.take_refusal(sent, row, refusal);
     }
     // A sender that died before it noted the route learns it from the way the receipt came.
     let route = db.handoff(sent)?.is_some_and(|handoff| handoff.route.is_none()).then_some(route);
     db.advance(sent, receipt.state, route)?;
+    db.advance_offeree(sent, header.from, receipt.state)?;
     let Some(row) = row else { return Ok(()) };
-    if receipt.state != Delivery::Held {
-        db.dequeue(receipt.of)?;
-        return if row.kind == JOIN { db.finish_join(&row) } else { Ok(()) };
+    if receipt.state != Delivery::Held || row.kind == ROSTER {
+        db.dequeue(row.message)?;
+        return match row.kind {
+            JOIN => db.finish_join(&row),
+            ROSTER => db.hasten_eviction(header.from),
+            _ => Ok(()),
+        };
     }
     // A held message is still asked after, in case the receipt for its admission is lost.
     db.postpone(Outgoing { delivery: Delivery::Held, problem: None, behind: None, ..row.clone() })?;
     match row.content() {
-        Some(Message::Join(_)) => db.undo_join(&row),
+        _ if row.code().is_some() => db.undo_join(&row),
         Some(Message::Event(_)) => db.heal_thread(&row),
         _ => Ok(()),
     }
@@ -203,6 +232,7 @@ pub(super) fn answer(db: &Db, header: &Header, fate: Fate, route: Route) -> Resu
         (_, Message::Join(_)) if db.standing(header.from)? == Standing::Stranger => {
             db.note_request(header.from).map(|()| Some(Delivery::Held))?
         }
+        (_, Message::Unknown(ROSTER | ENROL)) => Some(rosters::state(db, header)?),
         _ if db.deleted(id)?.is_some() => Some(Delivery::Delivered),
         // Each is looked up as its own kind, since a sender can use one id for two kinds.
         (_, Message::Offer) => db.handoff(id)?.map(|handoff| handoff.delivery),

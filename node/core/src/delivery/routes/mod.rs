@@ -8,5 +8,5 @@ mod relay;
 pub(crate) use self::{
     email::{MailThreads, check_mailable},
     file::OutFile,
-    relay::{Located, relay_error},
+    relay::{Located, Round, relay_error},
 };

@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsStr,
-    fs::{self, File, OpenOptions},
+    fs::{self, File},
     io::{self, Read, Seek as _},
     path::{Component, Path, PathBuf},
 };
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     error::{At, CodeError, Result},
-    os::{files, names},
+    os::{files, worktree},
     text,
 };
 
@@ -23,10 +23,17 @@ const MAX_LINK_BYTES: u64 = 4096;
 
 /// Makes `dest` a worktree of the repository around `cwd`, on a new `branch`, holding the code
 /// in `parts`. With no repository there, `dest` becomes one, provided
-/// that the whole history was carried.
+/// that the whole history was carried. Code that came back may build on commits that were only ever
+/// in the `earlier` code, and those are then taken from there.
 ///
 /// All paths are absolute. `dest` appears whole or not at all, and one that exists is left as it is.
-pub(crate) fn apply(parts: &Parts, cwd: &Path, dest: &Path, branch: &str) -> Result<()> {
+pub(crate) fn apply(
+    parts: &Parts,
+    earlier: &Parts,
+    cwd: &Path,
+    dest: &Path,
+    branch: &str,
+) -> Result<()> {
     if dest.exists() {
         return Ok(());
     }
@@ -36,12 +43,20 @@ pub(crate) fn apply(parts: &Parts, cwd: &Path, dest: &Path, branch: &str) -> Res
         checked(change.path.as_bytes())?;
     }
     let repository = Git::around(cwd)?.map(Git::inert).transpose()?;
+    let sent = find(earlier, MANIFEST).map(Manifest::read).transpose()?.unwrap_or_default();
+    let mut first = None;
     for id in &manifest.needs {
-        require(repository.as_ref(), id, cwd)?;
+        let present = require(repository.as_ref(), id, cwd);
+        if present.is_ok() || !sent.commits.iter().any(|commit| commit.sha == *id) {
+            present?;
+            continue;
+        }
+        sent.needs.iter().try_for_each(|id| require(repository.as_ref(), id, cwd))?;
+        first = find(earlier, BUNDLE);
     }
 
     let repository = repository.filter(|_| manifest.head.is_some());
-    let job = Job { manifest, parts, repository, partial: dest.with_extension("partial") };
+    let job = Job { manifest, parts, first, repository, partial: dest.with_extension("partial") };
     job.discard();
     job.build(dest, branch).inspect_err(|_| job.discard())
 }
@@ -96,6 +111,8 @@ fn require(repository: Option<&Git>, id: &str, cwd: &Path) -> Result<()> {
 struct Job<'a> {
     manifest: Manifest,
     parts: &'a Parts,
+    /// A bundle of commits that the repository lacks, and that the code builds on.
+    first: Option<&'a Path>,
     repository: Option<Git>,
     /// Where the worktree is built before it gets its name.
     partial: PathBuf,
@@ -113,10 +130,8 @@ impl Job<'_> {
                 git::finish(add)?;
             }
             _ => {
-                let long = head.is_some_and(|id| id.len() == 64);
-                let format = if long { "--object-format=sha256" } else { "--object-format=sha1" };
                 let git = Git::new(&self.partial);
-                git.run(&["init", "-q", "--template=", format])?;
+                git.init(head)?;
                 if let Some(head) = head {
                     self.import(&git, head)?;
                 }
@@ -143,12 +158,12 @@ impl Job<'_> {
 
     /// Adds the bundle's objects to the repository. It changes no ref.
     fn import(&self, git: &Git, head: &str) -> Result<()> {
-        if let Some(bundle) = find(self.parts, BUNDLE) {
+        for bundle in self.first.into_iter().chain(find(self.parts, BUNDLE)) {
             git.run(&[OsStr::new("bundle"), OsStr::new("unbundle"), bundle.as_os_str()])?;
-            // Git takes a shallow clone's bundle, and a branch on it would damage the repository.
-            if git.ask(&["rev-list", "--quiet", head, "--not", "--all", "--"])?.is_none() {
-                return Err(CodeError::CutHistory.into());
-            }
+        }
+        // Git takes a shallow clone's bundle, and a branch on it would damage the repository.
+        if git.ask(&["rev-list", "--quiet", head, "--not", "--all", "--"])?.is_none() {
+            return Err(CodeError::CutHistory.into());
         }
         let names = git.run(&["ls-tree", "-r", "-z", "--name-only", "--full-tree", head])?;
         git::records(&names).try_for_each(|name| checked(name).map(drop))
@@ -200,7 +215,8 @@ impl Job<'_> {
 
         let written = match change.kind {
             Kind::Symlink => link(&path, content.take(MAX_LINK_BYTES)),
-            kind => create(&path, kind).and_then(|mut file| io::copy(&mut content, &mut file)),
+            kind => worktree::create(&path, kind == Kind::Executable)
+                .and_then(|mut file| io::copy(&mut content, &mut file)),
         };
         match written {
             Ok(size) if size == change.size => Ok(()),
@@ -229,34 +245,19 @@ fn free_branch(git: &Git, wanted: &str) -> Result<String> {
     Ok(branch)
 }
 
-/// `create_new` never follows a link.
-fn create(path: &Path, kind: Kind) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    let _mode = if kind == Kind::Executable { 0o777 } else { 0o666 };
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, _mode);
-    options.write(true).create_new(true).open(path)
-}
-
 fn link(path: &Path, mut content: impl Read) -> io::Result<u64> {
     let mut target = Vec::new();
     content.read_to_end(&mut target)?;
-    #[cfg(unix)]
-    std::os::unix::fs::symlink(git::path_of(&target), path)?;
-    // As git does where there are no links.
-    #[cfg(not(unix))]
-    io::Write::write_all(&mut create(path, Kind::File)?, &target)?;
-    Ok(target.len() as u64)
+    worktree::link(path, &target).map(|()| target.len() as u64)
 }
 
 /// `name` as a path that stays inside a worktree and out of git's own files.
 fn checked(name: &[u8]) -> Result<PathBuf> {
-    let path = git::path_of(name);
+    let path = worktree::path_of(name);
     let shown = String::from_utf8_lossy(name);
     let inside = path.components().all(|part| matches!(part, Component::Normal(_)));
     let plain = shown.split('/').all(|part| !matches!(part, "" | "." | ".."));
-    // In `a/C:b` the second part would lead to another drive, and `a/NUL` is no file.
-    if cfg!(windows) && plain && !shown.split('/').all(names::suits_windows) {
+    if plain && !worktree::can_hold(&shown) {
         let name = text::line(&shown);
         return Err(bad(format!(
             "Windows allows no file named {name}; ask the sender to rename it"

@@ -3,7 +3,10 @@
 use std::path::Path;
 
 use super::git::{self, Git};
-use crate::error::{CodeError, Result, Warning};
+use crate::{
+    error::{CodeError, Result, Warning},
+    os::worktree,
+};
 
 /// The Git LFS specification keeps a pointer under this size.
 const POINTER_BYTES: u64 = 1024;
@@ -25,7 +28,7 @@ pub(super) fn is_pointer(path: &Path) -> bool {
 
 fn pointers(worktree: &Path) -> Result<Option<CodeError>> {
     let filtered = Git::new(worktree).run(&["ls-files", "-z", "--", ":(attr:filter=lfs)"])?;
-    let names = git::records(&filtered).map(git::path_of);
+    let names = git::records(&filtered).map(worktree::path_of);
     let names: Vec<_> = names.filter(|name| is_pointer(&worktree.join(name))).collect();
     Ok((!names.is_empty()).then(|| CodeError::LfsPointers { worktree: worktree.into(), names }))
 }
@@ -33,8 +36,9 @@ fn pointers(worktree: &Path) -> Result<Option<CodeError>> {
 fn submodules(worktree: &Path) -> Result<Option<CodeError>> {
     let index = Git::new(worktree).run(&["ls-files", "-z", "--stage"])?;
     let links = git::records(&index).filter(|entry| entry.starts_with(b"160000 "));
-    let names =
-        links.filter_map(|entry| entry.splitn(2, |byte| *byte == b'\t').nth(1)).map(git::path_of);
+    let names = links
+        .filter_map(|entry| entry.splitn(2, |byte| *byte == b'\t').nth(1))
+        .map(worktree::path_of);
     let names: Vec<_> = names.filter(|name| !worktree.join(name).join(".git").exists()).collect();
     Ok((!names.is_empty()).then(|| CodeError::EmptySubmodules { worktree: worktree.into(), names }))
 }

@@ -12,11 +12,12 @@ use hnode_sessions::project_root;
 
 use crate::{
     error::{At, CodeError, Error, Result},
-    os::blocking,
+    os::{
+        blocking,
+        worktree::{NOWHERE, path_of},
+    },
     text,
 };
-
-const NOWHERE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
 
 /// Git in one folder. It runs no hook from the hooks folder.
 pub(super) struct Git {
@@ -80,6 +81,13 @@ impl Git {
         ];
         self.settings.extend(plain.map(|(key, value)| (key.to_owned(), value)));
         Ok(self)
+    }
+
+    /// Makes its folder an empty repository whose ids are as long as `like`.
+    pub fn init(&self, like: Option<&str>) -> Result<()> {
+        let long = like.is_some_and(|id| id.len() == 64);
+        let format = if long { "--object-format=sha256" } else { "--object-format=sha1" };
+        self.run(&["init", "-q", "--template=", format]).map(drop)
     }
 
     pub fn dir(&self) -> &Path {
@@ -153,13 +161,6 @@ pub(super) fn missing(error: std::io::Error) -> Error {
 /// The records of `-z` output.
 pub(super) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
-}
-
-pub(super) fn path_of(bytes: &[u8]) -> PathBuf {
-    #[cfg(unix)]
-    return <OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
-    #[cfg(not(unix))]
-    return String::from_utf8_lossy(bytes).into_owned().into();
 }
 
 /// Whether all that lies between `top` and the relative `path` is a real folder, not a link.

@@ -8,6 +8,7 @@ mod files;
 mod gaps;
 mod git;
 mod pack;
+mod recheck;
 
 use std::{
     borrow::Cow,
@@ -16,12 +17,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use hnode_protocol::{brief::Brief, envelope::Part};
 use hnode_secrets::{Finding, Scanner};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     error::{At, CodeError, Error, Result},
-    store::Store,
+    store::{Blob, Store},
     text,
 };
 
@@ -29,6 +31,7 @@ pub use self::gaps::worktree_gaps;
 pub(crate) use self::{
     apply::{apply, brings_agent_settings},
     files::{has_committed, inner, leave_out, redact},
+    recheck::check_commits,
 };
 
 /// The part that holds the [`Manifest`].
@@ -56,13 +59,88 @@ pub(crate) struct Packed {
     _folder: tempfile::TempDir,
 }
 
+/// What the sender of a handoff is known to have, on which the code that goes back is to build.
+#[derive(Default)]
+pub(crate) struct Base {
+    commits: Vec<String>,
+    /// They are those of the handoff's own code, so a repository with none of them is another one.
+    is_carried: bool,
+}
+
+impl Base {
+    /// That of the handoff with this `brief` and these `parts`.
+    pub fn of(brief: &Brief, parts: &Parts) -> Result<Self> {
+        let Some(path) = find(parts, MANIFEST) else {
+            let start = &brief.start_commit;
+            let is_id = start.len() >= 7 && start.bytes().all(|byte| byte.is_ascii_hexdigit());
+            return Ok(Self {
+                commits: Vec::from_iter(is_id.then(|| start.clone())),
+                is_carried: false,
+            });
+        };
+        let Manifest { head, needs, commits, .. } = Manifest::read(path)?;
+        let commits = head.into_iter().chain(needs).chain(commits.into_iter().map(|it| it.sha));
+        Ok(Self { commits: commits.collect(), is_carried: true })
+    }
+}
+
 impl Packed {
     /// Packs what the repository around `cwd` has not pushed. The gate cannot read a bundle, so the
     /// commits are checked here, by its `secrets`.
     pub fn of(store: &Store, cwd: &Path, secrets: &Scanner) -> Result<Self> {
-        let scratch = store.scratch_folder()?;
-        pack::pack(cwd, &store.home, tempfile::tempdir_in(&scratch).at(&scratch)?, secrets)
+        pack::pack(cwd, &store.home, scratch(store)?, secrets, None)
     }
+
+    /// The same for all that it has beyond `base`, pushed or not.
+    pub fn beyond(store: &Store, cwd: &Path, secrets: &Scanner, base: &Base) -> Result<Self> {
+        pack::pack(cwd, &store.home, scratch(store)?, secrets, Some(base))
+    }
+
+    /// Whether it has a commit, or uncommitted changes other than those of the code in `given`.
+    pub fn adds_to(&self, given: &Parts) -> Result<bool> {
+        let (ours, given) = (Outline::of(&self.parts)?, Outline::of(given)?);
+        Ok(!ours.commits.is_empty()
+            || !ours.changes.is_empty()
+                && (ours.changes, ours.files) != (given.changes, given.files))
+    }
+}
+
+/// Enough of carried code to compare it with other code on the same base.
+#[derive(PartialEq)]
+pub(crate) struct Outline {
+    commits: BTreeSet<String>,
+    changes: Vec<(Vec<u8>, Kind)>,
+    files: Option<Part>,
+    /// All that the commits or the changes touch.
+    paths: BTreeSet<String>,
+}
+
+impl Outline {
+    pub fn of(parts: &Parts) -> Result<Self> {
+        let Manifest { commits, committed, changes, .. } =
+            find(parts, MANIFEST).map(Manifest::read).transpose()?.unwrap_or_default();
+        Ok(Self {
+            commits: commits.into_iter().map(|it| it.sha).collect(),
+            files: find(parts, FILES).map(|path| Blob::describe(FILES, path)).transpose()?,
+            paths: changes.iter().map(|it| it.path.lossy().into_owned()).chain(committed).collect(),
+            changes: changes.iter().map(|it| (it.path.as_bytes().to_vec(), it.kind)).collect(),
+        })
+    }
+
+    /// Whether it has every commit of `earlier`, and touches every file that that does.
+    pub fn holds(&self, earlier: &Self) -> bool {
+        self.commits.is_superset(&earlier.commits) && self.paths.is_superset(&earlier.paths)
+    }
+}
+
+/// Whether a message with these `parts` carries code.
+pub(crate) fn is_in(parts: &[Part]) -> bool {
+    parts.iter().any(|part| part.name == MANIFEST)
+}
+
+fn scratch(store: &Store) -> Result<tempfile::TempDir> {
+    let scratch = store.scratch_folder()?;
+    tempfile::tempdir_in(&scratch).at(&scratch)
 }
 
 /// Every commit and file that `parts` carry, one a line. Empty if they carry no code. Of the
@@ -89,6 +167,9 @@ struct Manifest {
     head: Option<String>,
     /// Pushed commits that the recipient must have already.
     needs: Vec<String>,
+    /// Those are not pushed commits, but ones that the handoff had whose result this is.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    returned: bool,
     /// Some of those are only where a shallow clone's history ends. No remote is known to have them.
     shallow: bool,
     /// Newest first.
@@ -184,11 +265,12 @@ impl Manifest {
         };
         let commits = self.commits.iter().map(|c| format!("{} {}", short(&c.sha), c.subject));
         let needs = self.needs.iter().map(|id| short(id).to_owned());
-        group("Unpushed commits", commits.collect());
+        group(if self.returned { "New commits" } else { "Unpushed commits" }, commits.collect());
         group("Files in those commits", self.committed.clone());
         group("Uncommitted changes", self.changes.iter().map(Change::describe).collect());
         let base = match self.shallow {
             true => "The clone is shallow, so this is no whole history. The recipient must have",
+            false if self.returned => "Builds on the handoff's commits",
             false => "Builds on pushed commits",
         };
         group(base, needs.collect());

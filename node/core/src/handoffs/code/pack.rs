@@ -14,28 +14,37 @@ use hnode_sessions::real_path;
 use tempfile::TempDir;
 
 use super::{
-    BUNDLE, Change, Commit, FILES, Kind, MANIFEST, Manifest, Name, Packed, gaps,
+    BUNDLE, Base, Change, Commit, FILES, Kind, MANIFEST, Manifest, Name, Packed, gaps,
     git::{self, Git},
     short,
 };
 use crate::{
-    error::{At, CodeError, Error, Result},
-    os::files,
+    error::{At, CodeError, Error, OnwardError, Result},
+    os::{files, worktree},
 };
 
 /// Commits are unpacked to be checked. This bounds the time that takes.
 const MAX_UNPACKED_BYTES: u64 = 4 * MAX_ENVELOPE;
+/// Up to so many bytes, a bundle's objects are whole, so that a node without the repository can check
+/// them when it passes them on. Beyond that, they may be changes to objects that the recipient has.
+const MAX_WHOLE_BYTES: u64 = MAX_ENVELOPE / 8;
 
 /// Writes the parts for the repository around `cwd` into `folder`, without the node's `home`.
 ///
 /// A secret in a commit is a refusal, since a commit cannot be changed without changing its id.
-pub(super) fn pack(cwd: &Path, home: &Path, folder: TempDir, secrets: &Scanner) -> Result<Packed> {
+pub(super) fn pack(
+    cwd: &Path,
+    home: &Path,
+    folder: TempDir,
+    secrets: &Scanner,
+    base: Option<&Base>,
+) -> Result<Packed> {
     let git = Git::around(cwd)?.ok_or_else(|| CodeError::NothingToPack(cwd.into()))?;
     let (out, top) = (folder.path(), real_path(git.dir()).at(git.dir())?);
     let own = files::within(&top, &real_path(home).at(home)?).map(PathBuf::from);
     let (copy, manifest) = (out.join("copy"), Manifest::default());
     let mut packer = Packer { git, secrets, own, copy, manifest, found: Vec::new() };
-    packer.commits(&out.join(BUNDLE))?;
+    packer.commits(&out.join(BUNDLE), base)?;
     let has_own = packer.changes(&out.join(FILES))?;
 
     let path = out.join(MANIFEST);
@@ -50,6 +59,18 @@ pub(super) fn pack(cwd: &Path, home: &Path, folder: TempDir, secrets: &Scanner) 
     Ok(Packed { parts, allowed: packer.found, own_folder, _folder: folder })
 }
 
+/// What the check finds in the `objects` of `git`, which it copies to `copy` in turn.
+pub(super) fn check(
+    git: Git,
+    objects: &str,
+    copy: PathBuf,
+    secrets: &Scanner,
+) -> Result<Vec<Finding>> {
+    let (manifest, found) = Default::default();
+    let mut packer = Packer { git, secrets, own: None, copy, manifest, found };
+    packer.check_objects(objects).map(|_| packer.found)
+}
+
 struct Packer<'a> {
     git: Git,
     secrets: &'a Scanner,
@@ -62,16 +83,20 @@ struct Packer<'a> {
 }
 
 impl Packer<'_> {
-    fn commits(&mut self, bundle: &Path) -> Result<()> {
+    fn commits(&mut self, bundle: &Path, base: Option<&Base>) -> Result<()> {
         let Some(head) = self.git.ask(&["rev-parse", "--verify", "-q", "HEAD^{commit}"])? else {
             return Ok(());
         };
         let head = String::from_utf8_lossy(&head).trim().to_owned();
         self.manifest.head = Some(head.clone());
-        let cuts = self.cuts(&head)?;
+        let shared = base.map(|base| self.shared(&head, base)).transpose()?.unwrap_or_default();
+        self.manifest.returned = !shared.is_empty();
+        let had = if shared.is_empty() { vec!["--remotes".into()] } else { shared };
+        let had = Vec::from_iter(had.iter().map(String::as_str));
+        let cuts = self.cuts(&head, &had)?;
         self.manifest.shallow = !cuts.is_empty();
-        let mut walk = vec!["log", "--boundary", "--format=%m%H %s", &head, "--not", "--remotes"];
-        walk.extend(cuts.iter().map(String::as_str).chain(["--"]));
+        let mut walk = vec!["log", "--boundary", "--format=%m%H %s", &head, "--not"];
+        walk.extend(had.into_iter().chain(cuts.iter().map(String::as_str)).chain(["--"]));
         for line in self.git.text(&walk)?.lines() {
             let Some((sha, subject)) = line.get(1..).and_then(|l| l.split_once(' ')) else {
                 continue;
@@ -104,32 +129,51 @@ impl Packer<'_> {
         }
 
         let objects = self.git.run(&range(&["rev-list", "--objects"], &head))?;
-        self.check_objects(&String::from_utf8_lossy(&objects))?;
+        let unpacked = self.check_objects(&String::from_utf8_lossy(&objects))?;
         let findings: Vec<_> = self.found.extract_if(.., |finding| !finding.allowed).collect();
         if !findings.is_empty() {
             let pushed = self.manifest.needs.first().map(|id| short(id).to_owned());
-            return Err(CodeError::SecretInCommits { findings, pushed }.into());
+            let checkout = self.git.dir().into();
+            return Err(CodeError::SecretInCommits { findings, pushed, checkout }.into());
         }
 
-        let mut create = self.git.command(&range(&["bundle", "create", "-q", "-"], "HEAD"));
-        create.stdout(File::create(bundle).at(bundle)?);
+        // `git bundle create` takes only a ref, which may have moved, and always makes a thin pack.
+        let format =
+            if head.len() == 64 { "v3 git bundle\n@object-format=sha256" } else { "v2 git bundle" };
+        let needs = String::from_iter(self.manifest.needs.iter().map(|id| format!("-{id}\n")));
+        let mut file = File::create(bundle).at(bundle)?;
+        write!(file, "# {format}\n{needs}{head} HEAD\n\n").at(bundle)?;
+        let mut create = self.git.fed(
+            &["pack-objects", "-q", "--revs", "--stdout", "--delta-base-offset"],
+            &String::from_iter([&head].into_iter().chain(&pushed).map(|id| format!("{id}\n"))),
+        )?;
+        create.args((unpacked > MAX_WHOLE_BYTES).then_some("--thin")).stdout(file);
         git::finish(create)?;
-        // A bundle must name a ref, and HEAD may have moved since the check.
-        let mut heads = self.git.command(&["bundle", "list-heads"]);
-        heads.arg(std::path::absolute(bundle).at(bundle)?);
-        if !git::finish(heads)?.starts_with(head.as_bytes()) {
-            return Err(CodeError::HeadMoved.into());
-        }
         if bundle.metadata().at(bundle)?.len() > MAX_ENVELOPE {
             return Err(too_large("the unpushed commits are over 256 MiB"));
         }
         Ok(())
     }
 
+    /// The newest commits that `head` and `base` both hold.
+    fn shared(&self, head: &str, base: &Base) -> Result<Vec<String>> {
+        let theirs = String::from_iter(base.commits.iter().map(|id| format!("^{id}\n")));
+        let walk = ["rev-list", "--boundary", "--ignore-missing", "--stdin"];
+        let listed = git::finish(self.git.fed(&walk, &format!("{head}\n{theirs}"))?)?;
+        let listed = String::from_utf8_lossy(&listed);
+        let shared = listed.lines().filter_map(|line| line.strip_prefix('-'));
+        let shared =
+            Vec::from_iter(shared.chain(listed.is_empty().then_some(head)).map(String::from));
+        if shared.is_empty() && base.is_carried && !base.commits.is_empty() {
+            return Err(OnwardError::OtherRepository(self.git.dir().into()).into());
+        }
+        Ok(shared)
+    }
+
     /// The unpushed commits whose parents this clone lacks. Git shows them as first commits, and
     /// would bundle them as such, so the carried commits start after them.
-    fn cuts(&self, head: &str) -> Result<Vec<String>> {
-        let firsts = ["rev-list", "--max-parents=0", head, "--not", "--remotes", "--"];
+    fn cuts(&self, head: &str, had: &[&str]) -> Result<Vec<String>> {
+        let firsts = [&["rev-list", "--max-parents=0", head, "--not"], had, &["--"]].concat();
         let mut cuts = Vec::new();
         for id in self.git.text(&firsts)?.lines() {
             // The line after the tree's names the first parent.
@@ -141,8 +185,8 @@ impl Packer<'_> {
         Ok(cuts)
     }
 
-    /// Checks every commit, tree and blob in a listing from `rev-list --objects`.
-    fn check_objects(&mut self, objects: &str) -> Result<()> {
+    /// Checks every commit, tree and blob in a listing from `rev-list --objects`, and counts their bytes.
+    fn check_objects(&mut self, objects: &str) -> Result<u64> {
         let format = "--batch=%(objecttype) %(objectname) %(objectsize) %(rest)";
         let mut cat = self.git.fed(&["cat-file", "--buffer", format], objects)?;
         let mut child = cat.stdout(Stdio::piped()).spawn().map_err(git::missing)?;
@@ -155,7 +199,7 @@ impl Packer<'_> {
         checked
     }
 
-    fn check_stream(&mut self, mut stream: BufReader<impl io::Read>, count: usize) -> Result<()> {
+    fn check_stream(&mut self, mut stream: BufReader<impl io::Read>, count: usize) -> Result<u64> {
         let mut unpacked = 0;
         for _ in 0..count {
             let mut line = String::new();
@@ -188,7 +232,7 @@ impl Packer<'_> {
                 self.found.extend(self.secrets.scan(&place, &text));
             }
         }
-        Ok(())
+        Ok(unpacked)
     }
 
     fn check_copy(&mut self, place: &str) -> Result<()> {
@@ -214,13 +258,15 @@ impl Packer<'_> {
             *wanted.entry(name).or_default() |= state != b"D  ";
         }
 
-        let has_own = wanted.extract_if(.., |name, _| self.is_own(&git::path_of(name))).count() > 0;
+        let has_own =
+            wanted.extract_if(.., |name, _| self.is_own(&worktree::path_of(name))).count() > 0;
 
         let (top, recorded) = (self.git.dir().to_owned(), self.recorded_kinds()?);
+        let with_crlf = self.converted(wanted.keys().copied().map(worktree::path_of).collect())?;
         let mut out = File::create(files).at(files)?;
         let mut total = 0;
         for (name, wanted) in wanted {
-            let (relative, name) = (git::path_of(name), Name::new(name));
+            let (relative, name) = (worktree::path_of(name), Name::new(name));
             let path = top.join(&relative);
             let place = self.secrets.redact(&name.lossy());
             let there = wanted && git::through_folders(&top, &relative);
@@ -239,12 +285,12 @@ impl Packer<'_> {
             let kind = recorded.get(&relative).copied().filter(|_| is_file).unwrap_or(on_disk);
             let mut change = Change { path: name, kind, size: 0, redacted: 0 };
             if on_disk == Kind::Symlink {
-                let mut target = fs::read_link(&path).at(&path)?;
-                if cfg!(windows) {
-                    target = target.to_string_lossy().replace('\\', "/").into();
-                }
-                let mut target = target.as_os_str().as_encoded_bytes();
-                change.size = io::copy(&mut target, &mut out).at(files)?;
+                let target = worktree::target_of(&path).at(&path)?;
+                change.size = io::copy(&mut &target[..], &mut out).at(files)?;
+            } else if is_file && with_crlf.contains(&relative) {
+                let mut text = fs::read(&path).at(&path)?;
+                text.retain(|&byte| byte != b'\r');
+                change.size = io::copy(&mut &text[..], &mut out).at(files)?;
             } else if kind != Kind::Deleted {
                 change.size = io::copy(&mut File::open(&path).at(&path)?, &mut out).at(&path)?;
             }
@@ -252,6 +298,31 @@ impl Packer<'_> {
             self.manifest.changes.push(change);
         }
         Ok(has_own)
+    }
+
+    /// The `changed` files that git holds with LF, and in which only `core.autocrlf` hides the CRs.
+    /// Where that is not set, every line of them would look changed.
+    fn converted(&self, changed: Vec<PathBuf>) -> Result<BTreeSet<PathBuf>> {
+        let mut paths = BTreeSet::new();
+        let setting = self.git.ask(&["config", "--type=bool-or-str", "core.autocrlf"])?;
+        if setting.is_none_or(|it| it == b"false\n") {
+            return Ok(paths);
+        }
+        // Git reads each file that it lists, and a command line on Windows is short.
+        for some in changed.chunks(100) {
+            let mut list =
+                self.git.command(&["--literal-pathspecs", "ls-files", "--eol", "-z", "--"]);
+            list.args(some);
+            for entry in git::records(&git::finish(list)?) {
+                let mut halves = entry.splitn(2, |&it| it == b'\t');
+                let about = String::from_utf8_lossy(halves.next().unwrap_or_default());
+                let about = Vec::from_iter(about.split_whitespace());
+                if matches!(about[..], ["i/lf" | "i/none", "w/crlf" | "w/mixed", "attr/"]) {
+                    paths.extend(halves.next().map(worktree::path_of));
+                }
+            }
+        }
+        Ok(paths)
     }
 
     /// The programs and links that only git's index knows as such, because the disk cannot show it.
@@ -265,7 +336,7 @@ impl Packer<'_> {
                 let index = self.git.run(&["ls-files", "--stage", "-z"])?;
                 let entries = git::records(&index).filter(|entry| entry.starts_with(mode));
                 let names = entries.filter_map(|entry| entry.splitn(2, |&it| it == b'\t').nth(1));
-                kinds.extend(names.map(|name| (git::path_of(name), kind)));
+                kinds.extend(names.map(|name| (worktree::path_of(name), kind)));
             }
         }
         Ok(kinds)
@@ -273,11 +344,8 @@ impl Packer<'_> {
 }
 
 fn kind_of(meta: &Metadata) -> Kind {
-    #[cfg(unix)]
-    if meta.is_file() && std::os::unix::fs::MetadataExt::mode(meta) & 0o100 != 0 {
-        return Kind::Executable;
-    }
     match meta {
+        _ if meta.is_file() && worktree::is_program(meta) => Kind::Executable,
         _ if meta.is_file() => Kind::File,
         _ if meta.is_symlink() => Kind::Symlink,
         // A folder or a pipe now stands where the file was.

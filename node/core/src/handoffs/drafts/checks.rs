@@ -51,6 +51,23 @@ impl Drafts {
         self.allow_in(&self.unsent(id)?, ids)
     }
 
+    /// Ends the making of `draft`: allows these findings, of which some are `in_commits`, and perhaps
+    /// replaces the others.
+    pub(super) fn settle(
+        &self,
+        draft: &Draft,
+        in_commits: Vec<Finding>,
+        allow: &[String],
+        redact: bool,
+    ) -> Result<()> {
+        self.keep_as_drafted(draft)?;
+        if !allow.is_empty() {
+            self.store.write(|db| db.change_checks(draft, |it| it.in_commits = in_commits))?;
+            self.allow_in(draft, allow)?;
+        }
+        if redact { self.redact(&draft.id) } else { Ok(()) }
+    }
+
     pub(super) fn allow_in(&self, draft: &Draft, ids: &[String]) -> Result<()> {
         let (ids, preview) = (self.allowed_by_person(ids)?, self.examine(draft)?);
         for id in &ids {
@@ -58,7 +75,7 @@ impl Drafts {
                 Some(Finding { allowable: true, .. }) => {}
                 Some(own) => return Err(HandoffError::NotAllowable(own.to_string()).into()),
                 None => {
-                    let (draft, to) = (draft.id.clone(), draft.to.clone().into());
+                    let (draft, to) = (draft.id.clone(), draft.purpose());
                     return Err(
                         HandoffError::NoSuchFinding { draft, to, id: text::line(id) }.into()
                     );

@@ -24,6 +24,14 @@ impl Preview {
 
     /// The route, in words.
     pub fn way(&self, route: Option<Route>) -> String {
+        match route {
+            _ if self.recipients.is_empty() => {}
+            Some(Route::Relay) => {
+                return "a copy for each, through its relay or direct; encrypted".into();
+            }
+            Some(Route::Direct) => return "a copy direct to each; encrypted".into(),
+            _ => return "none is known, so sending will fail".into(),
+        }
         let relay = self
             .to
             .relay
@@ -40,6 +48,9 @@ impl Preview {
             (Some(Route::Direct), None) => "direct, to this node".into(),
             (Some(Route::Relay), _) => format!("through {relay}; encrypted"),
             (Some(Route::File), _) => "a sealed file that only the recipient can open".into(),
+            (None, _) if self.result_of.is_some() => {
+                "none is known, so it waits until the sender's node asks for it".into()
+            }
             (None, _) => "none is known, so sending will fail".into(),
         }
     }
@@ -47,7 +58,7 @@ impl Preview {
     /// All that stands above the text: recipient, session, route, parts and cautions.
     pub fn cover(&self, route: Option<Route>) -> String {
         let way = self.way(route);
-        let (to, made) = (self.to.label(), self.made_lines());
+        let (to, made) = (self.listed(), self.made_lines());
         let mut cover = format!(
             "Draft {}\nTo:    {to}\n{made}Route: {way}\nSize:  {}\n",
             self.draft,

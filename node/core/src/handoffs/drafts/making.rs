@@ -45,8 +45,13 @@ pub(super) struct Making {
     others: usize,
     /// The client whose model was shown the session, whether or not it answered.
     pub shown_to: Option<String>,
+    /// Where a result's code is from.
+    pub code: Option<String>,
     /// What there is to say about the carried code.
     pub cautions: Vec<String>,
+    /// What every preview warns of, with or without the code.
+    #[serde(default)]
+    pub warnings: Vec<String>,
     /// Where the work was, whose `.env` files the check knows.
     pub folders: Vec<PathBuf>,
     pub origins: Origins,
@@ -70,6 +75,12 @@ impl Making {
         // JSON could not hold such a path, and the current folder is searched in any case.
         making.folders.retain(|folder| folder.to_str().is_some());
         making
+    }
+
+    /// Of a draft with no session behind it, whose work is in these `folders`.
+    pub fn in_folders(folders: impl IntoIterator<Item = PathBuf>) -> Self {
+        let folders = folders.into_iter().filter(|it| it.to_str().is_some() && it.is_dir());
+        Self { folders: folders.collect(), ..Self::default() }
     }
 
     /// The checkout whose code goes with the draft: the session's, if that is one of the repository
@@ -174,6 +185,15 @@ impl Drafts {
             (None, _) => preview.session.is_some().then(|| "none was used".into()),
         };
         preview.made.extend(model.map(|words| ("Model", vec![words])));
+        let result = draft
+            .result_of
+            .map(|id| format!("the result of handoff {}, which is then done", id.short()));
+        preview.made.extend(result.map(|words| ("As", vec![words])));
+        preview
+            .made
+            .extend(making.code.filter(|_| !preview.code.is_empty()).map(|it| ("Code", vec![it])));
+        preview.made.extend(preview.forwarded.iter().map(|it| ("Proof", it.for_its_sender())));
+        preview.warnings.extend(making.warnings);
         preview.warnings.extend(making.cautions.into_iter().filter(|_| !preview.code.is_empty()));
         preview
     }

@@ -2,12 +2,15 @@
 //!
 //! [`Drafts::create`] is how every face makes one.
 
+mod audience;
 mod checks;
 mod cover;
+mod forward;
 mod making;
 mod parts;
 mod preview;
 mod questions;
+mod result;
 mod revise;
 mod rows;
 mod send;
@@ -19,7 +22,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use hnode_protocol::{HandoffId, MessageId, Who, brief::Brief, words};
+use hnode_protocol::{HandoffId, MessageId, brief::Brief, words};
 use hnode_sessions::{DRAFT_BYTES, Drafted, Homes, Session, from_notes, writer};
 
 use self::{
@@ -31,22 +34,24 @@ use crate::{
     clients::Agent,
     continuity::{Continuity, Others, Ref},
     delivery::{Gate, handle},
-    error::{Error, HandoffError, Result, Warning},
+    error::{Error, HandoffError, OnwardError, Result, Warning},
     ledger::WORK_LOG,
     os::{blocking::Blocking, files, text_file},
-    people::People,
 };
 
-pub(crate) use self::rows::DraftRows;
-pub(super) use self::send::offer;
+use self::rows::DraftRows;
 pub use self::{
+    audience::Addressee,
+    forward::NewForward,
     making::DraftSession,
     preview::Preview,
+    result::NewResult,
     revise::{Revision, UnsentDraft},
     rows::Draft,
     striking::Echo,
     work_log::WorkLogPreview,
 };
+pub(super) use self::{audience::Audience, send::offer};
 
 /// A draft's text may be longer than its JSON, by its quote marks and escapes.
 const MAX_TEXT: u64 = 4 * hnode_protocol::brief::MAX_BYTES as u64;
@@ -89,7 +94,8 @@ pub enum Source {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct NewDraft {
-    /// A saved name, an address, `address@relay`, a mailbox name or a mail address.
+    /// A saved name, an address, `address@relay`, a mailbox name or a mail address. `A,B`,
+    /// `team:NAME` and a person with several machines make an offer, which the first to accept takes.
     pub to: String,
     /// What the recipient is to do.
     pub task: String,
@@ -145,8 +151,7 @@ impl Drafts {
     ) -> Result<(String, Vec<Warning>)> {
         let (attach, redact) = (new.attach.clone(), new.redact);
         let mut parts = self.store.blocking(move |store| attachments(store, &attach)).await?;
-        let (to, is_written) =
-            (People::of(&self.courier).resolve(&new.to).await?, written.is_some());
+        let (to, is_written) = (self.audience(&new.to).await?, written.is_some());
         let gathered = self.blocking(move |drafts| {
             let cwd = std::path::absolute(&new.cwd)?;
             let (mut drafted, session) = match drafts.build(&new.task, &new.source, &cwd) {
@@ -213,17 +218,12 @@ impl Drafts {
                 writer::merge(&mut brief, sections, &by);
                 drafts.write(&draft, &brief)?;
             }
-            drafts.keep_as_drafted(&draft)?;
-            if !allow.is_empty() {
-                let in_commits = code.map(|code| code.allowed).unwrap_or_default();
-                drafts
-                    .store
-                    .write(|db| db.change_checks(&draft, |it| it.in_commits = in_commits))?;
-                drafts.allow_in(&draft, &allow)?;
-            }
-            if redact {
-                drafts.redact(&draft.id)?;
-            }
+            drafts.settle(
+                &draft,
+                code.map(|code| code.allowed).unwrap_or_default(),
+                &allow,
+                redact,
+            )?;
             Ok((draft.id, notes.into_iter().map(Warning::Note).collect()))
         })
         .await
@@ -237,6 +237,9 @@ impl Drafts {
     /// The same, if it can still be changed.
     pub fn unsent(&self, id: &str) -> Result<Draft> {
         match self.get(id)? {
+            Draft { sent: true, id: draft, result_of: Some(id), .. } => {
+                Err(OnwardError::ResultSent { draft, id }.into())
+            }
             Draft { sent: true, id, .. } => Err(HandoffError::AlreadySent(id).into()),
             draft => Ok(draft),
         }
@@ -281,14 +284,26 @@ impl Drafts {
     /// Saves a draft of `brief`, with a copy of each named part.
     pub(super) fn save(
         &self,
-        to: Who,
+        to: impl Into<Audience>,
         brief: &Brief,
         parts: &[(String, PathBuf)],
     ) -> Result<Draft> {
         let (message, created) = (MessageId::random(), self.store.now());
         let id = HandoffId::of(self.store.address(), message).short();
         let names = parts.iter().map(|(name, _)| name.clone()).collect();
-        let draft = Draft { id, to, message, parts: names, created, previewed: None, sent: false };
+        let Audience { to, typed, several } = to.into();
+        let draft = Draft {
+            id,
+            to,
+            typed,
+            several,
+            message,
+            parts: names,
+            created,
+            previewed: None,
+            sent: false,
+            result_of: None,
+        };
         files::folder(self.folder(&draft))?;
         for ((_, from), (_, to)) in parts.iter().zip(self.parts(&draft)) {
             files::copy(from, &to)?;
@@ -334,6 +349,9 @@ impl Drafts {
     /// A draft's text as it was saved, and the brief that it says.
     fn read(&self, draft: &Draft) -> Result<(String, Brief)> {
         let saved = text_file::read(&self.text_path(draft), MAX_TEXT)?;
+        if draft.result_of.is_some() {
+            return result::note(&saved).map(|note| (saved, note));
+        }
         let bad = |source| HandoffError::BadDraft {
             draft: draft.id.clone(),
             to: draft.to.clone().into(),
@@ -348,10 +366,13 @@ impl Drafts {
     }
 
     fn text(&self, draft: &Draft, brief: &Brief) -> Result<String> {
+        if draft.result_of.is_some() {
+            return Ok(format!("{}\n", brief.task));
+        }
         let me = self.store.address();
         let id = HandoffId::of(me, draft.message);
-        Ok(brief
-            .to_text(&self.store.read(|db| head(db, &me.into(), &draft.to, draft.created, id))?))
+        let to = audience::label(&draft.to, draft.several.len());
+        Ok(brief.to_text(&self.store.read(|db| head(db, &me.into(), &to, draft.created, id))?))
     }
 
     /// Keeps the draft `id` from being sent or changed by anyone else.

@@ -69,7 +69,7 @@ impl Drafts {
         let committed = code::has_committed(&parts, within)?;
         let name = text::line(&secrets.redact(name));
         if gone.is_empty() && !from_code {
-            let (draft, to) = (draft.id.clone(), draft.to.clone().into());
+            let (draft, to) = (draft.id.clone(), draft.purpose());
             return Err(HandoffError::NoSuchFile { draft, to, name, committed }.into());
         } else if committed {
             let mut making = self.making(draft);

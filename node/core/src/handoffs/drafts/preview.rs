@@ -2,12 +2,15 @@
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use hnode_protocol::{Hash, brief::Brief, envelope::Part, message::Message};
+use hnode_protocol::{
+    HandoffId, Hash, brief::Brief, envelope::Part, forward::FORWARD, message::Message, offer::Mark,
+};
 use hnode_secrets::Finding;
 use serde::Serialize;
 
 use super::{
     Drafts,
+    audience::{Addressee, Several, addresses},
     checks::CheckRows,
     making::DraftSession,
     rows::{Draft, DraftRows},
@@ -16,8 +19,8 @@ use super::{
 };
 use crate::{
     delivery::{Carried, Content, Inspected, Outgoing, Post, Relays},
-    error::{HandoffError, Result, Warning},
-    handoffs::code,
+    error::{DraftFor, HandoffError, Result, Warning},
+    handoffs::{code, onward::Forwarded},
     ledger::Route,
     os::blocking::Blocking,
     people::Person,
@@ -35,12 +38,14 @@ pub struct Preview {
     pub draft: String,
     /// Names the brief, here and at its recipient.
     pub hash: Hash,
-    /// Of recipient, text, parts and allowed findings together. Approval is given to this.
+    /// Of recipients, text, parts and allowed findings together. Approval is given to this.
     pub approval: Hash,
     /// The file that holds the text, which the person may edit.
     pub path: PathBuf,
-    /// The recipient.
+    /// The recipient. For several, its `address` is the text that names them.
     pub to: Person,
+    /// All who get an offer to several, of whom the first to accept takes it. Empty for one recipient.
+    pub recipients: Vec<Addressee>,
     /// The route that is tried first, if one is known.
     pub route: Option<Route>,
     /// The session that it was made from, if any.
@@ -63,6 +68,10 @@ pub struct Preview {
     pub files: Vec<String>,
     /// The work log, if one goes with it.
     pub work_log: Option<WorkLogPreview>,
+    /// What its reader will find of who wrote which part, if it is a forward.
+    pub forwarded: Option<Forwarded>,
+    /// The handoff whose result it is. Then its text is only the note, which is the brief's task.
+    pub result_of: Option<HandoffId>,
     /// The private paths and hosts in the text.
     pub private: BTreeSet<String>,
     /// Where the secret check found something. A draft with any is never sent.
@@ -83,7 +92,8 @@ impl Drafts {
     pub async fn preview(&self, id: &str, notes: Vec<Warning>) -> Result<Preview> {
         let id = id.to_owned();
         let draft = self.blocking(move |drafts| drafts.unsent(&id)).await?;
-        let routed = self.courier.check_route(&draft.to).await;
+        let draft = self.readdressed(draft).await?;
+        let routed = self.check_way(&draft).await;
         self.blocking(move |drafts| {
             let mut preview = drafts.examine(&draft)?;
             let clean = preview.refuse_secrets();
@@ -127,6 +137,7 @@ impl Drafts {
         let work_log =
             self.log_path(draft).map(|path| work_log::follow(&path, &brief)).transpose()?;
         let ((gate, checks), named) = (self.gate(draft)?, self.parts(draft));
+        let forwarded = self.follow_forward(&brief, &named, &gate.secrets)?;
         let carried = |(name, path): &(String, PathBuf)| {
             let (part, inner) = (Blob::describe(name, path)?, code::inner(&named, name)?);
             Ok(Carried {
@@ -137,8 +148,13 @@ impl Drafts {
             })
         };
         let files = named.iter().map(carried).collect::<Result<_>>()?;
-        let seen = gate.inspect(Content { brief: Some(&brief), files, ..Content::default() })?;
-        let (hash, parts) = (seen.parts()[0].hash, seen.parts()[1..].to_vec());
+        let seen = gate.inspect(match draft.result_of {
+            Some(_) => Content { text: ("the note", &brief.task), brief: None, files },
+            None => Content { brief: Some(&brief), files, ..Content::default() },
+        })?;
+        let (signed, parts) = seen.parts().split_at(seen.parts().len() - named.len());
+        let hash = signed.first().map_or_else(|| Hash::of(brief.task.as_bytes()), |it| it.hash);
+        let parts = parts.to_vec();
         let mut content = hnode_protocol::encode(&(
             draft.to.to_string(),
             Hash::of(saved.as_bytes()),
@@ -146,16 +162,23 @@ impl Drafts {
             &parts,
         ));
         content.extend(checks.allowed.iter().flat_map(|id| id.bytes()));
-        let (to, route) = self.recipient(draft, seen.parts())?;
+        let (to, Several { recipients, route, mut warnings }) =
+            self.recipient(draft, seen.parts())?;
+        let mut listed = addresses(&recipients);
+        listed.sort();
+        content.extend(listed.iter().flat_map(|address| *address.as_bytes()));
+        warnings.extend(gate.lacks_password.then(|| NO_PASSWORD.into()));
         let text = self.text(draft, &brief)?;
         let has_commits = named.iter().any(|(name, _)| name == code::BUNDLE);
         let in_commits = checks.in_commits.into_iter().filter(|_| has_commits);
-        // The listing of the code says which of its files are binary.
+        // The listing of the code says which of its files are binary, and a forward's record is read whole.
         let is_part = |name: &&String| {
-            parts.iter().any(|part| part.name == **name) && !code::PARTS.contains(&name.as_str())
+            parts.iter().any(|part| part.name == **name)
+                && !code::PARTS.contains(&name.as_str())
+                && !name.starts_with(FORWARD)
         };
         let preview = Preview {
-            warnings: Vec::from_iter(gate.lacks_password.then(|| NO_PASSWORD.into())),
+            warnings,
             echoes: Vec::new(),
             draft: draft.id.clone(),
             hash,
@@ -163,6 +186,7 @@ impl Drafts {
             path: self.text_path(draft),
             private: hnode_secrets::private(&text).into_iter().map(|found| found.text).collect(),
             to,
+            recipients,
             route,
             session: None,
             made: Vec::new(),
@@ -171,6 +195,8 @@ impl Drafts {
             code: code::listing(&named, &seen.binary)?,
             files: code::inner(&named, code::FILES)?.into_iter().map(|(path, _)| path).collect(),
             work_log,
+            forwarded,
+            result_of: draft.result_of,
             unscanned: seen.binary.iter().filter(is_part).cloned().collect(),
             parts,
             findings: seen.findings.clone(),
@@ -183,21 +209,26 @@ impl Drafts {
         Ok((self.with_making(draft, preview, &gate.secrets), seen, drafted))
     }
 
-    /// The recipient and the route that is tried first, if an envelope for them can hold `parts`.
-    fn recipient(&self, draft: &Draft, parts: &[Part]) -> Result<(Person, Option<Route>)> {
-        let (to, has_relay) = self.store.write(|db| {
-            let offer = Outgoing::new(draft.to.clone(), &Message::Offer, self.store.now());
-            db.header(&Outgoing { parts: parts.into(), ..offer })?.check()?;
-            Ok((super::send::unblocked(db, &draft.to)?, db.home_relay()?.is_some()))
+    /// The recipients and the route that is tried first, if an envelope for them can hold `parts`.
+    fn recipient(&self, draft: &Draft, parts: &[Part]) -> Result<(Person, Several)> {
+        let (to, has_relay, several) = self.store.write(|db| {
+            let first = draft.several.first().map(|first| (*first).into());
+            let mark = first.as_ref().map(|_| Mark::Among(draft.several.len()).part());
+            let offer = Outgoing::new(first.unwrap_or(draft.to.clone()), &Message::Offer, db.now());
+            db.header(&Outgoing { parts: parts.iter().cloned().chain(mark).collect(), ..offer })?
+                .check()?;
+            let to = super::send::unblocked(db, &draft.to)?;
+            Ok((to, db.home_relay()?.is_some(), Several::of(db, &draft.several)?))
         })?;
         let route = match draft.to.address() {
+            _ if !draft.several.is_empty() => several.route,
             Some(address) if to.direct.is_some() || address == self.store.address() => {
                 Some(Route::Direct)
             }
             Some(_) => (to.relay.is_some() || has_relay).then_some(Route::Relay),
             None => Some(Route::Email),
         };
-        Ok((to, route))
+        Ok((to, Several { route, ..several }))
     }
 }
 
@@ -207,7 +238,7 @@ impl Preview {
         if self.findings.is_empty() {
             return Ok(());
         }
-        let (draft, to) = (self.draft.clone(), self.to.address.clone().into());
+        let (draft, to) = (self.draft.clone(), DraftFor::new(&self.to.address, self.result_of));
         let (path, findings) = (self.path.as_path().into(), self.findings.clone());
         let binary = self.binary_secret.clone();
         Err(HandoffError::SecretInDraft { draft, to, path, findings, binary }.into())

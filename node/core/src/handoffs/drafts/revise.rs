@@ -9,7 +9,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use hnode_protocol::{Hash, brief::Brief};
 use hnode_secrets::Finding;
 
-use super::{Drafts, preview::Preview, rows::DraftRows};
+use super::{Drafts, preview::Preview, result, rows::DraftRows};
 use crate::{
     error::{HandoffError, Result},
     listing::Listing,
@@ -100,7 +100,10 @@ impl Drafts {
                 let mut lines: Vec<_> = text.split_inclusive('\n').collect();
                 let line = number.checked_sub(1).and_then(|index| lines.get_mut(index));
                 *line.ok_or(HandoffError::NoSuchLine(number))? = &new;
-                brief = Brief::from_text(&lines.concat())?;
+                brief = match draft.result_of {
+                    Some(_) => result::note(&lines.concat())?,
+                    None => Brief::from_text(&lines.concat())?,
+                };
             }
         }
         // A draft that is no brief could not be previewed, nor mended here.

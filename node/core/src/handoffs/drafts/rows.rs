@@ -1,13 +1,14 @@
 //! Drafts: a row here, and the text and parts in `drafts/<id>/`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use extend::ext;
-use hnode_protocol::{Hash, MessageId, Who};
+use hnode_keys::Address;
+use hnode_protocol::{HandoffId, Hash, MessageId, Who};
 use rusqlite::Row;
 
 use crate::{
-    error::{Noun, Result},
+    error::{DraftFor, Noun, Result},
     store::{Columns, Db, Json, Text, id_range, unique},
 };
 
@@ -15,8 +16,12 @@ use crate::{
 #[derive(Debug, Clone)]
 pub struct Draft {
     pub id: String,
-    /// A bare address or a mail address.
+    /// A bare address or a mail address. For several it is a name that holds `typed`.
     pub to: Who,
+    /// The recipients as they were typed, if that may come to mean other addresses.
+    pub typed: Option<String>,
+    /// Those that it meant when it was last looked up, if they were several.
+    pub several: Vec<Address>,
     pub message: MessageId,
     /// The names of the parts besides the brief. That of one that was taken out is empty.
     pub parts: Vec<String>,
@@ -24,17 +29,31 @@ pub struct Draft {
     /// The approval hash of its last preview, if that was clean.
     pub previewed: Option<Hash>,
     pub sent: bool,
+    /// The handoff whose result it is, if it is no handoff itself.
+    pub result_of: Option<HandoffId>,
+}
+
+impl Draft {
+    pub(super) fn purpose(&self) -> Box<DraftFor> {
+        DraftFor::new(&self.to, self.result_of)
+    }
 }
 
 #[ext(pub(crate), name = DraftRows)]
 impl Db<'_> {
     fn add_draft(&self, draft: &Draft) -> Result<()> {
-        let sql =
-            "INSERT INTO drafts (id, recipient, message, parts, created) VALUES (?, ?, ?, ?, ?)";
+        let sql = "INSERT INTO drafts (id, recipient, typed, message, parts, created) VALUES (?, '', ?, ?, ?, ?)";
         self.run(
             sql,
-            (&draft.id, Text(&draft.to), Text(draft.message), Json(&draft.parts), draft.created),
+            (&draft.id, &draft.typed, Text(draft.message), Json(&draft.parts), draft.created),
         )?;
+        self.readdress(draft)
+    }
+
+    /// Saves whom an unsent draft is for.
+    fn readdress(&self, draft: &Draft) -> Result<()> {
+        let sql = "UPDATE drafts SET recipient = ?, several = ? WHERE id = ? AND NOT sent";
+        self.run(sql, (Text(&draft.to), Json(&draft.several), &draft.id))?;
         self.tick().map(drop)
     }
 
@@ -62,6 +81,12 @@ impl Db<'_> {
             .map(drop)
     }
 
+    /// `worktree` is the one of `received/` that its code is from, if any is.
+    fn set_result_of(&self, draft: &Draft, worktree: Option<&Path>) -> Result<()> {
+        let row = (draft.result_of.map(Text), worktree.and_then(Path::to_str), &draft.id);
+        self.run("UPDATE drafts SET result_of = ?, worktree = ? WHERE id = ?", row).map(drop)
+    }
+
     fn set_parts(&self, draft: &Draft, names: &[String]) -> Result<()> {
         self.run("UPDATE drafts SET parts = ? WHERE id = ?", (Json(names), &draft.id)).map(drop)
     }
@@ -84,13 +109,21 @@ impl Db<'_> {
 }
 
 fn draft(row: &Row) -> rusqlite::Result<Draft> {
+    let several: Vec<Address> = row.json("several")?;
     Ok(Draft {
         id: row.get("id")?,
-        to: row.text("recipient")?,
+        to: if several.is_empty() {
+            row.text("recipient")?
+        } else {
+            Who::Name(row.get("recipient")?)
+        },
+        typed: row.get("typed")?,
+        several,
         message: row.text("message")?,
         parts: row.json("parts")?,
         created: row.get("created")?,
         previewed: row.optional("previewed")?,
         sent: row.get("sent")?,
+        result_of: row.optional("result_of")?,
     })
 }

@@ -2,63 +2,81 @@
 
 use std::path::PathBuf;
 
+use hnode_keys::Address;
 use hnode_protocol::{
     HandoffId, Hash, MessageId, Who,
-    brief::Brief,
+    brief::{Brief, Head},
     message::{BRIEF_PART, Message},
-    thread::{Delivery, Work},
+    thread::{Act, Delivery, Work},
     trust::Standing,
 };
 
 use super::{
     Drafts,
+    audience::{Audience, Several, addresses, label},
     checks::{CheckRows, Checks},
     rows::{Draft, DraftRows},
 };
 use crate::{
-    delivery::{Cleared, Content, Gate, OutFile, Outgoing, Post, Undelivered},
-    error::{HandoffError, Result},
-    handoffs::threads::{Status, Threads},
+    delivery::{Carried, Cleared, Content, Gate, Offering, OutFile, Outgoing, Post, Undelivered},
+    error::{HandoffError, OnwardError, Result},
+    handoffs::threads::{Say, Status, Threads},
     ledger::{Handoff, Handoffs, Route, title},
     os::{blocking::Blocking, files},
-    people::{Names, People, Person},
+    people::{Names, Person},
     store::{Blob, Db, Store},
 };
+
+/// What a draft sends.
+struct Approved {
+    brief: Brief,
+    blobs: Vec<Blob>,
+    cleared: Cleared,
+    /// The recipients, if it is an offer to several.
+    several: Vec<Address>,
+}
 
 impl Drafts {
     /// Hands `brief` to `to` with no preview: the caller vouches that its user approved this text.
     /// It still passes the secret check. Once this returns, the handoff is in the outbox at least.
     pub async fn hand_off(&self, to: &str, brief: Brief) -> Result<Status> {
-        let checked = self.store.blocking(move |store| {
-            let content = Content { brief: Some(&brief), ..Content::default() };
-            Ok((Gate::new(store, &[])?.pass(content)?, brief))
-        });
-        let (cleared, brief) = checked.await?;
-        let to = People::of(&self.courier).resolve(to).await?;
-        let recipient = to.clone();
-        self.store.read_async(move |db| unblocked(db, &recipient)).await?;
-        self.courier.check_route(&to).await?;
-        let id = self.store.blocking(move |store| {
-            store.consent(&format!("hand {:?} to {to}", brief.title()))?;
-            let offer = offer(store, to, MessageId::random(), &brief, Vec::new())?;
-            store.write(|db| commit(db, &offer, &cleared, true)).map(|()| offer.id)
-        });
-        Threads::of(&self.courier).dispatch(id.await?).await
+        let text = brief.to_text(&Head::default());
+        self.hand_over(self.audience(to), (brief, text), Vec::new(), Vec::new()).await
     }
 
-    /// The draft `id`, if `who` is the one that it was made for.
-    pub async fn made_for(&self, who: &str, id: &str) -> Result<Draft> {
-        let id = id.to_owned();
-        let draft = self.blocking(move |drafts| drafts.get(&id)).await?;
-        if People::of(&self.courier).resolve(who).await? == draft.to {
-            return Ok(draft);
-        }
-        Err(HandoffError::WrongRecipient {
-            draft: draft.id,
-            to: draft.to.into(),
-            typed: who.into(),
-        }
-        .into())
+    /// The same with these other parts, for work in these `folders`. Nobody is looked up for a brief
+    /// that the check refuses. A person is asked about `text`, which must hold every word of the brief
+    /// that its recipient does not have already.
+    pub(in crate::handoffs) async fn hand_over(
+        &self,
+        to: impl Future<Output = Result<Audience>>,
+        (brief, text): (Brief, String),
+        blobs: Vec<Blob>,
+        folders: Vec<PathBuf>,
+    ) -> Result<Status> {
+        let checked = self.store.blocking(move |store| {
+            let files = blobs.iter().map(Carried::of).collect();
+            let content = Content { brief: Some(&brief), files, ..Content::default() };
+            Ok((Gate::new(store, &folders)?.pass(content)?, brief, blobs))
+        });
+        let (cleared, brief, blobs) = checked.await?;
+        let Audience { to, several, .. } = to.await?;
+        let recipient = to.clone();
+        let named = self.store.read_async(move |db| {
+            let name = unblocked(db, &recipient)?.short_label();
+            let several = Several::of(db, &several)?.recipients;
+            let each = Vec::from_iter(several.iter().map(|it| it.person.label()));
+            Ok((if each.is_empty() { name } else { each.join(", ") }, addresses(&several)))
+        });
+        let (whom, several) = named.await?;
+        self.check_route(&to, &several).await?;
+        let id = self.store.blocking(move |store| {
+            store.consent(&format!("hand this to {whom}:\n{text}"))?;
+            let to = label(&to, several.len());
+            let offer = offer(store, to, MessageId::random(), &brief, blobs)?;
+            store.write(|db| commit(db, &offer, &several, &cleared, true)).map(|()| offer.id)
+        });
+        Threads::of(&self.courier).dispatch(id.await?).await
     }
 
     /// Sends a draft if it is still exactly what the preview `approved` showed: into the file
@@ -71,7 +89,13 @@ impl Drafts {
         out: Option<PathBuf>,
     ) -> Result<Status> {
         let (id, online) = (id.to_owned(), out.is_none());
-        let id = self.blocking(move |drafts| drafts.get(&id)).await?.id;
+        let draft = self.blocking(move |drafts| drafts.get(&id)).await?;
+        let Draft { id, to, several, result_of, .. } = self.readdressed(draft).await?;
+        if !online && !several.is_empty() {
+            return Err(HandoffError::SeveralToFile { draft: id, to: to.into() }.into());
+        } else if let Some(id) = result_of.filter(|_| !online) {
+            return Err(OnwardError::ResultToFile(id).into());
+        }
         // Each step holds the lock itself, since a step goes on even if this future is dropped.
         let sending = files::lock_async(&self.store.home, &format!("draft-{id}")).await?;
         let checked = self.blocking(move |drafts| {
@@ -81,19 +105,36 @@ impl Drafts {
         });
         let (draft, out, content, sending) = checked.await?;
         if content.is_some() && online {
-            self.courier.check_route(&draft.to).await?;
+            self.check_way(&draft).await?;
         }
-        let id = HandoffId::of(self.store.address(), draft.message);
+        let id = result_of.unwrap_or(HandoffId::of(self.store.address(), draft.message));
         let committed = self.blocking(move |drafts| {
-            let (_sending, Some((brief, blobs, cleared))) = (sending, content) else {
+            let (_sending, Some(Approved { brief, blobs, cleared, several })) = (sending, content)
+            else {
                 return drafts.store.write(|db| if online { db.resend(id) } else { Ok(()) });
             };
-            let offer = offer(&drafts.store, draft.to.clone(), draft.message, &brief, blobs)?;
             let folders = drafts.making(&draft).folders;
-            drafts.store.write(|db| {
+            let close = |db: &Db| {
                 db.change_checks(&draft, |checks| *checks = Checks::default())?;
-                db.mark_sent(&draft, &folders).and(commit(db, &offer, &cleared, online))
-            })?;
+                db.mark_sent(&draft, &folders)
+            };
+            if result_of.is_some() {
+                let say = Say::new(Act::Done, &brief.task);
+                Threads::of(&drafts.courier).commit(
+                    id,
+                    &say,
+                    draft.message,
+                    blobs,
+                    &cleared,
+                    close,
+                )?;
+            } else {
+                let to = label(&draft.to, several.len());
+                let offer = offer(&drafts.store, to, draft.message, &brief, blobs)?;
+                drafts
+                    .store
+                    .write(|db| close(db).and(commit(db, &offer, &several, &cleared, online)))?;
+            }
             drafts.store.log_failure(files::remove(&drafts.folder(&draft)));
             Ok(())
         });
@@ -111,26 +152,29 @@ impl Drafts {
         .await
     }
 
+    /// Fails if nothing could carry `draft`. A result can wait until the other side's node calls.
+    pub(super) async fn check_way(&self, draft: &Draft) -> Result<()> {
+        match draft.result_of {
+            Some(_) => Ok(()),
+            None => self.check_route(&draft.to, &draft.several).await,
+        }
+    }
+
     /// The brief and parts of a draft that passes the check and is what was approved.
-    fn approved(
-        &self,
-        draft: &Draft,
-        approved: Option<Hash>,
-    ) -> Result<(Brief, Vec<Blob>, Cleared)> {
+    fn approved(&self, draft: &Draft, approved: Option<Hash>) -> Result<Approved> {
         let (preview, seen, _) = self.inspect(draft)?;
         preview.refuse_secrets()?;
         if approved != Some(preview.approval) {
-            let (to, previewed) = (draft.to.clone().into(), approved.is_some());
+            let (to, previewed) = (draft.purpose(), approved.is_some());
             return Err(HandoffError::NotApproved { draft: draft.id.clone(), to, previewed }.into());
         }
         let (title, path) = (preview.brief.title(), preview.path.display());
-        self.store.consent(&format!(
-            "send {title:?} to {}, with the text in {path}",
-            preview.to.label()
-        ))?;
+        self.store
+            .consent(&format!("send {title:?} to {}, with the text in {path}", preview.listed()))?;
         let parts = preview.parts.into_iter().zip(self.parts(draft));
         let blobs = parts.map(|(part, (_, path))| self.store.blob_linked(part, &path));
-        Ok((preview.brief, blobs.collect::<Result<_>>()?, seen.cleared()?))
+        let (blobs, several) = (blobs.collect::<Result<_>>()?, addresses(&preview.recipients));
+        Ok(Approved { brief: preview.brief, blobs, cleared: seen.cleared()?, several })
     }
 }
 
@@ -174,7 +218,16 @@ pub(in crate::handoffs) fn offer(
 }
 
 /// Files a new handoff and, if it goes `online` to someone else, puts it in the outbox.
-fn commit(db: &Db, offer: &Handoff, cleared: &Cleared, online: bool) -> Result<()> {
+fn commit(
+    db: &Db,
+    offer: &Handoff,
+    several: &[Address],
+    cleared: &Cleared,
+    online: bool,
+) -> Result<()> {
+    if !several.is_empty() {
+        return db.post_offer(offer, cleared.letter(outgoing(offer)), several);
+    }
     db.add_handoff(offer)?;
     if online && !offer.inbound { db.post(&cleared.letter(outgoing(offer))) } else { Ok(()) }
 }

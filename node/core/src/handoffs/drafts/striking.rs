@@ -55,7 +55,9 @@ impl Drafts {
     /// The brief as it was drafted, if that is kept and its text is not `saved`.
     pub(super) fn as_drafted(&self, draft: &Draft, saved: &str) -> Result<Option<Brief>> {
         let path = self.drafted_path(draft);
-        let kept = path.exists().then(|| fs::read_to_string(&path).at(&path)).transpose()?;
+        // A result's note has no turns to strike.
+        let is_kept = draft.result_of.is_none() && path.exists();
+        let kept = is_kept.then(|| fs::read_to_string(&path).at(&path)).transpose()?;
         Ok(kept.filter(|kept| kept != saved).map(|kept| Brief::from_text(&kept)).transpose()?)
     }
 

@@ -6,12 +6,13 @@ use hnode_protocol::{HandoffId, Hash, Who, task::Actor, thread::Work};
 use serde::Serialize;
 
 use super::{
-    MAX_NOTE_CHARS, TaskSession, Tasks,
+    MAX_NOTE_CHARS, TaskSession, Tasks, names_several,
     rows::{Selection, TaskRows, TaskState},
     state_of,
 };
 use crate::{
     error::Result,
+    handoffs::Taking,
     ledger::{Events, Handoff, HandoffFiles, Handoffs},
     people::Names,
     store::Db,
@@ -28,7 +29,7 @@ pub struct Task {
     pub attachments: Vec<PathBuf>,
     /// `InProgress` is a claim by `assigned_to`.
     pub work: Work,
-    /// "person", an agent, or a contact's saved name or address.
+    /// "person", an agent, or a contact's name or address.
     pub assigned_to: Option<String>,
     /// The session of `assigned_to` that has claimed it, if its client gave an id.
     pub session: Option<String>,
@@ -37,6 +38,8 @@ pub struct Task {
     pub due: Option<String>,
     /// The other party, unless the task is local. Title and note may then be their words.
     pub peer: Option<Who>,
+    #[serde(flatten)]
+    pub taking: Taking,
 }
 
 /// Which tasks to list. A `limit` of 0 means all.
@@ -67,12 +70,12 @@ pub struct TaskPage {
 impl Tasks {
     /// Lists tasks. The cursor is the commit number, with a digest of the filter that it is for.
     pub fn list(&self, actor: &Actor, query: &TaskQuery) -> Result<TaskPage> {
-        let to = self.filter_key(actor, query.assigned_to.as_deref())?;
-        let by = self.filter_key(actor, query.handed_by.as_deref())?;
+        let to = self.filter_keys(actor, query.assigned_to.as_deref())?;
+        let by = self.filter_keys(actor, query.handed_by.as_deref())?;
         let filter = Hash::of(&hnode_protocol::encode(&(
             self.store.address(),
-            &to,
-            &by,
+            to.first(),
+            by.first(),
             query.status,
             query.all,
         )));
@@ -130,18 +133,27 @@ impl Tasks {
         read().unwrap_or_else(|error| Task { details: format!("[{error}]"), ..task.clone() })
     }
 
-    /// A name as the rows spell it: an agent's, or a contact's address.
-    fn filter_key(&self, actor: &Actor, name: Option<&str>) -> Result<Option<String>> {
-        let Some(name) = name.filter(|name| !name.trim().is_empty()) else { return Ok(None) };
+    /// A name as the rows spell it: an agent's, or a contact's address. A roster's name stands for
+    /// itself, as in an offer that nobody has taken, and then for each of its addresses.
+    fn filter_keys(&self, actor: &Actor, name: Option<&str>) -> Result<Vec<String>> {
+        let Some(name) = name.filter(|name| !name.trim().is_empty()) else { return Ok(Vec::new()) };
         if let Some(known) = self.known(actor, name)? {
-            return Ok(Some(known.to_string()));
+            return Ok(vec![known.to_string()]);
         }
         let who: Who = name.parse()?;
-        Ok(Some(match (self.store.read(|db| db.named(&who))?, who) {
-            (Some(saved), _) => saved.to_string(),
-            (None, Who::Name(_)) => actor.means(name)?.to_string(),
-            (None, who) => who.address().map_or(who.to_string(), |address| address.to_string()),
-        }))
+        self.store.read(|db| {
+            let (key, listed) = match (db.named(&who)?, &who) {
+                (Some(saved), _) => (saved.to_string(), Vec::new()),
+                (None, Who::Name(text)) => match db.listed_under(text)? {
+                    none if none.is_empty() && !names_several(name) => {
+                        (actor.means(name)?.to_string(), none)
+                    }
+                    listed => (text.clone(), listed),
+                },
+                _ => (who.address().map_or(who.to_string(), |it| it.to_string()), Vec::new()),
+            };
+            Ok([key].into_iter().chain(listed.iter().map(ToString::to_string)).collect())
+        })
     }
 }
 
@@ -151,7 +163,7 @@ fn listed(db: &Db, id: HandoffId) -> Result<(Handoff, Task)> {
     let peer = (handoff.inbound != handoff.outbound).then(|| handoff.peer().clone());
     let name = peer
         .as_ref()
-        .map(|peer| db.name_of(peer).map(|name| name.unwrap_or(peer.to_string())))
+        .map(|peer| db.called(peer).map(|name| name.unwrap_or(peer.to_string())))
         .transpose()?;
     let said = said(db, &handoff)?;
     let session = match session {
@@ -173,6 +185,7 @@ fn listed(db: &Db, id: HandoffId) -> Result<(Handoff, Task)> {
         note: said.last().filter(|_| said.len() > noted_after).map_or(note, |text| as_note(text)),
         due,
         peer,
+        taking: Taking::of(db, &handoff)?,
     };
     Ok((handoff, task))
 }

@@ -10,9 +10,10 @@ mod rows;
 use std::{fs, path::PathBuf};
 
 use hnode_protocol::{
-    HandoffId, MessageId, Who,
+    HandoffId, MessageId,
     brief::Brief,
     message::BRIEF_PART,
+    offer::is_taken,
     task::{Actor, Assignment},
     thread::{Act, Delivery, Work},
 };
@@ -23,7 +24,7 @@ use self::{
 };
 use super::{
     attachments::attachments,
-    drafts::{Drafts, Preview, offer},
+    drafts::{Audience, Drafts, Preview, offer},
     threads::{Say, Threads},
 };
 use crate::{
@@ -31,7 +32,6 @@ use crate::{
     error::{Error, HandoffError, Noun, PeopleError, Result, TooLarge, Warning},
     ledger::{Handoff, HandoffFiles, Handoffs, title},
     os::{blocking::Blocking, files},
-    people::People,
     store::Db,
     text,
 };
@@ -43,6 +43,9 @@ pub use self::{
 
 /// A note is one line of a listing. A longer report belongs in a file.
 const MAX_NOTE_CHARS: usize = 2000;
+
+const GIVEN_BACK: &str =
+    "this was an offer to several, so letting it go declines it, and its sender can offer it again";
 
 handle! {
 /// The task list.
@@ -87,7 +90,7 @@ pub enum Handed {
 /// Whom a name stands for.
 enum Party {
     Here(Actor),
-    Elsewhere(Who),
+    Elsewhere(Audience),
 }
 
 impl Tasks {
@@ -163,6 +166,7 @@ impl Tasks {
         let (id, is_passed) = (handoff.id, to.is_some() || contact.is_some());
         let mut change = Change { actor: actor.clone(), session, work, note, to, frees };
         if handoff.inbound && contact.is_none() {
+            threads.hear_verdict(&handoff).await?;
             let mut warnings = self.blocking(move |tasks| tasks.set_received(id, change)).await?;
             warnings.extend(threads.dispatch(id).await?.problem.map(Warning::SenderNotTold));
             let task = self.blocking(move |tasks| tasks.task(id)).await?;
@@ -267,7 +271,14 @@ impl Tasks {
         // Its sender, not the list, judges a report, so only the claim limits who makes one.
         let step = if change.work == Work::InProgress { change.work } else { Work::Offered };
         change.assign(&mut state, step)?;
-        match Act::ALL.iter().find(|act| act.leads_to() == Some(change.work)) {
+        // Nobody else can take up an offer to several while this node holds it.
+        let gives_back = (change.work, &change.to) == (Work::Offered, &None)
+            && handoff.offered_to().is_some()
+            && is_taken(handoff.work)
+            && !handoff.work.is_final();
+        warnings.extend(gives_back.then(|| Warning::Note(GIVEN_BACK.into())));
+        let work = if gives_back { Work::Declined } else { change.work };
+        match Act::ALL.iter().find(|act| act.leads_to() == Some(work)) {
             Some(act) => {
                 Threads::of(&self.courier)
                     .record(&id.to_string(), &Say::new(*act, &change.note))?;
@@ -297,7 +308,7 @@ impl Tasks {
     async fn draft(
         &self,
         actor: &Actor,
-        to: Who,
+        to: Audience,
         mut brief: Brief,
         parts: Vec<(String, PathBuf)>,
         due: Option<String>,
@@ -321,8 +332,10 @@ impl Tasks {
         if let Some(known) = self.blocking(move |tasks| tasks.known(&asked.0, &asked.1)).await? {
             return Ok(Some(Party::Here(known)));
         }
-        Ok(Some(match People::of(&self.courier).resolve(name).await {
-            Err(Error::People(PeopleError::UnknownName(_))) => Party::Here(actor.means(name)?),
+        Ok(Some(match Drafts::of(&self.courier).audience(name).await {
+            Err(Error::People(PeopleError::UnknownName(_))) if !names_several(name) => {
+                Party::Here(actor.means(name)?)
+            }
             who => Party::Elsewhere(who?),
         }))
     }
@@ -359,6 +372,11 @@ fn state_of(db: &Db, handoff: &Handoff) -> Result<TaskState> {
         state.assignment.work = handoff.work;
     }
     Ok(state)
+}
+
+/// Whether `name` has the form of a list or a team, which no agent's has.
+fn names_several(name: &str) -> bool {
+    name.contains([',', ':'])
 }
 
 fn must_be_local(handoff: &Handoff) -> Result<()> {

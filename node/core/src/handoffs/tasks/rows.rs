@@ -41,10 +41,11 @@ impl TaskState {
 }
 
 /// Which tasks a listing holds. People elsewhere are named by address, and those here by name.
+/// With no name, all pass.
 #[derive(Debug)]
 pub(crate) struct Selection {
-    pub to: Option<String>,
-    pub by: Option<String>,
+    pub to: Vec<String>,
+    pub by: Vec<String>,
     pub work: Option<Work>,
     pub open_only: bool,
 }
@@ -100,11 +101,12 @@ impl Db<'_> {
             "FROM handoffs {index} LEFT JOIN tasks USING (id) WHERE changed > :since AND NOT hidden
              AND (:work IS NULL OR work = :work)
              AND NOT (:open_only AND work IN ('done', 'declined', 'withdrawn'))
-             AND (:to IS NULL OR :to = iif(outbound AND NOT inbound, recipient, assignee))
-             AND (:by IS NULL OR :by = iif(inbound AND NOT outbound, sender, coalesce(assigner, 'person')))"
+             AND (:to = '[]' OR iif(outbound AND NOT inbound, recipient, assignee) IN (SELECT value FROM json_each(:to)))
+             AND (:by = '[]' OR iif(inbound AND NOT outbound, sender, coalesce(assigner, 'person')) IN (SELECT value FROM json_each(:by)))"
         );
-        let (since, work) = (since.unwrap_or(0), of.work.map(Text));
-        let filter = named_params! { ":since": since, ":work": work, ":open_only": of.open_only, ":to": of.to, ":by": of.by };
+        let (since, work, to, by) =
+            (since.unwrap_or(0), of.work.map(Text), Json(&of.to), Json(&of.by));
+        let filter = named_params! { ":since": since, ":work": work, ":open_only": of.open_only, ":to": to, ":by": by };
         let [limit, offset] = [if limit == 0 { usize::MAX } else { limit }, offset]
             .map(|n| i64::try_from(n).unwrap_or(i64::MAX));
         let paged: Vec<(&str, &dyn ToSql)> =

@@ -1,12 +1,15 @@
 //! The handoffs that were sent and received: listing them, following one, and waiting for news.
 
+mod apply;
 mod open;
 mod read;
+mod reopen;
 mod reply;
 mod status;
 
 use std::{collections::HashMap, time::Duration};
 
+use hnode_keys::Address;
 use hnode_protocol::{HandoffId, thread::Work, trust::Standing};
 
 use crate::{
@@ -22,12 +25,13 @@ use crate::{
     trust::Standings,
 };
 
-pub(super) use self::read::head;
 pub use self::{
+    apply::Applied,
     read::{Reading, Shown},
     reply::Say,
     status::{Claim, Status, Summary, ThreadEvent},
 };
+pub(super) use super::head::head;
 
 handle! {
     /// Handoffs and their threads.
@@ -55,6 +59,9 @@ pub struct Waiting {
     pub id: HandoffId,
     /// What it waits for.
     pub why: Why,
+    /// Which recipient's words wait, in an offer that this node made to several.
+    #[serde(skip)]
+    pub by: Option<Address>,
 }
 
 impl Threads {
@@ -84,7 +91,7 @@ impl Threads {
     pub fn summary(&self, id: HandoffId) -> Result<Summary> {
         self.store.read(|db| {
             let handoff = db.find_handoff(&id.to_string())?;
-            db.person(handoff.peer()).map(|peer| Summary::of(handoff, peer))
+            db.person(handoff.peer()).and_then(|peer| Summary::of(db, handoff, peer))
         })
     }
 
@@ -92,11 +99,13 @@ impl Threads {
     pub fn waiting(&self, offers: usize) -> Result<Listing<Waiting>> {
         self.store.read(|db| {
             let in_threads = db.waiting_in_threads()?.into_iter();
-            let mut items: Vec<_> =
-                in_threads.map(|(it, why)| Waiting { id: it.id, why }).collect();
+            let mut items = Vec::from_iter(in_threads.map(|(it, why, by)| {
+                let by = by.filter(|_| it.is_our_offer()).and_then(|by| by.address());
+                Waiting { id: it.id, why, by }
+            }));
             let (offers, offered) = db.offers(offers)?;
             let total = items.len() + offered;
-            items.extend(offers.into_iter().map(|id| Waiting { id, why: Why::Offer }));
+            items.extend(offers.into_iter().map(|id| Waiting { id, why: Why::Offer, by: None }));
             Ok(Listing { items, total })
         })
     }
@@ -169,6 +178,7 @@ impl Threads {
         if self.store.read_async(move |db| db.unconfirmed(id)).await?.iter().any(is_untried) {
             self.courier.flush(Pick::Thread(id)).await?;
         }
+        self.courier.announce().await?;
         let status = self.blocking(move |threads| {
             // A node that only ever sends has its chores too.
             threads.store.log_failure((threads.courier.upkeep)(&threads.courier));
@@ -176,10 +186,11 @@ impl Threads {
         });
         let status = status.await?;
         // Someone with no standing needs a pass, so that a flood cannot block their answer.
-        if status.peer.standing == Standing::Stranger
-            && !status.queued
-            && self.store.read_async(|db| db.home_relay()).await?.is_some()
-        {
+        let needs_pass = match &status.recipients[..] {
+            [] => status.peer.standing == Standing::Stranger && !status.queued,
+            several => several.iter().any(|it| it.person.standing == Standing::Stranger),
+        };
+        if needs_pass && self.store.read_async(|db| db.home_relay()).await?.is_some() {
             self.courier.renew().await?;
         }
         Ok(status)
@@ -201,7 +212,7 @@ fn summaries(db: &Db, query: &Query) -> Result<Listing<Summary>> {
             Occupied(known) => known.into_mut(),
             Vacant(new) => new.insert(db.person(handoff.peer())?),
         };
-        items.push(Summary::of(handoff, peer.clone()));
+        items.push(Summary::of(db, handoff, peer.clone())?);
     }
     Ok(Listing { items, total })
 }

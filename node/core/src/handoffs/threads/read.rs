@@ -3,10 +3,9 @@
 use std::{path::PathBuf, time::Duration};
 
 use hnode_protocol::{
-    HandoffId, Hash, Who,
+    Hash,
     brief::{Brief, Head},
     envelope::Part,
-    message::BRIEF_PART,
     thread::{Act, Delivery, Work},
 };
 use serde::Serialize;
@@ -19,11 +18,14 @@ use super::{
 use crate::{
     delivery::{Admission, Pick},
     error::{Result, Warning},
-    handoffs::code,
+    handoffs::{
+        code,
+        head::head,
+        onward::{self, Forwarded, is_listed},
+    },
     ledger::{Handoff, HandoffFiles, Handoffs, WORK_LOG, Waits},
     os::blocking::Blocking,
     people::Names,
-    store::Db,
     text,
 };
 
@@ -45,6 +47,10 @@ pub struct Shown {
     pub parts: Vec<Part>,
     /// The commits and files that its sender says it carries, one a line.
     pub code: String,
+    /// Who wrote which part, if it is a forward.
+    pub forwarded: Option<Forwarded>,
+    /// The start of the id of the handoff that its sender says it continues.
+    pub continues: Option<String>,
     /// The line under the page's title.
     #[serde(skip)]
     pub head: Head,
@@ -123,6 +129,11 @@ impl Threads {
         Ok(self.store.work_log(&self.store.read(|db| db.find_handoff(id))?).is_some())
     }
 
+    /// Who wrote which part of the handoff `id`, if it is a forward.
+    pub fn forwarded(&self, id: &str) -> Result<Option<Forwarded>> {
+        Ok(self.shown(&self.store.read(|db| db.find_handoff(id))?)?.forwarded)
+    }
+
     /// Saves the files that came with a handoff, and returns where, and why any could not be saved.
     pub fn save_files(&self, id: &str) -> Result<(Vec<PathBuf>, Vec<Warning>)> {
         let (handoff, mut lost) = (self.store.read(|db| db.find_handoff(id))?, Vec::new());
@@ -131,41 +142,23 @@ impl Threads {
 
     pub(super) fn shown(&self, handoff: &Handoff) -> Result<Shown> {
         let (hash, json) = self.store.brief_json(handoff)?;
-        let (peer, head) = self.store.read(|db| {
+        let (summary, head) = self.store.read(|db| {
             Ok((
-                db.person(handoff.peer())?,
+                Summary::of(db, handoff.clone(), db.person(handoff.peer())?)?,
                 head(db, &handoff.from, &handoff.to, handoff.time, handoff.id)?,
             ))
         })?;
+        let (brief, stored) = (Brief::parse(&json)?, self.store.stored(handoff.id, &handoff.parts));
+        let code = code::listing(&stored, &[]).unwrap_or_else(|error| self.store.words(error));
         Ok(Shown {
-            summary: Summary::of(handoff.clone(), peer),
+            summary,
             hash,
-            brief: Brief::parse(&json)?,
-            parts: handoff.parts.iter().filter(|part| part.name != BRIEF_PART).cloned().collect(),
-            code: code::listing(&self.stored_parts(handoff), &[])
-                .unwrap_or_else(|error| self.store.words(error)),
+            parts: handoff.parts.iter().filter(|part| is_listed(part)).cloned().collect(),
+            forwarded: Forwarded::of(&self.store, handoff, &json, &code)?,
+            continues: onward::continued(&handoff.parts, &brief),
+            brief,
+            code,
             head,
         })
     }
-
-    pub(super) fn stored_parts(&self, handoff: &Handoff) -> Vec<(String, PathBuf)> {
-        let stored = |part: &Part| (part.name.clone(), self.store.blob_path(handoff.id, part));
-        handoff.parts.iter().map(stored).collect()
-    }
-}
-
-/// The line under a page's title.
-pub(in crate::handoffs) fn head(
-    db: &Db,
-    from: &Who,
-    to: &Who,
-    time: u64,
-    id: HandoffId,
-) -> Result<Head> {
-    Ok(Head {
-        from: db.person(from)?.label() + text::unverified(from),
-        to: db.person(to)?.label(),
-        date: text::date(time),
-        id: id.short(),
-    })
 }

@@ -2,25 +2,28 @@
 
 use std::path::PathBuf;
 
+use hnode_keys::Address;
 use hnode_protocol::{
-    HandoffId,
+    HandoffId, MessageId,
     envelope::Part,
     limits::MAX_EVENT_TEXT,
     message::Message,
-    thread::{Act, Delivery, Event},
+    thread::{Act, Delivery, Event, Work},
     trust::Standing,
 };
 
 use super::{Threads, status::Status};
 use crate::{
     clients::openings,
-    delivery::{Admission, Carried, Content, Gate, Outbox, Outgoing, Post, Undelivered},
+    delivery::{
+        Admission, Carried, Cleared, Content, Gate, Offering, Outbox, Outgoing, Post, Undelivered,
+    },
     error::{HandoffError, Result, TooLarge},
-    handoffs::{Drafts, attachments::attachments},
+    handoffs::{Drafts, attachments::attachments, offers::refuse_if_lost},
     ledger::{Entry, Events, Handoff, Handoffs, Questions},
     os::blocking::Blocking,
     people::Names,
-    store::Db,
+    store::{Blob, Db},
     trust::Standings,
 };
 
@@ -48,9 +51,20 @@ impl Say {
 impl Threads {
     /// Signs an event in the thread of the handoff `id`, and tries to deliver it.
     pub async fn say(&self, id: &str, say: Say) -> Result<Status> {
+        if say.act == Act::Accept {
+            self.hear_verdict(&self.find(id).await?).await?;
+        }
         let id = id.to_owned();
         let id = self.blocking(move |threads| threads.record(&id, &say)).await?;
         self.dispatch(id).await
+    }
+
+    /// Before an offer to several is accepted, fetches any word that someone else has it.
+    pub(in crate::handoffs) async fn hear_verdict(&self, handoff: &Handoff) -> Result<()> {
+        if handoff.inbound && handoff.work == Work::Offered && handoff.offered_to().is_some() {
+            self.courier.drain_all().await?;
+        }
+        Ok(())
     }
 
     /// Commits an event to the thread and to the outbox.
@@ -76,25 +90,41 @@ impl Threads {
         if say.act != Act::Accept || !say.text.is_empty() || !blobs.is_empty() {
             let files: String =
                 say.attach.iter().map(|path| format!("\nWith: {}", path.display())).collect();
-            self.store.consent(&format!(
-                "send \"{}\" to {}:\n{}{files}",
-                say.act,
-                self.store.read(|db| db.person(handoff.peer()))?.short_label(),
-                say.text
-            ))?;
+            let to = self.store.read(|db| {
+                let event = handoff.is_our_offer().then(|| self.event(db, &handoff, say));
+                let only = event.transpose()?.flatten().and_then(|(.., only)| only);
+                Ok(db.person(&only.map_or(handoff.peer().clone(), Into::into))?.short_label())
+            })?;
+            self.store.consent(&format!("send \"{}\" to {to}:\n{}{files}", say.act, say.text))?;
         }
-        let mut row = Outgoing {
-            handoff: Some(handoff.id),
-            ..Outgoing::new(handoff.peer().clone(), &Message::Offer, self.store.now())
-        };
-        let owner = HandoffId::of(self.store.address(), row.message);
-        row.parts = self.store.keep_blobs(owner, blobs)?;
+        self.commit(handoff.id, say, MessageId::random(), blobs, &cleared, |_| Ok(()))
+            .map(|()| handoff.id)
+    }
+
+    /// Commits `say` as the message `message`, together with what `also` writes. Its text and its
+    /// `blobs` are what was `cleared` and approved.
+    pub(in crate::handoffs) fn commit(
+        &self,
+        id: HandoffId,
+        say: &Say,
+        message: MessageId,
+        blobs: Vec<Blob>,
+        cleared: &Cleared,
+        also: impl FnOnce(&Db) -> Result<()>,
+    ) -> Result<()> {
+        let owner = HandoffId::of(self.store.address(), message);
+        let parts = self.store.keep_blobs(owner, blobs)?;
         let recorded = self.store.write(|db| {
-            let handoff = db.find_handoff(id)?;
+            let handoff = db.find_handoff(&id.to_string())?;
+            let blank = Outgoing::new(handoff.peer().clone(), &Message::Offer, db.now());
+            let mut row = Outgoing { message, handoff: Some(id), parts: parts.clone(), ..blank };
+            also(db)?;
             let event = self.event(db, &handoff, say)?;
             let mut repeats = false;
             for earlier in db.undelivered(handoff.id)? {
-                if event.as_ref().is_some_and(|(event, _)| is_repeated(&earlier, event, &row.parts))
+                if event
+                    .as_ref()
+                    .is_some_and(|(event, ..)| is_repeated(&earlier, event, &row.parts))
                 {
                     repeats = true;
                 } else if say.act == Act::Withdraw && event.is_some() {
@@ -103,12 +133,19 @@ impl Threads {
             }
             // What is said now follows what was said before, so that goes again too.
             db.resend(handoff.id)?;
-            let Some((event, sent)) = event.filter(|_| !repeats) else { return Ok(false) };
+            let Some((event, sent, to)) = event.filter(|_| !repeats) else { return Ok(false) };
             db.acknowledge(&handoff, Delivery::Read)?;
             (row.kind, row.body) = Message::Event(sent).encode();
             let addressee = self.courier.addressee(db, &handoff, &event)?;
             let (author, parts) = (self.store.address().into(), row.parts.clone());
-            db.add_event(&Entry { id: owner, author, event, parts, time: row.time }, false, false)?;
+            db.add_event(
+                &Entry { id: owner, author, to, event, parts, time: row.time },
+                false,
+                false,
+            )?;
+            if handoff.is_our_offer() {
+                return db.post_in_offer(&handoff, &cleared.letter(row.clone()), to).map(|()| true);
+            }
             // What is withdrawn before it left stays here.
             let stays = say.act == Act::Withdraw && db.cancel(handoff.id, handoff.message)?;
             if let Some(peer) = addressee.filter(|to| !stays && *to != self.store.address()) {
@@ -118,13 +155,19 @@ impl Threads {
             Ok(true)
         });
         if !matches!(recorded, Ok(true)) {
-            self.store.drop_blobs(owner, &row.parts);
+            self.store.drop_blobs(owner, &parts);
         }
-        recorded.map(|_| handoff.id)
+        recorded.map(drop)
     }
 
     /// The event for `say` as it is kept and as it is sent, or `None` if the thread says that already.
-    fn event(&self, db: &Db, handoff: &Handoff, say: &Say) -> Result<Option<(Event, Event)>> {
+    /// In an offer of ours to several, it may be for one of them alone.
+    pub(in crate::handoffs) fn event(
+        &self,
+        db: &Db,
+        handoff: &Handoff,
+        say: &Say,
+    ) -> Result<Option<(Event, Event, Option<Address>)>> {
         let id = handoff.id;
         if !handoff.allows(&self.store.address().into(), say.act) {
             return Err(HandoffError::OtherSidesAct { id, act: say.act }.into());
@@ -139,14 +182,21 @@ impl Threads {
                 return Ok(None);
             }
             Some(work) if handoff.work.is_final() && work < handoff.work => {
+                refuse_if_lost(db, handoff)?;
                 return Err(HandoffError::Ended(id, handoff.work).into());
             }
             _ => {}
         }
-        let thread = if say.act == Act::Answer { db.arrived(handoff)? } else { Vec::new() };
+        let thread =
+            if say.act == Act::Answer { db.arrived_from_all(handoff)? } else { Vec::new() };
         let questions = Questions::of(db.address(), handoff, &thread);
         let question = match (say.act, say.question) {
-            (Act::Answer, None) => questions.open().next(),
+            (Act::Answer, None) => match (questions.open().next(), questions.unanswered().next()) {
+                (None, Some((number, _))) => {
+                    return Err(HandoffError::AskedByAnother(id, number).into());
+                }
+                (open, _) => open,
+            },
             (Act::Answer, Some(asked)) => {
                 let found = questions.put_to_us().find(|(number, _)| *number == asked);
                 Some(found.ok_or(HandoffError::NoSuchQuestion(id, asked))?)
@@ -160,8 +210,11 @@ impl Threads {
             text: say.text.clone(),
             answers: question.map(|(_, question)| question.event.counter),
         };
-        let answers = event.answers.filter(|counter| !questions.is_ambiguous(*counter));
-        Ok(Some((event.clone(), Event { answers, ..event })))
+        let asked = question.map(|(_, question)| question);
+        let answers = event.answers.filter(|_| !asked.is_some_and(|it| questions.is_ambiguous(it)));
+        let to =
+            asked.map_or(&handoff.to, |it| &it.author).address().filter(|_| handoff.is_our_offer());
+        Ok(Some((event.clone(), Event { answers, ..event }, to)))
     }
 }
 

@@ -1,6 +1,9 @@
 //! How one handoff stands.
 
-use std::{collections::HashSet, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    path::PathBuf,
+};
 
 use hnode_keys::Address;
 use hnode_protocol::{
@@ -12,14 +15,20 @@ use serde::Serialize;
 
 use super::Threads;
 use crate::{
-    delivery::{MailThreads, Outbox},
+    delivery::{MailThreads, Outbox, Outgoing},
     error::Result,
+    handoffs::offers::{Recipient, Taking},
+    handoffs::{
+        code,
+        onward::{self, CARRIES_CODE, Returned},
+    },
     ledger::{
         Claims, Entry, Events, Handoff, HandoffFiles, Handoffs, News, Questions, Route, Waits,
         in_order,
     },
     people::{Names, Person},
     store::Db,
+    text,
 };
 
 /// A handoff in a listing.
@@ -32,7 +41,7 @@ pub struct Summary {
     pub from: Who,
     /// Whether the sender signed it. If not, `from` is only what a mail or a file says.
     pub verified: bool,
-    /// Whom it is for.
+    /// Whom it is for. Until an offer of ours to several is taken, this is a name for them all.
     pub to: Who,
     /// The party that is not this node.
     pub peer: Person,
@@ -40,7 +49,16 @@ pub struct Summary {
     pub task: String,
     /// Where the work stands.
     pub work: Work,
-    /// How far the handoff has come.
+    /// Who has taken the work on. Of an offer to several, the one whom its sender has confirmed.
+    pub taken_by: Option<Address>,
+    /// How many recipients it has gone to.
+    pub offered_to: usize,
+    /// Whether this node has accepted an offer to several, and its sender has yet to say who has it.
+    pub provisional: bool,
+    /// Those three in words, for an offer to several.
+    #[serde(skip)]
+    pub offer: Option<String>,
+    /// How far the handoff has come, or the furthest copy of an offer to several.
     pub delivery: Delivery,
     /// How it travelled, once it has.
     pub route: Option<Route>,
@@ -76,6 +94,13 @@ pub struct Status {
     pub file: Option<PathBuf>,
     /// Those who say that they are this mail's recipient.
     pub claims: Vec<Claim>,
+    /// All whom this node has offered it to, if they are several.
+    pub recipients: Vec<Recipient>,
+    /// This node's forwards of it, and the follow-ups that have sent its result back, newest first.
+    pub continued_by: Vec<HandoffId>,
+    /// A forward of it that goes on, although it was withdrawn from this node or taken by another.
+    #[serde(skip)]
+    pub forward_to_withdraw: Option<HandoffId>,
     /// The number of its last change.
     #[serde(skip)]
     commit: u64,
@@ -101,6 +126,8 @@ pub struct ThreadEvent {
     pub kind: Act,
     /// Who signed it, or the unverified sender of a reply by mail.
     pub from: Who,
+    /// In an offer of this node's to several, the one recipient that its own event went to.
+    pub to: Option<Address>,
     /// Its author's words.
     pub text: String,
     /// A question's number, or that of the question that an answer is to.
@@ -110,6 +137,8 @@ pub struct ThreadEvent {
     pub open: bool,
     /// Where its files are saved.
     pub files: Vec<PathBuf>,
+    /// The commits and files that its author says it carries, one a line.
+    pub code: String,
     /// When it was written.
     pub time: u64,
 }
@@ -139,15 +168,23 @@ impl Threads {
 
     /// [`Threads::status`], which counts nothing as seen.
     pub fn look_at(&self, id: &str) -> Result<Status> {
-        let (handoff, arrived, rows, mut status) = self.store.read(|db| {
+        let (handoff, arrived, returned, rows, mut status) = self.store.read(|db| {
             let handoff = db.find_handoff(id)?;
             let claim = |(address, kind): (Address, Act)| {
                 Ok(Claim { from: db.person(&address.into())?, kind })
             };
             let (mail, rows) =
                 (db.mail_thread(handoff.id)?.unwrap_or_default(), db.unconfirmed(handoff.id)?);
+            let summary = Summary::of(db, handoff.clone(), db.person(handoff.peer())?)?;
+            let is_lost = handoff.work == Work::Withdrawn
+                || summary.taken_by.is_some_and(|taker| taker != db.address());
+            let forwards = match is_lost && !handoff.outbound {
+                true => onward::forwards_of(db, &handoff)?,
+                false => Vec::new(),
+            };
             let status = Status {
-                summary: Summary::of(handoff.clone(), db.person(handoff.peer())?),
+                summary,
+                forward_to_withdraw: forwards.iter().find(|it| !it.work.is_final()).map(|it| it.id),
                 events: Vec::new(),
                 steps: db.steps(handoff.id)?,
                 queued: rows.iter().any(|row| row.delivery == Delivery::Queued),
@@ -156,45 +193,86 @@ impl Threads {
                 accepted: mail.accepted,
                 file: mail.file.map(|file| self.store.moved_here(file, &db.home.join("mail"))),
                 claims: db.claims(handoff.id)?.into_iter().map(claim).collect::<Result<_>>()?,
+                recipients: match handoff.is_our_offer() {
+                    true => Recipient::all(db, &handoff, &rows)?,
+                    false => Vec::new(),
+                },
+                continued_by: onward::continued_by(db, &handoff)?,
                 commit: db.changed(handoff.id)?,
             };
-            let arrived = db.arrived(&handoff)?;
-            Ok((handoff, arrived, rows, status))
+            let arrived = db.arrived_from_all(&handoff)?;
+            let has_code = arrived.iter().any(|entry| code::is_in(&entry.parts));
+            let returned = if has_code { Returned::all(db, &handoff)? } else { Vec::new() };
+            Ok((handoff, arrived, returned, rows, status))
         })?;
         let questions = Questions::of(self.store.address(), &handoff, &arrived);
         let open: HashSet<_> = questions.open().map(|(_, question)| question.id).collect();
         let (numbers, received, mut lost) =
             (questions.numbers(), self.store.received_folder(handoff.id), None);
-        for Entry { id, author, event, parts, time } in in_order(arrived) {
+        // Only two parties share an order.
+        let ordered = if handoff.is_our_offer() { arrived } else { in_order(arrived) };
+        let latest: HashMap<_, _> =
+            returned.iter().map(|it| (it.entry.author.address(), it.entry.id)).collect();
+        for Entry { id, author, to, mut event, parts, time } in ordered {
+            let has_code = code::is_in(&parts) && returned.iter().any(|it| it.entry.id == id);
+            let code = match has_code {
+                true if latest.get(&author.address()) == Some(&id) => {
+                    code::listing(&self.store.stored(id, &parts), &[])
+                        .unwrap_or_else(|error| self.store.words(error))
+                }
+                true => "A later result has replaced this code.\n".into(),
+                false => String::new(),
+            };
+            if let Some(note) = event.text.strip_suffix(CARRIES_CODE).filter(|_| has_code) {
+                event.text = note.trim_end().into();
+            }
             let folder = received.join(id.short());
             status.events.push(ThreadEvent {
                 id,
                 kind: event.act,
                 from: author,
+                to,
                 text: event.text,
+                code,
                 question: numbers.get(&id).copied(),
                 open: open.contains(&id),
                 files: self.store.save_attachments(id, &parts, &folder, |it| lost = Some(it))?,
                 time,
             });
         }
-        let mut failures = Vec::new();
-        for (row, why) in rows.iter().filter_map(|row| Some((row, row.failed.as_ref()?))) {
-            let failure = match row.content() {
-                Some(Message::Event(event)) => {
-                    format!("your \"{}\" was not confirmed: {why}", event.act)
-                }
-                _ => why.clone(),
-            };
-            if !failures.contains(&failure) {
-                failures.push(failure);
-            }
-        }
-        let failed = (!failures.is_empty()).then(|| failures.join("; "));
+        let failed = failures(&rows);
         let delayed = rows.into_iter().find_map(|row| row.problem);
-        status.problem = failed.or(delayed).or(lost.map(|error| self.store.words(error)));
+        let problem = match handoff.is_untaken() {
+            true => Recipient::problems(&status.recipients),
+            false => failed.or(delayed),
+        };
+        status.problem = problem.or(lost.map(|error| self.store.words(error)));
         Ok(status)
     }
+}
+
+/// Why those of `rows` that have failed did so. Each reason is given once.
+fn failures(rows: &[Outgoing]) -> Option<String> {
+    let mut reasons = Vec::<(&String, Vec<String>)>::new();
+    for why in rows.iter().filter_map(|row| row.failed.as_ref()) {
+        if reasons.iter().any(|(known, _)| *known == why) {
+            continue;
+        }
+        let act = |row: &Outgoing| match row.content() {
+            Some(Message::Event(event)) => Some(format!("\"{}\"", event.act)),
+            _ => None,
+        };
+        // If the handoff itself is among them, its events go without saying.
+        let alike = rows.iter().filter(|row| row.failed.as_ref() == Some(why));
+        let acts: Option<BTreeSet<_>> = alike.map(act).collect();
+        reasons.push((why, acts.into_iter().flatten().collect()));
+    }
+    let words = reasons.into_iter().map(|(why, acts)| match acts.len() {
+        0 => why.clone(),
+        1 => format!("your {} was not confirmed: {why}", acts[0]),
+        _ => format!("your {} were not confirmed: {why}", acts.join(" and ")),
+    });
+    Some(Vec::from_iter(words).join("; ")).filter(|all| !all.is_empty())
 }
 
 /// What came after `status` was read is still news.
@@ -204,10 +282,11 @@ fn report_if_shown(db: &Db, status: &Status) -> Result<()> {
 }
 
 impl Summary {
-    pub(super) fn of(handoff: Handoff, peer: Person) -> Self {
+    pub(super) fn of(db: &Db, handoff: Handoff, peer: Person) -> Result<Self> {
+        let Taking { taken_by, offered_to, provisional, words: offer } = Taking::of(db, &handoff)?;
         let (new, marked) = (handoff.fresh != 0, handoff.has_new_words());
         let Handoff { id, from, to, title: task, work, delivery, route, time, .. } = handoff;
-        Self {
+        Ok(Self {
             id,
             verified: from.address().is_some(),
             from,
@@ -215,12 +294,47 @@ impl Summary {
             peer,
             task,
             work,
+            taken_by,
+            offered_to,
+            provisional,
+            offer,
             delivery,
             route,
             time,
             new,
             marked,
+        })
+    }
+}
+
+impl Status {
+    /// Who `party` is, if it is one of several recipients.
+    pub fn recipient(&self, party: &Who) -> Option<&Person> {
+        self.recipients.iter().map(|it| &it.person).find(|it| it.address == *party)
+    }
+
+    /// Whom the latest answer of this node is for, in an offer that it made to several.
+    pub fn answered(&self) -> Option<String> {
+        let is_ours = |it: &&ThreadEvent| it.kind == Act::Answer && it.from == self.from;
+        let answer = self.events.iter().rfind(is_ours).filter(|_| !self.recipients.is_empty())?;
+        // The name on a card is somebody's own text.
+        Some(match answer.to.and_then(|to| self.recipient(&to.into())) {
+            Some(to) => match to.called() {
+                Some(name) => format!("{} alone", text::line(name)),
+                None => format!("{} alone", to.address),
+            },
+            None if self.work == Work::Declined => "all recipients".into(),
+            None => "all who have not declined".into(),
+        })
+    }
+
+    /// The recipients of an offer to several, under the words for where each stands.
+    pub fn by_state(&self) -> BTreeMap<&'static str, Vec<&Person>> {
+        let mut states = BTreeMap::<_, Vec<_>>::new();
+        for it in &self.recipients {
+            states.entry(it.state(self.taken_by)).or_default().push(&it.person);
         }
+        states
     }
 }
 

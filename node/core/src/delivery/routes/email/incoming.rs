@@ -184,7 +184,14 @@ impl Courier {
             let act = if answers.is_some() { Act::Answer } else { Act::Question };
             let event = event.unwrap_or(Event { handoff: id, counter, act, text, answers });
             db.add_event(
-                &Entry { id: entry, author, event, parts: Vec::new(), time: self.store.now() },
+                &Entry {
+                    id: entry,
+                    author,
+                    to: None,
+                    event,
+                    parts: Vec::new(),
+                    time: self.store.now(),
+                },
                 false,
                 true,
             )?;

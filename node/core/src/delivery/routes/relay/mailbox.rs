@@ -1,6 +1,6 @@
 //! Our mailboxes at relays: getting them, draining them and waiting on them.
 
-use std::{convert::Infallible, future::pending, time::Duration};
+use std::{convert::Infallible, future::pending, sync::atomic::Ordering::Relaxed, time::Duration};
 
 use futures::future::join_all;
 use hnode_protocol::{
@@ -131,7 +131,7 @@ impl Courier {
     /// Takes in one listing, waiting up to `wait` for it. Returns how long it was.
     async fn drain(&self, visit: &mut Visit, wait: Duration) -> Result<usize> {
         let waiting = visit.mailbox.list(wait).await.map_err(|error| visit.failed(error))?;
-        let mut outcome = Ok(waiting.len());
+        let (mut outcome, listed) = (Ok(waiting.len()), self.store.now());
         for batch in waiting.chunks(BATCH) {
             let mut taken = Vec::new();
             for envelope in batch {
@@ -149,6 +149,10 @@ impl Courier {
             // Receipts go first, so a sender who finds its envelope gone also finds the receipt.
             self.flush(Pick::Receipts).await?;
             visit.mailbox.ack(&taken).await.map_err(|error| visit.failed(error))?;
+        }
+        let first = visit.told.as_ref().and_then(|told| told.card.relays.first());
+        if outcome.is_ok() && waiting.len() < MAX_LISTED && first == Some(visit.host()) {
+            self.drained.store(listed, Relaxed);
         }
         outcome
     }

@@ -2,8 +2,9 @@
 
 mod deposit;
 mod download;
-
+mod lanes;
 mod mailbox;
+mod round;
 mod visit;
 
 use hnode_keys::Address;
@@ -23,15 +24,7 @@ use crate::{
     os::blocking::Blocking,
 };
 
-/// What the relays that we know say about an address.
-pub(crate) enum Located {
-    /// This one has its mailbox.
-    At(Host, Client, Box<SignedCard>),
-    /// None has, or we know of none.
-    Nowhere,
-    /// One could not be asked.
-    Unsure(Error),
-}
+pub(crate) use self::round::{Located, Round};
 
 impl Courier {
     /// Connects to a relay, pinning its key at the first meeting.
@@ -75,23 +68,7 @@ impl Courier {
         address: Address,
         hosts: &mut (impl Iterator<Item = Host> + Send),
     ) -> Located {
-        let mut located = Located::Nowhere;
-        for host in hosts {
-            let asked = self.at_relay(&host, async |client: Client| {
-                match client.card(address).await.map_err(|error| relay_error(&host, error))? {
-                    Some(card) => Ok(Some((client, self.learn(card).await?))),
-                    None => Ok(None),
-                }
-            });
-            match asked.await {
-                Ok(Some((client, card))) => return Located::At(host, client, Box::new(card)),
-                Err(error) if matches!(located, Located::Nowhere) => {
-                    located = Located::Unsure(error)
-                }
-                _ => {}
-            }
-        }
-        located
+        Round::of(self.clone()).locate(address, None, hosts).await
     }
 
     /// Fails if nothing could carry a message to `to`. A relay that is out of reach may be a way.

@@ -2,20 +2,18 @@
 
 use std::io::Cursor;
 
-use hnode_keys::{Address, Identity, Pass};
+use hnode_keys::{Address, Identity};
 use hnode_protocol::{
     Hash, Host, SignedCard,
-    invite::InviteSecret,
-    relay::{Deposit, MAX_PASSES, Plan, Refusal, Registered},
+    relay::{Deposit, Plan, Refusal, Registered},
 };
 use hnode_relay::{Client, ClientError, Mailbox, Registration};
 
-use super::relay_error;
+use super::{lanes::lanes, relay_error};
 use crate::{
-    delivery::{Courier, card::OwnCard, peers::Peers, relays::Relay},
+    delivery::{Courier, card::OwnCard, relays::Relay},
     error::{Error, Result},
     store::Db,
-    trust::InviteRows,
 };
 
 /// One connection to a mailbox of ours.
@@ -31,8 +29,7 @@ pub(crate) struct Visit {
 #[derive(PartialEq)]
 pub(super) struct Told {
     pub card: SignedCard,
-    holders: Vec<Address>,
-    invites: Vec<InviteSecret>,
+    passes: Vec<[u8; 32]>,
     listed: bool,
 }
 
@@ -56,20 +53,29 @@ impl Courier {
 
     /// Tells the relay our card and passes, unless it was told just those on this visit.
     pub(super) async fn register(&self, visit: &mut Visit) -> Result<Option<Registered>> {
-        let (me, mut told) = (&self.store.me, self.store.write_async(Told::now).await?);
+        let (me, key) = (self.store.address(), visit.relay.key);
+        let mut told = self.store.write_async(move |db| Told::now(db, key)).await?;
         if visit.told.as_ref() == Some(&told) {
             return Ok(None);
         }
-        let both = tokio::try_join!(visit.tell(me, &told), visit.client.card(me.address()));
+        let both = async || tokio::try_join!(visit.tell(&told), visit.client.card(me));
+        let both = match both().await {
+            Err(ClientError::Refused(Refusal::JoinNeeded)) if visit.relay.voucher.is_some() => {
+                // Boxed, since it is rare and every command's future would hold it.
+                Box::pin(self.reclaim(&visit.relay)).await?;
+                both().await
+            }
+            outcome => outcome,
+        };
         let (registered, kept) = both.map_err(|error| visit.failed(error))?;
         // A relay keeps the card with the highest number. That may be one of another copy of this
         // node, such as a trial of its recovery phrase, whose sealing key we lack.
         let is_rival =
             |kept: &SignedCard| *kept != told.card && kept.sequence >= told.card.sequence;
         if let Some(rival) = kept.filter(is_rival) {
-            let outrank = move |db: &Db| db.outrank(&rival).and_then(|()| Told::now(db));
+            let outrank = move |db: &Db| db.outrank(&rival).and_then(|()| Told::now(db, key));
             told = self.store.write_async(outrank).await?;
-            visit.tell(me, &told).await.map_err(|error| visit.failed(error))?;
+            visit.tell(&told).await.map_err(|error| visit.failed(error))?;
         }
         visit.told = Some(told);
         Ok(Some(registered))
@@ -98,15 +104,12 @@ impl Visit {
         }
     }
 
-    async fn tell(&self, me: &Identity, told: &Told) -> Result<Registered, ClientError> {
-        let Relay { key, home, join, .. } = &self.relay;
-        // Those who get a lane of their own, the most trusted first.
-        let holders = told.holders.iter().map(|holder| me.pass_from(*holder, *key));
-        let invited = told.invites.iter().map(|it| Pass::invited(&it.0, me.address(), *key));
+    async fn tell(&self, told: &Told) -> Result<Registered, ClientError> {
+        let Relay { home, join, .. } = &self.relay;
         let join = join.as_ref().map(|join| join.secret.clone());
         let mut registration = Registration {
             card: told.card.clone(),
-            passes: holders.chain(invited).take(MAX_PASSES).map(|pass| pass.hash()).collect(),
+            passes: told.passes.clone(),
             plan: if *home { Plan::Full { join } } else { Plan::Reply },
             listed: *home && told.listed,
         };
@@ -125,8 +128,8 @@ impl Visit {
 }
 
 impl Told {
-    fn now(db: &Db) -> Result<Self> {
-        let (holders, invites) = (db.pass_holders()?, db.open_invites()?);
-        Ok(Self { card: db.card()?, holders, invites, listed: db.working_settings().listed })
+    fn now(db: &Db, relay: Address) -> Result<Self> {
+        let (card, passes) = (db.card()?, lanes(db, relay)?);
+        Ok(Self { card, passes, listed: db.working_settings().listed })
     }
 }

@@ -1,0 +1,69 @@
+//! Checking commits that someone else has packed, before they are passed on.
+
+use std::{
+    fs::File,
+    io::{BufRead as _, BufReader, Read as _, Seek as _, SeekFrom},
+    path::Path,
+};
+
+use hnode_secrets::{Finding, Scanner};
+
+use super::{
+    BUNDLE, MANIFEST, MAX_MANIFEST_BYTES, Manifest, Parts, bad, find,
+    git::{self, Git},
+    pack,
+};
+use crate::{
+    error::{At, OnwardError, Result},
+    store::Store,
+};
+
+/// Checks every object in the bundle among `parts`, whatever its list of commits says, and returns
+/// what a person has allowed. Objects that are only changes to others take the repository around `cwd`.
+pub(crate) fn check_commits(
+    store: &Store,
+    parts: &Parts,
+    cwd: &Path,
+    secrets: &Scanner,
+) -> Result<Vec<Finding>> {
+    let Some(bundle) = find(parts, BUNDLE) else { return Ok(Vec::new()) };
+    let manifest = Manifest::read(find(parts, MANIFEST).ok_or_else(|| bad("it has no list"))?)?;
+    let folder = super::scratch(store)?;
+    let git = Git::new(folder.path());
+    git.init(manifest.head.as_deref())?;
+    let index = |helper: Option<&Path>| {
+        let mut index = git.command(&["index-pack", "--stdin", "--fix-thin"]);
+        index.envs(helper.map(|objects| ("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects)));
+        index.stdin(pack_in(bundle)?);
+        git::finish(index)
+    };
+    if index(None).is_err() {
+        let objects = ["rev-parse", "--path-format=absolute", "--git-path", "objects"];
+        let objects = Git::around(cwd)?.map(|here| here.text(&objects)).transpose()?;
+        let indexed = objects.and_then(|objects| index(Some(objects.trim_end().as_ref())).ok());
+        indexed.ok_or_else(|| OnwardError::CommitsUnread(cwd.into()))?;
+    }
+    let objects =
+        git.text(&["cat-file", "--batch-all-objects", "--batch-check=%(objectname) a file"])?;
+    let mut allowed = pack::check(git, &objects, folder.path().join("copy"), secrets)?;
+    let findings: Vec<_> = allowed.extract_if(.., |finding| !finding.allowed).collect();
+    if findings.is_empty() {
+        Ok(allowed)
+    } else {
+        Err(OnwardError::SecretInCommits(findings).into())
+    }
+}
+
+/// The file of `bundle`, from the end of the empty line that ends its header.
+fn pack_in(bundle: &Path) -> Result<File> {
+    let mut file = File::open(bundle).at(bundle)?;
+    let mut start = 0;
+    for line in BufReader::new((&file).take(MAX_MANIFEST_BYTES)).split(b'\n') {
+        let length = line.at(bundle)?.len() as u64;
+        start += length + 1;
+        if length == 0 {
+            break;
+        }
+    }
+    file.seek(SeekFrom::Start(start)).at(bundle).map(|_| file)
+}

@@ -1,0 +1,93 @@
+//! What the names in rosters stand for: `team:TEAM`, `[TEAM/]PERSON[/MACHINE]` and `[me/]MACHINE`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use extend::ext;
+use hnode_keys::Address;
+use hnode_protocol::{
+    roster::{Kind, name},
+    trust::Standing,
+};
+
+use super::the_team;
+use crate::{
+    delivery::{Listed, RosterRows},
+    error::{Result, TeamError},
+    store::Db,
+    text::line,
+    trust::Standings,
+};
+
+/// Choices that a refusal spells out.
+const SPELT: usize = 8;
+
+#[ext(pub(crate), name = ListedNames)]
+impl Db<'_> {
+    /// The machines that `text` names, or none if no roster has that name. This machine is among
+    /// them only if it is the only one, and so is a blocked one.
+    fn listed_as(&self, text: &str) -> Result<Vec<Listed>> {
+        let (me, mut listed) = (self.address(), self.listed()?);
+        let own: Vec<_> = listed.iter().filter(|it| it.address == me).cloned().collect();
+        let is_own = |it: &Listed| {
+            own.iter().any(|own| (own.roster, &own.person) == (it.roster, &it.person))
+        };
+        let team =
+            text.strip_prefix("team:").map(|title| the_team(self, Some(title))).transpose()?;
+        if let Some(team) = &team {
+            listed.retain(|it| it.roster == team.version.roster && !is_own(it));
+        } else {
+            let Some(path) = text.split('/').map(name).collect::<Option<Vec<_>>>() else {
+                return Ok(Vec::new());
+            };
+            listed.retain(|it| it.answers_to(&path));
+            // A machine is often called after its owner, who is then the one meant.
+            if listed.iter().any(|it| it.kind == Kind::Team && is_own(it)) {
+                listed.retain(|it| it.kind == Kind::Team);
+            }
+            listed = agreed(text, listed)?;
+            let mut awaited = self.joined(Kind::Team)?.into_iter().filter(|team| team.pending);
+            if let Some(team) = awaited.next().filter(|_| listed.is_empty()) {
+                return Err(TeamError::NotYet { name: line(text), team: team.title }.into());
+            }
+        }
+        let mut others = Vec::new();
+        for it in listed.iter().filter(|it| it.address != me) {
+            others.extend((self.standing(it.address)? != Standing::Blocked).then(|| it.clone()));
+        }
+        match team {
+            Some(team) if others.is_empty() => Err(TeamError::Alone(team.title).into()),
+            None if others.is_empty() => Ok(listed),
+            _ => Ok(others),
+        }
+    }
+
+    /// The one machine that `text` names, if a roster has that name.
+    fn one_listed_as(&self, text: &str) -> Result<Option<Address>> {
+        let listed = self.listed_as(text)?;
+        if listed.len() < 2 {
+            return Ok(listed.first().map(|it| it.address));
+        }
+        let choices = listed.iter().take(SPELT).map(Listed::path).collect();
+        Err(TeamError::Several { name: text.into(), choices }.into())
+    }
+}
+
+/// The machines on which all the people agree who answer to one name. So an admin of one team cannot
+/// draw off what is meant for a member of another.
+fn agreed(text: &str, mut listed: Vec<Listed>) -> Result<Vec<Listed>> {
+    let mut people = BTreeMap::<_, BTreeSet<_>>::new();
+    for it in &listed {
+        people.entry((it.roster, it.person.clone())).or_default().insert(it.address);
+    }
+    let choices: BTreeSet<_> = listed.iter().map(Listed::path).collect();
+    let mut seen = BTreeSet::new();
+    listed.retain(|it| {
+        people.values().all(|all| all.contains(&it.address)) && seen.insert(it.address)
+    });
+    match listed.is_empty() && !people.is_empty() {
+        true => {
+            Err(TeamError::Ambiguous { name: text.into(), choices: Vec::from_iter(choices) }.into())
+        }
+        false => Ok(listed),
+    }
+}
