@@ -106,6 +106,10 @@ fn a_block_covers_all_of_a_persons_machines_and_any_new_one() {
     let (_relay, [ann, bo]) = team(&world, ["ann", "bo"]);
     let cy = joined(&world, "cy", &invite(&ann, "cy"));
     let laptop = linked(&world, &ann, "laptop");
+    cy.write("node/config.toml", "approval = \"person\"");
+    let asked = cy.fails("needs_person", &["trust", "block", "ann"])["error"].to_string();
+    assert!(asked.contains(&format!("{}, {}", ann.address, laptop.address)), "{asked}");
+    cy.write("node/config.toml", "");
     cy.ok(&["trust", "block", "ann"]);
     let tablet = linked(&world, &ann, "tablet");
     sync(&[&cy, &bo]);

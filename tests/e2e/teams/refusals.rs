@@ -117,13 +117,14 @@ fn a_roster_that_is_forged_forked_older_or_too_large_is_refused_in_words() {
 #[test]
 fn with_approval_by_person_nothing_about_a_roster_changes_without_one() {
     let world = World::new();
-    let (_relay, [ann, bo]) = team(&world, ["ann", "bo"]);
+    let (relay, [ann, bo]) = team(&world, ["ann", "bo"]);
     let (code, cy) = (invite(&ann, "cy"), world.peer("cy"));
     ann.ok(&["device", "add"]);
     for peer in [&ann, &cy] {
         peer.write("node/config.toml", "approval = \"person\"");
     }
-    cy.fails("needs_person", &["join", &code]);
+    let asked = cy.fails("needs_person", &["join", &code])["error"].to_string();
+    assert!(asked.contains(&format!("at the relay {}", relay.host)), "{asked}");
     for command in [
         "team create other",
         "team invite di",

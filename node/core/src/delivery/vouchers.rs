@@ -76,7 +76,6 @@ impl Courier {
             let source = NetError::WrongKey { expected: known.key, found: key }.into();
             return Err(DeliveryError::RelayKeyChanged { host, source }.into());
         }
-        self.store.consent_async(format!("keep your mail at the relay {host}")).await?;
         let mut relay = Relay { host, key, home: true, join: None, voucher: None, named: false };
         let mut unvouched = None;
         if let Some(voucher) = voucher {

@@ -118,7 +118,9 @@ impl People {
             if address == people.store.address() && standing != Standing::Contact {
                 return Err(PeopleError::OwnAddress.into());
             }
-            people.store.consent(&format!("set the standing of {address} to {standing}"))?;
+            let all: Vec<_> = others.into_iter().chain([address]).collect();
+            let named = all.iter().map(Address::to_string).collect::<Vec<_>>().join(", ");
+            people.store.consent(&format!("set the standing of {named} to {standing}"))?;
             let admitted = people.store.write(|db| {
                 if let (Who::Address(_, Some(relay)), true) =
                     (who.parse()?, standing > Standing::Stranger)
@@ -129,7 +131,7 @@ impl People {
                     Standing::Stranger => db.dismiss(address).map(|()| 0),
                     _ => db.set_standing(address, standing),
                 };
-                others.into_iter().chain([address]).map(set).sum::<Result<usize>>()
+                all.into_iter().map(set).sum::<Result<usize>>()
             });
             Ok((address, admitted?))
         });

@@ -123,12 +123,14 @@ impl People {
             }
             None => format!("link this machine to {inviter}, as two machines of yours"),
         };
-        self.store.consent_async(what).await?;
         let relay = code.ticket.as_ref().map(|ticket| ticket.host.clone());
+        let mailbox = relay.as_ref().map_or(String::new(), |relay| {
+            format!(", and keep your mail at the relay {relay} unless you have a mailbox")
+        });
+        self.store.consent_async(what + &mailbox).await?;
         let mut warnings = Vec::new();
         if let Some(ticket) = &code.ticket {
-            // The person has just agreed to all that the code brings.
-            match self.courier.asking(|_| true).redeem(ticket).await {
+            match self.courier.redeem(ticket).await {
                 Err(Error::Delivery(DeliveryError::JoinNeeded { host, .. })) => {
                     warnings.push(Warning::OnlyReplyMailbox(host))
                 }
