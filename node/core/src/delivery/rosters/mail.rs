@@ -36,11 +36,9 @@ impl Db<'_> {
 
     /// Sends each roster to its first few members, who answer if theirs is newer.
     fn ask_after_rosters(&self) -> Result<()> {
-        let listed = self.listed()?;
         for held in [self.joined(Kind::Team)?, self.joined(Kind::Devices)?].concat() {
-            let others = listed
-                .iter()
-                .filter(|it| it.roster == held.version.roster && it.address != self.address());
+            let listed = self.listed_in(held.version.roster)?;
+            let others = listed.iter().filter(|it| it.address != self.address());
             others
                 .take(MAX_MACHINES)
                 .try_for_each(|it| self.tell_roster(held.version, it.address))?;

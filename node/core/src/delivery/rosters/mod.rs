@@ -171,7 +171,7 @@ fn adopt(db: &Db, roster: &Roster) -> Result<()> {
 }
 
 fn addresses(db: &Db, roster: Hash) -> Result<Vec<Address>> {
-    Ok(db.listed()?.into_iter().filter(|it| it.roster == roster).map(|it| it.address).collect())
+    Ok(db.listed_in(roster)?.into_iter().map(|it| it.address).collect())
 }
 
 impl Held {

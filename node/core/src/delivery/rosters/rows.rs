@@ -137,6 +137,11 @@ impl Db<'_> {
         self.all(&format!("{LISTED} ORDER BY rosters.rowid, members.rowid"), [], listed)
     }
 
+    /// Everyone in one of them, in the order of listing.
+    fn listed_in(&self, roster: Hash) -> Result<Vec<Listed>> {
+        self.all(&format!("{LISTED} WHERE id = ? ORDER BY members.rowid"), [Text(roster)], listed)
+    }
+
     /// Where `address` is listed, with our own machines first.
     fn listings(&self, address: Address) -> Result<Vec<Listed>> {
         self.all(

@@ -17,7 +17,7 @@ use crate::{
     error::{At, Result},
     handoffs::head::head,
     ledger::Handoff,
-    people::{Names, Person},
+    people::Names,
     store::{Db, Store},
     text,
 };
@@ -252,7 +252,7 @@ fn alarm(fault: Fault, forwarder: &str) -> String {
 
 /// An address beside the name that the owner saved for it, or else a roster's. The name on a card is someone else's text.
 fn label(db: &Db, address: Address) -> Result<String> {
-    let Person { name, listed_as, .. } = db.person(&address.into())?;
-    let name = if address == db.address() { Some("this node".into()) } else { name.or(listed_as) };
+    let is_own = address == db.address();
+    let name = if is_own { Some("this node".into()) } else { db.called(&address.into())? };
     Ok(name.map_or(address.to_string(), |name| format!("{} ({address})", text::line(&name))))
 }

@@ -140,8 +140,8 @@ pub(super) fn own_roster(db: &Db) -> Result<Option<Held>> {
 
 fn described(db: &Db, held: Option<Held>) -> Result<Machines> {
     let Some(Held { version, pending, .. }) = held else { return Ok(Machines::default()) };
-    let listed = db.listed()?.into_iter().filter(|it| it.roster == version.roster);
-    let devices = listed.map(|it| Machine::of(db, &it)).collect::<Result<_>>()?;
+    let listed = db.listed_in(version.roster)?;
+    let devices = listed.iter().map(|it| Machine::of(db, it)).collect::<Result<_>>()?;
     Ok(Machines { devices, pending, untold: db.untold(version.roster)?, ..Machines::default() })
 }
 

@@ -263,7 +263,7 @@ impl Teams {
 
 fn described(db: &Db, held: Held) -> Result<Team> {
     let mut members: Vec<Teammate> = Vec::new();
-    for listed in db.listed()?.into_iter().filter(|it| it.roster == held.version.roster) {
+    for listed in db.listed_in(held.version.roster)? {
         let (address, machine) = (listed.address, Machine::of(db, &listed)?);
         match members.iter_mut().find(|person| person.name == listed.person) {
             Some(person) => {
@@ -283,8 +283,7 @@ fn described(db: &Db, held: Held) -> Result<Team> {
 
 /// The machines that `who` names in this team. Here the team's own names come first.
 fn machines(db: &Db, held: &Held, who: &str) -> Result<Vec<Address>> {
-    let mut listed = db.listed()?;
-    listed.retain(|it| it.roster == held.version.roster);
+    let listed = db.listed_in(held.version.roster)?;
     let picked = |picks: &dyn Fn(&Listed) -> bool| -> Vec<_> {
         listed.iter().filter(|it| picks(it)).map(|it| it.address).collect()
     };
