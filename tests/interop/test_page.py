@@ -295,3 +295,37 @@ def test_on_a_terminal_the_link_goes_to_the_browser(browser, nodes):
     os.close(ours)
     os.close(theirs)
     assert server.returncode == 0
+
+
+def test_an_offer_to_a_team_is_approved_taken_and_forwarded(ui, nodes, alice):
+    bob, carol = nodes("bob"), nodes("carol")
+    alice.hnode("team", "create", "acme")
+    for name, member in ("bob", bob), ("carol", carol):
+        member.hnode("join", alice.hnode("team", "invite", name)["code"])
+    offer = alice.hnode("send", "team:acme", "Finish it", *notes(alice, "Keep cents."))["draft"]
+    sender, taker, loser = ui(alice), ui(bob), ui(carol)
+
+    follow(sender, "Drafts")
+    follow(sender, "Finish it")
+    for member in bob, carol:
+        expect(sender.locator(".facts").first).to_contain_text(member.address)
+    press(sender, "Approve and send")
+    follow(loser, "Finish it")
+    follow(taker, "Finish it")
+    press(taker, "Accept")
+    for page in sender, loser:
+        expect(page.locator(".facts").first).to_contain_text("taken by acme/bob")
+
+    bob.hnode("ask", offer, "Is <b>tax</b> included?")
+    forward = bob.hnode("forward", offer, "carol", "I am <i>away</i>.")["draft"]
+    bob.hnode("send", "carol", "--draft", forward, "--yes")
+    follow(loser, "Inbox")
+    loser.locator(f'a[href*="{forward}"]').click()
+    expect(loser.locator("#forwarded")).to_contain_text("signatures checked")
+    for author, words in [
+        (bob, "I am <i>away</i>."),
+        (alice, "Keep cents."),
+        (bob, "Is <b>tax</b> included?"),
+    ]:
+        caption = loser.locator(".sheet", has_text=words).locator(".caption")
+        expect(caption).to_contain_text(author.address)
