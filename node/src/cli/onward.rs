@@ -158,7 +158,8 @@ pub(super) fn apply(node: &Node, id: &str, cd: Option<&Path>) -> Result<Report> 
     );
     let next = match threads.code_to_pass_on(id)? {
         Some(original) => pass_on(original),
-        None => format!("git -C {} log --stat", quote(&worktree)),
+        None if applied.has_commits => format!("git -C {} log --stat", quote(&worktree)),
+        None => format!("git -C {} status", quote(&worktree)),
     };
     let report = Report::new(&applied, text, next)?.warn(worktree_gaps(&applied.worktree));
     Ok(report.note(applied.changes_agent_settings.then_some(AGENT_SETTINGS)))

@@ -152,6 +152,7 @@ impl Job<'_> {
         files::rename(&self.partial, dest).at(dest)?;
         if let Some(git) = &self.repository {
             git.run(&[OsStr::new("worktree"), OsStr::new("repair"), dest.as_os_str()])?;
+            super::moved::mark(dest)?;
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ mod apply;
 mod files;
 mod gaps;
 mod git;
+mod moved;
 mod pack;
 mod recheck;
 
@@ -31,6 +32,7 @@ pub use self::gaps::worktree_gaps;
 pub(crate) use self::{
     apply::{apply, brings_agent_settings},
     files::{has_committed, inner, leave_out, redact},
+    moved::whereabouts,
     recheck::check_commits,
 };
 
@@ -111,18 +113,17 @@ pub(crate) struct Outline {
     commits: BTreeSet<String>,
     changes: Vec<(Vec<u8>, Kind)>,
     files: Option<Part>,
-    /// All that the commits or the changes touch.
     paths: BTreeSet<String>,
 }
 
 impl Outline {
     pub fn of(parts: &Parts) -> Result<Self> {
-        let Manifest { commits, committed, changes, .. } =
-            find(parts, MANIFEST).map(Manifest::read).transpose()?.unwrap_or_default();
+        let manifest = find(parts, MANIFEST).map(Manifest::read).transpose()?.unwrap_or_default();
+        let (paths, Manifest { commits, changes, .. }) = (manifest.paths(), manifest);
         Ok(Self {
             commits: commits.into_iter().map(|it| it.sha).collect(),
             files: find(parts, FILES).map(|path| Blob::describe(FILES, path)).transpose()?,
-            paths: changes.iter().map(|it| it.path.lossy().into_owned()).chain(committed).collect(),
+            paths,
             changes: changes.iter().map(|it| (it.path.as_bytes().to_vec(), it.kind)).collect(),
         })
     }
@@ -131,6 +132,24 @@ impl Outline {
     pub fn holds(&self, earlier: &Self) -> bool {
         self.commits.is_superset(&earlier.commits) && self.paths.is_superset(&earlier.paths)
     }
+}
+
+/// Whether the result in `parts` has lost some of the code that its handoff was `given`. Commits that
+/// were rebased or squashed count as kept, since their files are then in the new ones.
+pub(crate) fn drops(parts: &Parts, given: &Parts) -> Result<bool> {
+    let (Some(ours), Some(theirs)) = (find(parts, MANIFEST), find(given, MANIFEST)) else {
+        return Ok(false);
+    };
+    let (ours, mut theirs) = (Manifest::read(ours)?, Manifest::read(theirs)?);
+    if theirs.head.as_ref().is_some_and(|head| ours.needs.contains(head)) {
+        theirs.committed.clear();
+    }
+    Ok(!ours.paths().is_superset(&theirs.paths()))
+}
+
+/// Whether the result in `parts` has commits, and not only uncommitted changes.
+pub(crate) fn has_commits(parts: &Parts) -> bool {
+    find(parts, BUNDLE).is_some()
 }
 
 /// Whether a message with these `parts` carries code.
@@ -251,6 +270,12 @@ impl Manifest {
             return Err(bad("it names a commit by something other than its id"));
         }
         Ok(manifest)
+    }
+
+    /// All that the commits or the changes touch.
+    fn paths(&self) -> BTreeSet<String> {
+        let changed = self.changes.iter().map(|it| it.path.lossy().into_owned());
+        changed.chain(self.committed.iter().cloned()).collect()
     }
 
     fn listing(&self) -> String {

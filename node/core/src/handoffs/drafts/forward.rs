@@ -118,6 +118,7 @@ impl Drafts {
             }));
             let gate =
                 Gate::new(store, &making.folders)?.allowing(drafts.allowed_by_person(&allow)?);
+            making.cautions.extend(drafts.left_behind(&rounds, None, &gate.secrets));
             let in_commits = code::check_commits(store, &parts, &cwd, &gate.secrets)?;
             let draft = drafts.save(to, &brief, &parts)?;
             drafts.remember(&draft, &making)?;

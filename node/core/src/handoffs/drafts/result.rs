@@ -26,6 +26,7 @@ use crate::{
 
 const UNCHANGED: &str = "this is the same code that you returned last time";
 const LACKING: &str = "this lacks commits or changed files of the code that you returned last time";
+const DROPS: &str = "this lacks commits or changed files that came with the handoff";
 
 /// A result to draft.
 #[derive(Debug, Clone)]
@@ -103,14 +104,20 @@ impl Drafts {
         let found = self.find_code(&rounds, passed, own, &cwd, only, &gate.secrets)?;
         let found = found.ok_or_else(|| OnwardError::NothingToReturn(id, project_root(&cwd)))?;
         making.code = Some(found.from);
+        let (now, is_own) = (Outline::of(&found.parts)?, found.checkout == project_root(own.0));
         if let Some(last) = &last {
-            let now = Outline::of(&found.parts)?;
             making.cautions.extend((now == *last).then(|| UNCHANGED.into()));
             making.cautions.extend((!now.holds(last)).then(|| LACKING.into()));
+        } else if !is_own {
+            making.cautions.extend(self.left_behind(&rounds, Some(&now), &gate.secrets));
         }
+        making
+            .cautions
+            .extend(code::drops(&found.parts, &rounds.parts(store))?.then(|| DROPS.into()));
         parts.extend(found.parts);
         let draft = Draft { result_of: Some(id), ..self.save(to, &note, &parts)? };
         let worktree = files::within(&store.home.join("received"), &found.checkout);
+        let worktree = worktree.or(is_own.then_some(own.0));
         store.write(|db| db.set_result_of(&draft, worktree))?;
         self.write(&draft, &note)?;
         self.remember(&draft, &making)?;
@@ -124,6 +131,23 @@ impl Drafts {
             true => Ok(draft),
             false => Err(OnwardError::NotItsResult { draft: draft.id, id }.into()),
         }
+    }
+
+    /// A warning, if the handoff's worktree has work of the owner's that is not in `going`. A worktree
+    /// that cannot be packed holds up no other code.
+    pub(super) fn left_behind(
+        &self,
+        rounds: &Rounds,
+        going: Option<&Outline>,
+        secrets: &Scanner,
+    ) -> Option<String> {
+        let (store, given) = (&self.store, rounds.parts(&self.store));
+        let worktree = Some(rounds.worktree(store)).filter(|it| it.exists())?;
+        let base = Base::of(&store.brief(&rounds.first).ok()?, &given).ok()?;
+        let packed = Packed::beyond(store, &worktree, secrets, &base).ok()?;
+        let work = Outline::of(&packed.parts).ok()?;
+        (packed.adds_to(&given).ok()? && !going.is_some_and(|it| it.holds(&work)))
+            .then(|| format!("your own work in {} does not go with this", worktree.display()))
     }
 
     /// See [`NewResult::checkout`]. With `only`, the repository around `cwd` is the one that was named.

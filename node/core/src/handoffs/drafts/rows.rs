@@ -81,7 +81,7 @@ impl Db<'_> {
             .map(drop)
     }
 
-    /// `worktree` is the one of `received/` that its code is from, if any is.
+    /// `worktree` is the handoff's that its code is from: within `received/`, or absolute once moved.
     fn set_result_of(&self, draft: &Draft, worktree: Option<&Path>) -> Result<()> {
         let row = (draft.result_of.map(Text), worktree.and_then(Path::to_str), &draft.id);
         self.run("UPDATE drafts SET result_of = ?, worktree = ? WHERE id = ?", row).map(drop)

@@ -66,7 +66,7 @@ impl Returned {
         let own = last.worktree(db.store);
         let sql = "SELECT worktree FROM drafts WHERE id = ? AND worktree NOT NULL";
         let source = db.one(sql, [last.entry.id.short()], |row| row.text::<PathBuf>("worktree"))?;
-        let source = source.map(|it| db.home.join("received").join(it));
+        let source = source.map(|it| code::whereabouts(db.home.join("received").join(it)));
         Ok(Some((last, source.filter(|it| it.exists() && !own.exists()).unwrap_or(own))))
     }
 
@@ -76,7 +76,8 @@ impl Returned {
     }
 
     pub fn worktree(&self, store: &Store) -> PathBuf {
-        store.received_folder(self.handoff.id).join(format!("{WORKTREE}-{}", self.entry.id.short()))
+        let name = format!("{WORKTREE}-{}", self.entry.id.short());
+        code::whereabouts(store.received_folder(self.handoff.id).join(name))
     }
 }
 
@@ -87,7 +88,7 @@ impl Rounds {
     }
 
     pub fn worktree(&self, store: &Store) -> PathBuf {
-        store.received_folder(self.first.id).join(WORKTREE)
+        code::whereabouts(store.received_folder(self.first.id).join(WORKTREE))
     }
 }
 

@@ -32,6 +32,9 @@ pub struct Applied {
     pub worktree: PathBuf,
     /// Its commits and files, one a line, in its author's words.
     pub code: String,
+    /// It has commits, and not only uncommitted changes.
+    #[serde(skip)]
+    pub has_commits: bool,
     /// It has settings or instructions for an agent client that the checkout has not. A client that
     /// started in the worktree would obey them.
     pub changes_agent_settings: bool,
@@ -110,6 +113,7 @@ impl Threads {
             id: handoff,
             from,
             code: code::listing(&parts, &[])?,
+            has_commits: code::has_commits(&parts),
             changes_agent_settings: code::brings_agent_settings(&worktree, &checkout)?,
             worktree,
         })
