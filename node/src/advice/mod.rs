@@ -131,6 +131,14 @@ pub(crate) fn warning(warning: &Warning) -> String {
         Warning::ContactSuspended { address, why } => format!(
             "{address} is no longer a contact, and its grants and shares have ended, since {why}. `hnode trust log` has the details"
         ),
+        Warning::WorkWithRemoved { address, handoffs } => format!(
+            "{address} has been removed, and has not finished work of yours: {}. To give one to someone else, run `hnode withdraw ID` and `hnode forward ID WHO`",
+            Vec::from_iter(handoffs.iter().map(|id| id.short())).join(", ")
+        ),
+        Warning::CodeTurnedDown(address, kind) => format!(
+            "{address} could not join, since the code of yours that it used had expired or was no longer good. If you expected it, make a new one with `hnode {}`; `trust add` would not list it",
+            if *kind == hnode_protocol::roster::Kind::Team { "team invite NAME" } else { "device add" }
+        ),
         Warning::ForkedRoster { label, signer } => format!(
             "a forked roster was refused: {signer} has signed two different versions of {label}. If its node was restored from a backup, \
              this mends itself. If its key may be stolen, a senior admin runs `hnode team remove`, or anyone `hnode team create NEW --from OLD`"

@@ -12,6 +12,9 @@ pub(super) fn people(cause: &PeopleError) -> Error {
         UnknownName(name) => coded("unknown_name")
             .and("; ask them for the address that `hnode id` prints")
             .next(format!("hnode contact {} <address>", quote(name))),
+        UnknownInTeam(_) => coded("unknown_name")
+            .and(". A whole team is team:NAME, one machine is PERSON/MACHINE, and several are A,B with no space")
+            .next("hnode team list"),
         DirectToMail => Error::new("bad_address", "--direct needs a node's address"),
         NothingToFind => coded("empty").next("hnode find <name>"),
         OwnAddress => coded("own_address").next("hnode trust list"),

@@ -2,6 +2,7 @@
 
 use hnode_core::{
     Node,
+    error::Error as Cause,
     os::quote,
     people::{Enrolled, Machines},
     text,
@@ -16,7 +17,7 @@ use super::{
     invites::seconds,
     teams::{standing, untold},
 };
-use crate::Result;
+use crate::{Error, Result};
 
 /// Link your machines, so that a handoff to you reaches them all
 #[derive(clap::Subcommand)]
@@ -84,7 +85,12 @@ pub(super) fn join(context: &Context, node: &Node, code: Code) -> Result<Report>
     let question = || Ok(format!("This code links your own machines. Is {} yours?", code.inviter));
     let (node, until) =
         (context.confirm(node, code.kind == Kind::Team, question)?, text::date(code.expires));
-    let (enrolled, warnings) = node.people().enrol(code).wait()?;
+    let (enrolled, warnings) = node.people().enrol(code).wait().map_err(|cause| match cause {
+        Cause::Unreachable(_) => {
+            Error::from(cause).and(". The code is still good").next("hnode join <the same code>")
+        }
+        _ => cause.into(),
+    })?;
     let Enrolled { address, inviter, team, name, delivery, .. } = &enrolled;
     let (is, next) = match (team, name) {
         (Some(team), Some(name)) => (format!("in {team}, as {name}"), "hnode team list"),

@@ -125,3 +125,21 @@ fn a_strangers_code_cannot_make_it_a_members_machine() {
     bo.fails("in_team", &["join", &text(&eve.ok(&["device", "add"])["code"])]);
     assert!(devices(&bo).is_empty());
 }
+
+#[test]
+fn a_removal_says_that_the_team_has_not_heard_and_then_a_sender_learns_where_its_work_is() {
+    let world = World::new();
+    let (mut relay, [ann, bo]) = team(&world, ["ann", "bo"]);
+    let laptop = linked(&world, &bo, "laptop");
+    sync(&[&ann, &laptop]);
+    let id = ann.send("bo", "Both");
+    laptop.ok(&["accept", &id]);
+    sync(&[&ann, &bo]);
+    relay.stop();
+    assert_eq!(bo.exits(75, &["device", "remove", "laptop"])["untold"], 1);
+    relay.start();
+    crate::harness::eventually("the sender is told", || {
+        sync(&[&bo]);
+        warnings(&ann).contains(&format!("work of yours: {}", &id[..12])).then_some(())
+    });
+}

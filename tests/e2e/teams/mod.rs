@@ -153,6 +153,42 @@ fn a_saved_name_outranks_a_rosters_and_one_that_two_teams_claim_is_refused() {
 }
 
 #[test]
+fn a_founder_who_got_a_relay_later_is_reached_by_a_member_with_only_a_reply_mailbox() {
+    let world = World::new();
+    let (relay, ann) = (world.relay("relay", &[]), world.machine("ann"));
+    ann.ok(&["team", "create", "acme", "--as", "ann"]);
+    ann.ok(&["relay", "use", &relay.join]);
+    let bo = joined(&world, "bo", &invite(&ann, "bo"));
+    ann.ok(&["team", "admin", "bo"]);
+    sync(&[&bo]);
+    let cy = joined(&world, "cy", &invite(&bo, "cy"));
+    sync(&[&bo]);
+    cy.send("ann", "Hello");
+    assert_eq!(ann.inbox(), ["Hello"]);
+}
+
+#[test]
+fn a_name_that_nobody_has_leads_to_the_teams_list_and_can_still_be_an_agents() {
+    let (_relay, [ann, _bo]) = team(&World::new(), ["ann", "bo"]);
+    for name in ["boo", "acme", "bo/desktop", "bo,"] {
+        assert_eq!(ann.fails("unknown_name", &["send", name, "x"])["next"], "hnode team list");
+    }
+    ann.ok(&["task", "add", "Sweep", "--to", "helper"]);
+}
+
+#[test]
+fn a_code_that_met_no_relay_works_later() {
+    let world = World::new();
+    let (mut relay, [ann]) = team(&world, ["ann"]);
+    let (code, bo) = (invite(&ann, "bo"), world.machine("bo"));
+    relay.stop();
+    assert_eq!(bo.fails("unreachable", &["join", &code])["next"], "hnode join <the same code>");
+    relay.start();
+    bo.ok(&["join", &code]);
+    assert_eq!(members(&ann), ["ann*", "bo"]);
+}
+
+#[test]
 fn two_admins_who_act_at_once_both_have_their_way() {
     let world = World::new();
     let (mut relay, [ann, bo, cy, di]) = team(&world, ["ann", "bo", "cy", "di"]);

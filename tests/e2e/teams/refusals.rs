@@ -42,6 +42,7 @@ fn a_code_that_is_used_replaced_expired_or_damaged_changes_nothing() {
     // With a mailbox of its own, it is the admin's node that says no, now or when it is next online.
     eve.ok(&["relay", "use", &relay.join]);
     eve.ok(&["join", &replaced]);
+    assert!(warnings(&ann).contains(&format!("{} could not join", eve.address)));
     assert_eq!(members(&ann), ["ann*", "bo"]);
     assert!(warnings(&eve).contains("turned your invite code down"));
     assert_eq!(ann.count("evictions"), 1);

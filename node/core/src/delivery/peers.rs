@@ -6,7 +6,7 @@ use extend::ext;
 use hnode_keys::Address;
 use hnode_protocol::{Host, SignedCard, limits::DAY};
 
-use super::{Courier, card::kept_card, outbox::Outbox, relays::Relays};
+use super::{Courier, card::kept_card, outbox::Outbox, relays::Relays, rosters::RosterRows};
 use crate::{
     error::Result,
     store::{Columns, Db, Text},
@@ -51,11 +51,16 @@ impl Db<'_> {
     fn ways(&self, address: Address) -> Result<Ways> {
         let Peer { card, relay, .. } = self.peer(address)?;
         let carded = card.iter().flat_map(|card| card.relays.clone());
-        let (home, mut known) = (self.home_relay()?.map(|home| home.host), HashSet::new());
+        let home = match self.home_relay()? {
+            // A roster's entry names no relay if it was signed before its node had one.
+            None if !self.listings(address)?.is_empty() => self.mailboxes()?,
+            home => Vec::from_iter(home),
+        };
+        let mut known = HashSet::new();
         let relays = relay
             .into_iter()
             .chain(carded)
-            .chain(home)
+            .chain(home.into_iter().map(|ours| ours.host))
             .filter(|host| known.insert(host.clone()))
             .collect();
         Ok(Ways { address, card, direct: self.direct_hosts(address)?, relays })

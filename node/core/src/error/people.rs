@@ -13,6 +13,8 @@ pub enum PeopleError {
     BadName,
     #[error("no contact is saved as \"{0}\"")]
     UnknownName(Who),
+    #[error("no contact or teammate is called \"{0}\"")]
+    UnknownInTeam(Who),
     #[error("only a node can be dialled, and this is a mail address")]
     DirectToMail,
     #[error("there is no text to look for")]

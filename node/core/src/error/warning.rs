@@ -31,6 +31,13 @@ pub enum Warning {
         address: hnode_keys::Address,
         why: String,
     },
+    /// A roster has removed `address`, which has yet to finish these handoffs of ours.
+    WorkWithRemoved {
+        address: hnode_keys::Address,
+        handoffs: Vec<hnode_protocol::HandoffId>,
+    },
+    /// This address came with a code of ours for a roster, and was not listed.
+    CodeTurnedDown(hnode_keys::Address, hnode_protocol::roster::Kind),
     /// `signer` has signed two different versions of the roster that is called `label`.
     ForkedRoster {
         label: String,

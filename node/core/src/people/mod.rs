@@ -203,10 +203,10 @@ impl People {
         match who.parse()? {
             name @ Who::Name(_) => self.store.read(|db| match db.named(&name)? {
                 Some(saved) => Ok(saved),
-                None => Ok(db
-                    .one_listed_as(&name.to_string())?
-                    .ok_or(PeopleError::UnknownName(name))?
-                    .into()),
+                None => match db.one_listed_as(&name.to_string())? {
+                    Some(listed) => Ok(listed.into()),
+                    None => db.unknown(name),
+                },
             }),
             who => Ok(who),
         }

@@ -3,10 +3,7 @@
 use hnode_protocol::Who;
 
 use super::{ListedNames, Names, People};
-use crate::{
-    delivery::Pick,
-    error::{PeopleError, Result},
-};
+use crate::{delivery::Pick, error::Result};
 
 impl People {
     /// The bare addresses and mail addresses that `who` stands for, each once and at least one. It is
@@ -28,7 +25,7 @@ impl People {
             let typed = each.parse()?;
             let machines = self.store.read_async(move |db| match &typed {
                 Who::Name(name) if db.named(&typed)?.is_none() => match db.listed_as(name)? {
-                    none if none.is_empty() => Err(PeopleError::UnknownName(typed).into()),
+                    none if none.is_empty() => db.unknown(typed),
                     machines => Ok(Some(machines.iter().map(|it| it.address.into()).collect())),
                 },
                 _ => Ok(None),

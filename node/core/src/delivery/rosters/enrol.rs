@@ -11,8 +11,8 @@ use hnode_protocol::{
 
 use super::{Evictions, GRACE, RosterMail, RosterRows, Rosters, rows::MAX_TEAMS};
 use crate::{
-    delivery::{gate::Cleared, outbox::Outgoing, relays::Relays, seal::Post},
-    error::{BadEnvelope, Result},
+    delivery::{gate::Cleared, notices::Notices, outbox::Outgoing, relays::Relays, seal::Post},
+    error::{BadEnvelope, Result, Warning},
     store::Db,
     trust::{InviteRows, Standings},
 };
@@ -154,12 +154,13 @@ fn by_code(
     if roster.sign(&db.me, change).is_err()
         || !db.spend_invite(secret.id(), entry.address, Some((entry.roster, &entry.person)))?
     {
+        if !db.has_invite(secret.id())? {
+            return Ok(());
+        } else if !db.lists(entry.roster, entry.address)? {
+            db.notify(Warning::CodeTurnedDown(entry.address, roster.kind()))?;
+        }
         // The code's voucher may have got it a mailbox.
-        return if db.has_invite(secret.id())? {
-            db.evict_in(entry.address, GRACE)
-        } else {
-            Ok(())
-        };
+        return db.evict_in(entry.address, GRACE);
     }
     db.undismiss(entry.address)?;
     db.publish(&roster)

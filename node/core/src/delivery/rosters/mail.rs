@@ -47,13 +47,13 @@ impl Db<'_> {
     }
 
     /// The members for whom the newest version of a roster has not left this machine.
-    fn untold(&self, roster: Hash) -> Result<usize> {
+    fn untold(&self, roster: Hash) -> Result<Vec<Address>> {
         let sql = format!(
-            "SELECT count(*) {CARRYING} AND delivery = 'queued'
+            "SELECT peer {CARRYING} AND delivery = 'queued'
              AND peer IN (SELECT address FROM peers WHERE standing != 'blocked')
              AND peer NOT IN (SELECT address FROM removals EXCEPT SELECT address FROM members)"
         );
-        self.value(&sql, [roster.0])
+        self.all(&sql, [roster.0], |row| row.text("peer"))
     }
 
     /// The chain that a message of this kind and body carries, if it carries one.

@@ -85,6 +85,12 @@ pub(super) fn suspend(db: &Db, held: &Held, address: Address, why: &str) -> Resu
     for place in db.all(shares, [Text(address)], |row| row.text::<String>("place"))? {
         db.log(address, Logged::Suspended, &format!("the share of {place}"))?;
     }
+    let taken = "SELECT id FROM handoffs WHERE outbound AND recipient = ?
+                 AND work IN ('in_progress', 'need_review', 'blocked') ORDER BY seq";
+    let handoffs = db.all(taken, [Text(address)], |row| row.text("id"))?;
+    if !handoffs.is_empty() {
+        db.notify(Warning::WorkWithRemoved { address, handoffs })?;
+    }
     if standing == Standing::Contact {
         db.notify(Warning::ContactSuspended { address, why: why.into() })?;
     }

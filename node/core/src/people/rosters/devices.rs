@@ -1,5 +1,7 @@
 //! Linking the owner's machines, and removing one.
 
+use std::collections::BTreeSet;
+
 use hnode_keys::Address;
 use hnode_protocol::{
     Who,
@@ -13,7 +15,7 @@ use crate::{
     delivery::{Admission, Evictions, Held, Listed, Pick, RosterMail, RosterRows, Rosters, handle},
     error::{Result, TeamError},
     people::Names,
-    store::Db,
+    store::{Columns, Db},
     text,
     trust::Standings,
 };
@@ -142,7 +144,12 @@ fn described(db: &Db, held: Option<Held>) -> Result<Machines> {
     let Some(Held { version, pending, .. }) = held else { return Ok(Machines::default()) };
     let listed = db.listed_in(version.roster)?;
     let devices = listed.iter().map(|it| Machine::of(db, it)).collect::<Result<_>>()?;
-    Ok(Machines { devices, pending, untold: db.untold(version.roster)?, ..Machines::default() })
+    // A change to the owner's machines changes the owner's teams too.
+    let mut untold = BTreeSet::new();
+    for roster in db.all("SELECT id FROM rosters", [], |row| row.text("id"))? {
+        untold.extend(db.untold(roster)?);
+    }
+    Ok(Machines { devices, pending, untold: untold.len(), ..Machines::default() })
 }
 
 /// The one linked machine that `who` is the name, the saved name or the address of.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use extend::ext;
 use hnode_keys::Address;
 use hnode_protocol::{
+    Who,
     roster::{Kind, name},
     trust::Standing,
 };
@@ -12,7 +13,7 @@ use hnode_protocol::{
 use super::the_team;
 use crate::{
     delivery::{Listed, RosterRows},
-    error::{Result, TeamError},
+    error::{PeopleError, Result, TeamError},
     store::Db,
     text::line,
     trust::Standings,
@@ -59,6 +60,14 @@ impl Db<'_> {
             None if others.is_empty() => Ok(listed),
             _ => Ok(others),
         }
+    }
+
+    /// The refusal of a name that is neither saved nor listed.
+    fn unknown<T>(&self, name: Who) -> Result<T> {
+        Err(match self.joined(Kind::Team)?.is_empty() {
+            true => PeopleError::UnknownName(name).into(),
+            false => PeopleError::UnknownInTeam(name).into(),
+        })
     }
 
     /// The one machine that `text` names, if a roster has that name.

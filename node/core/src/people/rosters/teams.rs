@@ -277,7 +277,7 @@ fn described(db: &Db, held: Held) -> Result<Team> {
         }
     }
     let Held { version, title: team, pending, behind, .. } = held;
-    let (untold, removed) = (db.untold(version.roster)?, Vec::new());
+    let (untold, removed) = (db.untold(version.roster)?.len(), Vec::new());
     Ok(Team { team, version: version.number, members, pending, behind, untold, removed })
 }
 
