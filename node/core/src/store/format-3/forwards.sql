@@ -7,7 +7,7 @@ CREATE INDEX links_by_earlier ON links (earlier);
 
 -- The handoff whose result a draft is.
 ALTER TABLE drafts ADD result_of TEXT;
--- The worktree that its code is from, relative to `received/`.
+-- The worktree that its code is from: relative to `received/`, or absolute once it has moved.
 ALTER TABLE drafts ADD worktree TEXT;
 CREATE INDEX result_drafts ON drafts (result_of) WHERE result_of NOT NULL;
 
