@@ -21,7 +21,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, mpsc};
 
 use hnode_protocol::relay::{Bound, Refusal};
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::task::{JoinSet, spawn_blocking};
 
 use crate::lock;
 use crate::server::Limits;
@@ -156,9 +157,8 @@ impl Store {
         &self,
         query: impl FnOnce(&mut dyn Engine) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let turn = self.turns.clone().acquire_owned().await.map_err(unavailable)?;
-        let shared = self.shared.clone();
-        let read = move || {
+        let (turns, shared) = (self.turns.clone(), self.shared.clone());
+        let read = move |turn: OwnedSemaphorePermit| {
             let idle = lock(&shared.idle).pop();
             let mut engine = idle.map_or_else(|| shared.location.open(), Ok)?;
             let found = query(&mut *engine)?;
@@ -166,7 +166,15 @@ impl Store {
             drop(turn);
             Ok(found)
         };
-        let found = tokio::task::spawn_blocking(read).await.map_err(unavailable)?;
+        // A task of its own waits for the turn, and ends with this call. The caller may be stuck
+        // writing to a peer that does not read, and a turn that it was handed would be lost to all.
+        let mut task = JoinSet::new();
+        task.spawn(async move {
+            let turn = turns.acquire_owned().await.map_err(unavailable)?;
+            spawn_blocking(move || read(turn)).await.map_err(unavailable)?
+        });
+        let ended = task.join_next().await.ok_or_else(|| unavailable("a read was lost"))?;
+        let found: Result<T> = ended.map_err(unavailable)?;
         found.inspect_err(|error| self.shared.note(error))
     }
 
@@ -230,5 +238,25 @@ impl From<Failure> for Refusal {
             Failure::Store(StoreError::Full) => DISK_FULL,
             Failure::Store(_) => Bound::Store.into(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn reads_whose_caller_is_held_up_keep_no_turn_from_others() {
+        let folder = tempfile::tempdir().unwrap();
+        let location = Location::Sqlite(folder.path().join("relay.db"));
+        let store = Store::open(location, Limits::default()).await.unwrap();
+        let busy = store.turns.acquire_many(READERS as u32).await.unwrap();
+        let mut stalled = Vec::from_iter((0..READERS).map(|_| Box::pin(store.read(|_| Ok(())))));
+        for read in &mut stalled {
+            assert!(futures::poll!(read).is_pending());
+        }
+        drop(busy);
+        let other = tokio::time::timeout(std::time::Duration::from_secs(60), store.read(|_| Ok(7)));
+        assert_eq!(other.await, Ok(Ok(7)));
     }
 }
