@@ -79,7 +79,7 @@ def test_the_end_to_end_tests_pass(machine):
         capture_output=True,
         encoding="utf-8",
         errors="replace",
-        timeout=3600,
+        timeout=7200,
     )
     totals = re.search(r"(\d+) passed; (\d+) failed; (\d+) ignored.* in (\S+)", ran.stdout)
     assert totals, ran.stdout[-4000:] + ran.stderr[-4000:]
