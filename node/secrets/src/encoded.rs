@@ -8,7 +8,7 @@ use std::{collections::HashSet, ops::Range};
 use data_encoding::{BASE32_NOPAD, BASE64_NOPAD, HEXLOWER};
 use memchr::memmem;
 
-use crate::{Hit, run_end};
+use crate::{Hit, begun, run_end};
 
 /// A shorter needle could turn up by chance. This many hex digits have 46 bits.
 const LEAST: usize = 12;
@@ -24,6 +24,12 @@ const PIECE: usize = 8;
 
 /// How far from such a piece the rest of the key can be: two lines of a dump.
 const DUMP_REACH: usize = 200;
+
+/// Fewer digits at the end of a text are the start of some needle by chance.
+const BEGUN: usize = 3;
+
+/// How far back such a start is looked for: a key with each byte on an indented line.
+const BEGUN_REACH: usize = 2 << 10;
 
 /// Each byte as it is squeezed, or 0 if it is dropped.
 const SQUEEZED: [u8; 256] = {
@@ -96,6 +102,14 @@ impl Encoded {
             self.grams.insert(*gram);
         }
         self.needles.push(Needle { rule, squeezed, is_whole });
+    }
+
+    /// Where a secret begins, if `bytes` end in the middle of one.
+    pub(crate) fn unfinished(&self, bytes: &[u8]) -> Option<usize> {
+        let squeezed = squeeze(&bytes[bytes.len().saturating_sub(BEGUN_REACH)..]);
+        let first = self.needles.iter().filter_map(|it| begun(&it.squeezed, &squeezed)).min()?;
+        let digits = Some(squeezed.len() - first).filter(|digits| *digits >= BEGUN)?;
+        (0..bytes.len()).rev().filter(|at| SQUEEZED[usize::from(bytes[*at])] != 0).nth(digits - 1)
     }
 
     pub(crate) fn find(&self, bytes: &[u8]) -> Vec<Hit<'static>> {

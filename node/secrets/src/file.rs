@@ -15,7 +15,7 @@ pub(super) const WINDOW: usize = 1 << 20;
 pub(super) const AHEAD: usize = 64 << 10;
 
 /// What a window keeps of the text before it, for a label or the start of a URL.
-const BEHIND: usize = 4 << 10;
+pub(super) const BEHIND: usize = 4 << 10;
 
 /// The most findings kept for one file. One is enough to refuse it.
 const MAX_FINDINGS: usize = 100;

@@ -6,7 +6,7 @@ use memchr::memmem::Finder;
 use regex::Regex;
 
 use crate::{
-    Hit, Scanner, file,
+    Hit, Scanner, begun, file,
     rules::{self, is_path, is_placeholder, listed, only_describes, words},
 };
 
@@ -123,6 +123,11 @@ impl Known {
             .iter()
             .flat_map(|finder| finder.find_iter(bytes).map(|at| at..at + finder.needle().len()));
         ranges.map(|range| Hit { rule: &self.rule, range }).collect()
+    }
+
+    /// Where the value begins, if `bytes` end in the middle of it.
+    pub(crate) fn unfinished(&self, bytes: &[u8]) -> Option<usize> {
+        self.spellings.iter().filter_map(|finder| begun(finder.needle(), bytes)).min()
     }
 }
 

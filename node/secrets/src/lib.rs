@@ -10,6 +10,7 @@ mod encoded;
 mod error;
 mod file;
 mod finding;
+mod flow;
 mod known;
 mod layers;
 mod private;
@@ -25,6 +26,7 @@ pub use self::{
     error::{Error, refuse, summary},
     file::FileReport,
     finding::Finding,
+    flow::Flow,
     private::{Private, private},
 };
 
@@ -177,6 +179,12 @@ fn merged(mut hits: Vec<Hit>) -> Vec<Hit> {
         overlaps
     });
     hits
+}
+
+/// The first place from which the rest of `bytes` is the start of `whole`.
+fn begun(whole: &[u8], bytes: &[u8]) -> Option<usize> {
+    (bytes.len().saturating_sub(whole.len())..bytes.len())
+        .find(|at| whole.starts_with(&bytes[*at..]))
 }
 
 /// Where the run of bytes that starts at `from` and passes `test` ends.

@@ -25,6 +25,7 @@ use self::{forms::Form, search::Search, tokens::Token};
 pub(crate) use self::{
     label::only_describes,
     look::{is_path, is_placeholder},
+    phrase::unfinished as unfinished_phrase,
     vocabulary::{listed, words},
 };
 use crate::{Hit, run_end};
@@ -75,6 +76,17 @@ pub(super) fn find(bytes: &[u8]) -> Vec<Hit<'static>> {
     hits.extend(phrase::find(bytes));
     nearby::find(bytes, &mut hits);
     hits
+}
+
+/// The first place that `find` gives in what follows a word that may announce a secret.
+pub(super) fn after_marks(bytes: &[u8], find: fn(&[u8]) -> Option<usize>) -> Option<usize> {
+    let mut places = Vec::new();
+    SEARCH.each(bytes, |_, rule, mark| {
+        if !matches!(rule, Rule::Token(_)) {
+            places.extend(find(&bytes[mark.end..]).map(|at| mark.end + at));
+        }
+    });
+    places.into_iter().min()
 }
 
 /// Whether another rule's name for the same bytes says more than this one.

@@ -15,6 +15,9 @@ const LONGEST_WORD: usize = 8;
 /// The most bytes between two words, which leaves room for numbered columns.
 const MAX_GAP: usize = 32;
 
+/// So many words of the list follow each other in any prose. They hold 22 of a phrase's 128 bits.
+const BY_CHANCE: usize = 2;
+
 /// Less than the shortest phrase, so that a look at one word in every stride misses none.
 const STRIDE: usize = 44;
 
@@ -23,12 +26,8 @@ pub(super) fn find(bytes: &[u8]) -> Vec<Hit<'static>> {
     while at < bytes.len() {
         let probed = word_after(bytes, at);
         at += STRIDE;
-        let back = |word: &Word| {
-            let end = run_start(bytes, word.0.start, MAX_GAP, |byte| !byte.is_ascii_alphabetic());
-            word_after(bytes, end.checked_sub(1)?).filter(|it| is_gap(bytes, it, word))
-        };
         let on = |word: &Word| word_after(bytes, word.0.end).filter(|it| is_gap(bytes, word, it));
-        let first = successors(probed, back).last();
+        let first = back_from(bytes, probed).last();
         let (places, words): (Vec<_>, Vec<_>) = successors(first, on).unzip();
         if let [first, .., last] = &places[..] {
             at = at.max(last.end);
@@ -41,6 +40,22 @@ pub(super) fn find(bytes: &[u8]) -> Vec<Hit<'static>> {
         }
     }
     hits
+}
+
+/// Where the words of the list begin with which `bytes` end, if there are too many for chance.
+pub(crate) fn unfinished(bytes: &[u8]) -> Option<usize> {
+    let words = back_from(bytes, word_before(bytes, bytes.len()));
+    words.skip(BY_CHANCE).last().map(|word| word.0.start)
+}
+
+/// `last`, and the words of the list that lead up to it.
+fn back_from(bytes: &[u8], last: Option<Word>) -> impl Iterator<Item = Word> {
+    successors(last, |word| word_before(bytes, word.0.start).filter(|it| is_gap(bytes, it, word)))
+}
+
+fn word_before(bytes: &[u8], at: usize) -> Option<Word> {
+    let end = run_start(bytes, at, MAX_GAP, |byte| !byte.is_ascii_alphabetic());
+    word_after(bytes, end.checked_sub(1)?)
 }
 
 /// Where a word stands, and its place in the list.

@@ -96,6 +96,21 @@ fn every_form_redacts_just_the_secret_of_its_example_and_passes_its_lookalike() 
 }
 
 #[test]
+fn nothing_leaves_of_any_rules_example_that_is_written_a_character_at_a_time() {
+    let (rules, mut leaks) = ([rules("token"), rules("form")].concat(), Vec::new());
+    let others = [
+        "| User | Password |\n|---|---|\n| ann | hunter2 |",
+        "log in\nOld#Oak71 it is",
+        "const password =\n  'plum otter ledger 38';",
+    ];
+    for example in rules.iter().flat_map(|rule| texts(rule, "example")).chain(others) {
+        let text = format!("So:\n{}\nBye.", fill(example, 0).replace(['«', '»'], ""));
+        leaks.extend((crate::flow::tests::leaked(&Scanner::default(), &text) > 0).then_some(text));
+    }
+    assert!(leaks.is_empty(), "{leaks:#?}");
+}
+
+#[test]
 fn every_pattern_compiles_and_every_mark_can_be_searched_for() {
     for rule in rules("form") {
         for pattern in ["before", "after"].iter().filter_map(|key| rule.get(key)?.as_str()) {
