@@ -6,6 +6,7 @@
 
 pub mod brief;
 mod card;
+pub mod conversation;
 pub mod envelope;
 pub mod forward;
 mod id;

@@ -27,7 +27,7 @@ use hnode_keys::{Address, Identity, Owner, Phrase, Proof, Purpose, SealingKey};
 use hnode_protocol::{
     Hash, Host, SignedCard, Who,
     brief::{Brief, Head},
-    decode, encode,
+    conversation, decode, encode,
     envelope::{self, Opening},
     invite::{Invite, InviteSecret},
     live,
@@ -107,6 +107,8 @@ fn frame(bytes: &[u8]) {
     survives::<(u64, Result<Reply, Refusal>)>(bytes);
     survives::<live::Call>(bytes);
     survives::<live::Answer>(bytes);
+    survives::<conversation::Prompt>(bytes);
+    survives::<conversation::Frame>(bytes);
 }
 
 fn frames() -> Vec<Vec<u8>> {
