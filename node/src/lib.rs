@@ -27,7 +27,7 @@
 //! ```
 //!
 //! `examples/handoff.rs` runs all of that between two new nodes. To ask another agent something
-//! and wait for its answer, see [`connect`]; to answer such calls, [`Server`].
+//! and wait for its answer, see [`connect`] and [`Conversation`]; to answer such calls, [`Server`].
 //!
 //! # Features
 //!
@@ -41,6 +41,8 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+#[cfg(feature = "cli")]
+mod a2a;
 mod advice;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -52,6 +54,8 @@ mod library;
 #[cfg(feature = "cli")]
 mod mcp;
 #[cfg(feature = "cli")]
+mod rpc;
+#[cfg(feature = "cli")]
 mod web;
 
 #[cfg(feature = "fuzz")]
@@ -60,6 +64,7 @@ pub use connectonion::fuzz;
 pub use error::{Error, Result};
 pub use hnode_core::{
     Listing,
+    calls::Asked,
     delivery::Me,
     handoffs::{
         Addressee, Applied, Claim, DraftSession, Echo, Forwarded, ForwardedEvent, ForwardedPart,
@@ -80,6 +85,7 @@ pub use hnode_protocol::{
 pub use library::{
     Node, Trusted,
     calls::{Remote, Reply, Responder, Server, connect},
+    conversation::{Conversation, Replying},
     drafts::Drafts,
     teams::{Devices, Outcome, Teams},
 };

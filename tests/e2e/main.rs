@@ -6,6 +6,7 @@ mod checkout;
 mod code;
 mod code_back;
 mod continuity;
+mod conversations;
 #[path = "../copy.rs"]
 mod copy;
 mod crashes;
@@ -32,6 +33,7 @@ mod receiving;
 mod relay;
 #[cfg(target_os = "linux")]
 mod relay_memory;
+mod rpc;
 mod sessions;
 mod settings;
 mod setup;
@@ -41,6 +43,7 @@ mod teams;
 mod trust;
 mod upkeep;
 mod vouchers;
+mod watch;
 #[cfg(windows)]
 mod windows;
 mod work_log;

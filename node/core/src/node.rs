@@ -94,6 +94,16 @@ impl Node {
         Settings::set(&files::folder(home)?, "name", name)
     }
 
+    /// Turns wake-ups on or off. Turning them on lets contacts spend the owner's model credit.
+    pub fn set_wake(&self, is_on: bool) -> Result<()> {
+        if is_on {
+            self.courier
+                .store
+                .consent("wake an idle agent session when a contact replies to it")?;
+        }
+        Settings::set(self.home(), "wake", is_on)
+    }
+
     /// Where the recovery phrase of the node in `home` is kept until its owner moves it.
     pub fn phrase_path(home: &Path) -> PathBuf {
         keys::phrase_path(home)
@@ -109,6 +119,13 @@ impl Node {
     #[must_use]
     pub fn approved_by_person(&self) -> Self {
         self.asking(|_| true)
+    }
+
+    /// This node, for an agent `session`. The threads that it speaks in concern that session.
+    #[must_use]
+    pub fn in_session(mut self, session: Option<&str>) -> Self {
+        self.courier.store.context.session = session.map(Arc::from);
+        self
     }
 
     /// This node on another clock, which gives the time since the Unix epoch.

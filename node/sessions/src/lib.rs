@@ -27,5 +27,8 @@ pub use transcript::{
     project_root, real_path, repository_name,
 };
 
+/// How the notice begins with which hnode wakes a session. Codex records it as its user's words.
+pub const WAKE_NOTICE: &str = "[hnode wake-up]";
+
 /// A transcript that the real Claude Code wrote, for demonstrations.
 pub const SAMPLE: &str = include_str!("../samples/claude/session.jsonl");

@@ -91,6 +91,10 @@ pub(super) fn call(cause: &CallError) -> Error {
     match cause {
         NotANode(who) => coded("bad_address").next(format!("hnode send {} \"<task>\"", quote(who))),
         NoText => coded("empty"),
+        BadConversation => Error::usage(cause).next("hnode input --help"),
+        PeerTooOld(_) => coded("peer_too_old")
+            .and(". Ask its owner to upgrade, or send the text alone")
+            .next("hnode input <who> \"<text>\""),
         OverQuota => coded("too_large"),
         TimedOut(_) => coded("timeout"),
         ConnectionLost(_) => coded("connection_lost"),
@@ -106,10 +110,17 @@ pub(super) fn call(cause: &CallError) -> Error {
         NotGranted { caller, command_line } => coded("not_permitted").and(format!(
             ". Its owner must have you as a contact, and run: hnode trust exec {caller} -- {command_line}"
         )),
-        AlreadyServing(_) => coded("already_serving"),
+        AlreadyServing(_) => coded("already_serving")
+            .and(": `hnode serve`, its service, or a program's `host`. Stop that, or use another node")
+            .next("hnode --home OTHER_FOLDER serve"),
         LanOnLoopback(_) => Error::usage(cause).next("hnode serve --lan"),
         ListenerClosed => coded("cannot_listen").of(Kind::NoNetwork),
         BadResponder => Error::usage(cause),
         NoResponder(_) => Error::missing(cause),
+        CannotConfine(_) => coded("cannot_confine").next("hnode serve --respond claude --about DIR --for WHO"),
+        AboutOwnFolder { .. } => coded("keys_in_reach").next("hnode serve --respond claude --about PROJECT --for WHO"),
+        AskerNoContact(who) => coded("not_a_contact").next(format!("hnode trust add {}", quote(who))),
+        NothingToRead(_) => coded("empty").next("hnode serve --respond claude --about PROJECT --for WHO"),
+        AboutTooLarge(_) => coded("too_large").next("hnode serve --respond claude --about SUBFOLDER --for WHO"),
     }
 }

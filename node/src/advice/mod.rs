@@ -66,7 +66,7 @@ fn advised(cause: &Cause) -> Error {
         Cause::NeedsPerson(what) => coded("needs_person")
             .of(Kind::NeedsPerson(what.as_str().into()))
             .next("hnode ui  # or run the same command in your own terminal"),
-        Cause::TooLarge(TooLarge::Input) => {
+        Cause::TooLarge(TooLarge::Input | TooLarge::CallFiles) => {
             coded("too_large").next("hnode send <who> \"<task>\" --attach FILE")
         }
         Cause::TooLarge(_) => coded("too_large"),
@@ -101,6 +101,13 @@ fn advised(cause: &Cause) -> Error {
         Cause::Database(cause) => home::database(cause),
         Cause::Thread(_) => coded("internal").of(Kind::Internal),
     }
+}
+
+/// Gives the error of a call to `who` its next step, where that depends on who was called.
+#[cfg(feature = "cli")]
+pub(crate) fn after_call(error: Error, who: &str) -> Error {
+    let again = || format!("hnode input {} \"<text>\"", quote(who.trim()));
+    Error { next: error.next.or_else(|| Some(again())), ..error }
 }
 
 /// The warning as a face reports it.

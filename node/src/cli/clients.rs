@@ -1,13 +1,13 @@
-//! `setup`, `mcp`, `hook` and `doctor`: the commands that join hnode to agent clients.
+//! `setup`, `mcp`, `rpc` and `hook`: the commands that join hnode to agent clients and programs.
 
-use std::env;
+use std::{env, sync::Arc};
 
 use clap::Subcommand;
 use hnode_core::clients::{ClientApp, inside_client};
 use hnode_protocol::task::Actor;
 
 use super::{Context, Report, Wait, output, serve, setup};
-use crate::{Error, Result, error::Kind, mcp};
+use crate::{Error, Result, error::Kind, mcp, rpc};
 
 /// Codex sets this for the commands that it sandboxes.
 const NO_NETWORK: &str = "CODEX_SANDBOX_NETWORK_DISABLED";
@@ -18,17 +18,23 @@ const SANDBOX: &str = "An agent's sandbox keeps commands from the network and th
 pub(super) enum Command {
     /// Add hnode's MCP server, skill and hooks to your agent clients
     #[command(
-        after_help = "Examples:\n  hnode setup\n  hnode setup claude\n  hnode setup codex --remove",
+        after_help = "Examples:\n  hnode setup\n  hnode setup claude --wake\n  hnode setup codex --remove",
         args_conflicts_with_subcommands = true
     )]
     Setup {
         #[command(subcommand)]
-        service: Option<serve::Setup>,
+        service: Option<Box<serve::Setup>>,
         /// claude, codex, cursor or vscode [default: each that is installed]
         client: Option<ClientApp>,
         /// Take them out again
         #[arg(long)]
         remove: bool,
+        /// Let a contact's reply start a turn in the idle Claude Code or Codex session that waits for it
+        #[arg(long, conflicts_with = "remove")]
+        wake: bool,
+        /// Turn that off again
+        #[arg(long, conflicts_with = "wake")]
+        no_wake: bool,
     },
     /// Serve hnode's tools to an agent client, over standard input and output
     #[command(
@@ -47,20 +53,39 @@ pub(super) enum Command {
     #[command(
         after_help = "Example:\n  echo '{\"hook_event_name\":\"SessionStart\",\"session_id\":\"1\"}' | hnode hook"
     )]
-    Hook,
+    Hook {
+        /// Wait until there is reason to wake the session, and then exit with 2, as Claude Code asks
+        #[arg(long, hide = true)]
+        wake: bool,
+    },
+    /// Serve the Python and TypeScript packages: JSON-RPC 2.0 on standard input and output, a message a line
+    #[command(
+        after_help = "Example:\n  echo '{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"list\"}' | hnode rpc\n\n\
+        Methods: me, input, host, reply, attach, draft, send, list, show, status, say, wait, watch, cancel"
+    )]
+    Rpc,
 }
 
 impl Command {
     pub fn run(self, context: &Context) -> Result<Report> {
         match self {
             Self::Setup { service: Some(service), .. } => service.run(context),
-            Self::Setup { client, remove, .. } => setup::run(context, client, remove),
+            Self::Setup { client, remove, wake, no_wake, .. } => {
+                setup::run(context, client, remove, (wake || no_wake).then_some(wake))
+            }
+            Self::Rpc => {
+                serve::log_warnings();
+                // Whatever is at the other end, it is no person.
+                let node = context.node()?.asking(|_| false).reporting(Arc::new(|_, _, _| ()));
+                rpc::serve(crate::Node(node)).wait();
+                Ok(Report::silent())
+            }
             Self::Mcp { agent, plugin } => {
                 let agent = agent.as_deref().map(Actor::agent).transpose()?;
                 mcp::serve(context.home()?, agent, plugin).wait().map(|()| Report::silent())
             }
-            Self::Hook => {
-                if let Err(error) = super::hook::run(context) {
+            Self::Hook { wake } => {
+                if let Err(error) = super::hook::run(context, wake) {
                     let next = error.next.as_ref().map(|next| format!(". Next: {next}"));
                     output::notice(&format!("hnode hook: {error}{}", next.unwrap_or_default()));
                 }
@@ -95,6 +120,17 @@ pub(super) fn in_sandbox(error: Error) -> Error {
 /// The same, for a command that went on without the network.
 pub(super) fn sandbox_warning() -> Option<String> {
     is_set(NO_NETWORK).then(|| format!("{SANDBOX}: hnode setup codex"))
+}
+
+/// The session whose shell this is.
+pub(super) fn session() -> Option<String> {
+    let variables = [
+        "CODEX_THREAD_ID",
+        "CLAUDE_CODE_SESSION_ID",
+        "COPILOT_AGENT_SESSION_ID",
+        "OPENCODE_SESSION_ID",
+    ];
+    variables.into_iter().filter_map(|name| env::var(name).ok()).find(|id| !id.is_empty())
 }
 
 pub(super) fn is_set(variable: &str) -> bool {

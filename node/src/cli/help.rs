@@ -25,8 +25,8 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("People", &["team", "device", "contact", "find", "trust", "invite", "join", "proof"]),
     ("Continuity", &["agents", "takeover", "share", "save", "list", "validate"]),
     ("Review", &["confirm", "correct", "query"]),
-    ("Network", &["serve", "input", "exec", "relay"]),
-    ("Set-up", &["demo", "init", "id", "setup", "mcp", "hook"]),
+    ("Network", &["serve", "watch", "input", "exchanges", "exec", "a2a", "relay"]),
+    ("Set-up", &["demo", "init", "id", "setup", "mcp", "hook", "rpc"]),
     ("Upkeep", &["doctor", "delete", "backup"]),
 ];
 

@@ -2,8 +2,9 @@
 
 use std::{
     env,
+    ffi::OsStr,
     io::{self, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Once},
     time::Duration,
 };
@@ -13,13 +14,22 @@ use hnode_core::{
     clients::{ClientApp, Setup, is_unasked_plugin_tool},
     continuity::{Dialect, Digest, Hook, Moment, Notice, Occasion, TRUST},
     ledger::Arrival,
-    os::{blocking, end_children},
+    os::{
+        blocking::{self, Blocking},
+        end_children, orphaned, start_apart,
+    },
     text,
 };
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
-use super::{Wait, clients::is_set, new_identity, output::print};
+use super::{
+    Wait,
+    clients::is_set,
+    new_identity,
+    output::{self, print},
+    watch,
+};
 use crate::{Error, Result, advice};
 
 /// Seconds in place of each [`patience`], for a slow machine.
@@ -29,7 +39,7 @@ const TIMEOUT_VARIABLE: &str = "HNODE_HOOK_TIMEOUT";
 const NAMED: usize = 5;
 
 /// All that can wait runs on other threads, which the program leaves behind at the deadline.
-pub(super) fn run(context: &super::Context) -> Result<()> {
+pub(super) fn run(context: &super::Context, is_waiter: bool) -> Result<()> {
     let (began, home) = (Instant::now(), context.home()?);
     let late = |_| {
         end_children();
@@ -37,6 +47,9 @@ pub(super) fn run(context: &super::Context) -> Result<()> {
     };
     let reading = blocking::run(|| Hook::read(io::stdin()));
     let hook = timeout_at(began + patience(None), reading).wait().map_err(late)??;
+    if is_waiter {
+        return wait_to_wake(&home, hook.session());
+    }
     let plugin = plugins_client(hook.dialect()).filter(|_| context.home.is_none());
     if plugin.is_some() && hook.hook_event_name == "PreToolUse" {
         if hook.tool_name.as_deref().is_some_and(is_unasked_plugin_tool) {
@@ -47,6 +60,33 @@ pub(super) fn run(context: &super::Context) -> Result<()> {
     }
     let deadline = began + patience(hook.moment());
     timeout_at(deadline, work(hook, home, plugin)).wait().map_err(late)?
+}
+
+/// Claude Code runs this in the background after each turn. With nobody at its terminal, or in
+/// another client that reads its settings, the wait would hold that client up.
+fn wait_to_wake(home: &Path, session: &str) -> Result<()> {
+    if env::var("CLAUDE_CODE_SESSION_ATTENDED").as_deref() != Ok("1") || !Node::exists(home)? {
+        return Ok(());
+    }
+    let threads = Node::open(home, advice::warning)?.threads();
+    let woken = async {
+        tokio::select! { wake = threads.await_wake(session.into()) => wake, () = orphaned() => Ok(None) }
+    };
+    if let Some(wake) = woken.wait()? {
+        output::notice(&watch::notice(&wake));
+        std::process::exit(2);
+    }
+    Ok(())
+}
+
+/// Codex has no hook that waits in the background, so ours leaves a process behind.
+fn leave_waiter(node: &Node, session: &str) -> hnode_core::error::Result<()> {
+    if !node.threads().may_wake(session)? {
+        return Ok(());
+    }
+    let session = format!("--session={session}");
+    let watch = ["watch", "--wake-codex", &session, "--home"].map(OsStr::new);
+    start_apart(&[&watch[..], &[node.home().as_os_str()]].concat())
 }
 
 async fn work(hook: Hook, home: PathBuf, plugin: Option<ClientApp>) -> Result<()> {
@@ -81,11 +121,13 @@ async fn work(hook: Hook, home: PathBuf, plugin: Option<ClientApp>) -> Result<()
         answered.call_once(|| written = writeln!(io::stdout().lock(), "{answer}"));
         written
     };
+    let idle = hook.leaves_codex_idle().then(|| hook.session().to_owned());
+    let left = node.blocking(|node| idle.map_or(Ok(()), |it| leave_waiter(node, &it))).await;
     let done = node.continuity().hook(hook, tell.clone()).await;
     if has_moved_skill {
         tell(&[])?;
     }
-    Ok(done?)
+    Ok(done.and(left)?)
 }
 
 /// The client, if it runs this hook for a plugin. Codex sets Claude Code's variable beside its own.

@@ -33,6 +33,7 @@ mod teams;
 mod thread;
 mod ui;
 mod upkeep;
+mod watch;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -94,6 +95,7 @@ enum Command {
     #[command(flatten)]
     Calls(calls::Command),
     Serve(serve::Args),
+    Watch(watch::Args),
     Find(find::Args),
     #[command(subcommand)]
     Relay(relay::Command),
@@ -108,6 +110,8 @@ enum Command {
 struct Context {
     home: Option<PathBuf>,
     json: bool,
+    /// The agent session whose shell this is, unless the command goes on to serve others.
+    session: Option<String>,
 }
 
 /// The length of a listing.
@@ -142,10 +146,23 @@ fn run() -> ExitCode {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     // A message may have 256 parts open at once, which is all that macOS allows by default.
     raise_descriptors(1024);
-    let context = Context { home: cli.home, json: cli.json };
+    let serves = matches!(
+        cli.command,
+        Command::Ui(_)
+            | Command::Serve(_)
+            | Command::Clients(_)
+            | Command::Calls(calls::Command::A2a { .. })
+    );
+    let session = clients::session().filter(|_| !serves);
+    let context = Context { home: cli.home, json: cli.json, session };
     // Where this fails, as in a sandbox, the command can still run, and `doctor` reports the copy.
     let _ = context.program().map(|program| program.follow_upgrade());
-    let outcome = tokio::runtime::Runtime::new().map_err(Error::from).and_then(|runtime| {
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    if matches!(cli.command, Command::Clients(clients::Command::Rpc)) {
+        // A call's steps then stay on one thread, which saves a third of its time.
+        runtime.worker_threads(1);
+    }
+    let outcome = runtime.enable_all().build().map_err(Error::from).and_then(|runtime| {
         blocking::enforce();
         let outcome = {
             let _inside = runtime.enter();
@@ -177,6 +194,7 @@ impl Command {
             Self::Invites(command) => command.run(context),
             Self::Calls(command) => command.run(context),
             Self::Serve(args) => args.run(context),
+            Self::Watch(args) => args.run(context),
             Self::Find(args) => args.run(context),
             Self::Relay(command) => command.run(context),
             Self::Upkeep(command) => command.run(context),
@@ -200,6 +218,7 @@ impl Context {
         let home = self.home()?;
         let new = !Node::exists(&home)?;
         let node = Node::open(&home, advice::warning)?.reporting(output::progress());
+        let node = node.in_session(self.session.as_deref());
         if new {
             output::notice(&new_identity(&node));
         }

@@ -133,7 +133,7 @@ impl Context {
             if let Value::Array(warnings) = report.json.entry("warnings").or_insert(json!([])) {
                 warnings.extend(report.warnings.iter().map(advice::warning).map(Value::from));
             }
-            return print(&json_line(&report.json.into()));
+            return print(&text::json_line(&report.json.into()));
         }
         report
             .warnings
@@ -234,7 +234,7 @@ pub(super) fn usage(error: &clap::Error) -> ExitCode {
         .take_while(|argument| argument != "--")
         .any(|argument| argument == "--json");
     if json && error.use_stderr() {
-        return Context { home: None, json }
+        return Context { home: None, json, session: None }
             .finish(Error::usage(error.to_string().trim_end()).into());
     }
     let _ = error.print();
@@ -263,21 +263,4 @@ pub(super) fn progress() -> Arc<Progress> {
             bar.finish_and_clear();
         }
     })
-}
-
-/// JSON in which no character can steer a terminal.
-fn json_line(value: &Value) -> String {
-    let json = value.to_string();
-    if !text::has_hidden(&json) {
-        return json;
-    }
-    let mut safe = String::new();
-    for c in json.chars() {
-        if text::is_hidden(c) {
-            safe.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
-        } else {
-            safe.push(c);
-        }
-    }
-    safe
 }

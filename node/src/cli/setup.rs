@@ -3,13 +3,19 @@
 use hnode_core::{
     clients::{Applied, Change, ClientApp, Setup},
     error::{AgentError, Error as Cause},
+    handoffs::MAX_WAKES,
 };
 use serde_json::json;
 
 use super::{Context, Report};
 use crate::{Error, Result};
 
-pub(super) fn run(context: &Context, named: Option<ClientApp>, remove: bool) -> Result<Report> {
+pub(super) fn run(
+    context: &Context,
+    named: Option<ClientApp>,
+    remove: bool,
+    wake: Option<bool>,
+) -> Result<Report> {
     let installed = || ClientApp::ALL.iter().copied().filter(|it| it.is_installed()).collect();
     let clients: Vec<_> = named.map_or_else(installed, |client| vec![client]);
     if !remove {
@@ -20,6 +26,16 @@ pub(super) fn run(context: &Context, named: Option<ClientApp>, remove: bool) -> 
         context.node()?;
     }
     let (home, mut lines) = (context.home()?, Vec::new());
+    if let Some(is_on) = wake {
+        context.node()?.set_wake(is_on)?;
+        lines.push(match is_on {
+            true => format!(
+                "Wake-ups are on: a contact's reply starts a turn in the idle session that waits for it, \
+                 at most {MAX_WAKES} times until you type. Claude Code and Codex have them."
+            ),
+            false => "Wake-ups are off.".into(),
+        });
+    }
     let (mut changed, mut kept, mut failed) = (Vec::new(), Vec::new(), Vec::new());
     for &client in &clients {
         match Setup::new(client, &home).and_then(|setup| setup.apply(!remove)) {

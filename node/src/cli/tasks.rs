@@ -1,6 +1,6 @@
 //! `task`.
 
-use std::{env, path::PathBuf};
+use std::path::PathBuf;
 
 use clap::Subcommand;
 use hnode_core::{
@@ -203,16 +203,8 @@ fn client() -> Option<&'static str> {
     inside_client().then(|| found.map_or("agent", |(_, name)| name))
 }
 
-/// The session whose shell this is.
 fn session() -> TaskSession {
-    let variables = [
-        "CODEX_THREAD_ID",
-        "CLAUDE_CODE_SESSION_ID",
-        "COPILOT_AGENT_SESSION_ID",
-        "OPENCODE_SESSION_ID",
-    ];
-    let mut ids = variables.into_iter().filter_map(|name| env::var(name).ok());
-    ids.find(|id| !id.is_empty()).map_or(TaskSession::Unknown, TaskSession::Named)
+    super::clients::session().map_or(TaskSession::Unknown, TaskSession::Named)
 }
 
 /// The lines that `show` adds to a brief: who has the task, and its note in full.

@@ -1,8 +1,11 @@
 //! Calling another node, and answering calls.
 
-use std::{convert::Infallible, fmt, future::pending, time::Duration};
+use std::{convert::Infallible, fmt, future::pending, path::PathBuf, time::Duration};
 
-use hnode_core::{calls as core, calls::Outcome, ledger::Route};
+use hnode_core::{
+    calls::{self as core, Answered, Input, Listener, Outcome},
+    ledger::Route,
+};
 use hnode_keys::Address;
 use hnode_protocol::{HandoffId, Host, thread::Delivery};
 use serde::Serialize;
@@ -31,6 +34,10 @@ pub struct Reply {
     pub delivery: Option<Delivery>,
     /// How the text travelled, unless it is still in the outbox.
     pub route: Option<Route>,
+    /// What continues this conversation, if a responder answered within one.
+    pub conversation: Option<String>,
+    /// The files that came with the answer, in the node's folder. They are kept for 30 days.
+    pub files: Vec<PathBuf>,
 }
 
 /// A node that listens. Nothing is answered until it is [run](Server::run).
@@ -45,7 +52,7 @@ pub struct Server(core::Server);
 
 /// What answers the `input()` calls of contacts. Nobody else's text ever reaches it.
 #[derive(Clone)]
-pub struct Responder(core::Responder);
+pub struct Responder(pub(crate) core::Responder);
 
 /// Opens the node in [`Node::default_home`], to call `who` as [`Node::connect`] does.
 ///
@@ -89,7 +96,8 @@ impl Remote {
         Self { inner: self.inner.timeout(timeout), ..self }
     }
 
-    /// Sends up to 4 MiB of text, and returns the answer.
+    /// Sends up to 4 MiB of text, and returns the answer. The call stands alone; see
+    /// [`Remote::conversation`] for calls that continue each other.
     ///
     /// If the peer is offline, or no responder answers us, the text goes as a handoff instead and
     /// [`Reply::id`] names it. A call is never repeated.
@@ -99,9 +107,22 @@ impl Remote {
     /// `not_permitted` (we are a stranger there), `slow_down`, `timeout`, `connection_lost`,
     /// `remote_failed`, `reply_withheld` and `no_route`.
     pub async fn input(&self, text: impl AsRef<str>) -> Result<Reply> {
-        let (status, online) = match self.inner.input(text.as_ref()).await? {
-            Outcome::Answered { text, route } => {
-                return Ok(Reply { text, id: None, delivery: None, route: Some(route) });
+        Ok(self.reply(self.inner.input(text.as_ref()).await?))
+    }
+
+    pub(crate) async fn converse(
+        &self,
+        input: Input,
+        listener: Option<Listener<'_>>,
+    ) -> Result<Reply> {
+        Ok(self.reply(self.inner.converse(input, listener).await?))
+    }
+
+    fn reply(&self, outcome: Outcome) -> Reply {
+        let (status, online) = match outcome {
+            Outcome::Answered(Answered { text, files, route, conversation }) => {
+                let route = Some(route);
+                return Reply { text, id: None, delivery: None, route, conversation, files };
             }
             Outcome::Mailed { status, online } => (status, online),
         };
@@ -118,7 +139,8 @@ impl Remote {
             ),
             _ => filed(id),
         };
-        Ok(Reply { text, id: Some(id), delivery: Some(status.delivery), route: status.route })
+        let (delivery, route) = (Some(status.delivery), status.route);
+        Reply { text, id: Some(id), delivery, route, conversation: None, files: Vec::new() }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The face for Rust programs: the core's handles, with the errors that every face reports.
 
 pub(crate) mod calls;
+pub(crate) mod conversation;
 pub(crate) mod drafts;
 mod onward;
 pub(crate) mod teams;
@@ -29,7 +30,7 @@ use crate::{Result, advice};
 ///
 /// The methods that are not `async` wait for the disk.
 #[derive(Clone)]
-pub struct Node(hnode_core::Node);
+pub struct Node(pub(crate) hnode_core::Node);
 
 /// What a change of standing did.
 #[derive(Debug, Clone, Serialize)]

@@ -109,6 +109,11 @@ impl ToolCall {
         found.await.ok().flatten()
     }
 
+    /// The id of that session. A transcript of Claude Code is named after it.
+    pub async fn session_id(&self) -> Option<String> {
+        Some(Path::new(&self.session().await?).file_stem()?.to_string_lossy().into())
+    }
+
     /// Runs `work`, which may wait for the disk, on the node and the project's folder.
     pub async fn blocking<T: Send + 'static>(
         &self,

@@ -8,7 +8,7 @@ use hnode_core::{
     os::{blocking::Blocking, quote},
     text,
 };
-use hnode_protocol::{Who, thread::Act};
+use hnode_protocol::{Who, thread::Act, trust::Standing};
 use serde_json::{Value, json};
 
 use super::{Effect, Tool, ToolCall, form::Form, onward};
@@ -173,6 +173,7 @@ async fn send(call: &ToolCall) -> Result<Value> {
             })?;
         }
     }
+    let node = node.in_session(call.session_id().await.as_deref());
     Ok(standing(&node.drafts().send(&draft.id, draft.previewed, None).await?))
 }
 
@@ -307,8 +308,10 @@ async fn reply(call: &ToolCall) -> Result<Value> {
     // The handoff, or what is replied to, may still be at the relay.
     call.node.mailboxes().catch_up().await?;
     let (id, text) = (call.required::<String>("id")?, call.optional::<String>("text")?);
+    let session = call.session_id().await;
+    let threads = call.node.clone().in_session(session.as_deref()).threads();
     let act = match call.required::<String>("action")?.as_str() {
-        "reopen" => return Ok(standing(&call.node.threads().reopen(&id, &text).await?)),
+        "reopen" => return Ok(standing(&threads.reopen(&id, &text).await?)),
         "ask" => Act::Question,
         word => word.parse().map_err(|_| {
             Error::usage("action is accept, decline, ask, answer, done, withdraw or reopen")
@@ -321,8 +324,15 @@ async fn reply(call: &ToolCall) -> Result<Value> {
         (true, _) => return Err(Error::usage("withCode goes only with the action done")),
         (false, _) => {}
     }
-    let status = call.node.threads().say(&id, say).await?;
+    let status = threads.say(&id, say).await?;
     let mut answer = standing(&status);
+    if let Some(session) =
+        session.filter(|_| act == Act::Question && status.peer.standing == Standing::Contact)
+        && threads.blocking(move |it| it.may_wake(&session)).await?
+    {
+        answer["wake"] =
+            "Wake-ups are on: if you end your turn, their answer starts the next.".into();
+    }
     if let Some(whom) = status.answered().filter(|_| act == Act::Answer) {
         answer["answerIsFor"] = whom.into();
     }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     Effect, Tool, ToolCall,
-    handoffs::{CHUNK, MAX_WAIT, fence},
+    handoffs::{CHUNK, MAX_WAIT, fence, paths},
 };
 use crate::{Remote, Result, advice};
 
@@ -36,7 +36,7 @@ pub(super) fn tools() -> Vec<Tool> {
             name: "input",
             description: "Ask another agent and wait for its answer. If none answers, the text goes to their inbox and you get its id.",
             effect: Effect::Sends,
-            properties: json!({ "to": string, "text": string, "timeout": { "type": "integer", "description": "Seconds" } }),
+            properties: json!({ "to": string, "text": string, "conversation": string, "attachments": paths(), "timeout": { "type": "integer", "description": "Seconds" } }),
             required: &["to", "text"],
             run: |call| Box::pin(input(call)),
         },
@@ -71,15 +71,20 @@ async fn input(call: &ToolCall) -> Result<Value> {
     let (to, words): (String, String) = (call.required("to")?, call.required("text")?);
     let seconds = call.optional::<Option<u64>>("timeout")?.unwrap_or(TIMEOUT).clamp(1, MAX_WAIT);
     let (mut node, who) = (call.node.clone(), call.node.people().resolve(&to).await?);
+    let (files, earlier) = (call.files("attachments")?, call.optional::<String>("conversation")?);
     let person = call.blocking(|node, _| node.people().person(who)).await?;
     // The owner chose their contacts. Any other address may come from text that the agent has read.
     if person.standing != Standing::Contact && call.can_ask() {
         let shown = words.clone();
         call.blocking(move |node, _| node.check_text(&shown)).await?;
-        node = call.ask(format!("Send this to {}?\n{words}", person.label())).await?;
+        let with =
+            String::from_iter(files.iter().map(|it| format!("With the file {}\n", it.display())));
+        node = call.ask(format!("Send this to {}?\n{with}{words}", person.label())).await?;
     }
+    let node = node.in_session(call.session_id().await.as_deref());
     let remote = Remote::to(&node, &to).await?.timeout(Duration::from_secs(seconds));
-    let (reply, peer) = (remote.input(words).await?, remote.address());
+    let talk = if earlier.is_empty() { remote.conversation() } else { remote.resume(earlier) };
+    let (reply, peer) = (talk.input(words, &files).await?, remote.address());
     let mut answer = serde_json::to_value(&reply)?;
     if reply.id.is_none() {
         let said = reply.text.clone();

@@ -1,7 +1,5 @@
 //! The task list's tools.
 
-use std::path::Path;
-
 use hnode_core::handoffs::{Handed, NewTask, Task, TaskQuery, TaskSession, TaskUpdate};
 use hnode_protocol::{HandoffId, thread::Work};
 use hnode_sessions::shorten;
@@ -92,23 +90,24 @@ async fn add(call: &ToolCall) -> Result<Value> {
         attach: call.files("attachments")?,
         due: None,
     };
-    Ok(outcome(call, call.node.tasks().add(&call.agent, new).await?))
+    // Only a task for somebody else gets replies.
+    let session = if new.to.is_some() { call.session_id().await } else { None };
+    let node = call.node.clone().in_session(session.as_deref());
+    Ok(outcome(call, node.tasks().add(&call.agent, new).await?))
 }
 
 async fn set(call: &ToolCall) -> Result<Value> {
     let (id, work): (String, _) =
         (call.required("id")?, status(&call.required::<String>("status")?)?);
     let (note, to) = (call.optional("note")?, call.optional("assignTo")?);
-    let update = TaskUpdate { session: session(call).await?, work, note, to };
-    Ok(outcome(call, call.node.tasks().set(&call.agent, &id, update).await?))
-}
-
-/// The caller's session is known by its id, or by its transcript, which is named after that.
-async fn session(call: &ToolCall) -> Result<TaskSession> {
-    match call.session().await.as_deref().map(Path::new).and_then(Path::file_stem) {
-        Some(id) => Ok(TaskSession::Named(id.to_string_lossy().into())),
-        None => call.blocking(|_, _| Ok(TaskSession::of_this_server())).await,
-    }
+    let named = call.session_id().await;
+    let node = call.node.clone().in_session(named.as_deref());
+    let session = match named {
+        Some(id) => TaskSession::Named(id),
+        None => call.blocking(|_, _| Ok(TaskSession::of_this_server())).await?,
+    };
+    let update = TaskUpdate { session, work, note, to };
+    Ok(outcome(call, node.tasks().set(&call.agent, &id, update).await?))
 }
 
 /// Adds to an `answer` about the handoff `id` who has it, its note and its date.

@@ -1,11 +1,14 @@
 //! Judges the calls of verified callers, and bounds what they can make this node do.
 //!
 //! A call is judged twice: on arrival, so that nobody unwelcome takes memory or a place in the
-//! queue, and again when its turn comes, so that the owner's latest word counts.
+//! queue, and again when its turn comes, so that the owner's latest word counts. For a text that
+//! has not had to wait, those are one moment.
 //!
 //! The public methods serve callers who have proved their address by some other protocol.
 
 use std::{
+    path::PathBuf,
+    pin::pin,
     sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
@@ -14,22 +17,29 @@ use hnode_keys::{Address, Identity};
 use hnode_protocol::{
     HandoffId, MessageId,
     brief::Brief,
+    conversation::{Frame, Prompt, scoped},
     invite::InviteSecret,
     live::{Answer, MAX_TEXT, Refusal},
     message::BRIEF_PART,
     trust::{ExecGrant, Request, Standing, Verdict},
 };
 use tokio::{
-    sync::{Semaphore, SemaphorePermit},
+    sync::{
+        Semaphore, SemaphorePermit,
+        mpsc::{UnboundedSender, unbounded_channel},
+    },
     time::{sleep, timeout},
 };
 
 use super::{
     Calls,
-    fresh::is_current,
+    exchanges::Recording,
+    exec,
+    fresh::{is_current, is_listed},
     gate::RecentGate,
     rate::Rate,
-    run::{self, Responder},
+    reply::{Piece, Replying},
+    responder::{Asked, Responder},
 };
 use crate::{
     context::settings::LiveSettings,
@@ -37,7 +47,7 @@ use crate::{
     error::{CallError, Result},
     ledger::{Handoff, Handoffs, Route, title},
     os::{blocking::Blocking, command_line},
-    store::Store,
+    store::{Blob, Store},
     trust::{GrantRows, InviteRows, Logged, Standings, TrustLog},
 };
 
@@ -50,6 +60,9 @@ const MAX_CALLS: u32 = 256;
 /// The least that a call counts for.
 const CALL_BYTES: usize = QUEUE_BYTES / MAX_CALLS as usize;
 
+/// Files wait on the disk, and count for this part of their size: 1 GiB at most.
+const FILE_SHARE: u64 = 16;
+
 /// What the running calls share. Each takes the part that `concurrency` then gives it, so the
 /// setting can change while others run. A square keeps the rounding from admitting one too many.
 const RUNNING_SHARES: u32 = MAX_CALLS * MAX_CALLS;
@@ -57,8 +70,14 @@ const RUNNING_SHARES: u32 = MAX_CALLS * MAX_CALLS;
 /// How long calls that are under way get when the server stops.
 const GRACE: Duration = Duration::from_secs(5);
 
+/// A verdict is as good as a new one for so long, which is less than a process takes to start.
+const ONE_MOMENT: Duration = Duration::from_millis(1);
+
 /// What a caller is told when the queue is full.
 const BUSY: Refusal = Refusal::SlowDown { seconds: 5 };
+
+/// What ends a reply for a caller that can take only text.
+const FILES_LEFT_OUT: &str = "\n[The reply had files, which this kind of call cannot carry. A newer hnode can receive them.]";
 
 /// The serving side of live calls.
 pub struct Callee {
@@ -83,17 +102,23 @@ pub enum Handled {
 /// A place in the queue.
 pub(super) struct Admitted<'a> {
     caller: Address,
-    _place: SemaphorePermit<'a>,
+    place: SemaphorePermit<'a>,
+    limits: LiveSettings,
+    /// What a text was judged to get as it arrived, and when.
+    judged: Option<(Verdict, Instant)>,
+    /// Whether a roster lists the caller.
+    is_listed: bool,
 }
 
 impl Calls {
     /// A serving side that listens nowhere, for a face that brings its own callers.
     pub fn callee(&self, responder: Option<Responder>) -> Callee {
+        let about = responder.as_ref().and_then(|it| it.about.as_ref());
         Callee {
             store: self.store.clone(),
             courier: self.courier.clone(),
+            gate: RecentGate::around(about.map(|it| it.folder.clone())),
             responder,
-            gate: RecentGate::default(),
             rate: Mutex::default(),
             queue: Semaphore::new(QUEUE_BYTES),
             running: Semaphore::new(RUNNING_SHARES as usize),
@@ -119,22 +144,13 @@ impl Callee {
         caller: Address,
         invite: Option<InviteSecret>,
     ) -> Result<Option<Standing>> {
-        self.store
-            .blocking(move |store| {
-                if let Some(secret) = invite {
-                    store.write(|db| db.redeem(caller, &secret))?;
-                }
-                match store
-                    .read(|db| Ok((db.verdict(caller, Request::Input)?, db.standing(caller)?)))?
-                {
-                    (Verdict::Refuse, Standing::Stranger) => {
-                        store.write(|db| db.note_request(caller)).map(|()| None)
-                    }
-                    (Verdict::Refuse, _) => Ok(None),
-                    (_, standing) => Ok(Some(standing)),
-                }
-            })
-            .await
+        let admitted = self.store.blocking(move |store| {
+            if let Some(secret) = invite {
+                store.write(|db| db.redeem(caller, &secret))?;
+            }
+            Ok(judge(store, caller)?.map(|(_, standing)| standing))
+        });
+        admitted.await
     }
 
     /// Whether there is an invite that a stranger could show.
@@ -145,7 +161,8 @@ impl Callee {
     /// Answers a text, or else files it.
     pub async fn answer(&self, caller: Address, text: String) -> Result<Handled> {
         let answer = match self.admit_input(caller, text.len()).await? {
-            Ok(admitted) => self.input(admitted, text.clone()).await?,
+            Ok(_) if text.len() > MAX_TEXT => Answer::Refused(Refusal::TooLarge),
+            Ok(mut admitted) => self.input(&mut admitted, text.clone()).await?,
             Err(refusal) => Answer::Refused(refusal),
         };
         match answer {
@@ -179,32 +196,114 @@ impl Callee {
         caller: Address,
         size: usize,
     ) -> Result<Result<Admitted<'_>, Refusal>> {
-        Ok(match self.admit(caller, None).await? {
-            Some(_) => self.enqueue(caller, size, self.limits().await?),
-            None => Err(Refusal::NotPermitted),
+        let looked = self.store.blocking(move |store| {
+            let (limits, is_listed) = (store.working_settings().live, is_listed(store, caller)?);
+            let at = Instant::now();
+            Ok(judge(store, caller)?.map(|(verdict, _)| (limits, is_listed, Some((verdict, at)))))
+        });
+        let Some((limits, is_listed, judged)) = looked.await? else {
+            return Ok(Err(Refusal::NotPermitted));
+        };
+        Ok(self.enqueue(caller, size, limits).map(|it| Admitted { judged, is_listed, ..it }))
+    }
+
+    /// Decides whether a prompt's files are worth receiving. Gives the last frame if they are not.
+    pub(super) async fn admit_prompt<'a>(
+        &'a self,
+        admitted: &mut Admitted<'a>,
+        prompt: &Prompt,
+    ) -> Result<Option<Frame>> {
+        if !prompt.fits() {
+            return Ok(Some(Frame::Refused(Refusal::TooLarge)));
+        } else if prompt.files.is_empty() {
+            return Ok(None);
+        }
+        let share = prompt.files.iter().map(|file| file.size).sum::<u64>() / FILE_SHARE;
+        Ok(
+            match (self.verdict(admitted.caller).await?, self.queue.try_acquire_many(share as u32))
+            {
+                (Verdict::Respond(_), Ok(more)) if self.responder.is_some() => {
+                    admitted.place.merge(more);
+                    None
+                }
+                (Verdict::Respond(_), Err(_)) => Some(Frame::Refused(BUSY)),
+                (verdict, _) => Some(unanswered(verdict)),
+            },
+        )
+    }
+
+    /// Answers a text that stands alone, with a text.
+    pub(super) async fn input(&self, admitted: &mut Admitted<'_>, text: String) -> Result<Answer> {
+        let (asked, (out, mut pieces)) = (Asked::once(admitted.caller, text), unbounded_channel());
+        Ok(match self.respond(admitted, asked, false, out).await? {
+            Frame::End => {
+                let (mut text, mut has_files) = (String::new(), false);
+                while let Ok(piece) = pieces.try_recv() {
+                    match piece {
+                        Piece::Text(whole) => text = whole,
+                        piece => has_files |= matches!(piece, Piece::File(_)),
+                    }
+                }
+                let fits = text.len() + FILES_LEFT_OUT.len() <= MAX_TEXT;
+                Answer::Text(if has_files && fits { text + FILES_LEFT_OUT } else { text })
+            }
+            Frame::Refused(refusal) => Answer::Refused(refusal),
+            _ => Answer::Mail,
         })
     }
 
-    pub(super) async fn input(&self, admitted: Admitted<'_>, text: String) -> Result<Answer> {
+    /// Answers a prompt whose `files` have been saved. Returns the frame that follows the pieces.
+    pub(super) async fn converse(
+        &self,
+        admitted: &mut Admitted<'_>,
+        prompt: Prompt,
+        files: Vec<PathBuf>,
+        out: UnboundedSender<Piece<Blob>>,
+    ) -> Result<Frame> {
+        let (caller, text, data) = (admitted.caller, prompt.text, prompt.data);
+        let conversation = scoped(caller, &prompt.conversation);
+        let asked = Asked { caller, conversation, text, files, data, can_continue: true };
+        self.respond(admitted, asked, prompt.is_streamed, out).await
+    }
+
+    async fn respond(
+        &self,
+        admitted: &mut Admitted<'_>,
+        asked: Asked,
+        is_streamed: bool,
+        out: UnboundedSender<Piece<Blob>>,
+    ) -> Result<Frame> {
         let caller = admitted.caller;
-        let verdict = || self.store.read_async(move |db| db.verdict(caller, Request::Input));
         // A guest is told at once, and takes no contact's turn.
-        let (responder, (_turn, time)) = match (verdict().await?, &self.responder) {
-            (Verdict::Respond(_), Some(responder)) => (responder, self.turn().await?),
-            (verdict, _) => return Ok(unanswered(verdict)),
+        let (responder, leave, at) = match (&self.responder, admitted.judged.take()) {
+            (Some(responder), Some((Verdict::Respond(leave), at))) => (responder, leave, at),
+            _ => return Ok(unanswered(self.verdict(caller).await?)),
         };
-        let is_current = is_current(&self.courier, caller).await?;
-        let leave = match verdict().await? {
-            Verdict::Respond(leave) if is_current => leave,
-            verdict => return Ok(unanswered(verdict)),
-        };
-        match responder.respond(leave, caller, text, time).await {
-            Ok(reply) => {
-                let gate = self.gate.clone();
-                self.store.blocking(move |store| Ok(checked(&gate, store, &reply))).await
+        let (_turn, time) = self.turn(admitted.limits).await;
+        let leave = if at.elapsed() < ONE_MOMENT && !admitted.is_listed {
+            leave
+        } else {
+            let is_current = is_current(&self.courier, caller).await?;
+            match self.verdict(caller).await? {
+                Verdict::Respond(leave) if is_current => leave,
+                verdict => return Ok(unanswered(verdict)),
             }
-            Err(refusal) => Ok(Answer::Refused(refusal)),
+        };
+        let recording = match responder.about.as_ref().filter(|it| it.is_for(caller)) {
+            Some(about) => Some(Recording::begin(&self.store, &about.folder, &asked).await?),
+            None => None,
+        };
+        let reply = Replying::new(self.store.clone(), is_streamed);
+        let work = pin!(responder.respond(leave, asked, reply.clone(), time));
+        let last = reply.pass_on(work, &self.gate, recording, out).await?;
+        if let Some(recording) = recording {
+            recording.end(&self.store, &last).await?;
         }
+        Ok(last)
+    }
+
+    async fn verdict(&self, caller: Address) -> Result<Verdict> {
+        self.store.read_async(move |db| db.verdict(caller, Request::Input)).await
     }
 
     /// Runs `argv` if the caller has a grant for it. Nothing starts before its log entry is on disk.
@@ -213,20 +312,20 @@ impl Callee {
         if self.judge_exec(caller, argv.into(), false).await?.is_none() {
             return refused;
         }
-        let _admitted = match self.enqueue(caller, 0, self.limits().await?) {
+        let admitted = match self.enqueue(caller, 0, self.limits().await?) {
             Ok(admitted) => admitted,
             Err(refusal) => {
                 self.log_refused_exec(caller, format!("too many calls: {line}")).await?;
                 return Ok(Answer::Refused(refusal));
             }
         };
-        let (_turn, time) = self.turn().await?;
+        let (_turn, time) = self.turn(admitted.limits).await;
         if !is_current(&self.courier, caller).await? {
             let why = format!("the mailbox cannot be read, and may hold its removal: {line}");
             return self.log_refused_exec(caller, why).await.and(refused);
         }
         let Some(grant) = self.judge_exec(caller, argv.into(), true).await? else { return refused };
-        let (ending, answer) = match run::exec(grant, time, &self.store).await {
+        let (ending, answer) = match exec::run(grant, time, &self.store).await {
             Ok(ran) if ran.timed_out => ("out of time".to_owned(), Answer::Ran(ran)),
             Ok(ran) => (format!("status {}", ran.status), Answer::Ran(ran)),
             Err(error) => (error.to_string(), Answer::Refused(Refusal::Failed)),
@@ -268,32 +367,40 @@ impl Callee {
         size: usize,
         limits: LiveSettings,
     ) -> Result<Admitted<'_>, Refusal> {
-        if size > MAX_TEXT {
-            return Err(Refusal::TooLarge);
-        }
-        let place = self.queue.try_acquire_many(size.max(CALL_BYTES) as u32).map_err(|_| BUSY)?;
+        let size = size.clamp(CALL_BYTES, QUEUE_BYTES) as u32;
+        let place = self.queue.try_acquire_many(size).map_err(|_| BUSY)?;
         let mut rate = self.rate.lock().unwrap_or_else(PoisonError::into_inner);
         let counted = rate.take(caller, limits.calls_per_minute, Instant::now());
         counted.map_err(|wait| Refusal::SlowDown { seconds: wait.as_secs() as u32 + 1 })?;
-        Ok(Admitted { caller, _place: place })
+        Ok(Admitted { caller, place, limits, judged: None, is_listed: true })
     }
 
     /// Waits until one more call may run, and says for how long.
-    async fn turn(&self) -> Result<(Option<SemaphorePermit<'_>>, Duration)> {
-        let limits = self.limits().await?;
+    async fn turn(&self, limits: LiveSettings) -> (Option<SemaphorePermit<'_>>, Duration) {
         let share = RUNNING_SHARES / MAX_CALLS.min(limits.concurrency.get().into());
-        Ok((
+        (
             self.running.acquire_many(share).await.ok(),
             Duration::from_secs(limits.seconds.get().into()),
-        ))
+        )
+    }
+}
+
+/// What a text from `caller` gets, unless it is refused. A stranger is then noted as wanting in.
+fn judge(store: &Store, caller: Address) -> Result<Option<(Verdict, Standing)>> {
+    match store.read(|db| Ok((db.verdict(caller, Request::Input)?, db.standing(caller)?)))? {
+        (Verdict::Refuse, Standing::Stranger) => {
+            store.write(|db| db.note_request(caller)).map(|()| None)
+        }
+        (Verdict::Refuse, _) => Ok(None),
+        judged => Ok(Some(judged)),
     }
 }
 
 /// What a caller is told whose text no responder gets.
-fn unanswered(verdict: Verdict) -> Answer {
+fn unanswered(verdict: Verdict) -> Frame {
     match verdict {
-        Verdict::Respond(_) | Verdict::File => Answer::Mail,
-        _ => Answer::Refused(Refusal::NotPermitted),
+        Verdict::Respond(_) | Verdict::File => Frame::Mail,
+        _ => Frame::Refused(Refusal::NotPermitted),
     }
 }
 
@@ -308,18 +415,6 @@ fn file(store: &Store, caller: Address, text: &str) -> Result<HandoffId> {
     let handoff =
         Handoff::received(store, id, message, caller.into(), title(&brief), parts, Route::Direct);
     store.write(|db| db.add_handoff(&handoff)).map(|()| id)
-}
-
-/// A reply with a secret is withheld whole: whatever talked a responder into one may have got more.
-fn checked(gate: &RecentGate, store: &Store, reply: &str) -> Answer {
-    // With its zeros, UTF-16 would pass the check unread.
-    match gate.pass(store, "the responder's reply", &reply.replace('\0', "")) {
-        Ok(reply) => Answer::Text(reply.into_text()),
-        Err(error) => {
-            tracing::warn!("a reply was withheld: {error}");
-            Answer::Refused(Refusal::Withheld)
-        }
-    }
 }
 
 #[cfg(test)]
@@ -359,7 +454,7 @@ mod tests {
             std::fs::write(home.path().join("config.toml"), settings).unwrap();
             let mut turns = Vec::new();
             for _ in 0..concurrency {
-                turns.push(callee.turn().await.unwrap());
+                turns.push(callee.turn(callee.limits().await.unwrap()).await);
             }
             let (share, time) = turns
                 .last()

@@ -1,6 +1,7 @@
 //! The calling side: one connection to a peer, made when first needed and used for many calls.
 
 use std::{
+    path::PathBuf,
     sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
@@ -8,17 +9,25 @@ use std::{
 use futures::{FutureExt, future::select_ok};
 use hnode_keys::Address;
 use hnode_protocol::{
-    Host,
-    live::{Answer, MAX_ANSWER, PROTOCOL, Request, Session},
+    Hash, Host,
+    conversation::{Frame, MAX_ENCODED, Prompt, Tally},
+    encode,
+    live::{self, Answer, MAX_ANSWER, Refusal, Request, Session},
 };
 use hnode_relay::net::{self, Circuit, Connection, NetError, Wire};
+use serde::de::DeserializeOwned;
 use tokio::time::{sleep, timeout};
 
-use super::stream::{HEARTBEAT, IDLE};
+use super::{
+    files::{self, Arriving},
+    reply::Piece,
+    stream::{HEARTBEAT, IDLE},
+};
 use crate::{
     delivery::{Courier, Ways, relay_error},
-    error::{CallError, Result, Unreachable},
+    error::{CallError, Error, Result, Unreachable},
     ledger::Route,
+    store::Blob,
 };
 
 /// How long a direct address has to itself before the relays are tried as well.
@@ -50,6 +59,10 @@ pub(crate) struct Stream {
     used: Instant,
     connection: Connection,
     pub route: Route,
+    /// The protocol that it was opened for.
+    wanted: &'static str,
+    /// The peer lacks that, so it speaks the first.
+    pub is_old: bool,
 }
 
 impl Caller {
@@ -57,8 +70,8 @@ impl Caller {
         Self { courier, peer, link: Default::default(), idle: Default::default() }
     }
 
-    /// A stream for a call with `size` bytes of text. If this fails, nothing has been asked.
-    pub async fn stream(&self, size: usize) -> Result<Stream> {
+    /// A stream for a call of `size` bytes in the `wanted` protocol. If this fails, nothing has been asked.
+    pub async fn stream(&self, size: usize, wanted: &'static str) -> Result<Stream> {
         let (connection, route) = self.connect(size).await?;
         {
             let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
@@ -68,57 +81,115 @@ impl Caller {
                     && stream.route == route
                     && !stream.connection.is_closed()
             });
-            if let Some(stream) = idle.pop() {
-                return Ok(stream);
+            if let Some(at) = idle.iter().rposition(|stream| stream.wanted == wanted) {
+                return Ok(idle.remove(at));
             }
         }
-        let greeted = async {
-            let mut wire = connection.open(PROTOCOL).await?;
-            Ok((wire.recv(32).await?, wire))
+        let greet = |protocol| {
+            let connection = &connection;
+            async move {
+                let mut wire = connection.open(protocol).await?;
+                Ok((next(&mut wire, 32).await?, wire))
+            }
         };
-        let greeted = timeout(SILENCE, greeted).await.unwrap_or(Err(NetError::Timeout));
+        let (greeted, is_old) = match greet(wanted).await {
+            Err(NetError::Malformed) if wanted != live::PROTOCOL => {
+                (greet(live::PROTOCOL).await, true)
+            }
+            greeted => (greeted, false),
+        };
         if greeted.is_err() {
             self.link.lock().await.take();
         }
         let ((nonce, wire), ends) = (greeted?, connection.binding());
-        Ok(Stream {
-            wire,
-            session: Session::new(nonce, ends.caller, ends.callee),
-            used: Instant::now(),
-            connection,
-            route,
-        })
+        let (session, used) = (Session::new(nonce, ends.caller, ends.callee), Instant::now());
+        Ok(Stream { wire, session, used, connection, route, wanted, is_old })
     }
 
-    /// Makes one call, and never repeats it. A refusal is an error.
+    /// Makes one call of the first protocol, and never repeats it. A refusal is an error.
     pub async fn call(&self, mut stream: Stream, request: Request, text: &str) -> Result<Answer> {
-        let call = stream.session.sign(&self.courier.store.me, request);
         let answer = async {
-            stream.wire.send(&call).await?;
-            stream.wire.send_body(text.as_bytes(), text.len() as u64, &|_| {}).await?;
+            self.ask(&mut stream, request, text.as_bytes()).await?;
             loop {
-                match timeout(SILENCE, stream.wire.recv(MAX_ANSWER))
-                    .await
-                    .unwrap_or(Err(NetError::Timeout))?
-                {
+                match next(&mut stream.wire, MAX_ANSWER).await? {
                     Answer::Working => {}
-                    answer => return Ok::<_, NetError>(answer),
+                    Answer::Refused(refusal) => return Err(self.refused(refusal)),
+                    answer => return Ok(answer),
                 }
             }
         };
+        let answer = answer.await;
+        self.finish(stream, answer)
+    }
 
-        match answer.await.map_err(CallError::ConnectionLost)? {
-            Answer::Refused(refusal) => {
-                Err(CallError::Refused { caller: call.from, refusal }.into())
+    /// The same for a `prompt` with its files. `hear` gets each piece of the reply; with `false`
+    /// there is none, and the prompt may be mailed.
+    pub async fn converse(
+        &self,
+        mut stream: Stream,
+        (prompt, blobs): (&Prompt, &[Blob]),
+        mut hear: impl FnMut(Piece<PathBuf>),
+    ) -> Result<bool> {
+        let (store, mut tally, mut arriving) = (&self.courier.store, Tally::default(), None);
+        let answered = async {
+            let body = encode(prompt);
+            let request = Request::Input { size: body.len() as u32, hash: Hash::of(&body) };
+            self.ask(&mut stream, request, &body).await?;
+            drop(body);
+            let (wire, mut unsent, mut has_begun) = (&mut stream.wire, blobs, false);
+            loop {
+                let piece = match next(wire, MAX_ENCODED).await? {
+                    Frame::Working => continue,
+                    Frame::Files => {
+                        for blob in std::mem::take(&mut unsent) {
+                            files::send(wire, blob).await?;
+                        }
+                        continue;
+                    }
+                    Frame::Text(text) if tally.text(&text) => Piece::Text(text),
+                    Frame::Data(json) if tally.data(&json) => Piece::Data(json),
+                    Frame::File(part) if tally.file(part.size) => {
+                        let arriving = match &mut arriving {
+                            Some(arriving) => arriving,
+                            None => arriving.insert(Arriving::new(store, "received").await?),
+                        };
+                        // The listener may be told of it before the reply fails.
+                        arriving.folder.disable_cleanup(true);
+                        Piece::File(arriving.receive(store, wire, part).await?)
+                    }
+                    Frame::End => return Ok(true),
+                    Frame::Mail if !has_begun => return Ok(false),
+                    Frame::Refused(refusal) => return Err(self.refused(refusal)),
+                    _ => return Err(NetError::Malformed.into()),
+                };
+                has_begun = true;
+                hear(piece);
             }
-            answer => {
-                self.idle
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .push(Stream { used: Instant::now(), ..stream });
-                Ok(answer)
-            }
+        };
+        let answered = answered.await;
+        self.finish(stream, answered)
+    }
+
+    async fn ask(&self, stream: &mut Stream, request: Request, body: &[u8]) -> Result<()> {
+        let call = stream.session.sign(&self.courier.store.me, request);
+        stream.wire.send(&call).await?;
+        Ok(stream.wire.send_body(body, body.len() as u64, &|_| {}).await?)
+    }
+
+    fn refused(&self, refusal: Refusal) -> Error {
+        CallError::Refused { caller: self.courier.store.address(), refusal }.into()
+    }
+
+    /// Keeps the stream of a call that went well. One that broke off must not pass for never made.
+    fn finish<T>(&self, stream: Stream, outcome: Result<T>) -> Result<T> {
+        if outcome.is_ok() {
+            let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+            idle.push(Stream { used: Instant::now(), ..stream });
         }
+        outcome.map_err(|error| match error {
+            Error::Unreachable(Unreachable::Net(why)) => CallError::ConnectionLost(why).into(),
+            error => error,
+        })
     }
 
     async fn connect(&self, size: usize) -> Result<(Connection, Route)> {
@@ -166,6 +237,10 @@ impl Caller {
             Err(error) => Err(error.into()),
         }
     }
+}
+
+async fn next<T: DeserializeOwned>(wire: &mut Wire, max: usize) -> Result<T, NetError> {
+    timeout(SILENCE, wire.recv(max)).await.unwrap_or(Err(NetError::Timeout))
 }
 
 impl Link {

@@ -8,6 +8,8 @@ use tokio::time::timeout;
 use crate::{
     delivery::{Courier, Relays, RosterRows},
     error::{Result, Warning},
+    os::blocking::Blocking,
+    store::Store,
 };
 
 /// How long a call waits for the mailbox to be emptied.
@@ -16,12 +18,15 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// If that fails, the seconds for which this process's last success will do.
 const FRESH: u64 = 60;
 
+/// Whether a roster lists `caller`, and we have a mailbox where its removal could be.
+pub(super) fn is_listed(store: &Store, caller: Address) -> Result<bool> {
+    store.read(|db| Ok(!db.listings(caller)?.is_empty() && !db.mailboxes()?.is_empty()))
+}
+
 /// Empties our mailboxes if a roster lists `caller`, and says whether its standing can be relied on.
 pub(super) async fn is_current(courier: &Courier, caller: Address) -> Result<bool> {
     let store = &courier.store;
-    let look = store.read_async(move |db| Ok((db.listings(caller)?, db.mailboxes()?)));
-    let (listings, mailboxes) = look.await?;
-    if listings.is_empty() || mailboxes.is_empty() {
+    if !store.blocking(move |store| is_listed(store, caller)).await? {
         return Ok(true);
     }
     // Whatever it comes to, the time of the last success is what counts.

@@ -1,27 +1,41 @@
-//! Live calls: `input()` and EXEC.
+//! Live calls: `input()`, conversations and EXEC.
 //!
-//! On the serving side, `server` listens, `stream` reads and verifies a call, `callee` judges it by
-//! the trust table, and `run` starts what was allowed. On the calling side, `caller` finds a way to
-//! the peer, and `remote` asks it.
+//! On the serving side, `server` listens, `stream` reads and verifies a call, and `callee` judges it
+//! by the trust table. `exec` or a `responder` then starts what was allowed, and `reply` takes what a
+//! responder says through the gate. On the calling side, `caller` finds a way to the peer, and
+//! `remote` asks it.
 
+mod about;
+mod agent;
 mod callee;
 mod caller;
+mod exchanges;
+mod exec;
+mod files;
 mod fresh;
 mod gate;
 #[cfg(test)]
 mod model;
 mod rate;
 mod remote;
-mod run;
+mod reply;
+mod responder;
 mod server;
+mod strands;
 mod stream;
 
 use crate::delivery::handle;
 
+#[cfg(feature = "backup")]
+pub(crate) use self::agent::ANSWERING;
 pub use self::{
+    about::About,
     callee::{Callee, Handled},
-    remote::{Outcome, Remote},
-    run::{Failure, Responder},
+    exchanges::Exchange,
+    files::Attachment,
+    remote::{Answered, Input, Listener, Outcome, Remote, farewell, new_conversation},
+    reply::{Piece, Replying},
+    responder::{Asked, Failure, Responder},
     server::{Extension, Server},
 };
 

@@ -11,7 +11,7 @@ use std::{
 
 use futures::future::BoxFuture;
 use hnode_keys::Address;
-use hnode_protocol::{Host, live};
+use hnode_protocol::{Host, conversation, live};
 use hnode_relay::net::{self, Incoming, Listener, Nearby, Reservation, Wire};
 use tokio::{
     sync::{Semaphore, watch},
@@ -19,17 +19,17 @@ use tokio::{
     time::{interval, timeout},
 };
 
-use super::{Calls, callee::Callee, run::Responder};
+use super::{Calls, about::remove_copy, callee::Callee, responder::Responder};
 use crate::{
     delivery::{Courier, Peers, Relays, routes::direct},
     error::{CallError, Error, Result},
-    os::files,
+    os::{blocking::Blocking, files},
     store::Store,
 };
 
 /// Deliveries served at once; the rest queue. Each may hold a scratch file of one envelope's size.
 const MAX_DELIVERIES: usize = 256;
-/// Streams of either protocol, served or queued. The rest wait unread.
+/// Streams of any protocol, served or queued. The rest wait unread.
 const MAX_STREAMS: usize = 4096;
 /// How often a node with no mailbox asks the peers that it can dial for answers.
 const COLLECT_EVERY: Duration = Duration::from_secs(30);
@@ -54,9 +54,11 @@ pub struct Server {
 }
 
 impl Calls {
-    /// Comes before a responder is started, whose replies nobody previews.
-    pub fn consent_to_respond(&self) -> Result<()> {
-        self.store.consent("answer your contacts' calls with no preview")
+    /// Comes before a responder is started, whose replies nobody previews. `reading` says who may
+    /// ask it about which folder.
+    pub fn consent_to_respond(&self, reading: Option<&str>) -> Result<()> {
+        let reading = String::from_iter(reading.map(|it| format!("; {it}")));
+        self.store.consent(&format!("answer your contacts' calls with no preview{reading}"))
     }
 
     /// Starts listening at `at`, or else on all interfaces at the port that this node last had. With
@@ -69,8 +71,10 @@ impl Calls {
     ) -> Result<Server> {
         let lock = files::try_lock_async(&self.store.home, "serve").await?;
         let lock = lock.ok_or_else(|| CallError::AlreadyServing(self.store.home.to_path_buf()))?;
+        self.store.log_failure(self.store.blocking(remove_copy).await);
         let bind = async |at: &Host| {
-            net::listen_with(&self.store.me, at, &[direct::PROTOCOL, live::PROTOCOL], lan).await
+            let protocols = [direct::PROTOCOL, live::PROTOCOL, conversation::PROTOCOL];
+            net::listen_with(&self.store.me, at, &protocols, lan).await
         };
         let everywhere = |port| Host::from(SocketAddr::from(([0; 4], port)));
         let listener = match at {
@@ -147,6 +151,7 @@ impl Server {
             Err(error) = note_nearby(&courier.store, nearby) => Err(error),
         };
         streams.shutdown().await;
+        courier.store.log_failure(courier.store.blocking(remove_copy).await);
         courier.store.write_async(|db| db.set_nearby(&[], 0)).await?;
         outcome
     }
@@ -179,7 +184,7 @@ impl Server {
                     let _turn = deliveries.acquire().await;
                     courier.answer_direct(wire, binding).await
                 } else {
-                    callee.serve(wire, binding).await
+                    callee.serve(wire, binding, protocol == live::PROTOCOL).await
                 };
                 // A caller that hangs up is ordinary. It keeps its message and comes back.
                 if !matches!(served, Err(Error::Unreachable(_))) {
@@ -198,7 +203,7 @@ impl Server {
             .await?
             .map(|home| (home.host, home.key));
         if home.as_ref() != self.behind.as_ref().map(|(relay, _)| relay) {
-            let mut protocols = vec![live::PROTOCOL];
+            let mut protocols = vec![live::PROTOCOL, conversation::PROTOCOL];
             protocols.extend(self.extension.map(|(name, _)| name));
             let reserve = |relay: (Host, Address)| {
                 net::reserve(&self.courier.store.me, &relay.0, relay.1, &protocols)

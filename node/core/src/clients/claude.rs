@@ -9,15 +9,20 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::{Client::Claude, Scope, Scratch, file_rows, first_turn::Opening, new_uuid};
+use super::{
+    Answering, Client::Claude, Memory, Scope, Scratch, file_rows, first_turn::Opening, new_uuid,
+    rows,
+};
 use crate::{
     error::Result,
-    os::{blocking, files, text_file},
+    os::{blocking, files, process::Finished, text_file},
 };
 
 /// The user's settings that say how to reach the model, which `--restricted` would drop.
 const LOGIN_SETTINGS: [&str; 5] =
     ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "env", "model"];
+
+const READING_TOOLS: &str = "Read,Grep,Glob";
 
 pub(super) async fn one_shot(system: &str, prompt: &str, schema: Option<Value>) -> Result<String> {
     let prepared = blocking::run(|| {
@@ -36,6 +41,59 @@ pub(super) async fn one_shot(system: &str, prompt: &str, schema: Option<Value>) 
     })
 }
 
+/// Returns the session's id, if it is kept.
+pub(super) async fn answer(
+    turn: Answering,
+    system: &str,
+    is_streamed: bool,
+    mut say: impl FnMut(&str),
+) -> Result<Option<String>> {
+    let Answering { input, dir, can_read, hidden, memory, .. } = turn;
+    let prepared = blocking::run(move || {
+        let (scratch, tools) = (Scratch::new()?, if can_read { READING_TOOLS } else { "" });
+        let mut command = restricted(&scratch, &dir, tools, &[hidden])?;
+        let session = match memory {
+            Memory::Kept(Some(id)) if has_session(&id) => Some(("--resume", id)),
+            Memory::Kept(_) => Some(("--session-id", new_uuid())),
+            Memory::None => None,
+        };
+        match &session {
+            Some((flag, id)) => command.args([flag, id.as_str()]),
+            None => command.arg("--no-session-persistence"),
+        };
+        Ok((command, session.map(|(_, id)| id), scratch))
+    });
+    let (mut command, session, _scratch) = prepared.await?;
+    command.args(["--safe-mode", "--system-prompt", system]);
+    if !is_streamed {
+        say(&reply(&self::turn(command, &input).await?));
+        return Ok(session);
+    }
+    // Of two formats, the last counts.
+    command.args(["--output-format", "stream-json", "--verbose", "--include-partial-messages"]);
+    let (mut read, mut has_said, mut gap, mut result) = (0, false, "", Value::Null);
+    let watch = |stdout: &[u8]| {
+        let end = stdout.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
+        for row in rows(&stdout[std::mem::replace(&mut read, end)..end]) {
+            if let Some(text) = row["event"]["delta"]["text"].as_str() {
+                say(&[std::mem::take(&mut gap), text].concat());
+                has_said = true;
+            } else if row["event"]["type"] == "message_start" && has_said {
+                gap = "\n\n";
+            } else if row["type"] == "result" {
+                result = row;
+            }
+        }
+    };
+    let done = Claude.run(command, &input, watch).await?;
+    let result = succeeded(result, &done)?;
+    // A gateway that cannot stream gives whole messages.
+    if !has_said {
+        say(&reply(&result));
+    }
+    Ok(session)
+}
+
 /// Returns the session's id and the agent's reply.
 pub(super) async fn open(
     scope: Scope,
@@ -45,7 +103,7 @@ pub(super) async fn open(
 ) -> Result<(String, String)> {
     let prepared = blocking::run(move || {
         let scratch = Scratch::new()?;
-        let mut command = restricted(&scratch, &scope.dir, "Read,Grep,Glob", &scope.hidden)?;
+        let mut command = restricted(&scratch, &scope.dir, READING_TOOLS, &scope.hidden)?;
         // A client that outlived our crash may be about to write the previous session. Under the same
         // id there is still only one. An id that has a file, however empty, cannot be used again.
         let id = previous.filter(|id| transcript(id).is_none()).unwrap_or_else(new_uuid);
@@ -112,11 +170,15 @@ async fn turn(command: Command, prompt: &str) -> Result<Value> {
         Ok(Value::Array(mut messages)) => messages.pop().unwrap_or_default(),
         other => other.unwrap_or_default(),
     };
+    succeeded(result, &done)
+}
+
+fn succeeded(result: Value, done: &Finished) -> Result<Value> {
     match (result["is_error"].as_bool(), result["result"].as_str()) {
         (Some(false), _) => Ok(result),
         (_, reason) => Err(reason
             .or(result["errors"][0].as_str())
-            .map_or_else(|| Claude.failed_silently(&done), |reason| Claude.failed(reason))),
+            .map_or_else(|| Claude.failed_silently(done), |reason| Claude.failed(reason))),
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::process::Command;
 use toml::{Table, Value as Toml};
 
-use super::{Client::Codex, Scope, Scratch, first_turn::Opening, is_session_id};
+use super::{Answering, Client::Codex, Memory, Scope, Scratch, first_turn::Opening, is_session_id};
 use crate::{
     error::Result,
     os::{blocking, files, process::Finished},
@@ -46,16 +46,55 @@ pub(super) async fn one_shot(system: &str, prompt: &str, schema: Option<Value>) 
         Ok((schema.map(|schema| scratch.file("schema.json", &schema)).transpose()?, scratch))
     });
     let (schema, scratch) = prepared.await?;
-    // `apply_patch` cannot be removed, and its errors tell what a file holds, so allow no reads.
-    let mut command = restricted(&scratch.empty(), [(":minimal".into(), "read")]).await?;
-    command.args(["--ephemeral", "--disable", "shell_tool"]);
-    command.args(NO_TOOLS.iter().flat_map(|setting| ["-c", setting]));
-    command.arg("-c").arg(format!("developer_instructions={}", Toml::from(system)));
+    let mut command = without_tools(&scratch, system).await?;
+    command.arg("--ephemeral");
     if let Some(schema) = schema {
         command.arg("--output-schema").arg(schema);
     }
     command.arg("-");
     reply(&Codex.run(command, prompt, |_| ()).await?)
+}
+
+/// Returns the thread's id, if it is kept. Codex prints a message only when it is whole.
+pub(super) async fn answer(
+    turn: Answering,
+    system: &str,
+    mut say: impl FnMut(&str),
+) -> Result<Option<String>> {
+    let prepared = blocking::run(move || {
+        let (is_kept, earlier) = match turn.memory {
+            Memory::Kept(id) => (true, id.filter(|id| has_session(id))),
+            Memory::None => (false, None),
+        };
+        Ok((Scratch::new()?, is_kept, earlier))
+    });
+    let (scratch, is_kept, earlier) = prepared.await?;
+    let mut command = without_tools(&scratch, system).await?;
+    command.args((!is_kept).then_some("--ephemeral"));
+    command.args(earlier.iter().flat_map(|id| ["resume", id])).arg("-");
+    let done = Codex.run(command, &turn.input, |_| ()).await?;
+    say(&reply(&done)?);
+    Ok(thread_in(&done.stdout.bytes).filter(|_| is_kept))
+}
+
+/// Codex records `message` as its user's.
+pub(super) async fn queue(thread: &str, message: &str) -> Result<()> {
+    let mut command = Codex.command(&Codex.home())?;
+    command.args(["queue", &format!("--thread={thread}"), "--message", message]);
+    let done = Codex.run(command, "", |_| ()).await?;
+    done.status
+        .filter(|status| status.success())
+        .map(drop)
+        .ok_or_else(|| Codex.failed_silently(&done))
+}
+
+async fn without_tools(scratch: &Scratch, system: &str) -> Result<Command> {
+    // `apply_patch` cannot be removed, and its errors tell what a file holds, so allow no reads.
+    let mut command = restricted(&scratch.empty(), [(":minimal".into(), "read")]).await?;
+    command.args(["--disable", "shell_tool"]);
+    command.args(NO_TOOLS.iter().flat_map(|setting| ["-c", setting]));
+    command.arg("-c").arg(format!("developer_instructions={}", Toml::from(system)));
+    Ok(command)
 }
 
 /// Returns the thread's id and the agent's reply.
@@ -71,12 +110,8 @@ pub(super) async fn open(
     let (tell, told) = tokio::sync::oneshot::channel();
     let mut tell = Some(tell);
     let watch = move |stdout: &[u8]| {
-        let started = |event| match event {
-            Event::Started { thread_id } => Some(thread_id).filter(|id| is_session_id(id)),
-            _ => None,
-        };
         if tell.is_some()
-            && let Some(id) = events(stdout).find_map(started)
+            && let Some(id) = thread_in(stdout)
         {
             tell.take().map(|tell| tell.send(id));
         }
@@ -160,6 +195,13 @@ struct Failure {
 /// The lines that we understand; there are many other kinds.
 fn events(stdout: &[u8]) -> impl Iterator<Item = Event> {
     stdout.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok())
+}
+
+fn thread_in(stdout: &[u8]) -> Option<String> {
+    events(stdout).find_map(|event| match event {
+        Event::Started { thread_id } => Some(thread_id).filter(|id| is_session_id(id)),
+        _ => None,
+    })
 }
 
 fn reply(done: &Finished) -> Result<String> {

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::{Agent, Client, Turn, inside_client};
 use crate::{
     error::{Error, Result, Warning},
-    ledger::HandoffFiles,
+    ledger::{Arrivals, HandoffFiles},
     os::{
         blocking::{self, Blocking},
         files,
@@ -144,6 +144,10 @@ impl Opening {
     pub async fn remember(&self, session: String) -> Result<()> {
         let row = (Text(self.id), self.agent.name(), session, self.dir.display().to_string());
         let sql = "REPLACE INTO opened VALUES (?, ?, ?, ?)";
-        self.store.write_async(move |db| db.run(sql, row).map(drop)).await
+        let opened = self.store.write_async(move |db| {
+            db.follow(row.0.0, Some(&row.2))?;
+            db.run(sql, row).map(drop)
+        });
+        opened.await
     }
 }

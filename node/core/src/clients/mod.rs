@@ -3,6 +3,7 @@
 //! Prompts go by stdin, since an argument cannot hold a long one. A client's session files are read
 //! to learn whether a session exists, and never written.
 
+mod answering;
 mod claude;
 mod codex;
 mod copilot;
@@ -25,7 +26,11 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use self::first_turn::Opening;
-pub(crate) use self::{first_turn::openings, setup::PROGRAM_FOLDER};
+pub(crate) use self::{
+    answering::{Answering, Memory},
+    first_turn::openings,
+    setup::PROGRAM_FOLDER,
+};
 use crate::{
     error::{AgentError, At, Error, Result},
     os::{
@@ -45,6 +50,9 @@ pub use self::{
 const TURN_TIME: Duration = Duration::from_secs(600);
 /// Codex's event stream repeats the output of every command that the agent ran.
 const TURN_OUTPUT: usize = 64 << 20;
+
+/// A prompt that starts with `/` would run as a slash command.
+const INPUT_FOLLOWS: &str = "The input follows.\n\n";
 
 /// Variables that a client sets for the commands that its agent runs.
 const MARKERS: [&str; 9] = [
@@ -125,8 +133,7 @@ impl Agent {
         input: &str,
         schema: Option<Value>,
     ) -> Result<String> {
-        // A prompt that starts with `/` would run as a slash command.
-        let prompt = format!("The input follows.\n\n{input}");
+        let prompt = format!("{INPUT_FOLLOWS}{input}");
         let system = &prose_for(&self.program()?, system);
         match self {
             Agent::Claude => claude::one_shot(system, &prompt, schema).await,

@@ -20,7 +20,7 @@ use crate::{
 };
 
 pub use self::approval::Ask;
-pub(crate) use self::secrets::with_surroundings;
+pub(crate) use self::secrets::{is_env_file, with_surroundings};
 
 /// How a face puts a warning into words. The library uses it for text that outlives the call that
 /// made it: the outbox's note of a failure, a preview, a file for an agent, and the log.
@@ -37,6 +37,8 @@ pub(crate) struct Context {
     pub clock: Clock,
     pub ask: Ask,
     pub explain: Explain,
+    /// The agent session that acts, if one does.
+    pub session: Option<Arc<str>>,
     settings: Followed,
 }
 
@@ -45,7 +47,15 @@ impl Context {
     pub fn new(home: &Path, me: Identity, explain: Explain) -> Result<Self> {
         let clock = Arc::new(|| SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
         let settings = Followed::start(home)?;
-        Ok(Self { me: Arc::new(me), home: home.into(), clock, ask: |_| false, explain, settings })
+        Ok(Self {
+            me: Arc::new(me),
+            home: home.into(),
+            clock,
+            ask: |_| false,
+            explain,
+            session: None,
+            settings,
+        })
     }
 
     pub fn address(&self) -> Address {

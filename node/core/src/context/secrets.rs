@@ -105,7 +105,7 @@ fn env_files(folders: BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
     found
 }
 
-fn is_env_file(name: &str) -> bool {
+pub(crate) fn is_env_file(name: &str) -> bool {
     let named = [".env.", ".env-", ".env_"].iter().any(|start| name.starts_with(start))
         || name.ends_with(".env")
         || [".envrc", ".dev.vars"].contains(&name);

@@ -44,6 +44,8 @@ pub(crate) struct Settings {
     pub approval: Approval,
     /// What the messages of one guest may take here, if not [`Settings::guest_quota`]'s default.
     pub guest_quota_mib: Option<u32>,
+    /// Whether a contact's reply starts a turn in the idle session that waits for it.
+    pub wake: bool,
     /// The limits on live calls.
     pub live: LiveSettings,
 }

@@ -1,4 +1,4 @@
-//! The one way out. All that anybody wrote passes [`Gate::inspect`], which alone makes a [`Cleared`]
+//! The one way out. All that anybody wrote passes the [`Gate`], which alone makes a [`Cleared`]
 //! with anything in it. The outbox takes only a [`Letter`], which is made of a `Cleared`
 //! or of a message that was one before.
 
@@ -17,7 +17,7 @@ use hnode_protocol::{
     offer::{self, Mark},
     thread::{Event, Work},
 };
-use hnode_secrets::{Finding, Scanner};
+use hnode_secrets::{Finding, Flow, Scanner};
 
 use super::{
     offers::{copy_id, derived},
@@ -146,6 +146,11 @@ impl Gate {
     /// The same for a text alone, which findings call `place`.
     pub fn pass_text(&self, place: &str, text: &str) -> Result<Cleared> {
         self.pass(Content { text: (place, text), ..Content::default() })
+    }
+
+    /// The same for as much of a text that comes in pieces as can leave yet.
+    pub fn pass_flow(&self, place: &str, flow: &mut Flow, is_over: bool) -> Result<Cleared> {
+        Ok(Cleared { text: self.secrets.release(place, flow, is_over)?, parts: Vec::new() })
     }
 }
 

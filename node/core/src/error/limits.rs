@@ -24,6 +24,8 @@ pub enum TooLarge {
     Note { limit: usize },
     #[error("the text is over the limit of 4 MiB")]
     Input,
+    #[error("a call takes at most 32 files, of 64 MiB together")]
+    CallFiles,
     #[error("the command line is over the limit of 16 KiB")]
     CommandLine,
     #[error("a mail may have at most {}", size(*.limit))]

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Each file's part name and path. What no envelope could hold is refused before it is read.
-pub(super) fn attachments(context: &Context, paths: &[PathBuf]) -> Result<Vec<(String, PathBuf)>> {
+pub(crate) fn attachments(context: &Context, paths: &[PathBuf]) -> Result<Vec<(String, PathBuf)>> {
     if paths.len() >= MAX_PARTS {
         return Err(TooLarge::AttachmentCount { limit: MAX_PARTS - 1 }.into());
     }

@@ -10,7 +10,7 @@ mod onward;
 mod tasks;
 mod threads;
 
-pub(crate) use self::onward::is_worktree;
+pub(crate) use self::{attachments::attachments, code::unignored, onward::is_worktree};
 pub use self::{
     code::worktree_gaps,
     drafts::{
@@ -21,7 +21,7 @@ pub use self::{
     onward::{Forwarded, ForwardedEvent, ForwardedPart, Forwarding},
     tasks::{Handed, NewTask, Task, TaskEdit, TaskPage, TaskQuery, TaskSession, TaskUpdate, Tasks},
     threads::{
-        Applied, Claim, Overview, Reading, Say, Shown, Status, Summary, ThreadEvent, Threads,
-        Waiting,
+        Applied, Claim, MAX_WAKES, Overview, Reading, Say, Shown, Status, Summary, ThreadEvent,
+        Threads, Waiting, Wake,
     },
 };

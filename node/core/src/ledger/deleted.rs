@@ -28,6 +28,7 @@ impl Db<'_> {
             "steps WHERE handoff",
             "opened WHERE handoff",
             "noticed WHERE handoff",
+            "followers WHERE handoff",
             "tasks WHERE id",
             "offerees WHERE handoff",
             "mail_threads WHERE handoff",

@@ -100,18 +100,10 @@ impl Store {
         folder: &Path,
         mut lost: impl FnMut(Error),
     ) -> Result<Vec<PathBuf>> {
-        let (mut taken, mut paths) = (HashSet::new(), Vec::new());
+        let (mut names, mut paths) = (FileNames::default(), Vec::new());
         for (number, part) in (1..).zip(parts) {
             let Some(name) = part.name.strip_prefix(ATTACHMENT) else { continue };
-            let plain = file_name(name);
-            let (mut name, short) = (plain.clone(), String::from_iter(plain.chars().take(50)));
-            for number in number.. {
-                if taken.insert(names::folded(&name)) {
-                    break;
-                }
-                name = file_name(&format!("{number}-{short}"));
-            }
-            let path = files::folder(folder)?.join(name);
+            let path = files::folder(folder)?.join(names.add(number, name));
             if !path.exists()
                 && let Err(error) = copy_out(self, owner, part, &path)
             {
@@ -121,6 +113,25 @@ impl Store {
             paths.push(path);
         }
         Ok(paths)
+    }
+}
+
+/// The names in one folder of files that somebody else has named.
+#[derive(Default)]
+pub(crate) struct FileNames(HashSet<String>);
+
+impl FileNames {
+    /// A safe name for one more. If it is taken, it starts with `number`, or a higher one.
+    pub fn add(&mut self, number: usize, sent: &str) -> String {
+        let mut name = file_name(sent);
+        let short = String::from_iter(name.chars().take(50));
+        for number in number.. {
+            if self.0.insert(names::folded(&name)) {
+                break;
+            }
+            name = file_name(&format!("{number}-{short}"));
+        }
+        name
     }
 }
 

@@ -1,6 +1,7 @@
 //! The handoffs and their threads as this node keeps them: what there is, what is news, and which
 //! questions are open. Delivery writes here, and every feature that shows a handoff reads here.
 
+mod arrivals;
 mod claims;
 mod deleted;
 mod events;
@@ -17,10 +18,11 @@ mod waiting;
 mod work_log;
 
 pub(crate) use self::{
+    arrivals::{Arrivals, Arrived},
     claims::Claims,
     deleted::Deletions,
     events::{Entry, Events, in_order, next_counter},
-    files::HandoffFiles,
+    files::{FileNames, HandoffFiles},
     handoffs::{Handoff, Handoffs, title},
     heard::Heard,
     listings::Listings,

@@ -31,6 +31,17 @@ pub enum Why {
     Offer,
 }
 
+impl Why {
+    /// Why an event of the other side waits.
+    pub(super) fn of(act: Act) -> Self {
+        match act {
+            Act::Question => Self::Question,
+            Act::Answer => Self::Answer,
+            _ => Self::Result,
+        }
+    }
+}
+
 /// The condition of the index `offered`.
 pub(super) const OFFERED: &str = "inbound AND NOT hidden AND work = 'offered'";
 
@@ -54,9 +65,7 @@ impl Db<'_> {
             let why = match said {
                 None => Why::Undelivered,
                 Some((author, act)) if !handoff.shows(&author, act) => continue,
-                Some((_, Act::Question)) => Why::Question,
-                Some((_, Act::Answer)) => Why::Answer,
-                Some(_) => Why::Result,
+                Some((_, act)) => Why::of(act),
             };
             waiting.push(((u64::MAX - seq, why), handoff, by));
         }

@@ -19,11 +19,11 @@ pub(crate) mod user_file;
 pub(crate) mod worktree;
 
 pub use self::{
-    own_process::{raise_descriptors, stop_signal, with_usual_stack},
+    own_process::{raise_descriptors, start_apart, stdout_takes, stop_signal, with_usual_stack},
     own_program::is_on_path,
     programs::command,
     quoting::{SHELL, Shell, command_line, quote},
-    relatives::end_children,
+    relatives::{end_children, orphaned},
     service::{Manager, supervise},
 };
 pub(crate) use self::{

@@ -1,5 +1,10 @@
 //! This process's signals and limits.
 
+use std::{
+    ffi::OsStr,
+    process::{Command, Stdio},
+};
+
 use crate::error::Result;
 
 /// Waits for Ctrl-C, or for the system's request to stop. Call it before saying that a server is ready.
@@ -27,6 +32,36 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
             }
         })
     }
+}
+
+/// Starts this program again with `arguments`, to outlive this process and whatever waits for it.
+pub fn start_apart(arguments: &[&OsStr]) -> Result<()> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(arguments).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    #[cfg(windows)]
+    {
+        /// A hidden console of its own, and no part in our group.
+        const APART: u32 = 0x0800_0000 | 0x200;
+        std::os::windows::process::CommandExt::creation_flags(&mut command, APART);
+    }
+    Ok(command.spawn().map(drop)?)
+}
+
+/// Whether so many bytes are sure to be written to standard output with no wait.
+pub fn stdout_takes(bytes: usize) -> bool {
+    /// What POSIX promises of a pipe that is ready.
+    const PIPE_BUF: usize = 512;
+    #[cfg(unix)]
+    let is_ready = || {
+        use rustix::event::{PollFd, PollFlags, Timespec, poll};
+        let (stdout, at_once) = (std::io::stdout(), Timespec::default());
+        poll(&mut [PollFd::new(&stdout, PollFlags::OUT)], Some(&at_once)) == Ok(1)
+    };
+    #[cfg(not(unix))]
+    let is_ready = || false;
+    bytes <= PIPE_BUF && is_ready()
 }
 
 /// Runs `main` with the 8 MiB of stack that other systems give the first thread. Windows gives 1.

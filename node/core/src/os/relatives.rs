@@ -46,7 +46,7 @@ pub(super) fn starters_environment() -> Vec<OsString> {
 }
 
 /// Waits until the process that is now the parent has ended.
-pub(super) fn orphaned() -> impl Future<Output = ()> {
+pub fn orphaned() -> impl Future<Output = ()> {
     let parent = || about_parent(own_id(), nothing(), Process::pid);
     let first = parent();
     async move {

@@ -58,6 +58,7 @@ const MIGRATIONS: &[&[&str]] = &[
         include_str!("format-3/offers.sql"),
         include_str!("format-3/forwards.sql"),
     ],
+    &[include_str!("format-4/calls.sql"), include_str!("format-4/waking.sql")],
 ];
 
 /// The lock that each process shares while it has the database open, so that none replaces the file.

@@ -35,7 +35,7 @@ pub(crate) fn salvage(home: &Path) -> Result<Salvaged> {
     let rows = new.transaction()?;
     // The index and the sums are made again by their triggers.
     let tables = "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table'
-                  AND name NOT IN ('sqlite_schema', 'unindexed', 'stored')";
+                  AND name NOT IN ('sqlite_schema', 'unindexed', 'stored', 'arrivals', 'followers')";
     for table in names(&rows, tables, [])? {
         // A scan ends at the first bad page, so each table is read from both ends.
         for order in ["", "ORDER BY rowid DESC"] {

@@ -13,6 +13,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::{Upkeep, restore::open};
 use crate::{
+    calls::ANSWERING,
     clients::PROGRAM_FOLDER,
     error::{At, BackupError, Result},
     handoffs::is_worktree,
@@ -94,7 +95,7 @@ fn is_kept(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
     match entry.depth() {
         1 => {
-            !["tmp", "locks", "cache", "serve.log", PROGRAM_FOLDER].contains(&&*name)
+            !["tmp", "locks", "cache", "serve.log", ANSWERING, PROGRAM_FOLDER].contains(&&*name)
                 && !name.starts_with("node.db")
         }
         3 => !is_worktree(entry.path()) || !entry.path().join(".git").exists(),

@@ -40,7 +40,12 @@ pub(crate) fn when_due(courier: &Courier) -> Result<()> {
     }
     let outcomes = [
         // First, since it may make the room that the others need.
-        sweep(store, &store.home.join("tmp"), r"^\.tmp|^[0-9a-f]{32}|^question-|\.part$", DAY),
+        sweep(
+            store,
+            &store.home.join("tmp"),
+            r"^\.tmp|^[0-9a-f]{32}|^question-|^call-|\.part$",
+            DAY,
+        ),
         store.write(|db| db.set_meta(LAST, now)),
         store.write(|db| db.adopt_keys().and_then(|()| db.retire())),
         store.write(|db| {
@@ -53,8 +58,8 @@ pub(crate) fn when_due(courier: &Courier) -> Result<()> {
         // What a process was writing when it was killed.
         sweep(store, &store.home, UNFINISHED, DAY),
         sweep(store, &store.home.join("keys"), UNFINISHED, DAY),
-        // Long answers to calls, which were saved for an agent to read.
-        sweep(store, &store.home.join("received"), r"^[0-9a-f]{64}\.txt$", RETENTION),
+        // Long answers to calls, which were saved for an agent to read, and their files.
+        sweep(store, &store.home.join("received"), r"^[0-9a-f]{64}\.txt$|^call-", RETENTION),
         files::remove_idle_locks(&store.home),
     ];
     outcomes.into_iter().collect()

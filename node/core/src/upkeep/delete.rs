@@ -108,6 +108,10 @@ fn erase(db: &Db, ids: &[HandoffId], sender: Option<&Who>) -> Result<Deleted> {
     }
     if let Some(sender) = sender {
         messages.extend(db.erase_parked(sender)?);
+        if let count @ 1.. = db.run("DELETE FROM exchanges WHERE caller = ?", [Text(sender)])? {
+            let note = format!("their {count} exchange(s) about your project are deleted too");
+            deleted.warnings.push(Warning::Note(note));
+        }
         db.run("DELETE FROM shares_in WHERE sender = ?", [Text(sender)])?;
         let threads: Vec<_> = db.threads_with(sender)?.iter().map(HandoffId::short).collect();
         if !threads.is_empty() {

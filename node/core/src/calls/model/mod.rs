@@ -45,6 +45,8 @@ enum Row {
     Input,
     Snapshot,
     Exec,
+    /// Starting a turn in an idle session, which takes what a responder takes.
+    Wake,
 }
 
 /// A fault in the model's trust table. A node with the same fault would differ from the true model
@@ -141,6 +143,7 @@ fn the_model_catches_each_weakened_cell() {
         }
     }
     assert_eq!(weaknesses.len(), 20);
+    weaknesses.push(Weakness::Raised(Row::Wake, Standing::Guest, Standing::Contact));
     for weakness in weaknesses {
         let story =
             play(0..SEQUENCES, Some(weakness)).expect_err(&format!("{weakness:?} went unnoticed"));

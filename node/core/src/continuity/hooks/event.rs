@@ -6,6 +6,7 @@ use std::{
 };
 
 use encoding_rs_io::DecodeReaderBytes;
+use hnode_sessions::WAKE_NOTICE;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
@@ -32,6 +33,10 @@ pub struct Hook {
     pub(super) transcript_path: Option<String>,
     /// At the end of a turn. It is left as JSON, where half an emoji does no harm.
     pub(super) last_assistant_message: Option<Box<RawValue>>,
+    /// What starts a turn, left as JSON likewise.
+    prompt: Option<Box<RawValue>>,
+    /// Only Codex sends one.
+    turn_id: Option<String>,
     cwd: Option<PathBuf>,
     /// Cursor's name for the project's folders.
     workspace_roots: Option<Vec<PathBuf>>,
@@ -95,7 +100,25 @@ impl Hook {
     /// Whether an answer at `moment` reaches the agent that talks to the user.
     pub(super) fn is_heard(&self, moment: Moment) -> bool {
         !matches!(moment, Moment::TurnOver | Moment::BeforeCompaction | Moment::Ended)
-            && self.agent_id.as_ref().is_none_or(String::is_empty)
+            && self.is_main()
+    }
+
+    /// Whether a turn of Codex has just ended.
+    pub fn leaves_codex_idle(&self) -> bool {
+        self.moment() == Some(Moment::TurnOver) && self.turn_id.is_some() && self.is_main()
+    }
+
+    /// Whether its user has typed. A wake-up comes as a prompt too, and so does the end of a task
+    /// that Claude Code ran in the background.
+    pub(super) fn is_typed(&self) -> bool {
+        let is_notice =
+            |json: &str| json.contains(WAKE_NOTICE) || json.starts_with("\"<task-notification>");
+        self.prompt.as_ref().is_some_and(|prompt| !is_notice(prompt.get()))
+    }
+
+    /// Whether it is of the agent that talks to the user.
+    pub(super) fn is_main(&self) -> bool {
+        self.agent_id.as_ref().is_none_or(String::is_empty)
     }
 
     /// The folder that the session works in. Cursor runs a user's hooks in its own.
@@ -107,7 +130,7 @@ impl Hook {
         drive.filter(|it| it.is_absolute()).unwrap_or(folder)
     }
 
-    pub(super) fn session(&self) -> &str {
+    pub fn session(&self) -> &str {
         let mut ids = self.session_id.iter().chain(&self.conversation_id);
         ids.find(|id| !id.is_empty()).map_or("", String::as_str)
     }

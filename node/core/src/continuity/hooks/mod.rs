@@ -104,6 +104,7 @@ impl Continuity {
         let Some(moment) = hook.moment() else { return Ok(()) };
         let work = self.blocking(move |it| {
             let told = if hook.is_heard(moment) { it.tell(&hook, moment, tell) } else { Ok(()) };
+            let told = told.and(it.note_awake(&hook, moment));
             Ok((told, it.file_session(&hook, moment)?))
         });
         let (told, filed) = work.await?;
@@ -161,6 +162,25 @@ impl Continuity {
             self.store.write(|db| db.end_takeover(&checkout, &reference))?;
         }
         outcome
+    }
+
+    /// Sends away the process that waits to wake a session which is at work, or has ended. Once its
+    /// user has typed, its wake-ups are counted anew.
+    fn note_awake(&self, hook: &Hook, moment: Moment) -> Result<()> {
+        let (change, which) = match moment {
+            _ if !hook.is_main() => return Ok(()),
+            _ if hook.is_typed() => ("DELETE FROM sleepers", "session = ?"),
+            Moment::Working | Moment::Ended => {
+                ("UPDATE sleepers SET waiter = NULL", "session = ? AND waiter NOT NULL")
+            }
+            _ => return Ok(()),
+        };
+        // Most sessions have no row, and must not wait for a turn to write.
+        let any = format!("SELECT EXISTS (SELECT 1 FROM sleepers WHERE {which})");
+        if self.store.read(|db| db.value(&any, [hook.session()]))? {
+            self.store.write(|db| db.run(&format!("{change} WHERE {which}"), [hook.session()]))?;
+        }
+        Ok(())
     }
 
     /// Whether a session at work is shared, and its teammates have had no sign of that lately.

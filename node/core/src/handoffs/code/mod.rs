@@ -7,6 +7,7 @@ mod apply;
 mod files;
 mod gaps;
 mod git;
+mod listing;
 mod moved;
 mod pack;
 mod recheck;
@@ -29,6 +30,7 @@ use crate::{
 };
 
 pub use self::gaps::worktree_gaps;
+pub(crate) use self::listing::unignored;
 pub(crate) use self::{
     apply::{apply, brings_agent_settings},
     files::{has_committed, inner, leave_out, redact},

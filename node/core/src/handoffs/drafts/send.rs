@@ -21,7 +21,7 @@ use crate::{
     delivery::{Carried, Cleared, Content, Gate, Offering, OutFile, Outgoing, Post, Undelivered},
     error::{HandoffError, OnwardError, Result},
     handoffs::threads::{Say, Status, Threads},
-    ledger::{Handoff, Handoffs, Route, title},
+    ledger::{Arrivals, Handoff, Handoffs, Route, title},
     os::{blocking::Blocking, files},
     people::{Names, Person},
     store::{Blob, Db, Store},
@@ -40,8 +40,18 @@ impl Drafts {
     /// Hands `brief` to `to` with no preview: the caller vouches that its user approved this text.
     /// It still passes the secret check. Once this returns, the handoff is in the outbox at least.
     pub async fn hand_off(&self, to: &str, brief: Brief) -> Result<Status> {
+        self.hand_off_with(to, brief, Vec::new()).await
+    }
+
+    /// The same with attachments.
+    pub(crate) async fn hand_off_with(
+        &self,
+        to: &str,
+        brief: Brief,
+        blobs: Vec<Blob>,
+    ) -> Result<Status> {
         let text = brief.to_text(&Head::default());
-        self.hand_over(self.audience(to), (brief, text), Vec::new(), Vec::new()).await
+        self.hand_over(self.audience(to), (brief, text), blobs, Vec::new()).await
     }
 
     /// The same with these other parts, for work in these `folders`. Nobody is looked up for a brief
@@ -131,9 +141,11 @@ impl Drafts {
             } else {
                 let to = label(&draft.to, several.len());
                 let offer = offer(&drafts.store, to, draft.message, &brief, blobs)?;
-                drafts
-                    .store
-                    .write(|db| close(db).and(commit(db, &offer, &several, &cleared, online)))?;
+                drafts.store.write(|db| {
+                    // Its person may send what a session has drafted.
+                    db.follow(offer.id, Some(&brief.provenance.session))?;
+                    close(db).and(commit(db, &offer, &several, &cleared, online))
+                })?;
             }
             drafts.store.log_failure(files::remove(&drafts.folder(&draft)));
             Ok(())
@@ -225,6 +237,7 @@ fn commit(
     cleared: &Cleared,
     online: bool,
 ) -> Result<()> {
+    db.follow(offer.id, db.session.as_deref())?;
     if !several.is_empty() {
         return db.post_offer(offer, cleared.letter(outgoing(offer)), several);
     }

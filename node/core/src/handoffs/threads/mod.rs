@@ -6,6 +6,7 @@ mod read;
 mod reopen;
 mod reply;
 mod status;
+mod watch;
 
 use std::{collections::HashMap, time::Duration};
 
@@ -25,6 +26,7 @@ use crate::{
     trust::Standings,
 };
 
+pub use self::watch::{MAX_WAKES, Wake};
 pub use self::{
     apply::Applied,
     read::{Reading, Shown},

@@ -20,7 +20,7 @@ use crate::{
     },
     error::{HandoffError, Result, TooLarge},
     handoffs::{Drafts, attachments::attachments, offers::refuse_if_lost},
-    ledger::{Entry, Events, Handoff, Handoffs, Questions},
+    ledger::{Arrivals, Entry, Events, Handoff, Handoffs, Questions},
     os::blocking::Blocking,
     people::Names,
     store::{Blob, Db},
@@ -119,6 +119,7 @@ impl Threads {
             let blank = Outgoing::new(handoff.peer().clone(), &Message::Offer, db.now());
             let mut row = Outgoing { message, handoff: Some(id), parts: parts.clone(), ..blank };
             also(db)?;
+            db.follow(id, db.session.as_deref())?;
             let event = self.event(db, &handoff, say)?;
             let mut repeats = false;
             for earlier in db.undelivered(handoff.id)? {

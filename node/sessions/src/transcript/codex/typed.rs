@@ -1,7 +1,8 @@
 //! Which of the text in Codex's user messages is the user's own.
 
-/// How the client's own text begins where it poses as the user.
-const NOT_TYPED: [&str; 9] = [
+/// How the client's own text, or hnode's, begins where it poses as the user.
+const NOT_TYPED: [&str; 10] = [
+    crate::WAKE_NOTICE,
     "<user_instructions>",
     "<environment_context>",
     "# AGENTS.md instructions",

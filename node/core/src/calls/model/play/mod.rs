@@ -1,6 +1,9 @@
 //! The steps of a sequence, each done to the node and to the model.
 
+mod talking;
+
 use std::{
+    collections::BTreeMap,
     fmt::Debug,
     path::Path,
     sync::{
@@ -29,7 +32,7 @@ use crate::{
     calls::{Callee, Handled, Responder},
     delivery::Seen,
     error::{CallError, Error},
-    ledger::{Handoffs, Route},
+    ledger::{Arrivals, Handoffs, Route},
     trust::{GrantRows, Standings},
 };
 
@@ -37,6 +40,9 @@ use crate::{
 const ARGUMENTS: [&[&str]; 4] = [&["a"], &["a", "b"], &[], &["a b"]];
 /// Each run adds a byte to this file.
 const MARKER: &str = "marker";
+
+/// To this the responder says which conversation it is in.
+const CONVERSE: &str = "Where are we?";
 
 /// A node, and the count of what it has started.
 pub(super) struct Stage {
@@ -71,6 +77,8 @@ struct Sequence<'a> {
     invites: Vec<Invited>,
     letters: Vec<Letter>,
     calls: Vec<Call>,
+    /// Whose conversation the responder has known by each name.
+    conversations: BTreeMap<String, (usize, String)>,
     /// The commands and the responders that may have started.
     started: [u64; 2],
     story: String,
@@ -101,9 +109,18 @@ impl Stage {
             Party { me, allowed, stream: None, thread }
         });
         let (steps, started, story) = (rng.usize(4..16), self.started(), format!("seed {seed}:"));
-        let (invites, letters, calls) = Default::default();
-        let mut sequence =
-            Sequence { stage: self, rng, parties, invites, letters, calls, started, story };
+        let (invites, letters, calls, conversations) = Default::default();
+        let mut sequence = Sequence {
+            stage: self,
+            rng,
+            parties,
+            invites,
+            letters,
+            calls,
+            conversations,
+            started,
+            story,
+        };
         for _ in 0..steps {
             sequence.step().await.map_err(|fault| format!("{}\n{fault}", sequence.story))?;
         }
@@ -128,16 +145,18 @@ impl Sequence<'_> {
             59..62 => self.send_again()?,
             62..80 => self.exec(party, command).await?,
             80..84 => self.exec(party, command + 2).await?,
-            84..89 => self.input(party).await?,
+            84..86 => self.input(party).await?,
+            86..89 => self.converse(party).await?,
             89..91 => self.knock(party, None).await?,
             91..97 => self.forge(party, command).await?,
             _ => self.reconnect(party),
         }
-        let node = &self.stage.node;
         for Party { me, allowed, .. } in &self.parties {
-            let standing = node.courier.store.read(|db| db.standing(me.address())).unwrap();
+            let standing =
+                self.stage.node.courier.store.read(|db| db.standing(me.address())).unwrap();
             agree("standing", standing, allowed.standing)?;
         }
+        self.wake()?;
         agree("commands and responders started", self.stage.started(), self.started)
     }
 
@@ -215,6 +234,8 @@ impl Sequence<'_> {
         let letter = Letter { row, ..self.letter(party, message) };
         if row == Some(Row::Handoff) {
             self.parties[party].thread = letter.id;
+            let session = self.parties[party].me.address().to_string();
+            self.stage.node.courier.store.write(|db| db.follow(letter.id, Some(&session))).unwrap();
         }
         self.send(letter)
     }
@@ -379,9 +400,14 @@ impl Sequence<'_> {
 fn open(folder: &Path, responses: &Arc<AtomicU64>) -> (Node, Callee) {
     let (node, responses) =
         (Node::open(&folder.join("node"), |_| String::new()).unwrap(), responses.clone());
-    let echo = Responder::new(move |_, text| {
+    let echo = Responder::streaming(move |asked, reply| {
         responses.fetch_add(1, Relaxed);
-        async { Ok(text) }
+        reply.say(&if asked.text == CONVERSE {
+            asked.conversation.to_string()
+        } else {
+            asked.text
+        });
+        async { Ok(()) }
     });
     (node.clone(), node.calls().callee(Some(echo)))
 }
