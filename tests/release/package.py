@@ -94,6 +94,8 @@ class Build:
     def wheel(self, stage: Path, out: Path) -> None:
         about = stage / f"hnode-{VERSION}.dist-info"
         self.lay_out(stage / f"hnode-{VERSION}.data/scripts", about / "licenses")
+        caches = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(PACKAGES / "python/hnode", stage / "hnode", ignore=caches)
         files = "".join(f"License-File: {it.name}\n" for it in sorted(about.glob("licenses/*")))
         write(
             about / "METADATA",
@@ -125,7 +127,7 @@ def npm_pack(stage: Path, out: Path, **fields: object) -> None:
 def npm_launcher(builds: list[Build], stage: Path, out: Path) -> None:
     stage.mkdir()
     add_licences(stage)
-    for file in PACKAGES / "npm/hnode.js", ROOT / "README.md":
+    for file in *PACKAGES.glob("npm/*.js"), PACKAGES / "npm/index.d.ts", ROOT / "README.md":
         shutil.copy(file, stage)
     manifest = json.loads((PACKAGES / "npm/package.json").read_text())
     manifest["optionalDependencies"] |= {build.npm_name: VERSION for build in builds}

@@ -136,3 +136,26 @@ def test_an_invite_makes_guests(nodes, binaries, relay):
     for node, other in (host, guest), (guest, host):
         [peer] = node.hnode("trust", "list")["peers"]
         assert (peer["address"], peer["standing"]) == (other.address, "guest")
+
+
+def test_an_old_callee_is_asked_what_it_understands_and_the_rest_is_refused(nodes, relay):
+    alice, bob = pair(nodes, (NEW, OLD), relay)
+    server = bob.start("serve", "--listen", "127.0.0.1:0", "--respond-with", "echo >> calls; cat")
+    eventually(lambda: alice.hnode("input", "bob", "ready")["text"] == "ready")
+    for direct in [], ["--direct", server.ready["listen"]]:
+        alice.hnode("contact", "bob", bob.reach, *direct)
+        (bob.project / "calls").write_text("")
+        for flags in ["--conversation", "c"], ["--attach", "notes.md"]:
+            error = alice.hnode("input", "bob", "Hi", *flags, status=1)["error"]
+            assert (error["code"], "upgrade" in error["message"]) == ("peer_too_old", True)
+        assert alice.hnode("input", "bob", "Hi")["conversation"] is None
+        whole = alice.run(NEW, "input", "bob", "All at once", "--stream")
+        assert ("All at once" in whole.stdout, "cannot stream" in whole.stderr) == (True, True)
+        assert (bob.project / "calls").read_text() == "\n\n"
+
+
+def test_an_old_caller_is_told_of_the_files_that_it_cannot_get(nodes, relay):
+    alice, bob = pair(nodes, (OLD, NEW), relay)
+    bob.start("serve", "--respond-with", 'cat; echo tax > "$HNODE_REPLY_FILES/notes"')
+    reply = eventually(lambda: (it := alice.hnode("input", "bob", "Hi"))["id"] is None and it)
+    assert reply["text"].startswith("Hi\n[The reply had files")

@@ -2,9 +2,8 @@
 // Runs the hnode program that npm installed for this system, and ends as it does.
 
 const { spawn } = require("node:child_process");
-const { name, optionalDependencies } = require("./package.json");
+const program = require("./program.js");
 
-const system = `${name}-${process.platform}-${process.arch}`;
 const onWindows = process.platform === "win32";
 
 /** @type {(why: string) => never} */
@@ -13,23 +12,15 @@ function fail(why) {
   process.exit(1);
 }
 
-function program() {
-  const fromSource = "Build it from source, as its README says.";
-  if (!(system in optionalDependencies)) {
-    fail(`there is no program for ${process.platform} on ${process.arch}. ${fromSource}`);
-  }
+function found() {
   try {
-    return require.resolve(`${system}/bin/hnode${onWindows ? ".exe" : ""}`);
-  } catch {
-    const musl =
-      process.platform === "linux" ? ` On musl, as in Alpine, there is none. ${fromSource}` : "";
-    fail(
-      `the package with the program, ${system}, is missing. Install the two together, without --omit=optional.${musl}`,
-    );
+    return program();
+  } catch (error) {
+    fail(/** @type {Error} */ (error).message);
   }
 }
 
-const child = spawn(program(), process.argv.slice(2), { stdio: "inherit" });
+const child = spawn(found(), process.argv.slice(2), { stdio: "inherit" });
 child.on("error", (error) =>
   fail(`cannot start ${child.spawnfile}: ${error.message}. Install it again.`),
 );
