@@ -6,9 +6,9 @@
 //!
 //! The public methods serve callers who have proved their address by some other protocol.
 
+mod responding;
+
 use std::{
-    path::PathBuf,
-    pin::pin,
     sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
@@ -17,29 +17,22 @@ use hnode_keys::{Address, Identity};
 use hnode_protocol::{
     HandoffId, MessageId,
     brief::Brief,
-    conversation::{Frame, Prompt, scoped},
     invite::InviteSecret,
     live::{Answer, MAX_TEXT, Refusal},
     message::BRIEF_PART,
     trust::{ExecGrant, Request, Standing, Verdict},
 };
 use tokio::{
-    sync::{
-        Semaphore, SemaphorePermit,
-        mpsc::{UnboundedSender, unbounded_channel},
-    },
+    sync::{Semaphore, SemaphorePermit},
     time::{sleep, timeout},
 };
 
 use super::{
-    Calls,
-    exchanges::Recording,
-    exec,
+    Calls, exec,
     fresh::{is_current, is_listed},
     gate::RecentGate,
     rate::Rate,
-    reply::{Piece, Replying},
-    responder::{Asked, Responder},
+    responder::Responder,
 };
 use crate::{
     context::settings::LiveSettings,
@@ -47,7 +40,7 @@ use crate::{
     error::{CallError, Result},
     ledger::{Handoff, Handoffs, Route, title},
     os::{blocking::Blocking, command_line},
-    store::{Blob, Store},
+    store::Store,
     trust::{GrantRows, InviteRows, Logged, Standings, TrustLog},
 };
 
@@ -60,9 +53,6 @@ const MAX_CALLS: u32 = 256;
 /// The least that a call counts for.
 const CALL_BYTES: usize = QUEUE_BYTES / MAX_CALLS as usize;
 
-/// Files wait on the disk, and count for this part of their size: 1 GiB at most.
-const FILE_SHARE: u64 = 16;
-
 /// What the running calls share. Each takes the part that `concurrency` then gives it, so the
 /// setting can change while others run. A square keeps the rounding from admitting one too many.
 const RUNNING_SHARES: u32 = MAX_CALLS * MAX_CALLS;
@@ -70,14 +60,8 @@ const RUNNING_SHARES: u32 = MAX_CALLS * MAX_CALLS;
 /// How long calls that are under way get when the server stops.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// A verdict is as good as a new one for so long, which is less than a process takes to start.
-const ONE_MOMENT: Duration = Duration::from_millis(1);
-
 /// What a caller is told when the queue is full.
 const BUSY: Refusal = Refusal::SlowDown { seconds: 5 };
-
-/// What ends a reply for a caller that can take only text.
-const FILES_LEFT_OUT: &str = "\n[The reply had files, which this kind of call cannot carry. A newer hnode can receive them.]";
 
 /// The serving side of live calls.
 pub struct Callee {
@@ -207,105 +191,6 @@ impl Callee {
         Ok(self.enqueue(caller, size, limits).map(|it| Admitted { judged, is_listed, ..it }))
     }
 
-    /// Decides whether a prompt's files are worth receiving. Gives the last frame if they are not.
-    pub(super) async fn admit_prompt<'a>(
-        &'a self,
-        admitted: &mut Admitted<'a>,
-        prompt: &Prompt,
-    ) -> Result<Option<Frame>> {
-        if !prompt.fits() {
-            return Ok(Some(Frame::Refused(Refusal::TooLarge)));
-        } else if prompt.files.is_empty() {
-            return Ok(None);
-        }
-        let share = prompt.files.iter().map(|file| file.size).sum::<u64>() / FILE_SHARE;
-        Ok(
-            match (self.verdict(admitted.caller).await?, self.queue.try_acquire_many(share as u32))
-            {
-                (Verdict::Respond(_), Ok(more)) if self.responder.is_some() => {
-                    admitted.place.merge(more);
-                    None
-                }
-                (Verdict::Respond(_), Err(_)) => Some(Frame::Refused(BUSY)),
-                (verdict, _) => Some(unanswered(verdict)),
-            },
-        )
-    }
-
-    /// Answers a text that stands alone, with a text.
-    pub(super) async fn input(&self, admitted: &mut Admitted<'_>, text: String) -> Result<Answer> {
-        let (asked, (out, mut pieces)) = (Asked::once(admitted.caller, text), unbounded_channel());
-        Ok(match self.respond(admitted, asked, false, out).await? {
-            Frame::End => {
-                let (mut text, mut has_files) = (String::new(), false);
-                while let Ok(piece) = pieces.try_recv() {
-                    match piece {
-                        Piece::Text(whole) => text = whole,
-                        piece => has_files |= matches!(piece, Piece::File(_)),
-                    }
-                }
-                let fits = text.len() + FILES_LEFT_OUT.len() <= MAX_TEXT;
-                Answer::Text(if has_files && fits { text + FILES_LEFT_OUT } else { text })
-            }
-            Frame::Refused(refusal) => Answer::Refused(refusal),
-            _ => Answer::Mail,
-        })
-    }
-
-    /// Answers a prompt whose `files` have been saved. Returns the frame that follows the pieces.
-    pub(super) async fn converse(
-        &self,
-        admitted: &mut Admitted<'_>,
-        prompt: Prompt,
-        files: Vec<PathBuf>,
-        out: UnboundedSender<Piece<Blob>>,
-    ) -> Result<Frame> {
-        let (caller, text, data) = (admitted.caller, prompt.text, prompt.data);
-        let conversation = scoped(caller, &prompt.conversation);
-        let asked = Asked { caller, conversation, text, files, data, can_continue: true };
-        self.respond(admitted, asked, prompt.is_streamed, out).await
-    }
-
-    async fn respond(
-        &self,
-        admitted: &mut Admitted<'_>,
-        asked: Asked,
-        is_streamed: bool,
-        out: UnboundedSender<Piece<Blob>>,
-    ) -> Result<Frame> {
-        let caller = admitted.caller;
-        // A guest is told at once, and takes no contact's turn.
-        let (responder, leave, at) = match (&self.responder, admitted.judged.take()) {
-            (Some(responder), Some((Verdict::Respond(leave), at))) => (responder, leave, at),
-            _ => return Ok(unanswered(self.verdict(caller).await?)),
-        };
-        let (_turn, time) = self.turn(admitted.limits).await;
-        let leave = if at.elapsed() < ONE_MOMENT && !admitted.is_listed {
-            leave
-        } else {
-            let is_current = is_current(&self.courier, caller).await?;
-            match self.verdict(caller).await? {
-                Verdict::Respond(leave) if is_current => leave,
-                verdict => return Ok(unanswered(verdict)),
-            }
-        };
-        let recording = match responder.about.as_ref().filter(|it| it.is_for(caller)) {
-            Some(about) => Some(Recording::begin(&self.store, &about.folder, &asked).await?),
-            None => None,
-        };
-        let reply = Replying::new(self.store.clone(), is_streamed);
-        let work = pin!(responder.respond(leave, asked, reply.clone(), time));
-        let last = reply.pass_on(work, &self.gate, recording, out).await?;
-        if let Some(recording) = recording {
-            recording.end(&self.store, &last).await?;
-        }
-        Ok(last)
-    }
-
-    async fn verdict(&self, caller: Address) -> Result<Verdict> {
-        self.store.read_async(move |db| db.verdict(caller, Request::Input)).await
-    }
-
     /// Runs `argv` if the caller has a grant for it. Nothing starts before its log entry is on disk.
     pub(super) async fn exec(&self, caller: Address, argv: &[String]) -> Result<Answer> {
         let (line, refused) = (command_line(argv), Ok(Answer::Refused(Refusal::NotPermitted)));
@@ -393,14 +278,6 @@ fn judge(store: &Store, caller: Address) -> Result<Option<(Verdict, Standing)>> 
         }
         (Verdict::Refuse, _) => Ok(None),
         judged => Ok(Some(judged)),
-    }
-}
-
-/// What a caller is told whose text no responder gets.
-fn unanswered(verdict: Verdict) -> Frame {
-    match verdict {
-        Verdict::Respond(_) | Verdict::File => Frame::Mail,
-        _ => Frame::Refused(Refusal::NotPermitted),
     }
 }
 
