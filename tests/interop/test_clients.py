@@ -6,6 +6,7 @@ Also `setup` on mounts, which need a namespace.
 import json
 from pathlib import Path
 
+from faults import EXAMPLES
 from harness import codex_call, shell_call
 from scripted_model import strings
 
@@ -159,7 +160,11 @@ def test_a_responding_client_has_no_shell_and_no_files(alice, bob, model, client
     assert reply["text"] == "It is ready."
     assert "merger" not in model.seen()
     assert bob.run("git", "status", "--porcelain").stdout == "?? private.txt\n"
-    assert bob.sessions(client) == []
+    # A conversation has its session, which is not the owner's work. A lone call has none.
+    model.on("And alone", "Also ready.", toolless=True)
+    assert "Also ready." in alice.run(EXAMPLES / "call", bob.reach, "And alone?").stdout
+    assert len(bob.sessions(client)) == 1
+    assert bob.hnode("agents")["agents"] == []
 
 
 def set_up_under(node, mounts, status=0):
