@@ -137,7 +137,12 @@ impl Args {
         let (stop, node) = (stop_signal()?, context.node()?);
         let about = self.about(&node)?;
         let reading = about.as_ref().map(|About { folder, files, .. }| {
-            format!("{} may ask about {} ({files} files)", self.askers.join(", "), folder.display())
+            let plural = if *files == 1 { "" } else { "s" };
+            format!(
+                "{} may ask about {} ({files} file{plural})",
+                self.askers.join(", "),
+                folder.display()
+            )
         });
         let responder = self.responder(about)?;
         if responder.is_some() {
