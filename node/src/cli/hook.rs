@@ -121,8 +121,10 @@ async fn work(hook: Hook, home: PathBuf, plugin: Option<ClientApp>) -> Result<()
         answered.call_once(|| written = writeln!(io::stdout().lock(), "{answer}"));
         written
     };
-    let idle = hook.leaves_codex_idle().then(|| hook.session().to_owned());
-    let left = node.blocking(|node| idle.map_or(Ok(()), |it| leave_waiter(node, &it))).await;
+    let left = match hook.leaves_codex_idle().then(|| hook.session().to_owned()) {
+        Some(session) => node.blocking(move |node| leave_waiter(node, &session)).await,
+        None => Ok(()),
+    };
     let done = node.continuity().hook(hook, tell.clone()).await;
     if has_moved_skill {
         tell(&[])?;

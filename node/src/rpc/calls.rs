@@ -5,7 +5,7 @@ use std::{
     future::pending,
     path::PathBuf,
     sync::{
-        Mutex, MutexGuard, PoisonError,
+        Mutex,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
@@ -19,7 +19,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use super::{Request, seconds};
+use super::{Request, lock, seconds};
 use crate::{Error, Remote, Replying, Responder, Result, advice, connectonion};
 
 #[derive(Default)]
@@ -160,8 +160,4 @@ impl Drop for Answering {
             request.notify("cancelled", json!({ "call": call }));
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -154,8 +154,12 @@ impl Client {
     }
 
     fn running(&self) -> MutexGuard<'_, HashMap<String, (bool, oneshot::Sender<()>)>> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.running)
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 enum Work {

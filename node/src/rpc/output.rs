@@ -2,11 +2,13 @@
 
 use std::{
     io::{self, Write},
-    sync::{Arc, Mutex, PoisonError, mpsc},
+    sync::{Arc, Mutex, mpsc},
 };
 
 use hnode_core::os::stdout_takes;
 use tokio::sync::oneshot;
+
+use super::lock;
 
 /// Writes lines in order, and never waits.
 pub(super) struct Output {
@@ -25,7 +27,7 @@ impl Output {
             let _ended = ended;
             lines.iter().try_for_each(|line: String| {
                 io::stdout().write_all(line.as_bytes())?;
-                *left.lock().unwrap_or_else(PoisonError::into_inner) -= 1;
+                *lock(&left) -= 1;
                 io::Result::Ok(())
             })
         });
@@ -33,7 +35,7 @@ impl Output {
     }
 
     pub fn write(&self, line: String) {
-        let mut queued = self.queued.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut queued = lock(&self.queued);
         // Waking the thread takes longer than writing a short line.
         if *queued > 0
             || !stdout_takes(line.len())
