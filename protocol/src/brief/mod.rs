@@ -3,6 +3,7 @@
 //! It has two forms. JSON travels and is hashed. Markdown is what a person reads and edits: it
 //! shows every field, and [`Brief::from_text`] reads it back, so what is sent is what was seen.
 
+mod edit;
 mod layout;
 mod markup;
 mod read;
@@ -11,6 +12,8 @@ mod tests;
 mod write;
 
 use serde::{Deserialize, Serialize};
+
+pub use self::edit::EditError;
 
 /// The most that a brief with its excerpt may take as JSON. A reader holds it in memory whole.
 pub const MAX_BYTES: usize = 16 << 20;
