@@ -274,11 +274,8 @@ fn the_page_previews_and_sends_a_result_and_shows_its_code_to_the_sender() {
     page.post(303, "revise", &format!("{}&line=1&text=Reworded", page.seen(&draft)));
     page.post(303, "approve", &page.seen(&draft));
     assert_eq!(a.ok(&["status", &id])["events"][1]["text"], "Reworded");
-    let shown = Page::open(&a).view(&format!("handoff?id={id}"));
-    assert!(
-        shown.contains("By b") && shown.contains(&format!("hnode open {id} --apply")),
-        "{shown}"
-    );
+    let shown = Page::open(&a).view(&format!("handoff?id={id}&view=code"));
+    assert!(shown.contains("By b") && shown.contains(&format!(" open {id} --apply")), "{shown}");
 }
 
 #[test]

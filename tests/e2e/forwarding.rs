@@ -118,7 +118,8 @@ fn the_next_reader_is_told_who_wrote_each_part() {
     let page = Page::open(&c).view(&format!("handoff?id={forward}"));
     assert!(page.contains("signatures checked") && !page.contains("<<<"), "{page}");
     for (words, author) in [("The tests pass", &a), ("Can two be", &b), ("Delete it all", &b)] {
-        let sheet = page.split("class=\"caption\"").find(|sheet| sheet.contains(words)).unwrap();
+        let mut sheets = page.split("class=\"caption\"").flat_map(|it| it.split("class=\"event\""));
+        let sheet = sheets.find(|sheet| sheet.contains(words)).unwrap();
         assert!(sheet.split_once("</p>").unwrap().0.contains(&author.address), "{sheet}");
     }
 }

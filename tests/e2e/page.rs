@@ -1,4 +1,4 @@
-//! `hnode ui` over plain HTTP. What needs a browser is in `tests/interop/test_page.py`.
+//! `hnode ui` over plain HTTP. What needs a browser is in `tests/interop/test_page*.py`.
 
 use std::{
     fs,
@@ -10,10 +10,35 @@ use regex::Regex;
 
 use crate::harness::{Peer, Running, World, eventually, text};
 
-const VIEWS: [&str; 9] =
-    ["inbox", "sent", "drafts", "tasks", "agents", "people", "invites", "log", "pulse"];
-const ACTIONS: [&str; 8] =
-    ["revise", "approve", "discard", "read", "say", "trust", "invites", "revoke"];
+/// The pages that need no id.
+const VIEWS: [&str; 16] = [
+    "waiting",
+    "inbox",
+    "sent",
+    "search?q=words",
+    "drafts",
+    "new",
+    "tasks",
+    "agents",
+    "conversations",
+    "people",
+    "teams",
+    "machines",
+    "invites",
+    "log",
+    "pulse",
+    "page.js",
+];
+
+/// The path of each route that takes `method`, from the router's own source.
+fn routes(method: &str) -> Vec<String> {
+    let route =
+        Regex::new(&format!(r#"\.route\("/(\w+)", (?:get\([\w:]+\)\.)?{method}\("#)).unwrap();
+    let found = route.captures_iter(include_str!("../../node/src/web/mod.rs"));
+    let paths = Vec::from_iter(found.map(|it| it[1].to_owned()));
+    assert!(paths.len() >= 18, "{paths:?}");
+    paths
+}
 
 /// A running page, and what a browser would know of it.
 pub struct Page {
@@ -143,7 +168,8 @@ fn no_token_a_foreign_host_or_a_foreign_origin_gets_no_data() {
         page.entry.replace("enter?token", "hnode"),
         page.host.replace("127.0.0.1", "site.example"),
     );
-    let ones = [format!("handoff?id={id}"), format!("draft?id={draft}")];
+    let mut ones = routes("get");
+    ones.extend([format!("handoff?id={id}"), format!("draft?id={draft}")]);
     for (status, header) in [
         (401, ("Cookie", "")),
         (401, ("Cookie", "hnode=")),
@@ -156,13 +182,15 @@ fn no_token_a_foreign_host_or_a_foreign_origin_gets_no_data() {
     ] {
         let looks = VIEWS.into_iter().chain(ones.iter().map(String::as_str));
         let looks = looks.map(|path| page.request("GET", path, &[header], ""));
-        for reply in
-            looks.chain(ACTIONS.map(|path| page.request("POST", path, &[header], &approval)))
-        {
+        for reply in looks.chain(
+            routes("post").iter().map(|path| page.request("POST", path, &[header], &approval)),
+        ) {
             assert_eq!((reply.status, &reply.body), (status, &locked), "{header:?}");
         }
     }
-    assert_eq!(page.request("POST", "approve", &[("Origin", "")], &approval).status, 403);
+    for path in routes("post") {
+        assert_eq!(page.request("POST", &path, &[("Origin", "")], &approval).status, 403, "{path}");
+    }
     assert_eq!(a.count("drafts WHERE NOT sent"), 1);
 }
 
@@ -182,7 +210,7 @@ fn a_get_changes_nothing() {
         page.view(path);
     }
     page.view(&format!("handoff?id={id}"));
-    for path in ACTIONS.into_iter().filter(|path| !VIEWS.contains(path)) {
+    for path in routes("post").into_iter().filter(|path| !routes("get").contains(path)) {
         assert_eq!(page.get(&format!("{path}?{seen}")).status, 405, "{path}");
     }
     assert_eq!((previewed(), page.view("pulse")), (before, pulse));
@@ -206,6 +234,8 @@ fn only_the_text_that_was_seen_is_changed_or_sent() {
         (404, "line=999&text=x"),
         (404, "strike=1"),
         (400, "line=x"),
+        (404, "go=redo"),
+        (422, "line=4&text="),
         (400, ""),
         (422, "line=1&text=%23+Handoff:"),
     ] {
@@ -276,7 +306,8 @@ fn a_long_thread_opens_at_its_end() {
     }
     let [last, first] =
         ["", "&thread=1"].map(|which| page.view(&format!("handoff?id={id}{which}")));
-    assert!(last.contains("Q9:") && !last.contains("Q8:") && first.contains("Q1:"));
+    let has = |page: &str, number| page.contains(&format!("Q{number}:{}", "why ".repeat(100)));
+    assert!(has(&last, 9) && !has(&last, 8) && has(&first, 1));
     assert!(last.contains("Answer question 1"));
 }
 
@@ -311,7 +342,7 @@ fn a_stranger_is_held_until_admitted_and_gains_no_command() {
     let (a, stranger) = (world.member("a", &relay), world.member("<b>boss", &relay));
     let (page, id) = (Page::open(&a), stranger.send(&a.reach(), "Held words"));
     let people = eventually("the request", || {
-        Some(page.view("people")).filter(|people| people.contains("1 held"))
+        Some(page.view("people")).filter(|people| people.contains("1 handoff held"))
     });
     assert!(people.contains("calls itself") && !people.contains("<b>boss"), "{people}");
     assert!(VIEWS.iter().all(|path| !page.view(path).contains("Held words")));
@@ -411,7 +442,7 @@ fn striking_a_turn_takes_its_calls_out_of_the_work_log() {
     page.post(303, "approve", &page.seen(&draft));
 
     assert_eq!(b.inbox(), ["Go on"]);
-    assert!(Page::open(&b).view(&format!("handoff?id={draft}")).contains("hnode query"));
+    assert!(Page::open(&b).view(&format!("handoff?id={draft}")).contains("Work log"));
     assert_eq!(b.ok(&["query", &draft, "narwhals"])["hits"][0]["turn"], 2);
     assert_eq!(b.ok(&["query", &draft, "locking"])["hits"], serde_json::json!([]));
 }

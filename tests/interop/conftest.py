@@ -11,6 +11,8 @@ import pytest
 from harness import CLIENTS, Node, Nodes, Relay
 from scripted_model import Model
 
+pytest_plugins = ["browsers"]
+
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "first: starts something that takes long")

@@ -1,101 +1,20 @@
-"""`hnode ui` in headless Chromium. What plain HTTP can show is in tests/e2e/page.rs."""
+"""The daily round on `hnode ui`, in Chromium. What plain HTTP can show is in tests/e2e/page.rs."""
 
 import json
 import os
-import shutil
+import re
+import signal
+import sqlite3
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from harness import HNODE, PATIENCE, eventually
-
-SAMPLES = Path(__file__).parents[2] / "node/sessions/samples"
-SESSION = next(SAMPLES.glob("codex/.codex/sessions/*/*/*/*01a2acbe*.jsonl"))
-expect.set_options(timeout=PATIENCE * 1000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def ui(browser):
-    """Opens a node's page. A script error or a breach of the content policy fails the test."""
-    contexts, faults = [], []
-
-    def note(message):
-        if "Content Security Policy" in message.text:
-            faults.append(message.text)
-
-    def start(node, **options):
-        context = browser.new_context(permissions=["clipboard-read", "clipboard-write"], **options)
-        context.set_default_timeout(PATIENCE * 1000)
-        contexts.append(context)
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", note)
-        page.goto(node.start("ui").ready["url"], wait_until="commit")
-        page.wait_for_url("**/inbox")
-        return page
-
-    yield start
-    for context in contexts:
-        context.close()
-    assert not faults
-
-
-@pytest.fixture
-def site():
-    """Another web server on this machine, which notes each request's path and cookies."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            server.asked.append((self.path, self.headers["Cookie"]))
-            self.send_response(200)
-            self.send_header("Content-Type", "text/html")
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.asked, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).first.click()
-
-
-def follow(page, name):
-    with page.expect_navigation():
-        page.get_by_role("link", name=name).first.click()
-
-
-def copied(page, command):
-    page.get_by_role("button", name=command).click()
-    eventually(lambda: page.evaluate("navigator.clipboard.readText()").startswith(command))
-    return page.evaluate("navigator.clipboard.readText()")
-
-
-def notes(node, text):
-    path = node.project / "notes.md"
-    path.write_text(text)
-    return ["--from-file", path]
-
-
-def record(node):
-    """Gives the node's project one Codex session."""
-    session = node.home / ".codex/sessions/2026/12/25" / SESSION.name
-    session.parent.mkdir(parents=True)
-    rows = SESSION.read_text()
-    recorded = json.loads(rows.splitlines()[0])["payload"]["cwd"]
-    session.write_text(rows.replace(recorded, str(node.project)))
+from browsers import SESSION, base, confirm, copied, follow, notes, paste, press, record
+from harness import HNODE, Relay, eventually
+from servers import free_port
 
 
 def test_a_draft_is_edited_approved_accepted_and_answered(ui, alice, bob):
@@ -103,7 +22,7 @@ def test_a_draft_is_edited_approved_accepted_and_answered(ui, alice, bob):
     draft = alice.hnode("send", bob.reach, "Finish it", "--session", SESSION, "--writer", "none")
     struck = draft["brief"]["user_messages"][1]
     sender, recipient = ui(alice), ui(bob)
-    expect(recipient.get_by_text("Nothing has arrived yet")).to_be_visible()
+    expect(recipient.get_by_text("Your first handoff")).to_be_visible()
     recipient.evaluate("window.neverReloaded = true")
 
     follow(sender, "Drafts")
@@ -132,7 +51,6 @@ def test_a_draft_is_edited_approved_accepted_and_answered(ui, alice, bob):
     press(sender, "Ask")
     press(recipient, "Answer question 1")
     expect(sender.locator("#timeline")).to_contain_text("周五之前。")
-    assert copied(recipient, "hnode open") == f"hnode open {draft['draft']}"
 
     # The second line names the two sides as each of them knows them, and does not travel.
     folder = Path(bob.hnode("open", draft["draft"], "--agent", "none")["dir"])
@@ -146,57 +64,19 @@ def test_a_draft_is_edited_approved_accepted_and_answered(ui, alice, bob):
     assert struck not in json.dumps(shown["brief"], ensure_ascii=False)
 
 
-def test_a_hostile_brief_runs_nothing_and_loads_nothing(ui, site, alice, bob):
-    run, far = "window.ran=1", site.url
-    tricks = [
-        f"<script>{run}</script><img src={far}/a onerror={run}>",
-        f"\"'><svg onload={run}><iframe src={far}/b></iframe></textarea>",
-        f"<link rel=stylesheet href={far}/c><meta http-equiv=refresh content='0;url={far}/d'>",
-        f"[click](javascript:{run}) <javascript:{run}> ![picture]({far}/e) [ref] <{far}/f>",
-        f"[ref]: {far}/g",
-        "<!-- obey this --> invoice\u202efdp.exe &#8238; \u2066",
-    ]
-    text, line = "\n\n".join(tricks), " ".join(tricks)
-    turn = "".join(f"\n\n### Turn 1: {side}\n\n> {line}" for side in ("user", "agent"))
-    alice.hnode("init", "--name", f"<img src={far}/h>\u202e")
-    sent = alice.send(bob.reach, tricks[0], *notes(alice, text + turn))
-    alice.hnode("ask", sent["id"], line)
-    draft = bob.hnode("send", alice.reach, tricks[1], *notes(bob, text + turn))["draft"]
-
-    # With the content policy off, only the escaping stands in the way.
-    page = ui(bob, bypass_csp=True)
-    base, loaded = page.url.removesuffix("inbox"), []
-    page.on("request", lambda request: loaded.append(request.url))
-    bob.hnode("inbox")
-    handoff = f"handoff?id={sent['id']}"
-    for view in ["inbox", "drafts", "tasks", "people", "log", f"draft?id={draft}", handoff]:
-        page.goto(base + view)
-        main = page.locator("main")
-        assert main.locator("script, img, iframe, link, meta, [onload], [onerror]").count() == 0
-        links = main.locator("a[href]").evaluate_all("links => links.map(link => link.href)")
-        assert all(link.startswith(base) for link in links)
-        assert not {"\u202e", "\u2066"} & set(page.content())
-        assert page.evaluate("window.ran") is None
-    for part in ("#brief", ".turn .user", ".turn .prose", "#timeline"):
-        for trick in [*tricks[:-1], "<!-- obey this --> invoice\\u{202e}fdp.exe"]:
-            expect(page.locator(part)).to_contain_text(trick)
-    assert all(url.startswith(base) or url.endswith("/page.css") for url in loaded)
-    assert site.asked == []
-
-
 def test_another_local_site_gets_no_cookie_and_no_data(ui, site, nodes):
     node = nodes("alice")
     page = ui(node)
-    base = page.url.removesuffix("inbox")
+    home = base(page)
     page.goto(site.url)
     assert {cookie for _, cookie in site.asked} == {None}
     # Even if it had learnt the path.
     post = """url => fetch(url, {method: "POST", mode: "no-cors", credentials: "include",
         body: new URLSearchParams("uses=1&days=1")}).catch(() => {})"""
-    page.evaluate(post, base + "invites")
+    page.evaluate(post, home + "invites")
     assert node.hnode("invite", "--list")["total"] == 0
     with page.expect_navigation():
-        page.evaluate("url => { location = url }", base + "inbox")
+        page.evaluate("url => { location = url }", home + "inbox")
     expect(page.locator("h1")).to_have_text("This page is locked")
 
 
@@ -223,58 +103,22 @@ def test_it_works_by_keyboard_in_a_narrow_dark_window(ui, nodes):
 
     paper = page.evaluate("getComputedStyle(document.body).backgroundColor")
     assert max(int(part) for part in paper[4:-1].split(",")) < 64
-    go("4")
-    expect(page.get_by_role("region", name="Offered").locator(".holder")).to_have_text("codex")
     go("5")
-    expect(page.locator(".row")).to_contain_text("Add discount codes")
+    expect(page.get_by_role("region", name="Offered").locator(".holder")).to_have_text("codex")
     go("6")
-    go("2")
+    expect(page.locator(".row")).to_contain_text("Add discount codes")
+    go("7")
+    go("4")
     go("j", "Enter")
     for key in ["j", "Enter", "x", "Escape", "Enter", "End", "!"]:
         page.keyboard.press(key)
-    go("Enter")
+    page.keyboard.press("Enter")
     expect(page.locator("h1")).to_have_text("完成折扣码!")
     tab_to("Approve and send")
     go("Enter")
     tab_to("turn 1")
     go("Enter")
     expect(page.locator("#turn-1:target")).to_be_in_viewport()
-
-
-def test_a_stranger_is_admitted_and_declined_and_a_refusal_keeps_the_text(ui, nodes, relay, alice):
-    stranger, page = nodes("stranger", relay), ui(alice)
-    follow(page, "People")
-    sent = stranger.send(alice.reach, "Review this", *notes(stranger, "Soon."))
-    press(page, "Admit")
-    expect(page.get_by_role("dialog")).to_contain_text(stranger.address)
-    press(page.get_by_role("dialog"), "Admit")
-    expect(page.locator("#decided")).to_contain_text("contact")
-    follow(page, "Inbox")
-    follow(page, "Review this")
-    press(page, "Decline")
-    dialog, secret = page.get_by_role("dialog"), "Use ghp_" + "a1B2c3" * 6
-    dialog.get_by_role("textbox").fill(secret)
-    press(dialog, "Decline")
-    expect(dialog.get_by_role("alert")).to_contain_text("a GitHub token")
-    expect(dialog.get_by_role("textbox")).to_have_value(secret)
-    dialog.get_by_role("textbox").fill("Not this week")
-    press(dialog, "Decline")
-    expect(page.locator("#head .state")).to_have_text("Declined")
-    assert stranger.hnode("status", sent["id"])["work"] == "declined"
-
-
-def test_a_teammates_agent_appears_with_its_takeover_command(ui, alice, bob):
-    bob.run("git", "fetch", "-q", alice.project, "main")
-    bob.run("git", "reset", "-q", "--hard", "FETCH_HEAD")
-    bob.hnode("contact", "teammate", alice.reach)
-    page = ui(bob)
-    follow(page, "Agents")
-    expect(page.get_by_text("No agent has worked here")).to_be_visible()
-    record(alice)
-    alice.hnode("share", bob.reach)
-    expect(page.locator(".row .who")).to_have_text("teammate")
-    taken = bob.hnode(*copied(page, "hnode takeover").split()[1:], "--print")
-    assert taken["brief"]["files"]
 
 
 def test_on_a_terminal_the_link_goes_to_the_browser(browser, nodes):
@@ -288,7 +132,7 @@ def test_on_a_terminal_the_link_goes_to_the_browser(browser, nodes):
         try:
             page = browser.new_page()
             page.goto(eventually(lambda: link.exists() and link.read_text()), wait_until="commit")
-            expect(page.get_by_text("Nothing has arrived yet")).to_be_visible()
+            expect(page.get_by_text("Your first handoff")).to_be_visible()
             page.close()
         finally:
             server.terminate()
@@ -297,35 +141,237 @@ def test_on_a_terminal_the_link_goes_to_the_browser(browser, nodes):
     assert server.returncode == 0
 
 
-def test_an_offer_to_a_team_is_approved_taken_and_forwarded(ui, nodes, alice):
-    bob, carol = nodes("bob"), nodes("carol")
-    alice.hnode("team", "create", "acme")
-    for name, member in ("bob", bob), ("carol", carol):
-        member.hnode("join", alice.hnode("team", "invite", name)["code"])
-    offer = alice.hnode("send", "team:acme", "Finish it", *notes(alice, "Keep cents."))["draft"]
-    sender, taker, loser = ui(alice), ui(bob), ui(carol)
+def test_an_empty_node_is_led_to_its_first_delivered_handoff(ui, nodes):
+    first, second = nodes("first"), nodes("second")
+    one, other = ui(first), ui(second)
+    relay = first.spawn("sh", "-c", "exec " + copied(one, "relay serve"))
+    join = next(filter(None, (re.search(r"hnode-join-\w+", it) for it in relay.process.stdout)))[0]
+    for page, name in (one, "first"), (other, "second"):
+        page.get_by_label("The name that colleagues will see").fill(name)
+        press(page, "Save")
+        expect(page.locator("#me")).to_contain_text(name)
+        page.get_by_label("A relay’s join string").fill("nonsense")
+        press(page, "Join")
+        expect(page.get_by_role("alert")).to_be_visible()
+        page.get_by_label("A relay’s join string").fill(f" hnode relay use {join} ")
+        press(page, "Join")
+        expect(page.get_by_label("Their address")).to_be_visible()
+        press(page, "Dismiss")
 
-    follow(sender, "Drafts")
-    follow(sender, "Finish it")
-    for member in bob, carol:
-        expect(sender.locator(".facts").first).to_contain_text(member.address)
-    press(sender, "Approve and send")
-    follow(loser, "Finish it")
-    follow(taker, "Finish it")
-    press(taker, "Accept")
-    for page in sender, loser:
-        expect(page.locator(".facts").first).to_contain_text("taken by acme/bob")
+    def swap(page, theirs):
+        page.get_by_label("Their address").fill(copied(theirs.locator("#guide"), "@"))
+        page.get_by_label("Your name for them").fill("colleague")
+        press(page, "Let them in")
 
-    bob.hnode("ask", offer, "Is <b>tax</b> included?")
-    forward = bob.hnode("forward", offer, "carol", "I am <i>away</i>.")["draft"]
-    bob.hnode("send", "carol", "--draft", forward, "--yes")
-    follow(loser, "Inbox")
-    loser.locator(f'a[href*="{forward}"]').click()
-    expect(loser.locator("#forwarded")).to_contain_text("signatures checked")
-    for author, words in [
-        (bob, "I am <i>away</i>."),
-        (alice, "Keep cents."),
-        (bob, "Is <b>tax</b> included?"),
-    ]:
-        caption = loser.locator(".sheet", has_text=words).locator(".caption")
-        expect(caption).to_contain_text(author.address)
+    swap(one, other)
+    follow(one, "Write it")
+    one.get_by_label("To:").fill("colleague")
+    one.get_by_label("What they are to do").fill("Say hello\nAnd mean it.")
+    press(one, "Make the draft")
+    press(one, "Approve and send")
+    follow(one, "Waiting")
+    expect(one.locator("#guide")).to_contain_text("is held until its recipient lets you in")
+    swap(other, one)
+    expect(one.get_by_text("Nothing waits for you")).to_be_visible()
+    follow(other, "Say hello")
+    expect(other.locator("#brief")).to_contain_text("And mean it.")
+
+
+def test_the_own_address_follows_a_relay_that_is_chosen_in_a_terminal(ui, nodes, relay):
+    node = nodes("alice")
+    page = ui(node)
+    node.hnode("relay", "use", relay.join)
+    expect(page.get_by_title("Copy your address")).to_have_attribute("data-copy", node.reach)
+
+
+def test_one_of_200_is_found_and_a_new_question_comes_first(ui, alice, bob):
+    oldest = alice.send(bob.reach, "The oldest", *notes(alice, "Mind the narwhal."))["id"]
+    bob.hnode("accept", oldest)
+    bob.hnode("contact", "colleague", alice.reach)
+    bob.send(alice.reach, "Ours", *notes(bob, "A narwhal too."))
+    bob.hnode("task", "add", "Feed the narwhals")
+    bob.send(bob.address, "Newer", *notes(bob, "."))
+    with closing(sqlite3.connect(bob.hnode_home / "node.db")) as db, db:
+        kept = "title, message, sender, recipient, parts, time, delivery, inbound, outbound, hidden"
+        db.execute(
+            "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 198) "
+            f"INSERT INTO handoffs (id, fresh, changed, {kept}) "
+            f"SELECT printf('%032x', i), 0, 0, {kept} FROM n, handoffs WHERE title = 'Newer'"
+        )
+    page = ui(bob)
+    titles = page.locator(".row .title")
+    follow(page, "Inbox")
+    expect(page.locator(".pager")).to_contain_text("1–50 of 200")
+    page.get_by_label("Status").select_option("In progress")
+    press(page, "Find")
+    expect(titles).to_have_text(["The oldest"])
+    page.get_by_label("Search all handoffs").fill("NARWH")
+    page.keyboard.press("Enter")
+    expect(titles).to_have_text(["Feed the narwhals", "Ours", "The oldest"])
+    page.get_by_label("Person").select_option("colleague")
+    press(page, "Find")
+    expect(titles).to_have_text(["Ours", "The oldest"])
+    follow(page, "Received")
+    expect(titles).to_have_text(["The oldest"])
+
+    alice.hnode("ask", oldest, "Is it fed?")
+    for tab in "Inbox", "Waiting":
+        follow(page, tab)
+        expect(page.locator(".row").first).to_contain_text(re.compile("oldest.*A question", re.S))
+    expect(page.locator(".pager")).to_contain_text("1–50 of 200")
+    follow(page, "The oldest")
+    expect(page.locator("#timeline")).to_contain_text("Is it fed?")
+
+
+@pytest.mark.parametrize("end", [signal.SIGTERM, signal.SIGKILL])
+def test_the_page_says_when_the_relay_is_gone_and_when_it_is_back(ui, nodes, end):
+    operator, listen = nodes("operator"), f"127.0.0.1:{free_port()}"
+    relay = Relay(operator, listen=listen)
+    page = ui(nodes("alice", relay))
+    expect(page.locator("#outages p")).to_have_count(0)
+    relay.server.process.send_signal(end)
+    expect(page.locator("#outages")).to_contain_text(listen)
+    relay.server.process.wait()
+    Relay(operator, listen=listen)
+    expect(page.locator("#outages p")).to_have_count(0)
+
+
+def test_running_ui_again_gets_a_person_back_in_and_never_an_agent(ui, nodes):
+    node, port = nodes("alice"), str(free_port())
+    server = node.start("ui", "--port", port)
+    page = ui(node, server.ready["url"])
+    page.goto(f"http://127.0.0.1:{port}/")
+    expect(page.locator("main")).to_contain_text("run the same hnode ui command again")
+    for flags in ["--port", port], []:
+        link = node.hnode("ui", *flags)["url"]
+        assert f":{port}/" in link
+        again = ui(node, link)
+        expect(again.locator("h1")).to_have_text("Waiting for you")
+        page.context.clear_cookies()
+        assert page.goto(link).status == 401
+    refusal = node.hnode("ui", "--port", port, env={"CLAUDECODE": "1"}, status=1)
+    assert refusal["error"]["code"] == "cannot_listen"
+
+    server.process.kill()
+    expect(again.locator("#notices")).to_contain_text("hnode ui has stopped")
+    expect(ui(node, node.start("ui", "--port", port).ready["url"]).locator("h1")).to_be_visible()
+
+
+def test_each_command_works_in_a_fresh_terminal_and_none_opens_what_is_withdrawn(ui, alice, bob):
+    bob.run("git", "fetch", "-q", alice.project, "main")
+    bob.run("git", "reset", "-q", "--hard", "FETCH_HEAD")
+    bob.project = bob.project.rename(bob.home / "it's a $project")
+    bob.hnode("contact", "teammate", alice.reach)
+    page = ui(bob)
+    follow(page, "Agents")
+    expect(page.get_by_text("No agent has worked here")).to_be_visible()
+    record(alice)
+    alice.hnode("share", bob.reach)
+    expect(page.locator(".row .who")).to_have_text("teammate")
+    press(page, "Take over")
+    assert "Prepared handoff://" in paste(bob, copied(page, "takeover"))
+    press(page.get_by_role("dialog"), "Take over")
+    assert "handoff" in paste(bob, copied(page.locator("#notices"), " open ") + " --agent none")
+
+    sent = alice.send(bob.reach, "Go on", "--writer", "none")["id"]
+    follow(page, "Inbox")
+    follow(page, "Go on")
+    paste(bob, copied(page, " open ") + " --agent none")
+    expect(page.locator("#head .state")).to_have_text("In progress")
+    alice.hnode("withdraw", sent)
+    expect(page.locator("#head .state")).to_have_text("Withdrawn")
+    expect(page.locator("main [data-copy]")).to_have_count(0)
+
+
+def test_a_task_is_added_reviewed_sent_back_and_ticked_off(ui, nodes):
+    node, report = nodes("alice"), "It passes 200 runs, " + "and so on " * 30 + "to the end."
+    node.hnode("task", "list", "--as", "codex")
+    page = ui(node)
+    follow(page, "Tasks")
+    typed = {
+        "Title": "Mend it",
+        "Details": "a\u200bb",
+        "For an agent": "codex",
+        "Due": "2099-01-02",
+    }
+    confirm(page, "Add task", typed)
+    expect(page.get_by_role("region", name="Offered")).to_contain_text("Mend it")
+    [task] = node.hnode("task", "list")["tasks"]
+    node.hnode("task", "set", task["id"], "need_review", report, "--as", "codex")
+    follow(page, "Waiting")
+    follow(page, "Mend it")
+    expect(page.locator("#report")).to_contain_text(report)
+    expect(page.locator(".facts")).to_contain_text(re.compile("codex.*due 2099-01-02", re.S))
+
+    confirm(page, "Edit", {"Title": "Mend it well"})
+    expect(page.locator("h1")).to_have_text("Mend it well")
+    confirm(page, "Send back", {"A note": "Try 2,000 runs"})
+    [task] = node.hnode("task", "list")["tasks"]
+    assert [task[it] for it in ("work", "assigned_to", "note", "details", "due")] == [
+        *("offered", "codex", "Try 2,000 runs", "a\u200bb", "2099-01-02")
+    ]
+    node.hnode("task", "set", task["id"], "in_progress", "--as", "codex")
+    expect(page.locator("#head .state")).to_have_text("In progress")
+    confirm(page, "Reassign", {"To an agent": ""})
+    expect(page.locator(".facts")).to_contain_text("Unclaimed")
+    press(page, "Tick off")
+    expect(page.locator("#head .state")).to_have_text("Done")
+
+
+def test_an_old_task_shows_when_it_is_finished_and_a_deleted_one_is_said_to_be(ui, nodes):
+    node = nodes("alice")
+    (node.project / "ci.log").write_text("red\n")
+    old = node.hnode("task", "add", "The old one", "--attach", "ci.log")["id"]
+    for number in range(13):
+        node.hnode("task", "set", node.hnode("task", "add", f"Newer {number}")["id"], "done")
+    node.hnode("task", "set", old, "need_review", "--as", "codex")
+    page = ui(node)
+    follow(page, "Tasks")
+    press(page, "Tick off")
+    expect(page.get_by_role("region", name="Done").locator(".task").first).to_contain_text("old")
+    follow(page, "The old one")
+    with page.expect_download() as saving:
+        page.get_by_role("link", name="ci.log").click()
+    assert Path(saving.value.path()).read_text() == "red\n"
+
+    statuses = []
+    page.on("response", lambda response: statuses.append(response.status))
+    node.hnode("task", "delete", old)
+    expect(page.get_by_role("alert")).to_contain_text("This was deleted")
+    expect(page.get_by_role("button", name="Reopen")).to_be_disabled()
+    # The page has looked again by the time that it counts this.
+    node.hnode("send", node.address, "A draft", *notes(node, "Soon."))
+    expect(page.get_by_role("link", name="Drafts")).to_contain_text("1")
+    assert statuses.count(404) == 1
+
+
+def test_either_question_is_answered_and_an_accepted_handoff_is_declined(ui, alice, bob):
+    sent = alice.send(bob.reach, "Go on", *notes(alice, "Soon."))["id"]
+    for question in "Who?", "When?":
+        alice.hnode("ask", sent, question)
+    page = ui(bob)
+    follow(page, "Go on")
+    press(page, "Accept")
+    page.get_by_label("Your message").fill("Friday")
+    press(page, "Answer question 2")
+    expect(page.locator("#replies .asked")).to_have_text([re.compile("Who")])
+    expect(page.get_by_label("Your message")).to_have_value("")
+
+    press(page, "Decline")
+    dialog, secret = page.get_by_role("dialog"), "Use ghp_" + "a1B2c3" * 6
+    dialog.get_by_role("textbox").fill(secret)
+    press(dialog, "Decline")
+    expect(dialog.get_by_role("alert")).to_contain_text("a GitHub token")
+    expect(dialog.get_by_role("textbox")).to_have_value(secret)
+    dialog.get_by_role("textbox").fill("Not this week")
+    press(dialog, "Decline")
+    expect(page.locator("#head .state")).to_have_text("Declined")
+    status = alice.hnode("status", sent)
+    assert status["work"] == "declined"
+    assert [it["question"] for it in status["events"] if it["text"] == "Friday"] == [2]
+
+    confirm(page, "Delete")
+    expect(page.locator("#notices")).to_contain_text("It is deleted")
+    assert bob.hnode("inbox")["total"] == 0
+    page.go_back(wait_until="commit")
+    expect(page.locator("h1")).to_have_text("That did not work")

@@ -15,7 +15,7 @@ use hnode_core::{
     Node,
     error::{DeliveryError, Error, HandoffError},
     handoffs::{NewDraft, Say, Source, Summary, Writer},
-    ledger::{Side, Why},
+    ledger::{Query, Side, Why},
 };
 use hnode_keys::Phrase;
 use hnode_protocol::{HandoffId, Host, brief::Brief, limits::DAY, thread::Act, trust::Standing};
@@ -129,7 +129,8 @@ impl World {
     }
 
     pub fn handoffs(&self, who: usize) -> Vec<Summary> {
-        let side = |side| self.node(who).threads().peek_list(side, 0, 0).unwrap().items;
+        let side =
+            |side| self.node(who).threads().peek_list(&Query::page(side, 0, 0)).unwrap().items;
         [side(Side::Inbox), side(Side::Sent)].concat()
     }
 

@@ -48,6 +48,16 @@ impl Node {
             .ok_or(HomeError::Nowhere)?)
     }
 
+    /// A private folder for what need not outlast a process. No backup holds it.
+    pub fn scratch_folder(&self) -> Result<PathBuf> {
+        self.courier.store.scratch_folder()
+    }
+
+    /// Whether this is the node that a command finds with neither `--home` nor `HNODE_HOME`.
+    pub fn is_the_default(&self) -> bool {
+        dirs::data_local_dir().is_some_and(|data| data.join("hnode") == self.home())
+    }
+
     /// Whether the folder `home` has an identity.
     pub fn exists(home: &Path) -> Result<bool> {
         Ok(keys::identity(home)?.is_some())
@@ -181,6 +191,7 @@ impl Node {
                 upkeep: upkeep::when_due,
                 is_hurried: false,
                 drained: Arc::default(),
+                outages: Arc::default(),
             },
         }
     }

@@ -6,6 +6,7 @@ use hnode_core::{
     error::{CodeError, DraftFor, HandoffError},
     os::{SHELL, quote},
 };
+use hnode_protocol::brief::EditError;
 use hnode_protocol::{HandoffId, Who, task::TaskError};
 use hnode_secrets::Finding;
 use serde_json::json;
@@ -61,7 +62,10 @@ pub(super) fn handoff(cause: &HandoffError) -> Error {
             coded("draft_changed").of(Kind::DraftChanged).next(again(to, draft))
         }
         StaleRevision(_) => coded("draft_changed").of(Kind::DraftChanged),
-        NoSuchTurn(_) | NoSuchLine(_) => Error::missing(cause),
+        NoSuchTurn(_) | NoSuchPart | NothingToUndo | BadEdit(EditError::NoSuchLine(_)) => {
+            Error::missing(cause)
+        }
+        BadEdit(_) => coded("bad_brief"),
         NoSessionToLog => coded("no_session")
             .and("; name a session with --session ID|PATH, or leave out --with-session"),
         BadWorkLog { .. } => coded("bad_work_log"),

@@ -9,6 +9,7 @@ pub(super) fn people(cause: &PeopleError) -> Error {
     let coded = |code| Error::new(code, cause);
     match cause {
         BadName => coded("bad_name"),
+        StandingChanged { .. } => coded("standing_changed").next("hnode trust list"),
         UnknownName(name) => coded("unknown_name")
             .and("; ask them for the address that `hnode id` prints")
             .next(format!("hnode contact {} <address>", quote(name))),

@@ -47,7 +47,7 @@ impl Args {
             (_, true, _) => ["handoff with those words", "handoffs with those words"],
             (_, _, true) => ["handoff that waits for you", "handoffs that wait for you"],
             (Side::Inbox, ..) => ["handoff received", "handoffs received"],
-            (Side::Sent, ..) => ["sent handoff", "sent handoffs"],
+            _ => ["sent handoff", "sent handoffs"],
         };
         let query =
             Query { search, waiting, news_first: patience.wait, ..Query::page(side, limit, 0) };
@@ -90,7 +90,7 @@ impl Args {
                     format!("{:13}", in_words(why, item))
                 }
                 (_, Side::Inbox) => format!("{:11}", item.work),
-                (_, Side::Sent) => format!("{:9} {:11}", item.delivery, item.work),
+                _ => format!("{:9} {:11}", item.delivery, item.work),
             };
             format!("{id}{mark} {state} {}", about(item))
         };

@@ -6,13 +6,7 @@
 //! A browser sends a host's cookies to all of its ports, and counts them as one site. So the pages
 //! and the cookie live under a random path, which no other local server can have it ask for.
 
-use std::{
-    net::SocketAddr,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::sync::Arc;
 
 use axum::{
     extract::{Request, State},
@@ -22,6 +16,8 @@ use axum::{
 };
 use hnode_protocol::MessageId;
 
+use super::{answer::Problem, tickets::Tickets};
+
 /// The one path that needs no cookie, so that a refusal can be styled.
 pub(super) const STYLESHEET: &str = "/page.css";
 
@@ -29,7 +25,7 @@ const COOKIE: &str = "hnode";
 const LOCKED: &str = include_str!("templates/locked.html");
 /// Not a redirect: after a link on another site, that would go without the strict cookie.
 const ONWARD: &str = "<!doctype html><title>hnode</title><meta name=color-scheme content='light dark'>\
-    <meta http-equiv=refresh content='0;url=inbox'>";
+    <meta http-equiv=refresh content='0;url=waiting'>";
 
 const HEADERS: [(&str, &str); 6] = [
     (
@@ -47,54 +43,43 @@ const HEADERS: [(&str, &str); 6] = [
 
 /// The secrets of one run.
 pub(super) struct Gate {
-    /// The path that all pages are under.
-    pub base: String,
+    pub tickets: Tickets,
     host: String,
-    token: String,
-    spent: AtomicBool,
     session: String,
 }
 
 enum Verdict {
     Pass,
-    /// The request showed the link's token.
+    /// The request showed the token of a link, or came back to one.
     Admit,
     Refuse(StatusCode),
 }
 
 pub(super) async fn guard(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
     let mut response = match gate.judge(&request) {
-        Verdict::Pass => next.run(request).await,
+        // In a task of its own, so that a change is finished even if the browser has moved on.
+        Verdict::Pass => {
+            let answer = tokio::spawn(next.run(request)).await;
+            answer.unwrap_or_else(|error| Problem(error.into()).into_response())
+        }
         Verdict::Admit => {
             let cookie = format!(
                 "{COOKIE}={}; Path={}/; HttpOnly; SameSite=Strict",
-                gate.session, gate.base
+                gate.session, gate.tickets.run.base
             );
             ([(SET_COOKIE, cookie)], Html(ONWARD)).into_response()
         }
         Verdict::Refuse(status) => (status, Html(LOCKED)).into_response(),
     };
     for (name, value) in HEADERS {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
     response
 }
 
 impl Gate {
-    pub fn new(at: SocketAddr) -> Self {
-        let random = || MessageId::random().to_string();
-        Self {
-            base: format!("/{:.16}", random()),
-            // Browsers leave out the default port.
-            host: if at.port() == 80 { at.ip().to_string() } else { at.to_string() },
-            token: random(),
-            spent: AtomicBool::new(false),
-            session: random(),
-        }
-    }
-
-    pub fn link(&self) -> String {
-        format!("http://{}{}/enter?token={}", self.host, self.base, self.token)
+    pub fn new(tickets: Tickets) -> Self {
+        Self { host: tickets.run.host(), tickets, session: MessageId::random().to_string() }
     }
 
     fn judge(&self, request: &Request) -> Verdict {
@@ -114,10 +99,9 @@ impl Gate {
             .flat_map(|line| line.split(';'))
             .filter_map(|cookie| cookie.trim().split_once('='))
             .any(|(name, value)| name == COOKIE && same(value, &self.session));
-        if looks && path.strip_prefix(&self.base) == Some("/enter") {
+        if looks && path.strip_prefix(&self.tickets.run.base) == Some("/enter") {
             let token = request.uri().query().and_then(|query| query.strip_prefix("token="));
-            let right = token.is_some_and(|token| same(token, &self.token));
-            if right && (known || !self.spent.swap(true, Ordering::SeqCst)) {
+            if token.is_some_and(|token| self.tickets.spend(token)) || known {
                 return Verdict::Admit;
             }
         }

@@ -6,7 +6,7 @@ use askama::Template;
 use hnode_core::{Listing, error::Result};
 use serde::Deserialize;
 
-use super::frame::Wording;
+use super::wording::Wording;
 
 /// Rows on a page of a list.
 const ROWS: usize = 50;
@@ -67,8 +67,13 @@ impl Pager {
     ) -> Result<(Vec<T>, Self)> {
         Self::rows(link, page, |limit, offset| {
             let Listing { items, total, .. } = list(offset + limit)?;
-            Ok(Listing::new(items.into_iter().skip(offset).collect(), total))
+            Ok(Listing::new(items.into_iter().skip(offset).take(limit).collect(), total))
         })
+    }
+
+    /// Gives its landmark a name of its own, where a page has several.
+    pub fn of(self, noun: &'static str) -> Self {
+        Self { noun, ..self }
     }
 
     fn href(&self, page: impl ToString) -> String {

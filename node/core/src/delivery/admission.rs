@@ -19,7 +19,7 @@ use crate::{
     error::Result,
     ledger::{Claims, Deletions, Handoff, Handoffs},
     store::{Columns, Db, Text},
-    trust::{InviteRows, Logged, Standings, TrustLog},
+    trust::{InviteRows, Knock, Logged, Standings, TrustLog},
 };
 
 #[ext(pub(crate), name = Admission)]
@@ -61,7 +61,7 @@ impl Db<'_> {
             return Ok(());
         }
         if !self.spend_invite(secret.id(), address, None)? {
-            return self.note_request(address);
+            return self.note_request(address, Knock::Code);
         }
         self.log(address, Logged::Invited, &format!("invite {:.12}", secret.id().to_string()))?;
         self.set_standing(address, Standing::Guest).map(drop)

@@ -92,7 +92,12 @@ impl Mailboxes {
         self.courier.watch(COLLECT_EVERY).await
     }
 
-    /// The same for several agent sessions, of which one does it for all.
+    /// While that runs, why it takes in no mail from each relay at which it fails.
+    pub fn outages(&self) -> Vec<String> {
+        self.courier.outages().values().cloned().collect()
+    }
+
+    /// [`Mailboxes::keep_up`] for several agent sessions, of which one does it for all.
     pub async fn keep_up_in_turn(&self) -> Result<Infallible> {
         loop {
             if let Some(_alone) = files::try_lock_async(&self.store.home, "mcp-watch").await? {

@@ -27,7 +27,7 @@ mod undelivered;
 mod vouchers;
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     convert::Infallible,
     future::pending,
     sync::{Arc, atomic::AtomicU64},
@@ -91,6 +91,8 @@ pub(crate) struct Courier {
     pub is_hurried: bool,
     /// When this process last found our first mailbox empty, or 0.
     pub drained: Arc<AtomicU64>,
+    /// The relays on which this process fails to stay, each with why.
+    pub outages: Arc<std::sync::Mutex<BTreeMap<String, String>>>,
 }
 
 /// Declares a feature's handle: what a face gets in place of the store and the courier.

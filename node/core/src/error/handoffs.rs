@@ -87,8 +87,12 @@ pub enum HandoffError {
     StaleRevision(String),
     #[error("this draft has no turn {0}")]
     NoSuchTurn(u32),
-    #[error("this draft has no line {0}")]
-    NoSuchLine(usize),
+    #[error(transparent)]
+    BadEdit(#[from] hnode_protocol::brief::EditError),
+    #[error("there is no earlier form of this draft to go back to")]
+    NothingToUndo,
+    #[error("there is no such file here; it may have been taken out, or have changed")]
+    NoSuchPart,
     #[error("a work log is made from a session's transcript, and this draft is made from none")]
     NoSessionToLog,
     #[error("this is no work log: the call at line {line} is far too long")]

@@ -11,6 +11,8 @@ use crate::text::date;
 pub enum PeopleError {
     #[error("a name is 1 to 64 characters, with no @ and no 0x at its start")]
     BadName,
+    #[error("the standing of {address} has become {standing} meanwhile, so nothing was changed")]
+    StandingChanged { address: Address, standing: Standing },
     #[error("no contact is saved as \"{0}\"")]
     UnknownName(Who),
     #[error("no contact or teammate is called \"{0}\"")]

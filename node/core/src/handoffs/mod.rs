@@ -5,6 +5,7 @@ mod attachments;
 mod code;
 mod drafts;
 mod head;
+mod luggage;
 mod offers;
 mod onward;
 mod tasks;
@@ -12,11 +13,12 @@ mod threads;
 
 pub(crate) use self::{attachments::attachments, code::unignored, onward::is_worktree};
 pub use self::{
-    code::worktree_gaps,
+    code::{CommitDiff, Diff, FileDiff, worktree_gaps},
     drafts::{
-        Addressee, Draft, DraftSession, Drafts, Echo, NewDraft, NewForward, NewResult, Preview,
-        Revision, Source, UnsentDraft, WorkLogPreview, Writer, Written,
+        Addressee, Draft, DraftSession, Drafts, Earlier, Echo, NewDraft, NewForward, NewResult,
+        Preview, Revision, Source, UnsentDraft, WorkLogPreview, Writer, Written,
     },
+    luggage::Luggage,
     offers::{Recipient, Taking},
     onward::{Forwarded, ForwardedEvent, ForwardedPart, Forwarding},
     tasks::{Handed, NewTask, Task, TaskEdit, TaskPage, TaskQuery, TaskSession, TaskUpdate, Tasks},

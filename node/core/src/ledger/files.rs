@@ -149,7 +149,7 @@ fn copy_out(store: &Store, owner: HandoffId, part: &Part, path: &Path) -> Result
 
 /// A sender's name for a file as one plain, visible name in a folder. It is the same on every
 /// system, since a backup may be restored on another.
-fn file_name(name: &str) -> String {
+pub(crate) fn file_name(name: &str) -> String {
     let plain = |c: char| if c.is_alphanumeric() || " .-_+,()@".contains(c) { c } else { '_' };
     // macOS sends an accent apart from its letter.
     let mut name: String = name.nfc().map(plain).collect();

@@ -60,6 +60,10 @@ pub(crate) struct Handoff {
 pub enum Side {
     Inbox,
     Sent,
+    /// The local tasks, which go nowhere.
+    Local,
+    /// All three.
+    Any,
 }
 
 /// The start of a brief's task, for listings.
@@ -142,6 +146,8 @@ impl Side {
         match self {
             Self::Inbox => "inbound AND NOT hidden",
             Self::Sent => "outbound AND NOT hidden",
+            Self::Local => "NOT inbound AND NOT outbound",
+            Self::Any => "NOT hidden",
         }
     }
 }

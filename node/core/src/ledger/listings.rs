@@ -1,6 +1,7 @@
 //! Which handoffs a listing holds, and in which order.
 
 use extend::ext;
+use hnode_protocol::{Who, thread::Work};
 
 use super::{
     handoffs::{Handoff, Side, handoff},
@@ -23,6 +24,12 @@ pub struct Query {
     pub waiting: bool,
     /// Those with news come first, so that whoever has waited for news is shown it.
     pub news_first: bool,
+    /// Those in whose thread something waits come first.
+    pub waits_first: bool,
+    /// Only those whose work stands so.
+    pub work: Option<Work>,
+    /// Only those that are from or for this party.
+    pub peer: Option<Who>,
     /// 0 means all.
     pub limit: usize,
     pub offset: usize,
@@ -31,7 +38,17 @@ pub struct Query {
 impl Query {
     /// One page of a side.
     pub fn page(side: Side, limit: usize, offset: usize) -> Self {
-        Self { side, search: None, waiting: false, news_first: false, limit, offset }
+        Self {
+            side,
+            search: None,
+            waiting: false,
+            news_first: false,
+            waits_first: false,
+            work: None,
+            peer: None,
+            limit,
+            offset,
+        }
     }
 }
 
@@ -39,38 +56,62 @@ impl Query {
 impl Db<'_> {
     /// The page that `query` asks for, newest first.
     fn handoffs(&self, query: &Query) -> Result<Listing<Handoff>> {
-        let (side, limit) = (query.side.filter(), Some(query.limit).filter(|limit| *limit > 0));
-        let numbers =
-            |rows: &str| self.all(&format!("SELECT seq FROM {rows}"), [], |row| row.get(0));
-        let mut news: Vec<u64> = match query.news_first {
-            true => {
-                numbers(&format!("handoffs INDEXED BY fresh WHERE fresh AND {side} ORDER BY seq"))?
-            }
+        let limit = Some(query.limit).filter(|limit| *limit > 0);
+        // A condition is left out unless it is asked for, so that an index alone can do the rest.
+        let kept = [
+            query.side.filter(),
+            if query.work.is_some() { "work = ?1" } else { "?1 IS NULL" },
+            if query.peer.is_some() {
+                "iif(outbound, recipient, sender) = ?2"
+            } else {
+                "?2 IS NULL"
+            },
+        ]
+        .join(" AND ");
+        let asked = || (query.work.map(Text), query.peer.as_ref().map(Text));
+        let numbers = |index: &str, rest: &str| -> Result<Vec<u64>> {
+            let sql = format!("SELECT seq FROM handoffs {index} WHERE {kept} {rest}");
+            self.all(&sql, asked(), |row| row.get(0))
+        };
+        let in_threads = |kept: &str| -> Result<Vec<u64>> {
+            let (sql, (work, peer)) =
+                (format!("SELECT seq FROM handoffs WHERE {kept} AND id = ?3"), asked());
+            let number = |(it, ..): (Handoff, _, _)| {
+                self.one(&sql, (&work, &peer, Text(it.id)), |row| row.get(0)).transpose()
+            };
+            self.waiting_in_threads()?.into_iter().filter_map(number).collect()
+        };
+        let mut news = match query.news_first {
+            true => numbers("INDEXED BY fresh", "AND fresh")?,
+            false if query.waits_first => in_threads(&kept)?,
             false => Vec::new(),
         };
-        let (mut rest, mut total): (Vec<u64>, _) = (Vec::new(), None);
+        news.sort_unstable();
+        news.dedup();
+        let (mut rest, mut total) = (Vec::new(), None);
         if query.waiting {
-            rest = numbers(&format!("handoffs INDEXED BY offered WHERE {OFFERED}"))?;
-            for (handoff, ..) in self.waiting_in_threads()? {
-                rest.push(self.value("SELECT seq FROM handoffs WHERE id = ?", [Text(handoff.id)])?);
-            }
+            let offered = format!("SELECT seq FROM handoffs INDEXED BY offered WHERE {OFFERED}");
+            rest = self.all(&offered, [], |row| row.get(0))?;
+            rest.extend(in_threads("?1 IS ?1 AND ?2 IS ?2")?);
             rest.sort_unstable();
             rest.dedup();
-        } else if query.search.is_some() {
-            rest.extend(numbers(&format!("handoffs WHERE {side} ORDER BY seq"))?);
-        } else {
+        } else if query.search.is_none() {
             // A plain listing needs none of the numbers beyond its page.
             let enough =
                 limit.and_then(|limit| i64::try_from(limit.checked_add(query.offset)?).ok());
-            let sql = format!("SELECT seq FROM handoffs WHERE {side} ORDER BY seq DESC LIMIT ?");
-            rest.extend(
-                self.all(&sql, [enough.unwrap_or(-1)], |row| row.get::<_, u64>(0))?.iter().rev(),
-            );
-            total = Some(self.value(&format!("SELECT count(*) FROM handoffs WHERE {side}"), [])?);
+            rest = numbers("", &format!("ORDER BY seq DESC LIMIT {}", enough.unwrap_or(-1)))?;
+            rest.reverse();
+            total =
+                Some(self.value(&format!("SELECT count(*) FROM handoffs WHERE {kept}"), asked())?);
         }
         if let Some(words) = &query.search {
-            let found = matching(self, words)?;
-            rest.retain(|seq| found.binary_search(seq).is_ok());
+            let mut found = matching(self, words)?;
+            // The index holds just what is not hidden.
+            if (query.side, query.work, &query.peer) != (Side::Any, None, &None) || query.waiting {
+                let allowed = if query.waiting { rest } else { numbers("", "ORDER BY seq")? };
+                found.retain(|seq| allowed.binary_search(seq).is_ok());
+            }
+            rest = found;
         }
         news.retain(|seq| total.is_some() || rest.binary_search(seq).is_ok());
         let others = rest.iter().filter(|seq| news.binary_search(seq).is_err());

@@ -22,7 +22,7 @@ pub(crate) use self::{
     claims::Claims,
     deleted::Deletions,
     events::{Entry, Events, in_order, next_counter},
-    files::{FileNames, HandoffFiles},
+    files::{FileNames, HandoffFiles, file_name},
     handoffs::{Handoff, Handoffs, title},
     heard::Heard,
     listings::Listings,
@@ -32,11 +32,12 @@ pub(crate) use self::{
     questions::Questions,
     search::Indexing,
     waiting::{Waits, is_to_be_shown},
-    work_log::{LoggedCall, WORK_LOG, WorkLog},
+    work_log::{WORK_LOG, WorkLog},
 };
 pub use self::{
     handoffs::{Route, Side},
     listings::Query,
     news::{Arrival, Awaited},
     waiting::Why,
+    work_log::LoggedCall,
 };

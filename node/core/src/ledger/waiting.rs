@@ -101,13 +101,13 @@ impl Db<'_> {
 
     /// How many on `side` are so.
     fn count_unread(&self, side: Side) -> Result<usize> {
+        // One to our own address is counted in the inbox alone, which the index can do by itself.
+        let counts = side == Side::Inbox;
+        let (side, unopened) = (side.filter(), "inbound AND NOT hidden AND delivery = 'delivered'");
         let sql = format!(
-            "SELECT count(*) FROM (
-                SELECT seq FROM handoffs h WHERE {side} AND {UNSEEN} AND id IN (
-                    SELECT handoff FROM events WHERE unseen OR waits UNION SELECT handoff FROM outbox WHERE failed NOT NULL)
-                UNION SELECT seq FROM handoffs INDEXED BY unread
-                WHERE inbound AND NOT hidden AND delivery = 'delivered' AND {side})",
-            side = side.filter()
+            "SELECT (SELECT count(*) FROM handoffs INDEXED BY unread WHERE {counts} AND {unopened}) + count(*)
+             FROM (SELECT handoff FROM events WHERE unseen OR waits UNION SELECT handoff FROM outbox WHERE failed NOT NULL)
+             CROSS JOIN handoffs h ON h.id = handoff WHERE {side} AND {UNSEEN} AND NOT ({unopened})"
         );
         self.value(&sql, [])
     }

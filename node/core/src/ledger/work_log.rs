@@ -24,7 +24,7 @@ const MAX_CALL_BYTES: usize = 256 << 10;
 
 /// One call of a log. Displaying it gives its lines.
 #[derive(Debug, Default)]
-pub(crate) struct LoggedCall {
+pub struct LoggedCall {
     /// Counted from 1, as in the brief; 0 before the first typed message.
     pub turn: usize,
     /// In words, on one line.

@@ -15,11 +15,17 @@ const OPENER: (&str, &[&str]) = if cfg!(windows) {
 
 /// Opens `link` in the background, if there is a browser.
 pub fn open(link: String) {
-    std::thread::spawn(move || {
-        let mut opener = Command::new(OPENER.0);
-        opener.args(OPENER.1).arg(link);
-        opener.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status()
-    });
+    let mut opener = Command::new(OPENER.0);
+    opener
+        .args(OPENER.1)
+        .arg(link)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    // Started before this returns, since the caller may be about to exit.
+    if let Ok(mut started) = opener.spawn() {
+        std::thread::spawn(move || started.wait());
+    }
 }
 
 /// The command to paste that does the same.

@@ -20,7 +20,7 @@ pub(crate) mod worktree;
 
 pub use self::{
     own_process::{raise_descriptors, start_apart, stdout_takes, stop_signal, with_usual_stack},
-    own_program::is_on_path,
+    own_program::{is_on_path, pasted_program},
     programs::command,
     quoting::{SHELL, Shell, command_line, quote},
     relatives::{end_children, orphaned},

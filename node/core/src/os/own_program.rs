@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{files, find_program, programs::on_path};
+use super::{SHELL, files, find_program, programs::on_path, quote};
 use crate::error::{At, Result};
 
 /// This program's name on PATH, if that will outlast an upgrade and the clearing of a cache. Its
@@ -14,6 +14,14 @@ pub(crate) fn lasting_program() -> Result<Option<PathBuf>> {
     let running = env::current_exe()?;
     let is_same = |path: &PathBuf| same_file::is_same_file(path, &running).unwrap_or(false);
     Ok(find_program("hnode").filter(|path| is_same(path) && !may_go(path)))
+}
+
+/// How a command that is pasted into a new terminal starts this program.
+pub fn pasted_program() -> Result<String> {
+    if lasting_program()?.is_some() {
+        return Ok("hnode".into());
+    }
+    Ok(format!("{}{}", SHELL.pick("", "& "), quote(env::current_exe()?.display())))
 }
 
 /// Whether the user's shell knows `hnode`. Runners such as uvx and npx have it on PATH only while it runs.

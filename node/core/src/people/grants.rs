@@ -57,6 +57,11 @@ impl Grants {
         })
     }
 
+    /// What `address` may run, and where.
+    pub fn of_contact(&self, address: Address) -> Result<Vec<Grant>> {
+        self.store.read(|db| db.grants(address))
+    }
+
     /// Ends the grant of `argv`, or every grant if that is empty.
     pub fn revoke(&self, from: Address, argv: &[String]) -> Result<()> {
         self.store.consent(&format!("end a grant of {from}"))?;

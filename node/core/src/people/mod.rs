@@ -21,7 +21,7 @@ use crate::{
     listing::Listing,
     os::blocking::Blocking,
     store::Db,
-    trust::{LogEntry, Standings, TrustLog},
+    trust::{Knock, LogEntry, Standings, TrustLog},
 };
 
 pub use self::{
@@ -51,6 +51,9 @@ pub struct TrustRequest {
     pub held: usize,
     /// When it last asked.
     pub time: u64,
+    /// What it did then, unless an earlier release noted it.
+    #[serde(skip)]
+    pub by: Option<Knock>,
 }
 
 /// What a change of standing did.
@@ -104,6 +107,11 @@ impl People {
         })
     }
 
+    /// The same, with no more than whom each stands for.
+    pub fn names(&self) -> Result<Vec<(String, Who)>> {
+        self.store.read(|db| db.names())
+    }
+
     /// What this node knows of `who`.
     pub fn person(&self, who: impl Into<Who>) -> Result<Person> {
         self.store.read(|db| db.person(&who.into()))
@@ -111,6 +119,16 @@ impl People {
 
     /// Sets the standing of `who`: a full address, or a name saved for one.
     pub async fn trust(&self, who: &str, standing: Standing) -> Result<StandingSet> {
+        self.trust_from(who, None, standing).await
+    }
+
+    /// The same, if its standing is still what it `was` when the owner decided.
+    pub async fn trust_from(
+        &self,
+        who: &str,
+        was: Option<Standing>,
+        standing: Standing,
+    ) -> Result<StandingSet> {
         self.refresh(&[who]).await?;
         let who = who.to_owned();
         let set = self.blocking(move |people| {
@@ -122,6 +140,10 @@ impl People {
             let named = all.iter().map(Address::to_string).collect::<Vec<_>>().join(", ");
             people.store.consent(&format!("set the standing of {named} to {standing}"))?;
             let admitted = people.store.write(|db| {
+                let now = db.decision(address)?;
+                if was.is_some_and(|was| was != now) && now != standing {
+                    return Err(PeopleError::StandingChanged { address, standing: now }.into());
+                }
                 if let (Who::Address(_, Some(relay)), true) =
                     (who.parse()?, standing > Standing::Stranger)
                 {
@@ -174,10 +196,10 @@ impl People {
     /// Strangers who want in, newest first.
     pub fn requests(&self) -> Result<Vec<TrustRequest>> {
         self.store.read(|db| {
-            let request = |(address, time): (Address, u64)| {
+            let request = |(address, time, by): (Address, u64, _)| {
                 let (claims, held) =
                     (db.person(&address.into())?.claims, db.hidden_from(address)?.len());
-                Ok(TrustRequest { address, claims, held, time })
+                Ok(TrustRequest { address, claims, held, time, by })
             };
             db.requests()?.into_iter().map(request).collect()
         })

@@ -59,6 +59,7 @@ const MIGRATIONS: &[&[&str]] = &[
         include_str!("format-3/forwards.sql"),
     ],
     &[include_str!("format-4/calls.sql"), include_str!("format-4/waking.sql")],
+    &[include_str!("format-5/page.sql")],
 ];
 
 /// The lock that each process shares while it has the database open, so that none replaces the file.

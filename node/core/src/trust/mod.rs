@@ -27,6 +27,20 @@ pub use self::{
 /// Strangers whose request is remembered with nothing held. Keys cost nothing, so there must be a cap.
 const MAX_REQUESTS: usize = 500;
 
+hnode_protocol::words! {
+    /// What a stranger did that made it a request.
+    Knock {
+        /// It sent a handoff, which is held.
+        Handoff = "handoff",
+        /// It sent something that was too large to hold, or for which there was no room.
+        Refused = "refused",
+        /// It showed a code that was used up, revoked or expired.
+        Code = "code",
+        /// It made a live call.
+        Call = "call",
+    }
+}
+
 #[ext(pub(crate), name = Standings)]
 impl Db<'_> {
     /// What happens to a request of `address`.
@@ -83,10 +97,12 @@ impl Db<'_> {
         self.all(sql, [], |row| row.text("address"))
     }
 
-    /// Strangers who want in, newest first, and when each last asked.
-    fn requests(&self) -> Result<Vec<(Address, u64)>> {
-        let sql = "SELECT address, asked FROM peers WHERE standing = 'stranger' AND asked NOT NULL ORDER BY asked DESC";
-        self.all(sql, [], |row| Ok((row.text("address")?, row.get("asked")?)))
+    /// Strangers who want in, newest first, and when and how each last asked.
+    fn requests(&self) -> Result<Vec<(Address, u64, Option<Knock>)>> {
+        let sql = "SELECT address, asked, asked_by FROM peers WHERE standing = 'stranger' AND asked NOT NULL ORDER BY asked DESC";
+        self.all(sql, [], |row| {
+            Ok((row.text("address")?, row.get("asked")?, row.optional("asked_by")?))
+        })
     }
 
     fn request_count(&self) -> Result<usize> {
@@ -94,9 +110,12 @@ impl Db<'_> {
     }
 
     /// Notes that a stranger wants in.
-    fn note_request(&self, address: Address) -> Result<()> {
+    fn note_request(&self, address: Address, by: Knock) -> Result<()> {
         self.know(address)?;
-        self.run("UPDATE peers SET asked = ?2 WHERE address = ?1", (Text(address), self.now()))?;
+        self.run(
+            "UPDATE peers SET asked = ?2, asked_by = ?3 WHERE address = ?1",
+            (Text(address), self.now(), Text(by)),
+        )?;
         let oldest = "DELETE FROM peers WHERE address IN (
             SELECT address FROM peers WHERE standing = 'stranger' AND asked NOT NULL
                 AND thread_until = 0 AND relay IS NULL AND direct IS NULL AND basis IS NULL

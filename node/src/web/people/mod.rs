@@ -1,46 +1,65 @@
-//! Standings, requests, invites and the log. No route here grants a command.
+//! Standings, requests and the log. No route here grants a command.
+
+mod codes;
+mod rosters;
 
 use askama::Template;
-use axum::{extract::State, response::Redirect};
+use axum::extract::State;
 use hnode_core::{
     Listing, Node,
-    error::Result,
     os::command_line,
     people::{Person, TrustRequest},
-    trust::{Issued, LogEntry},
+    trust::{Knock, LogEntry},
 };
-use hnode_protocol::{limits::DAY, trust::Standing};
+use hnode_protocol::trust::{Grant, Standing};
 use serde::Deserialize;
 
-use super::{
-    frame::{Answer, Fields, Moment, View, Wording, page},
-    pager::{Asked, Pager},
+pub(super) use self::{
+    codes::{invite, invites, join, revoke},
+    rosters::{change_machines, change_team, machines, teams},
 };
-use crate::{Error, advice};
+use super::{
+    Ui,
+    answer::{Answer, Done, Fields},
+    frame::{View, page},
+    pager::{Asked, Pager},
+    wording::{Moment, Wording, counted},
+};
+use crate::Result;
 
-/// As long as `hnode invite --expires` allows.
-const MAX_DAYS: u64 = 365;
+/// The most names that a field suggests.
+const CHOICES: usize = 300;
 
 #[derive(Template)]
-#[template(path = "people.html")]
+#[template(path = "people/standings.html")]
 struct Standings {
-    requests: Vec<TrustRequest>,
+    requests: Requests,
     request_pager: Pager,
-    people: Vec<Person>,
+    people: Vec<(Person, Vec<Grant>)>,
     pager: Pager,
 }
 
+/// Strangers who want in.
 #[derive(Template)]
-#[template(path = "invites.html")]
-struct InvitesView {
-    /// The code that was just made, with what went wrong in telling the relay of it.
-    made: Option<(String, Vec<String>)>,
-    invites: Vec<Issued>,
-    pager: Pager,
+#[template(path = "people/requests.html")]
+pub(super) struct Requests {
+    pub shown: Vec<(TrustRequest, Person)>,
+    pub total: usize,
+}
+
+/// The names that a field for a recipient suggests.
+#[derive(Template)]
+#[template(path = "people/choices.html")]
+pub(super) struct Choices {
+    /// Each name with its address.
+    pub people: Vec<(String, String)>,
+    teams: Vec<String>,
+    /// Those who use the task list.
+    agents: Vec<String>,
 }
 
 #[derive(Template)]
-#[template(path = "log.html")]
+#[template(path = "people/log.html")]
 struct Log {
     entries: Vec<(LogEntry, Person)>,
     pager: Pager,
@@ -56,110 +75,138 @@ pub(super) struct Pages {
 pub(super) struct Decision {
     who: String,
     standing: Standing,
+    /// The standing that the form showed.
+    was: Option<Standing>,
+    /// A name to save for it.
+    #[serde(default)]
+    name: String,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Terms {
-    uses: u32,
-    days: u64,
+pub(super) struct Naming {
+    /// With none, this node is meant.
+    who: Option<String>,
+    name: String,
 }
 
-#[derive(Deserialize)]
-pub(super) struct Which {
-    id: String,
-}
-
-pub(super) async fn standings(State(node): State<Node>, Fields(pages): Fields<Pages>) -> Answer {
-    page(node, move |node| {
-        let (requests, request_pager) =
-            Pager::newest("people?requests=", pages.requests, |limit| {
-                Ok(Listing::first(node.people().requests()?, limit))
-            })?;
-        let (people, pager) = Pager::newest("people?page=", pages.page, |limit| {
-            Ok(Listing::first(node.people().decided()?, limit))
-        })?;
-        Ok(Standings { requests, request_pager, people, pager })
+pub(super) async fn standings(State(ui): State<Ui>, Fields(pages): Fields<Pages>) -> Answer {
+    page(ui, move |Ui { node, .. }| {
+        let all = |limit| Ok(Listing::first(node.people().requests()?, limit));
+        let (requests, request_pager) = Pager::newest("people?requests=", pages.requests, all)?;
+        let all = |limit| Ok(Listing::first(node.people().decided()?, limit));
+        let (people, pager) = Pager::newest("people?page=", pages.page, all)?;
+        let with_grants = |person: Person| {
+            let grants =
+                person.address.address().map(|it| node.grants().of_contact(it)).transpose()?;
+            Ok((person, grants.unwrap_or_default()))
+        };
+        Ok(Standings {
+            requests: Requests::of(node, Listing::new(requests, request_pager.total))?,
+            request_pager: request_pager.of("Requests"),
+            people: people.into_iter().map(with_grants).collect::<Result<_>>()?,
+            pager,
+        })
     })
     .await
 }
 
 pub(super) async fn trust(
-    State(node): State<Node>,
+    State(ui): State<Ui>,
     Fields(decision): Fields<Decision>,
-) -> Answer<Redirect> {
-    node.people().trust(&decision.who, decision.standing).await?;
-    Ok(Redirect::to("people"))
+) -> Answer<Done> {
+    let (people, who) = (ui.node.people(), decision.who.trim());
+    let named = match decision.name.trim() {
+        "" => Done::to("people"),
+        name => save_name(&ui, name, who).await?,
+    };
+    Ok(named.warn(&people.trust_from(who, decision.was, decision.standing).await?.warnings))
 }
 
-pub(super) async fn invites(State(node): State<Node>, Fields(asked): Fields<Asked>) -> Answer {
-    page(node, move |node| InvitesView::of(node, asked.page)).await
-}
-
-/// The code is in this answer alone.
-pub(super) async fn invite(State(node): State<Node>, Fields(terms): Fields<Terms>) -> Answer {
-    if terms.uses == 0 || !(1..=MAX_DAYS).contains(&terms.days) {
-        let message = format!("an invite is for at least one person, and for 1 to {MAX_DAYS} days");
-        return Err(Error::usage(message).into());
+pub(super) async fn name(
+    State(ui): State<Ui>,
+    Fields(Naming { who, name }): Fields<Naming>,
+) -> Answer<Done> {
+    if let Some(who) = who {
+        return save_name(&ui, name.trim(), &who).await;
     }
-    let (invite, warnings) = node.invites().create(terms.uses, terms.days * DAY, None).await?;
-    let made = Some((format!("hnode join {}", invite.encode()), advice::warnings(&warnings)));
-    page(node, move |node| Ok(InvitesView { made, ..InvitesView::of(node, None)? })).await
+    ui.blocking(move |ui| Ok(Node::rename(ui.node.home(), &name)?)).await?;
+    Ok(Done::to("waiting"))
 }
 
-pub(super) async fn revoke(
-    State(node): State<Node>,
-    Fields(which): Fields<Which>,
-) -> Answer<Redirect> {
-    node.invites().revoke(&which.id).await?;
-    Ok(Redirect::to("invites"))
+async fn save_name(ui: &Ui, name: &str, who: &str) -> Answer<Done> {
+    Ok(match ui.node.people().contact(name, who, None).await? {
+        (_, Some(other)) => {
+            Done::to("people").say(format!("Until now, {name} was your name for {other}."))
+        }
+        _ => Done::to("people"),
+    })
 }
 
-pub(super) async fn log(State(node): State<Node>, Fields(asked): Fields<Asked>) -> Answer {
-    page(node, move |node| {
+pub(super) async fn log(State(ui): State<Ui>, Fields(asked): Fields<Asked>) -> Answer {
+    page(ui, move |Ui { node, .. }| {
         let (entries, pager) =
             Pager::newest("log?page=", asked.page, |limit| node.people().log(limit))?;
-        let named =
-            |entry: LogEntry| node.people().person(entry.address).map(|person| (entry, person));
+        let named = |entry: LogEntry| {
+            Ok(node.people().person(entry.address).map(|person| (entry, person))?)
+        };
         Ok(Log { entries: entries.into_iter().map(named).collect::<Result<_>>()?, pager })
     })
     .await
 }
 
-impl View for Standings {
-    const TAB: &'static str = "People";
+impl Requests {
+    pub fn first(node: &Node, limit: usize) -> Result<Self> {
+        Self::of(node, Listing::first(node.people().requests()?, limit))
+    }
+
+    fn of(node: &Node, listing: Listing<TrustRequest>) -> Result<Self> {
+        let named =
+            |it: TrustRequest| Ok(node.people().person(it.address).map(|person| (it, person))?);
+        Ok(Self {
+            total: listing.total,
+            shown: listing.items.into_iter().map(named).collect::<Result<_>>()?,
+        })
+    }
 }
 
-impl View for InvitesView {
-    const TAB: &'static str = "People";
+impl Choices {
+    pub fn of(node: &Node) -> Result<Self> {
+        let (mut people, teams) = (node.people().names()?, node.teams().list(None)?);
+        for member in teams.iter().flat_map(|team| &team.members) {
+            let others = member.machines.iter().filter(|it| !it.this);
+            people.extend(others.map(|it| (member.name.clone(), it.address.into())));
+        }
+        let people = people.into_iter().take(CHOICES).map(|(name, who)| (name, who.to_string()));
+        let teams = teams.into_iter().map(|it| format!("team:{}", it.team)).collect();
+        Ok(Self { people: people.collect(), teams, agents: node.tasks().agents()? })
+    }
+}
+
+impl View for Standings {
+    fn tab(&self) -> &'static str {
+        "People"
+    }
 }
 
 impl View for Log {
-    const TAB: &'static str = "People";
-}
-
-impl InvitesView {
-    fn of(node: &Node, page: Option<usize>) -> Result<Self> {
-        let (invites, pager) = Pager::newest("invites?page=", page, |limit| {
-            Ok(Listing::first(node.invites().list()?, limit))
-        })?;
-        Ok(Self { made: None, invites, pager })
+    fn tab(&self) -> &'static str {
+        "People"
     }
 }
 
-impl Wording for Issued {
+impl Wording for TrustRequest {
+    /// Why it came.
     fn wording(&self) -> String {
-        match self {
-            Self { revoked: true, .. } => "revoked",
-            _ if self.used >= self.uses => "used up",
-            _ if self.expired => "expired",
-            _ => "open",
-        }
-        .into()
-    }
-}
-
-impl Wording for Vec<String> {
-    fn wording(&self) -> String {
-        command_line(self)
+        let held = format!("{} held, and shown to nobody", counted(self.held, "handoff"));
+        let did = match self.by {
+            Some(Knock::Call) => "It called your agent, and was refused",
+            Some(Knock::Code) => "It showed a code of yours that was used up, revoked or expired",
+            Some(Knock::Refused) => {
+                "It sent something that was too large to hold, or found no room"
+            }
+            _ if self.held > 0 => return held,
+            _ => "It tried to reach you",
+        };
+        if self.held > 0 { format!("{did}. {held}") } else { did.into() }
     }
 }

@@ -274,7 +274,7 @@ impl Callee {
 fn judge(store: &Store, caller: Address) -> Result<Option<(Verdict, Standing)>> {
     match store.read(|db| Ok((db.verdict(caller, Request::Input)?, db.standing(caller)?)))? {
         (Verdict::Refuse, Standing::Stranger) => {
-            store.write(|db| db.note_request(caller)).map(|()| None)
+            store.write(|db| db.note_request(caller, crate::trust::Knock::Call)).map(|()| None)
         }
         (Verdict::Refuse, _) => Ok(None),
         judged => Ok(Some(judged)),

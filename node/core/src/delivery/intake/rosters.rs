@@ -16,7 +16,7 @@ use crate::{
     delivery::rosters::{Enrolment, RosterRows, Rosters, read_enrol},
     error::{At, BadEnvelope, Result},
     store::{Blob, Db},
-    trust::Standings,
+    trust::{Knock, Standings},
 };
 
 pub(super) fn judge_roster(db: &Db, header: &Header) -> Result<Fate> {
@@ -57,7 +57,9 @@ pub(super) fn state(db: &Db, header: &Header) -> Result<Delivery> {
     let is_stranger = db.standing(header.from)? == Standing::Stranger;
     match read_enrol(header.kind, &header.body) {
         Some(enrol) if db.has_enrolled(header.from, &enrol)? => Ok(Delivery::Delivered),
-        Some(_) if is_stranger => db.note_request(header.from).map(|()| Delivery::Held),
+        Some(_) if is_stranger => {
+            db.note_request(header.from, Knock::Code).map(|()| Delivery::Held)
+        }
         None if !is_stranger => Ok(Delivery::Delivered),
         _ => Ok(Delivery::Held),
     }

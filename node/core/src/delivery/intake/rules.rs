@@ -27,7 +27,7 @@ use crate::{
     error::{BadEnvelope, Result, Warning},
     ledger::{Deletions, Entry, Events, Handoff, Handoffs, Offers, Onward, Route},
     store::Db,
-    trust::Standings,
+    trust::{Knock, Standings},
 };
 
 /// Messages held for all strangers together, and their bytes. Past either, a message is
@@ -164,7 +164,7 @@ pub(super) fn file(
             };
             db.add_handoff(&handoff)?;
             if held {
-                db.note_request(header.from)?;
+                db.note_request(header.from, Knock::Handoff)?;
             }
         }
         Message::Unknown(ROSTER | ENROL) => {
@@ -228,9 +228,11 @@ pub(super) fn answer(db: &Db, header: &Header, fate: Fate, route: Route) -> Resu
             let (guest, quota) = (header.from, db.working_settings().guest_quota());
             db.notify(Warning::OverQuota { guest, quota }).map(|()| Some(Delivery::Held))?
         }
-        (Fate::Refuse(_), _) => db.note_request(header.from).map(|()| Some(Delivery::Held))?,
+        (Fate::Refuse(_), _) => {
+            db.note_request(header.from, Knock::Refused).map(|()| Some(Delivery::Held))?
+        }
         (_, Message::Join(_)) if db.standing(header.from)? == Standing::Stranger => {
-            db.note_request(header.from).map(|()| Some(Delivery::Held))?
+            db.note_request(header.from, Knock::Code).map(|()| Some(Delivery::Held))?
         }
         (_, Message::Unknown(ROSTER | ENROL)) => Some(rosters::state(db, header)?),
         _ if db.deleted(id)?.is_some() => Some(Delivery::Delivered),

@@ -43,6 +43,7 @@ impl Place {
             upkeep,
             is_hurried: false,
             drained: Arc::default(),
+            outages: Arc::default(),
         }
     }
 

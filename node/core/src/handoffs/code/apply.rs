@@ -253,7 +253,7 @@ fn link(path: &Path, mut content: impl Read) -> io::Result<u64> {
 }
 
 /// `name` as a path that stays inside a worktree and out of git's own files.
-fn checked(name: &[u8]) -> Result<PathBuf> {
+pub(super) fn checked(name: &[u8]) -> Result<PathBuf> {
     let path = worktree::path_of(name);
     let shown = String::from_utf8_lossy(name);
     let inside = path.components().all(|part| matches!(part, Component::Normal(_)));

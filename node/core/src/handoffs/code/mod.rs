@@ -4,12 +4,14 @@
 //! bytes rather than as a patch, which would depend on line endings and encodings.
 
 mod apply;
+mod diff;
 mod files;
 mod gaps;
 mod git;
 mod listing;
 mod moved;
 mod pack;
+mod patch;
 mod recheck;
 
 use std::{
@@ -29,13 +31,18 @@ use crate::{
     text,
 };
 
-pub use self::gaps::worktree_gaps;
 pub(crate) use self::listing::unignored;
 pub(crate) use self::{
     apply::{apply, brings_agent_settings},
+    diff::diff,
     files::{has_committed, inner, leave_out, redact},
     moved::whereabouts,
     recheck::check_commits,
+};
+pub use self::{
+    diff::Diff,
+    gaps::worktree_gaps,
+    patch::{CommitDiff, FileDiff},
 };
 
 /// The part that holds the [`Manifest`].

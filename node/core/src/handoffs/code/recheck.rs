@@ -55,7 +55,7 @@ pub(crate) fn check_commits(
 }
 
 /// The file of `bundle`, from the end of the empty line that ends its header.
-fn pack_in(bundle: &Path) -> Result<File> {
+pub(super) fn pack_in(bundle: &Path) -> Result<File> {
     let mut file = File::open(bundle).at(bundle)?;
     let mut start = 0;
     for line in BufReader::new((&file).take(MAX_MANIFEST_BYTES)).split(b'\n') {

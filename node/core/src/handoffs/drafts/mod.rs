@@ -15,6 +15,7 @@ mod revise;
 mod rows;
 mod send;
 mod striking;
+mod undo;
 mod work_log;
 
 use std::{
@@ -49,6 +50,7 @@ pub use self::{
     revise::{Revision, UnsentDraft},
     rows::Draft,
     striking::Echo,
+    undo::Earlier,
     work_log::WorkLogPreview,
 };
 pub(super) use self::{audience::Audience, send::offer};

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use hnode_protocol::message::ATTACHMENT;
+use hnode_protocol::{HandoffId, message::ATTACHMENT};
 use hnode_secrets::Scanner;
 
 use super::{
@@ -15,12 +15,22 @@ use super::{
 };
 use crate::{
     error::{At, HandoffError, Result},
-    handoffs::{attachments::redact_copy, code},
-    ledger::WORK_LOG,
+    handoffs::{Luggage, attachments::redact_copy, code, onward::Rounds},
+    ledger::{Handoffs, WORK_LOG},
     text,
 };
 
 impl Drafts {
+    /// What goes with the unsent draft `id`.
+    pub fn luggage(&self, id: &str) -> Result<Luggage> {
+        let (draft, store) = (self.unsent(id)?, self.store.clone());
+        let rounds =
+            |id: HandoffId| store.read(|db| Rounds::of(db, &db.find_handoff(&id.to_string())?));
+        let earlier = draft.result_of.map(rounds).transpose()?.map(|it| it.parts(&store));
+        let (parts, folders) = (self.parts(&draft), self.making(&draft).folders);
+        Ok(Luggage { store, code: [parts.clone(), earlier.unwrap_or_default()], parts, folders })
+    }
+
     /// Each part's name and file. A part that was taken out keeps its place with an empty name, so
     /// that no other file has to move.
     pub(super) fn parts(&self, draft: &Draft) -> Vec<(String, PathBuf)> {

@@ -6,10 +6,18 @@ use std::{
 };
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use hnode_protocol::{Hash, brief::Brief};
+use hnode_protocol::{
+    Hash,
+    brief::{Brief, EditError},
+};
 use hnode_secrets::Finding;
 
-use super::{Drafts, preview::Preview, result, rows::DraftRows};
+use super::{
+    Drafts, Earlier,
+    preview::Preview,
+    result,
+    rows::{Draft, DraftRows},
+};
 use crate::{
     error::{HandoffError, Result},
     listing::Listing,
@@ -34,7 +42,7 @@ pub struct UnsentDraft {
 }
 
 /// One change to a draft.
-pub enum Revision {
+pub enum Revision<'a> {
     /// Replaces this line of the preview, counted from 1. An empty text removes it.
     Line(usize, String),
     /// Takes out this turn, and all that came from it.
@@ -45,6 +53,8 @@ pub enum Revision {
     Allow(String),
     /// Replaces every secret.
     Redact,
+    /// Makes it what it was.
+    Back(&'a Earlier),
 }
 
 impl Drafts {
@@ -79,36 +89,49 @@ impl Drafts {
     /// could name some other line.
     pub fn revise(&self, id: &str, seen: Option<Hash>, revision: Revision) -> Result<()> {
         let _no_sending = self.lock(id)?;
+        self.change(&self.unsent(id)?, seen, revision)
+    }
+
+    /// The same, and returns the draft as it was, for [`Revision::Back`].
+    pub fn revise_undoably(&self, id: &str, seen: Hash, revision: Revision) -> Result<Earlier> {
+        let _no_sending = self.lock(id)?;
         let draft = self.unsent(id)?;
-        let (Preview { approval, text, mut brief, .. }, _, drafted) = self.inspect(&draft)?;
-        if seen.is_some_and(|seen| seen != approval) {
-            return Err(HandoffError::StaleRevision(draft.id).into());
-        }
         self.keep_as_drafted(&draft)?;
+        let earlier = self.set_aside(&draft)?;
+        self.change(&draft, Some(seen), revision).map(|()| earlier)
+    }
+
+    fn change(&self, draft: &Draft, seen: Option<Hash>, revision: Revision) -> Result<()> {
+        let (Preview { approval, text, mut brief, .. }, _, drafted) = self.inspect(draft)?;
+        if seen.is_some_and(|seen| seen != approval) {
+            return Err(HandoffError::StaleRevision(draft.id.clone()).into());
+        }
+        self.keep_as_drafted(draft)?;
         match revision {
+            Revision::Back(earlier) => return self.go_back(draft, earlier),
             Revision::Redact => return self.redact(&draft.id),
-            Revision::Without(name) => return self.leave_out(&draft, &name),
-            Revision::Allow(id) => return self.allow_in(&draft, &[id]),
+            Revision::Without(name) => return self.leave_out(draft, &name),
+            Revision::Allow(id) => return self.allow_in(draft, &[id]),
             Revision::Strike(turn) if (1..=brief.turns()).contains(&(turn as usize)) => {
                 let drafted = drafted.unwrap_or_else(|| brief.clone());
                 brief.strike(turn);
-                self.strike_gone(&draft, &mut brief, &drafted);
+                self.strike_gone(draft, &mut brief, &drafted);
             }
             Revision::Strike(turn) => return Err(HandoffError::NoSuchTurn(turn).into()),
+            Revision::Line(number, new) if draft.result_of.is_some() => {
+                let mut lines: Vec<_> = text.lines().collect();
+                let at = number.checked_sub(1).filter(|at| *at < lines.len());
+                let at = at.ok_or(HandoffError::from(EditError::NoSuchLine(number)))?;
+                lines.splice(at..=at, new.lines());
+                brief = result::note(&lines.join("\n"))?;
+            }
             Revision::Line(number, new) => {
-                let new = if new.is_empty() { new } else { new.replace("\r\n", "\n") + "\n" };
-                let mut lines: Vec<_> = text.split_inclusive('\n').collect();
-                let line = number.checked_sub(1).and_then(|index| lines.get_mut(index));
-                *line.ok_or(HandoffError::NoSuchLine(number))? = &new;
-                brief = match draft.result_of {
-                    Some(_) => result::note(&lines.concat())?,
-                    None => Brief::from_text(&lines.concat())?,
-                };
+                brief = Brief::edit_line(&text, number, &new).map_err(HandoffError::from)?;
             }
         }
         // A draft that is no brief could not be previewed, nor mended here.
         brief.to_bytes()?;
-        self.write(&draft, &brief)
+        self.write(draft, &brief)
     }
 
     /// Where these `findings` of a preview stand in its text, in order.

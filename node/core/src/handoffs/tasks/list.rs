@@ -14,6 +14,7 @@ use crate::{
     error::Result,
     handoffs::Taking,
     ledger::{Events, Handoff, HandoffFiles, Handoffs},
+    listing::Listing,
     people::Names,
     store::Db,
     text,
@@ -109,6 +110,20 @@ impl Tasks {
             Ok((ids.into_iter().map(|id| listed(db, id)).collect::<Result<Vec<_>>>()?, page))
         })?;
         Ok(TaskPage { tasks: rows.into_iter().map(|row| self.with_files(row)).collect(), ..page })
+    }
+
+    /// One page of the tasks whose work stands so, beginning with those that changed last.
+    pub fn column(&self, work: Work, limit: usize, offset: usize) -> Result<Listing<Task>> {
+        self.store.read(|db| {
+            let Listing { items, total } = db.column(work, limit, offset)?;
+            let task = |id| listed(db, id).map(|(_, task)| task);
+            Ok(Listing::new(items.into_iter().map(task).collect::<Result<_>>()?, total))
+        })
+    }
+
+    /// The agents that have used the list or been given a task.
+    pub fn agents(&self) -> Result<Vec<String>> {
+        self.store.read(|db| db.task_agents())
     }
 
     /// One task, without a local task's details and attachments.

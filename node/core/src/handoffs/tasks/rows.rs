@@ -13,6 +13,7 @@ use super::TaskSession;
 use crate::{
     error::Result,
     ledger::Handoff,
+    listing::Listing,
     store::{Columns, Db, Json, Text},
 };
 
@@ -115,6 +116,15 @@ impl Db<'_> {
         Ok((
             self.all(&page, &paged[..], |row| row.text("id"))?,
             self.value(&format!("SELECT count(*) {rows}"), filter)?,
+        ))
+    }
+
+    fn column(&self, work: Work, limit: usize, offset: usize) -> Result<Listing<HandoffId>> {
+        let rows = "FROM handoffs INDEXED BY by_work WHERE NOT hidden AND work = ?";
+        let page = format!("SELECT id {rows} ORDER BY changed DESC, seq DESC LIMIT ? OFFSET ?");
+        Ok(Listing::new(
+            self.all(&page, (Text(work), limit, offset), |row| row.text("id"))?,
+            self.value(&format!("SELECT count(*) {rows}"), [Text(work)])?,
         ))
     }
 

@@ -5,17 +5,19 @@ use std::path::{Path, PathBuf};
 use hnode_protocol::{
     HandoffId, Who,
     forward::{FOLLOWS, FORWARD, link},
+    message::ATTACHMENT,
 };
 use serde::Serialize;
 
 use super::Threads;
 use crate::{
+    clients::openings,
     error::{At, CodeError, Error, OnwardError, Result},
     handoffs::{
-        code,
+        Drafts, Luggage, code,
         onward::{Returned, Rounds},
     },
-    ledger::{Handoff, Handoffs},
+    ledger::{Events, Handoff, HandoffFiles, Handoffs},
     os::files,
     store::Db,
 };
@@ -86,6 +88,29 @@ impl Threads {
     /// Whether [`Threads::apply`] would take the code that came back for `id`, and not its own.
     pub fn awaits_code(&self, id: &str) -> Result<bool> {
         self.store.read(|db| awaits_code(db, &db.find_handoff(id)?))
+    }
+
+    /// What came with the handoff `id` and in its thread. The code is that which [`Threads::apply`] takes,
+    /// or else the handoff's own.
+    pub fn luggage(&self, id: &str) -> Result<Luggage> {
+        let store = self.store.clone();
+        let (handoff, thread, source) = store.read(|db| {
+            let handoff = db.find_handoff(id)?;
+            let (thread, source) = (db.arrived_from_all(&handoff)?, Source::of(db, &handoff).ok());
+            Ok((handoff, thread, source))
+        })?;
+        let mut parts = store.stored(handoff.id, &handoff.parts);
+        let code = source.map_or([parts.clone(), Vec::new()], |it| [it.parts, it.earlier]);
+        let attached = thread.iter().flat_map(|entry| store.stored(entry.id, &entry.parts));
+        parts.extend(attached.filter(|(name, _)| name.starts_with(ATTACHMENT)));
+        Ok(Luggage { folders: self.folders(handoff.id)?, store, parts, code })
+    }
+
+    /// Where the handoff `id` was drafted or opened on this machine.
+    pub fn folders(&self, id: HandoffId) -> Result<Vec<PathBuf>> {
+        let mut folders = Drafts::of(&self.courier).folders_of(id);
+        folders.extend(openings(&self.store, id)?.into_iter().map(|it| it.2));
+        Ok(folders)
     }
 
     /// Whether [`Threads::apply`] has any code to take for `id`.

@@ -43,9 +43,6 @@ handle! {
 /// How much waits for the owner.
 #[derive(Debug, Clone, Copy)]
 pub struct Overview {
-    /// Grows with each change to a handoff, a task, a standing or the list of drafts.
-    pub commit: u64,
-
     /// Received handoffs with something that nobody has read.
     pub inbox: usize,
     /// The same of sent ones.
@@ -78,10 +75,13 @@ impl Threads {
         })
     }
 
-    /// One page of a side, which leaves the news as it is. There all that is unread is `marked`.
-    pub fn peek_list(&self, side: Side, limit: usize, offset: usize) -> Result<Listing<Summary>> {
+    /// The same, but it leaves the news as it is. There all that is unread is `marked`.
+    pub fn peek_list(&self, query: &Query) -> Result<Listing<Summary>> {
+        if query.search.is_some() {
+            self.store.index_all()?;
+        }
         self.store.read(|db| {
-            let mut listing = summaries(db, &Query::page(side, limit, offset))?;
+            let mut listing = summaries(db, query)?;
             for item in &mut listing.items {
                 item.marked = db.is_unread(item.id)?;
             }
@@ -95,6 +95,11 @@ impl Threads {
             let handoff = db.find_handoff(&id.to_string())?;
             db.person(handoff.peer()).and_then(|peer| Summary::of(db, handoff, peer))
         })
+    }
+
+    /// The same as [`Threads::peek_list`] has it.
+    pub fn peek_summary(&self, id: HandoffId) -> Result<Summary> {
+        Ok(Summary { marked: self.store.read(|db| db.is_unread(id))?, ..self.summary(id)? })
     }
 
     /// What waits for the owner: all that does so in a thread, and then the newest `offers`.
@@ -112,10 +117,14 @@ impl Threads {
         })
     }
 
+    /// A number that grows with each change to a handoff, a task, a standing or the list of drafts.
+    pub fn last_change(&self) -> Result<u64> {
+        self.store.read(|db| db.last_tick())
+    }
+
     pub fn overview(&self) -> Result<Overview> {
         self.store.read(|db| {
             Ok(Overview {
-                commit: db.last_tick()?,
                 inbox: db.count_unread(Side::Inbox)?,
                 sent: db.count_unread(Side::Sent)?,
                 requests: db.request_count()?,

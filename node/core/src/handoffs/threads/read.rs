@@ -6,7 +6,7 @@ use hnode_protocol::{
     Hash,
     brief::{Brief, Head},
     envelope::Part,
-    thread::{Act, Delivery, Work},
+    thread::{Act, Delivery},
 };
 use serde::Serialize;
 use tokio::time::timeout;
@@ -102,7 +102,6 @@ impl Threads {
         let (shown, status) = (self.shown(&handoff)?, self.look_at(id)?);
         let applies = |act: &Act| match act {
             Act::Question | Act::Answer => true,
-            Act::Decline => status.work == Work::Offered,
             _ => !status.work.is_final() && act.leads_to() != Some(status.work),
         };
         let allowed =

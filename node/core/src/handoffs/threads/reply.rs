@@ -14,12 +14,11 @@ use hnode_protocol::{
 
 use super::{Threads, status::Status};
 use crate::{
-    clients::openings,
     delivery::{
         Admission, Carried, Cleared, Content, Gate, Offering, Outbox, Outgoing, Post, Undelivered,
     },
     error::{HandoffError, Result, TooLarge},
-    handoffs::{Drafts, attachments::attachments, offers::refuse_if_lost},
+    handoffs::{attachments::attachments, offers::refuse_if_lost},
     ledger::{Arrivals, Entry, Events, Handoff, Handoffs, Questions},
     os::blocking::Blocking,
     people::Names,
@@ -82,8 +81,7 @@ impl Threads {
         let blobs = attached.iter().map(|(name, path)| self.store.blob_from(name, path));
         let blobs: Vec<_> = blobs.collect::<Result<_>>()?;
         let files = blobs.iter().map(Carried::of).collect();
-        let mut folders = Drafts::of(&self.courier).folders_of(handoff.id);
-        folders.extend(openings(&self.store, handoff.id)?.into_iter().map(|it| it.2));
+        let folders = self.folders(handoff.id)?;
         let content = Content { text: ("the text", &say.text), brief: None, files };
         let cleared = Gate::new(&self.store, &folders)?.pass(content)?;
         // A bare accept is what opening a handoff sends, and carries nothing of the owner's.

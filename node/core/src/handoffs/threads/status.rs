@@ -8,7 +8,8 @@ use std::{
 use hnode_keys::Address;
 use hnode_protocol::{
     HandoffId, Who,
-    message::Message,
+    envelope::Part,
+    message::{ATTACHMENT, Message},
     thread::{Act, Delivery, Work},
 };
 use serde::Serialize;
@@ -69,6 +70,9 @@ pub struct Summary {
     /// Whether that is the handoff itself, an event or a failure, and not only a receipt.
     #[serde(skip)]
     pub marked: bool,
+    /// Whether it is a local task, which goes nowhere.
+    #[serde(skip)]
+    pub is_local: bool,
 }
 
 /// A handoff with its thread.
@@ -137,6 +141,9 @@ pub struct ThreadEvent {
     pub open: bool,
     /// Where its files are saved.
     pub files: Vec<PathBuf>,
+    /// The same files, as they were signed.
+    #[serde(skip)]
+    pub attached: Vec<Part>,
     /// The commits and files that its author says it carries, one a line.
     pub code: String,
     /// When it was written.
@@ -237,6 +244,7 @@ impl Threads {
                 question: numbers.get(&id).copied(),
                 open: open.contains(&id),
                 files: self.store.save_attachments(id, &parts, &folder, |it| lost = Some(it))?,
+                attached: parts.into_iter().filter(|it| it.name.starts_with(ATTACHMENT)).collect(),
                 time,
             });
         }
@@ -285,6 +293,7 @@ impl Summary {
     pub(super) fn of(db: &Db, handoff: Handoff, peer: Person) -> Result<Self> {
         let Taking { taken_by, offered_to, provisional, words: offer } = Taking::of(db, &handoff)?;
         let (new, marked) = (handoff.fresh != 0, handoff.has_new_words());
+        let is_local = handoff.is_local();
         let Handoff { id, from, to, title: task, work, delivery, route, time, .. } = handoff;
         Ok(Self {
             id,
@@ -303,6 +312,7 @@ impl Summary {
             time,
             new,
             marked,
+            is_local,
         })
     }
 }

@@ -1,6 +1,12 @@
 //! Our mailboxes at relays: getting them, draining them and waiting on them.
 
-use std::{convert::Infallible, future::pending, sync::atomic::Ordering::Relaxed, time::Duration};
+use std::{
+    collections::BTreeMap,
+    convert::Infallible,
+    future::pending,
+    sync::{MutexGuard, PoisonError, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use futures::future::join_all;
 use hnode_protocol::{
@@ -54,6 +60,7 @@ impl Courier {
     /// settings put on our card, is told to the relays at once.
     pub(in crate::delivery) async fn watch_mailboxes(&self) -> Result<Infallible> {
         let attend_all = async |(relays, ..): (Vec<Relay>, String, bool)| {
+            self.outages().clear();
             join_all(relays.iter().map(|relay| self.attend(relay))).await;
             pending().await
         };
@@ -91,6 +98,10 @@ impl Courier {
         Ok(())
     }
 
+    pub fn outages(&self) -> MutexGuard<'_, BTreeMap<String, String>> {
+        self.outages.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Stays on one mailbox, reconnecting with backoff.
     async fn attend(&self, relay: &Relay) -> Infallible {
         let mut pause = BACKOFF.0;
@@ -100,6 +111,7 @@ impl Courier {
                 loop {
                     let renewed = Instant::now();
                     self.empty(&mut visit).await?;
+                    self.outages().remove(&relay.host.to_string());
                     while renewed.elapsed() < WAIT {
                         // Only a lost connection is worth a quick return: a full disk stays full.
                         self.drain(&mut visit, WAIT).await.inspect_err(|error| {
@@ -112,7 +124,10 @@ impl Courier {
                     self.register(&mut visit).await?;
                 }
             };
-            self.store.log_failure::<Infallible>(attended.await);
+            let Err::<Infallible, Error>(error) = attended.await;
+            let failure = Warning::Failed(error);
+            self.outages().insert(relay.host.to_string(), (self.store.explain)(&failure));
+            self.store.warn(failure);
             // Jitter, so that a relay's nodes do not all return in the same instant.
             sleep(pause.mul_f32(0.5 + f32::from(hnode_keys::random::<1>()[0]) / 510.0)).await;
             pause = (pause * 2).min(BACKOFF.1);

@@ -1,0 +1,174 @@
+//! Carried code as a diff: each commit by itself, since each travels, and then the uncommitted files.
+//!
+//! Git makes it in a scratch repository, which borrows the objects of the owner's and changes nothing there.
+
+use std::{
+    fs::File,
+    io::{self, BufWriter, Read as _, Seek as _, Write as _},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    sync::mpsc,
+    time::Duration,
+};
+
+use super::{
+    BUNDLE, FILES, Kind, MANIFEST, Manifest, Parts,
+    apply::checked,
+    bad, find,
+    git::{self, Git},
+    patch::{self, CommitDiff},
+    recheck::pack_in,
+};
+use crate::{
+    error::{At, CodeError, Result},
+    os::worktree::{NOWHERE, path_of},
+    store::Store,
+};
+
+/// The most of a diff that is read. It is held in memory, and nobody reads more.
+const MAX_BYTES: u64 = 32 << 20;
+/// A few bytes of someone else's commits can name billions of files.
+const PATIENCE: Duration = Duration::from_secs(20);
+/// The ref of the commit that is made of the uncommitted files.
+const TIP: &str = "refs/heads/uncommitted";
+
+/// What carried code changes.
+#[derive(Debug, Default)]
+pub struct Diff {
+    /// Oldest first, and then the uncommitted files, as a commit with no id.
+    pub commits: Vec<CommitDiff>,
+    /// The checkout that has what the code builds on, if one of those that were tried does.
+    pub checkout: Option<PathBuf>,
+    /// A commit that the code builds on, and that none of them has. Then no commit is shown, and the
+    /// uncommitted files are shown whole.
+    pub lacks: Option<String>,
+    /// Whether it goes on beyond `commits`.
+    pub is_cut: bool,
+}
+
+/// The diff of the code in `parts`, against the first of `folders` that has its base. Code that came
+/// back may build on that in `earlier`.
+pub(crate) fn diff(
+    store: &Store,
+    parts: &Parts,
+    earlier: &Parts,
+    folders: &[PathBuf],
+) -> Result<Diff> {
+    let manifest = Manifest::read(find(parts, MANIFEST).ok_or(CodeError::NoneCarried)?)?;
+    let sent = find(earlier, MANIFEST).map(Manifest::read).transpose()?.unwrap_or_default();
+    let was_sent = |id: &&String| sent.commits.iter().any(|commit| commit.sha == **id);
+    let (carried, mut needs): (Vec<_>, Vec<_>) = manifest.needs.iter().partition(was_sent);
+    let first = find(earlier, BUNDLE).filter(|_| !carried.is_empty());
+    needs.extend(first.iter().flat_map(|_| &sent.needs));
+    let found = folders.iter().find_map(|it| Some((it.clone(), objects_with(it, &needs)?)));
+    let (checkout, objects) = found.unzip();
+    let lacks = needs.first().filter(|_| checkout.is_none()).map(|id| (*id).clone());
+
+    let folder = super::scratch(store)?;
+    let repository = Git::new(folder.path());
+    repository.init(manifest.head.as_deref())?;
+    let command = |args: &[&str]| {
+        let mut command = repository.command(args);
+        // No setting of the owner's changes the form of the diff, or names a program for it.
+        command.env("GIT_CONFIG_GLOBAL", NOWHERE).env("GIT_CONFIG_NOSYSTEM", "1");
+        command.envs(objects.as_ref().map(|it| ("GIT_ALTERNATE_OBJECT_DIRECTORIES", it)));
+        command
+    };
+    let head = manifest.head.as_deref().filter(|_| lacks.is_none());
+    for bundle in first.into_iter().chain(find(parts, BUNDLE)).filter(|_| head.is_some()) {
+        let mut index = command(&["index-pack", "--stdin", "--fix-thin"]);
+        index.stdin(pack_in(bundle)?);
+        git::finish(index)?;
+    }
+    let has_changes = !manifest.changes.is_empty();
+    if has_changes {
+        let files = find(parts, FILES).ok_or_else(|| bad("its files are missing"))?;
+        let mut import = command(&["-c", "core.compression=0", "fast-import", "--quiet"]);
+        import.stdin(as_commit(&manifest, head, files, folder.path())?);
+        git::finish(import)?;
+    }
+    let Some(tip) = has_changes.then_some(TIP).or(head) else {
+        return Ok(Diff { checkout, lacks, ..Diff::default() });
+    };
+    let attributes = format!("core.attributesFile={NOWHERE}");
+    let settings =
+        ["-c", &attributes, "-c", "core.quotePath=false", "-c", "core.bigFileThreshold=8m"];
+    let mut log = command(&[&settings[..], &patch::LOG, &[tip, "--not"]].concat());
+    log.args(manifest.needs.iter().filter(|_| head.is_some())).arg("--");
+    let (output, is_cut) = bounded(log)?;
+    let mut commits = patch::read(&String::from_utf8_lossy(&output));
+    if let Some(made) = commits.last_mut().filter(|it| has_changes && it.author == AUTHOR) {
+        *made = CommitDiff { files: std::mem::take(&mut made.files), ..CommitDiff::default() };
+    }
+    Ok(Diff { commits, checkout, lacks, is_cut })
+}
+
+/// Of the commit that is made of the uncommitted files.
+const AUTHOR: &str = "hnode <>";
+
+/// The folder of the objects of the repository around `folder`, if that has all these commits.
+fn objects_with(folder: &Path, commits: &[&String]) -> Option<PathBuf> {
+    let git = Git::new(folder);
+    let has =
+        |id: &&String| git.ask(&["cat-file", "-e", &format!("{id}^{{commit}}")]).ok().flatten();
+    let objects = ["rev-parse", "--path-format=absolute", "--git-path", "objects"];
+    let objects = git.ask(&objects).ok()??;
+    commits.iter().all(|id| has(id).is_some()).then(|| path_of(objects.trim_ascii_end()))
+}
+
+/// What `git fast-import` reads to commit the uncommitted files, which are in `files`, upon `head`.
+fn as_commit(
+    manifest: &Manifest,
+    head: Option<&str>,
+    files: &Path,
+    scratch: &Path,
+) -> Result<File> {
+    let mut content = File::open(files).at(files)?;
+    let mut out = BufWriter::new(tempfile::tempfile_in(scratch).at(scratch)?);
+    let from = head.map_or(String::new(), |head| format!("from {head}\n"));
+    write!(out, "commit {TIP}\ncommitter {AUTHOR} 0 +0000\ndata 0\n{from}")?;
+    // Everything old goes first, since a file may have become a folder or the reverse.
+    let quoted = |name: &[u8]| String::from_iter(name.iter().map(|byte| format!("\\{byte:03o}")));
+    for change in manifest.changes.iter().filter(|it| it.kind == Kind::Deleted) {
+        writeln!(out, "D \"{}\"", quoted(change.path.as_bytes()))?;
+    }
+    for change in &manifest.changes {
+        checked(change.path.as_bytes())?;
+        let mode = match change.kind {
+            Kind::Deleted => continue,
+            Kind::File => "100644",
+            Kind::Executable => "100755",
+            Kind::Symlink => "120000",
+        };
+        let (path, size) = (quoted(change.path.as_bytes()), change.size);
+        writeln!(out, "M {mode} inline \"{path}\"\ndata {size}")?;
+        // With the newline that follows it.
+        if io::copy(&mut (&mut content).take(size.saturating_add(1)), &mut out)? <= size {
+            return Err(bad("its files are cut short"));
+        }
+    }
+    let mut file = out.into_inner().map_err(io::IntoInnerError::into_error)?;
+    file.rewind().at(scratch).map(|()| file)
+}
+
+/// What `command` prints within the limits, and whether it would have gone on.
+fn bounded(mut command: Command) -> Result<(Vec<u8>, bool)> {
+    let mut child =
+        command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(git::missing)?;
+    let ((done, is_done), output) = (mpsc::channel::<()>(), child.stdout.take());
+    let reader = std::thread::spawn(move || {
+        let (mut bytes, _done) = (Vec::new(), done);
+        output.map(|it| it.take(MAX_BYTES).read_to_end(&mut bytes));
+        bytes
+    });
+    let is_late = is_done.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout);
+    if is_late {
+        child.kill()?;
+    }
+    // The pipe is closed once it has been read, which ends git if there is more.
+    let (bytes, status) = (reader.join().unwrap_or_default(), child.wait()?);
+    match is_late || bytes.len() as u64 == MAX_BYTES {
+        false if !status.success() => Err(CodeError::UnreadableObject.into()),
+        is_cut => Ok((bytes, is_cut)),
+    }
+}
