@@ -1,6 +1,9 @@
 //! `rpc`, spoken by hand. The packages on it are tested in `tests/interop`.
 
-use std::io::{BufRead, BufReader, Write};
+use std::{
+    fs,
+    io::{BufRead, BufReader, Write},
+};
 
 use serde_json::{Value, json};
 
@@ -16,7 +19,7 @@ fn printed(peer: &Peer, lines: &str) -> Vec<Value> {
     ran.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-fn answer(peer: &Peer, method: &str, params: Value) -> Value {
+pub fn answer(peer: &Peer, method: &str, params: Value) -> Value {
     let request = json!({ "jsonrpc": "2.0", "id": "one", "method": method, "params": params });
     printed(peer, &request.to_string()).pop().unwrap()
 }
@@ -114,4 +117,96 @@ fn a_watch_tells_of_arrivals_until_the_input_ends() {
     assert_eq!(next()["params"], json!({ "request": 1, "id": id, "why": "offer" }));
     assert!(child.wait().unwrap().success());
     assert_eq!(next()["error"]["data"]["code"], "cancelled");
+}
+
+#[test]
+fn a_watch_for_changes_tells_of_what_another_command_does() {
+    let (_relay, a, b) = World::new().pair();
+    let id = a.send("b", "Finish the cart");
+    b.inbox();
+    let mut child = b.spawn(&["rpc"]);
+    let request = json!({ "id": 1, "method": "watch", "params": { "changes": true } });
+    writeln!(child.stdin.as_mut().unwrap(), "{request}").unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    let mut next = || serde_json::from_str::<Value>(&lines.next().unwrap().unwrap()).unwrap();
+    assert_eq!(next()["method"], "changed");
+    b.ok(&["accept", &id]);
+    assert_eq!(next()["method"], "changed");
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn what_waits_is_listed_and_stays_news() {
+    let world = World::new();
+    let (mut relay, a, b) = world.pair();
+    let result = |method| answer(&b, method, json!({}))["result"].take();
+    let [_, id] = ["Feed the zebra", "Finish the cart"].map(|task| a.send("b", task));
+    world.member("stranger", &relay).send(&b.reach(), "Let me in");
+    assert_eq!(result("waiting"), json!({ "waiting": [], "total": 0, "requests": 0 }));
+    assert_eq!(result("sync"), json!({ "warnings": [] }));
+
+    let waiting = answer(&b, "waiting", json!({ "limit": 1 }))["result"].take();
+    assert_eq!([&waiting["total"], &waiting["requests"]], [2, 1]);
+    let [row] = &waiting["waiting"].as_array().unwrap()[..] else { panic!("{waiting}") };
+    let fields = [&row["id"], &row["why"], &row["task"], &row["peer"]["name"]];
+    assert_eq!(fields, [&id, "offer", "Finish the cart", "a"]);
+    b.send("a", "Water the plants");
+    assert_eq!(result("recent")["handoffs"].as_array().unwrap().len(), 3);
+    assert_eq!(result("list")["handoffs"][0]["new"], true);
+    assert_eq!(result("waiting")["waiting"][0]["new"], false);
+
+    let actions = |peer| answer(peer, "show", json!({ "id": id }))["result"]["actions"].take();
+    assert_eq!(actions(&a), json!(["ask", "answer", "withdraw"]));
+    assert!(actions(&b).as_array().unwrap().starts_with(&["accept", "decline"].map(Value::from)));
+    relay.stop();
+    assert_ne!(result("sync")["warnings"], json!([]));
+    assert_eq!(result("waiting")["total"], 2);
+}
+
+#[test]
+fn each_recipient_that_is_listed_can_be_drafted_to() {
+    let (_relay, a, b) = World::new().pair();
+    a.ok(&["team", "create", "shop"]);
+    let code = a.ok(&["team", "invite", "b"]);
+    b.ok(&["join", code["code"].as_str().unwrap()]);
+    a.inbox();
+    let listed = answer(&a, "recipients", json!({}))["result"].take();
+    assert_eq!(listed["teams"], json!(["team:shop"]));
+    let names = listed["people"].as_array().unwrap().iter().map(|it| &it["name"]);
+    assert_eq!(Vec::from_iter(names.clone()), ["b", "shop/b"]);
+    for to in names.chain([&listed["teams"][0]]) {
+        let drafted = answer(&a, "draft", json!({ "to": to, "task": "Finish the cart" }));
+        assert!(drafted["result"]["text"].as_str().unwrap().contains(&b.address), "{drafted}");
+    }
+}
+
+#[test]
+fn a_draft_is_redacted_edited_and_discarded() {
+    let (_relay, a, _b) = World::new().pair();
+    let secret = ["ghp_", "q7Zk2LmX9vRt4WbN8cYd3HsJ6fGa1PeU5oKi"].concat();
+    let refused = answer(&a, "draft", json!({ "to": "b", "task": format!("Rotate {secret}") }));
+    let refused = &refused["error"]["data"];
+    assert_eq!(refused["findings"][0]["place"], "the task");
+    let (draft, path) = (&refused["draft"], refused["path"].as_str().unwrap());
+    let preview = |redact| answer(&a, "preview", json!({ "draft": draft, "redact": redact }));
+    assert_eq!(preview(false)["error"]["data"]["code"], "secret_found");
+    let redacted = preview(true)["result"].take();
+    assert!(redacted["text"].as_str().unwrap().contains("Rotate [redacted]"));
+
+    fs::write(path, fs::read_to_string(path).unwrap().replace("Rotate", "Revoke")).unwrap();
+    assert!(preview(false)["result"]["text"].as_str().unwrap().contains("Revoke [redacted]"));
+    let stale = answer(&a, "send", json!({ "draft": draft, "approval": redacted["approval"] }));
+    assert_eq!(stale["error"]["data"]["code"], "draft_changed");
+
+    assert_eq!(answer(&a, "discard", json!({ "draft": draft }))["result"], true);
+    assert_eq!(a.ok(&["drafts"])["total"], 0);
+}
+
+#[test]
+fn a_client_can_ask_that_no_identity_is_made() {
+    let machine = World::new().machine("a");
+    machine.fails("no_node", &["rpc", "--existing"]);
+    assert!(!machine.home.exists());
+    machine.ok(&["init"]);
+    assert_eq!(machine.run(&["rpc", "--existing"]).code, 0);
 }

@@ -41,11 +41,13 @@ pub(super) fn handoff(cause: &HandoffError) -> Error {
             coded("already_sent").of(Kind::AlreadySent).next(format!("hnode status {draft}"))
         }
         BadDraft { draft, to, .. } => coded("bad_brief").next(send(to, draft) + " --edit"),
-        SecretInDraft { draft, to, findings, binary, .. } => {
+        SecretInDraft { draft, to, path, findings, binary } => {
             let remedy =
                 binary.as_ref().map_or("--redact".into(), |it| format!("--without {}", quote(it)));
             let error =
                 coded("secret_found").and(false_alarms(findings)).with("draft", json!(draft));
+            let error =
+                error.with("path", path.to_string_lossy().into()).with("binary", json!(binary));
             error.next(format!("{} {remedy}", again(to, draft)))
         }
         AllowNeedsPerson => {

@@ -3,7 +3,10 @@
 use std::{env, sync::Arc};
 
 use clap::Subcommand;
-use hnode_core::clients::{ClientApp, inside_client};
+use hnode_core::{
+    Node,
+    clients::{ClientApp, inside_client},
+};
 use hnode_protocol::task::Actor;
 
 use super::{Context, Report, Wait, output, serve, setup};
@@ -58,12 +61,17 @@ pub(super) enum Command {
         #[arg(long, hide = true)]
         wake: bool,
     },
-    /// Serve the Python and TypeScript packages: JSON-RPC 2.0 on standard input and output, a message a line
+    /// Serve programs and editors: JSON-RPC 2.0 on standard input and output, a message a line
     #[command(
         after_help = "Example:\n  echo '{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"list\"}' | hnode rpc\n\n\
-        Methods: me, input, host, reply, attach, draft, send, list, show, status, say, wait, watch, cancel"
+        Methods: me, input, host, reply, attach, recipients, draft, preview, discard, send, list, recent,\n\
+        sync, waiting, show, status, say, wait, watch, agents, takeover, cancel"
     )]
-    Rpc,
+    Rpc {
+        /// Fail if this machine has no node yet, instead of making an identity
+        #[arg(long)]
+        existing: bool,
+    },
 }
 
 impl Command {
@@ -73,7 +81,10 @@ impl Command {
             Self::Setup { client, remove, wake, no_wake, .. } => {
                 setup::run(context, client, remove, (wake || no_wake).then_some(wake))
             }
-            Self::Rpc => {
+            Self::Rpc { existing } => {
+                if existing && !Node::exists(&context.home()?)? {
+                    return Err(Error::new("no_node", "there is no node yet").next("hnode init"));
+                }
                 serve::log_warnings();
                 // Whatever is at the other end, it is no person.
                 let node = context.node()?.asking(|_| false).reporting(Arc::new(|_, _, _| ()));

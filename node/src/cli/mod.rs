@@ -158,7 +158,7 @@ fn run() -> ExitCode {
     // Where this fails, as in a sandbox, the command can still run, and `doctor` reports the copy.
     let _ = context.program().map(|program| program.follow_upgrade());
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    if matches!(cli.command, Command::Clients(clients::Command::Rpc)) {
+    if matches!(cli.command, Command::Clients(clients::Command::Rpc { .. })) {
         // A call's steps then stay on one thread, which saves a third of its time.
         runtime.worker_threads(1);
     }

@@ -1,16 +1,21 @@
 //! The methods that draft, send, list, read, answer and wait for handoffs.
 
-use std::path::PathBuf;
+use std::{cmp::Reverse, path::PathBuf, time::Duration};
 
 use hnode_core::{
+    handoffs::{Preview, Revision, Threads, Waiting},
     ledger::{Awaited, Query, Side},
     os::blocking::Blocking,
+    people::People,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Request, seconds};
+use super::{LISTED, Limit, Request, seconds};
 use crate::{Act, Error, Hash, NewDraft, Result, Say, Source, Writer, advice};
+
+/// How often `watch` looks for a change.
+const LOOK: Duration = Duration::from_millis(250);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,6 +35,20 @@ pub(super) struct Draft {
     with_code: bool,
     #[serde(default)]
     redact: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Again {
+    draft: String,
+    #[serde(default)]
+    redact: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Unwanted {
+    draft: String,
 }
 
 #[derive(Deserialize)]
@@ -75,8 +94,23 @@ pub(super) struct Waited {
     timeout: Option<f64>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Watched {
+    #[serde(default)]
+    changes: bool,
+}
+
 pub(super) async fn me(request: Request, _: Nothing) -> Result<Value> {
     Ok(json!(request.client.node.0.mailboxes().blocking(|it| it.me()).await?))
+}
+
+pub(super) async fn recipients(request: Request, _: Nothing) -> Result<Value> {
+    let node = &request.client.node.0;
+    let people = node.people().blocking(People::saved).await?;
+    let teams = node.blocking(|node| node.teams().list(None)).await?;
+    let teams = Value::from_iter(teams.iter().map(|it| format!("team:{}", it.team)));
+    Ok(json!({ "people": people, "teams": teams }))
 }
 
 pub(super) async fn draft(request: Request, draft: Draft) -> Result<Value> {
@@ -89,11 +123,27 @@ pub(super) async fn draft(request: Request, draft: Draft) -> Result<Value> {
     };
     (new.cwd, new.attach) = (draft.cwd.unwrap_or(new.cwd), draft.files);
     (new.with_code, new.redact, new.writer) = (draft.with_code, draft.redact, Writer::None);
-    let preview = request.client.node.drafts().create(new).await?;
-    Ok(json!({
+    Ok(previewed(&request.client.node.drafts().create(new).await?))
+}
+
+pub(super) async fn preview(request: Request, Again { draft, redact }: Again) -> Result<Value> {
+    let (drafts, id) = (request.client.node.0.drafts(), draft.clone());
+    if redact {
+        drafts.blocking(move |it| it.revise(&id, None, Revision::Redact)).await?;
+    }
+    Ok(previewed(&drafts.preview(&draft, Vec::new()).await?))
+}
+
+fn previewed(preview: &Preview) -> Value {
+    json!({
         "draft": preview.draft, "approval": preview.approval, "to": preview.to, "path": preview.path,
         "text": preview.presented(), "warnings": preview.warnings,
-    }))
+    })
+}
+
+pub(super) async fn discard(request: Request, Unwanted { draft }: Unwanted) -> Result<Value> {
+    request.client.node.0.drafts().blocking(move |it| it.discard(&draft)).await?;
+    Ok(true.into())
 }
 
 pub(super) async fn send(
@@ -104,22 +154,55 @@ pub(super) async fn send(
 }
 
 pub(super) async fn list(request: Request, list: List) -> Result<Value> {
-    let (node, limit) = (&request.client.node, list.limit.unwrap_or(50));
+    let (node, limit) = (&request.client.node, list.limit.unwrap_or(LISTED));
     let warnings = node.sync().await?;
     let side = if list.sent { Side::Sent } else { Side::Inbox };
     let query = Query { search: list.search, ..Query::page(side, limit, list.offset) };
     let (page, waiting) =
-        node.0.threads().blocking(move |it| Ok((it.list(&query)?, it.waiting(50)?))).await?;
+        node.0.threads().blocking(move |it| Ok((it.list(&query)?, it.waiting(LISTED)?))).await?;
     Ok(
         json!({ "handoffs": page.items, "total": page.total, "waiting": waiting.items, "warnings": warnings }),
     )
+}
+
+/// Received and sent together. This leaves the news as it is, as `waiting` does.
+pub(super) async fn recent(request: Request, Limit { limit }: Limit) -> Result<Value> {
+    let (threads, limit) = (request.client.node.0.threads(), limit.unwrap_or(LISTED));
+    let sides = threads.blocking(move |it| {
+        Ok([it.peek_list(Side::Inbox, limit, 0)?.items, it.peek_list(Side::Sent, limit, 0)?.items])
+    });
+    let mut handoffs = sides.await?.concat();
+    handoffs.sort_by_key(|it| Reverse((it.time, it.id)));
+    // One that this node sent to itself is on both sides.
+    handoffs.dedup_by_key(|it| it.id);
+    Ok(json!({ "handoffs": handoffs }))
+}
+
+pub(super) async fn sync(request: Request, _: Nothing) -> Result<Value> {
+    Ok(json!({ "warnings": request.client.node.sync().await? }))
+}
+
+/// Unlike `list`, this leaves the news for an agent's hook to tell.
+pub(super) async fn waiting(request: Request, Limit { limit }: Limit) -> Result<Value> {
+    let threads = request.client.node.0.threads();
+    let read = threads.blocking(move |it| {
+        let (waiting, mut rows) = (it.waiting(limit.unwrap_or(LISTED))?, Vec::new());
+        for Waiting { id, why, .. } in waiting.items {
+            let mut row = json!(it.summary(id)?);
+            row["why"] = json!(why);
+            rows.push(row);
+        }
+        Ok(json!({ "waiting": rows, "total": waiting.total, "requests": it.overview()?.requests }))
+    });
+    Ok(read.await?)
 }
 
 pub(super) async fn show(request: Request, One { id }: One) -> Result<Value> {
     let threads = request.client.node.0.threads();
     let id = threads.locate(&id).await?;
     let shown = threads.show(&id).await?;
-    let (files, lost) = threads.blocking(move |it| it.save_files(&id)).await?;
+    let ((files, lost), acts) =
+        threads.blocking(move |it| Ok((it.save_files(&id)?, it.peek(&id)?.acts))).await?;
     let (mut answer, mut warnings) = (json!(shown), advice::warnings(&lost));
     answer["text"] = match &shown.forwarded {
         Some(it) => {
@@ -130,6 +213,10 @@ pub(super) async fn show(request: Request, One { id }: One) -> Result<Value> {
     }
     .into();
     (answer["files"], answer["warnings"]) = (json!(files), warnings.into());
+    answer["actions"] = Value::from_iter(acts.into_iter().map(|act| match act {
+        Act::Question => "ask",
+        act => act.as_str(),
+    }));
     Ok(answer)
 }
 
@@ -163,10 +250,26 @@ pub(super) async fn wait(request: Request, Waited { id, timeout }: Waited) -> Re
     Ok(threads.wait(awaited, seconds(timeout)?).await?.into())
 }
 
-pub(super) async fn watch(request: Request, _: Nothing) -> Result<Value> {
+pub(super) async fn watch(request: Request, Watched { changes }: Watched) -> Result<Value> {
     let tell = |arrived| {
         request.notify("arrival", json!(arrived));
         Ok(())
     };
-    match request.client.node.0.threads().watch(None, tell).await? {}
+    let threads = request.client.node.0.threads();
+    tokio::select! {
+        never = threads.watch(None, tell) => match never? {},
+        failed = tell_changes(&request, &threads), if changes => failed,
+    }
+}
+
+/// Tells once at the start too, so that a client which then reads misses nothing.
+async fn tell_changes(request: &Request, threads: &Threads) -> Result<Value> {
+    let mut told = None;
+    loop {
+        let commit = Some(threads.blocking(Threads::overview).await?.commit);
+        if std::mem::replace(&mut told, commit) != commit {
+            request.notify("changed", json!({}));
+        }
+        tokio::time::sleep(LOOK).await;
+    }
 }

@@ -1,9 +1,10 @@
 //! `hnode rpc`: JSON-RPC 2.0 on standard input and output, one message a line, for the Python and
-//! TypeScript packages. `docs/rpc.md` lists the methods.
+//! TypeScript packages and the VS Code extension. `docs/rpc.md` lists the methods.
 //!
 //! It has the powers of the MCP server: it changes no trust, allows no finding, and is no person.
 
 mod calls;
+mod continuity;
 mod handoffs;
 mod output;
 
@@ -27,6 +28,9 @@ use crate::{Error, Node, Result, error::Kind};
 
 /// A text of 4 MiB fits, even if every byte of it is escaped.
 const MAX_LINE: u64 = 32 << 20;
+
+/// The length of a listing that is given no `limit`.
+const LISTED: usize = 50;
 
 /// The methods that go on until they are cancelled, or the input ends.
 const ENDLESS: [&str; 2] = ["host", "watch"];
@@ -174,6 +178,12 @@ struct Cancel {
     request: Value,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Limit {
+    limit: Option<usize>,
+}
+
 impl Request {
     fn begin(self, method: &str, params: &str) -> Result<Work> {
         fn parsed<T: DeserializeOwned>(method: &str, params: &str) -> Result<T> {
@@ -195,14 +205,22 @@ impl Request {
             "input" => begun!(calls::input),
             "host" => begun!(calls::host),
             "me" => begun!(handoffs::me),
+            "recipients" => begun!(handoffs::recipients),
             "draft" => begun!(handoffs::draft),
+            "preview" => begun!(handoffs::preview),
+            "discard" => begun!(handoffs::discard),
             "send" => begun!(handoffs::send),
             "list" => begun!(handoffs::list),
+            "recent" => begun!(handoffs::recent),
+            "sync" => begun!(handoffs::sync),
+            "waiting" => begun!(handoffs::waiting),
             "show" => begun!(handoffs::show),
             "status" => begun!(handoffs::status),
             "say" => begun!(handoffs::say),
             "wait" => begun!(handoffs::wait),
             "watch" => begun!(handoffs::watch),
+            "agents" => begun!(continuity::agents),
+            "takeover" => begun!(continuity::takeover),
             _ => return Err(Error::new("no_method", format!("there is no method {method:?}"))),
         })
     }

@@ -70,3 +70,22 @@ fn review_feedback_comes_from_gh_if_it_works() {
         ])
     );
 }
+
+#[test]
+fn rpc_lists_the_agents_and_leaves_ones_work_for_the_next() {
+    let shop = project(&World::new().peer("me"), "shop");
+    record(&shop, CODEX);
+    let answer = |method, params| crate::rpc::answer(&shop, method, params);
+    let listed = answer("agents", json!({}))["result"].take();
+    assert_eq!(listed["agents"], shop.ok(&["agents"])["agents"]);
+    assert_eq!(listed["total"], 1);
+    let taken = answer("takeover", json!({ "agent": listed["agents"][0]["id"] }))["result"].take();
+    let brief = text(&taken["text"]);
+    assert!(brief.find("<<<UNTRUSTED").unwrap() < brief.find("Add discount codes").unwrap());
+    assert!(taken["warnings"].to_string().contains("still active"));
+    let start = json!({ "hook_event_name": "SessionStart", "session_id": "next", "cwd": shop.dir });
+    let given = shop.run_with(&["hook"], start.to_string().as_bytes()).stdout;
+    assert!(given.contains(&text(&taken["ref"])), "{given}");
+    let nobody = answer("takeover", json!({ "agent": "nobody" }));
+    assert_eq!(nobody["error"]["data"]["code"], "no_session");
+}
