@@ -72,6 +72,8 @@ jobs:
       - run: |
           python3 -m venv "$RUNNER_TEMP/pack"
           "$RUNNER_TEMP/pack/bin/pip" install wheel==0.48.0
+          npm install --prefix "$RUNNER_TEMP/vsce" --ignore-scripts @vscode/vsce@3.9.2
+          PATH=$RUNNER_TEMP/vsce/node_modules/.bin:$PATH
           programs=()
           for program in programs/*/*; do
             folder=${program%/*}

@@ -1,8 +1,9 @@
 """Wraps programs that are already built as archives, wheels, npm packages and installers.
 
-    python3 tests/release/package.py OUT [--url URL] TARGET=PROGRAM…
+    python3 tests/release/package.py OUT [--url URL] [TARGET=PROGRAM…]
 
-URL is where OUT's files will be served. Needs cargo, npm and the Python package `wheel`.
+It also packs the VS Code extension, which needs `vsce`, and with no program that is all it does.
+The rest needs cargo, npm and the Python package `wheel`. URL is where OUT's files will be served.
 """
 
 import argparse
@@ -34,8 +35,8 @@ TARGETS = {
 }
 
 
-def run(*argv: str | Path) -> str:
-    return subprocess.check_output(argv, cwd=ROOT, encoding="utf-8")
+def run(*argv: str | Path, cwd: Path = ROOT) -> str:
+    return subprocess.check_output(argv, cwd=cwd, encoding="utf-8")
 
 
 def write(path: Path, text: str) -> None:
@@ -134,6 +135,24 @@ def npm_launcher(builds: list[Build], stage: Path, out: Path) -> None:
     npm_pack(stage, out, **manifest)
 
 
+def vsix(stage: Path, out: Path) -> None:
+    """The two folders keep their places, so that the extension finds the npm package's client."""
+    for file in *PACKAGES.glob("vscode/*.js"), PACKAGES / "npm/rpc.js":
+        write(stage / file.relative_to(PACKAGES), file.read_text("utf-8"))
+    shutil.copy(PACKAGES / "vscode/README.md", stage)
+    add_licences(stage)
+    manifest = json.loads((PACKAGES / "vscode/package.json").read_text("utf-8"))
+    manifest |= {"version": VERSION, "description": SUMMARY, "license": LICENSE}
+    manifest |= {
+        "main": f"vscode/{manifest['main']}",
+        "files": ["vscode", "npm", "LICENSE-*", "*.md"],
+    }
+    write(stage / "package.json", json.dumps(manifest, indent=2) + "\n")
+    # vsce looks for one licence, in a file of one name.
+    flags = ["--no-dependencies", "--allow-missing-repository", "--skip-license"]
+    run("vsce", "package", *flags, "--out", out, cwd=stage)
+
+
 def installers(archives: dict[str, Path], url: str, out: Path) -> None:
     """Fills in each `@…@` of the templates. A system that was not built gets empty text."""
     values = {"URL": url.rstrip("/"), "VERSION": VERSION, "SUMMARY": SUMMARY}
@@ -149,8 +168,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("out", type=lambda path: Path(path).resolve())
     parser.add_argument("--url", default="")
-    parser.add_argument("programs", nargs="+", type=lambda pair: pair.partition("=")[::2])
-    args = parser.parse_args()
+    parser.add_argument("programs", nargs="*", type=lambda pair: pair.partition("=")[::2])
+    args = parser.parse_intermixed_args()
     for target, program in args.programs:
         if target not in TARGETS or not Path(program).is_file():
             parser.error(f"{target}={program}: give a file, after one of {', '.join(TARGETS)}")
@@ -160,6 +179,9 @@ def main() -> None:
     builds = [Build(target, Path(program)) for target, program in args.programs]
     archives = {}
     with tempfile.TemporaryDirectory() as scratch:
+        vsix(Path(scratch, "vsix"), args.out)
+        if not builds:
+            return
         for build in builds:
             stage = Path(scratch, build.target)
             archives[f"{build.os}-{build.cpu}"] = build.archive(stage / "archive", args.out)

@@ -112,6 +112,16 @@ def test_each_npm_package_is_for_one_system_and_runs_nothing_when_installed():
     assert sorted(manifests) == ["hnode-linux-arm64", "hnode-linux-x64", "hnode-win32-x64"]
 
 
+def test_the_extension_has_the_programs_version_and_only_our_own_files(person):
+    with zipfile.ZipFile(only("*.vsix")) as vsix:
+        version = json.loads(vsix.read("extension/package.json"))["version"]
+        packed = {name.removeprefix("extension/") for name in vsix.namelist()}
+    assert person.run(person.binary, "--version").stdout.split()[1] == version
+    sources = {f"vscode/{file.name}" for file in ROOT.glob("node/packages/vscode/*.js")}
+    about = {"package.json", "readme.md", "extension.vsixmanifest", "[Content_Types].xml"}
+    assert packed == {*sources, "npm/rpc.js", "LICENSE-APACHE", "LICENSE-MIT", *about}
+
+
 def test_every_file_has_its_checksum_and_every_wheel_is_what_it_says(person):
     checked = person.run("env", "-C", DIST, "sha256sum", "-c", "SHA256SUMS").stdout
     assert len(checked.splitlines()) == len(list(DIST.iterdir())) - 1

@@ -1,4 +1,4 @@
-// The child process `hnode rpc`, and requests to it.
+// The child process `hnode rpc`, and requests to it. The VS Code extension is packed with this too.
 
 const { spawn } = require("node:child_process");
 const { EventEmitter, on } = require("node:events");
@@ -28,10 +28,11 @@ class Process {
   /** @type {HnodeError | undefined} */
   death;
 
-  /** @param {string} program @param {string[]} flags */
-  constructor(program, flags) {
+  /** @param {string} program @param {string[]} flags @param {string} [cwd] */
+  constructor(program, flags, cwd) {
     // Apart from the terminal, so that Ctrl-C is this process's to handle.
-    this.#child = spawn(program, ["--json", ...flags, "rpc"], {
+    this.#child = spawn(program, ["--json", "rpc", ...flags], {
+      cwd,
       stdio: ["pipe", "pipe", "inherit"],
       detached: process.platform !== "win32",
       windowsHide: true,
