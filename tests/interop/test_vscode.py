@@ -3,21 +3,20 @@
 import json
 import os
 import re
-import shutil
 import signal
 import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from browsers import SESSION
 from editor import CODE_SERVER, Editor
 from harness import HNODE, PATIENCE, Nodes, eventually
 from scripted_model import Model
 
 ROOT = Path(__file__).parents[2]
-SESSION = next(ROOT.glob("node/sessions/samples/codex/.codex/sessions/*/*/*/*01a2acbe*.jsonl"))
 HOSTILE = (
     "[Pay](command:workbench.action.closeWindow) $(bug) ![i](http://127.0.0.1:9/i) \u202egnp.exe"
 )
@@ -25,7 +24,6 @@ TAMED = (
     r"[Pay] (command:workbench.action.closeWindow) $ (bug) ![i] (http://127.0.0.1:9/i) \u{202e}gnp"
 )
 SECRET = "ghp_" + "q7Zk2LmX9vRt4WbN8cYd3HsJ6fGa1PeU5oKi"
-expect.set_options(timeout=PATIENCE * 1000)
 
 
 @pytest.fixture(scope="module")
@@ -38,12 +36,6 @@ def extensions(tmp_path_factory):
         [vsix] = folder.glob("*.vsix")
         person.run(*CODE_SERVER, f"--extensions-dir={folder}/all", "--install-extension", vsix)
     return folder / "all"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 @pytest.fixture

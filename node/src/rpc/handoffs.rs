@@ -169,7 +169,8 @@ pub(super) async fn list(request: Request, list: List) -> Result<Value> {
 pub(super) async fn recent(request: Request, Limit { limit }: Limit) -> Result<Value> {
     let (threads, limit) = (request.client.node.0.threads(), limit.unwrap_or(LISTED));
     let sides = threads.blocking(move |it| {
-        Ok([it.peek_list(Side::Inbox, limit, 0)?.items, it.peek_list(Side::Sent, limit, 0)?.items])
+        let side = |side| it.peek_list(&Query::page(side, limit, 0)).map(|it| it.items);
+        Ok([side(Side::Inbox)?, side(Side::Sent)?])
     });
     let mut handoffs = sides.await?.concat();
     handoffs.sort_by_key(|it| Reverse((it.time, it.id)));
@@ -266,7 +267,7 @@ pub(super) async fn watch(request: Request, Watched { changes }: Watched) -> Res
 async fn tell_changes(request: &Request, threads: &Threads) -> Result<Value> {
     let mut told = None;
     loop {
-        let commit = Some(threads.blocking(Threads::overview).await?.commit);
+        let commit = Some(threads.blocking(Threads::last_change).await?);
         if std::mem::replace(&mut told, commit) != commit {
             request.notify("changed", json!({}));
         }

@@ -107,11 +107,6 @@ impl People {
         })
     }
 
-    /// The same, with no more than whom each stands for.
-    pub fn names(&self) -> Result<Vec<(String, Who)>> {
-        self.store.read(|db| db.names())
-    }
-
     /// What this node knows of `who`.
     pub fn person(&self, who: impl Into<Who>) -> Result<Person> {
         self.store.read(|db| db.person(&who.into()))

@@ -43,7 +43,6 @@ const PATH: &str = "handoff";
 #[template(path = "handoff/page.html")]
 struct Handoff {
     reading: Reading,
-    me: Who,
     current: Pane,
     switch: Switch,
     /// The pane, as HTML.
@@ -128,7 +127,6 @@ impl Handoff {
                 .find(|it| it.is_dir())
                 .unwrap_or(which.folder()),
             reading,
-            me,
             current,
             authors,
             has_code,
@@ -172,7 +170,7 @@ impl Handoff {
                     },
                     listing: returned.map_or(&shown.code, |event| &event.code),
                     removable: &[],
-                    can_apply: self.has_code && (came_back || self.can_open()),
+                    can_apply: self.has_code && (came_back || self.reading.can_open),
                     starts_agent: !came_back,
                 };
                 Code::of(&node.threads().luggage(&which.id)?, which, offers).render()?
@@ -215,14 +213,6 @@ impl Handoff {
 
     fn can(&self, act: impl Borrow<Act>) -> bool {
         self.reading.acts.contains(act.borrow())
-            && (self.can_open() || !self.reading.inbound || self.reading.outbound)
-    }
-
-    /// Whether it was sent to us, and its work is still ours to take up.
-    fn can_open(&self) -> bool {
-        let Status { summary: it, .. } = self.status();
-        let is_lost = it.taken_by.is_some_and(|taker| self.me != taker);
-        self.reading.inbound && !is_lost && !matches!(it.work, Work::Withdrawn | Work::Declined)
     }
 
     /// What it is to give this task to someone.

@@ -171,13 +171,10 @@ impl Requests {
 
 impl Choices {
     pub fn of(node: &Node) -> Result<Self> {
-        let (mut people, teams) = (node.people().names()?, node.teams().list(None)?);
-        for member in teams.iter().flat_map(|team| &team.members) {
-            let others = member.machines.iter().filter(|it| !it.this);
-            people.extend(others.map(|it| (member.name.clone(), it.address.into())));
-        }
-        let people = people.into_iter().take(CHOICES).map(|(name, who)| (name, who.to_string()));
-        let teams = teams.into_iter().map(|it| format!("team:{}", it.team)).collect();
+        let people = node.people().saved()?.into_iter().take(CHOICES);
+        let people = people.map(|it| (it.name, it.address.to_string()));
+        let teams =
+            node.teams().list(None)?.into_iter().map(|it| format!("team:{}", it.team)).collect();
         Ok(Self { people: people.collect(), teams, agents: node.tasks().agents()? })
     }
 }

@@ -6,7 +6,7 @@ use hnode_protocol::{
     Hash,
     brief::{Brief, Head},
     envelope::Part,
-    thread::{Act, Delivery},
+    thread::{Act, Delivery, Work},
 };
 use serde::Serialize;
 use tokio::time::timeout;
@@ -76,6 +76,8 @@ pub struct Reading {
     pub outbound: bool,
     /// Whether [`Threads::mark_read`] has anything to do.
     pub unread: bool,
+    /// Whether it was sent to this node, which may still work on it.
+    pub can_open: bool,
     /// What this node can add to the thread now.
     pub acts: Vec<Act>,
 }
@@ -100,15 +102,21 @@ impl Threads {
     pub fn peek(&self, id: &str) -> Result<Reading> {
         let handoff = self.store.read(|db| db.find_handoff(id))?;
         let (shown, status) = (self.shown(&handoff)?, self.look_at(id)?);
+        // Another has taken it.
+        let is_lost =
+            !handoff.outbound && status.taken_by.is_some_and(|it| it != self.store.address());
         let applies = |act: &Act| match act {
             Act::Question | Act::Answer => true,
-            _ => !status.work.is_final() && act.leads_to() != Some(status.work),
+            _ => !is_lost && !status.work.is_final() && act.leads_to() != Some(status.work),
         };
         let allowed =
             |act: &Act| !handoff.is_local() && handoff.allows(&self.store.address().into(), *act);
         Ok(Reading {
             unread: handoff.fresh != 0 || self.store.read(|db| db.is_unread(handoff.id))?,
             acts: Act::ALL.iter().copied().filter(allowed).filter(applies).collect(),
+            can_open: handoff.inbound
+                && !is_lost
+                && !matches!(status.work, Work::Withdrawn | Work::Declined),
             inbound: handoff.inbound,
             outbound: handoff.outbound,
             shown,
