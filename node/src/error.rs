@@ -30,6 +30,8 @@ pub(crate) enum Kind {
     Missing,
     /// The draft is no longer what was shown.
     DraftChanged,
+    /// Something else is no longer what was shown.
+    Stale,
     AlreadySent,
     /// A person has to allow hnode to do this.
     NeedsPerson(Box<str>),

@@ -303,6 +303,14 @@ def test_a_task_is_added_reviewed_sent_back_and_ticked_off(ui, nodes):
     expect(page.locator("#report")).to_contain_text(report)
     expect(page.locator(".facts")).to_contain_text(re.compile("codex.*due 2099-01-02", re.S))
 
+    press(page, "Edit")
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("Details").fill("Never mind")
+    node.hnode("task", "edit", task["id"], "--title", "Mend it now")
+    press(dialog, "Edit")
+    expect(dialog.get_by_role("alert")).to_contain_text("edited meanwhile")
+    press(dialog, "Cancel")
+    expect(page.locator("h1")).to_have_text("Mend it now")
     confirm(page, "Edit", {"Title": "Mend it well"})
     expect(page.locator("h1")).to_have_text("Mend it well")
     confirm(page, "Send back", {"A note": "Try 2,000 runs"})
@@ -343,6 +351,20 @@ def test_an_old_task_shows_when_it_is_finished_and_a_deleted_one_is_said_to_be(u
     node.hnode("send", node.address, "A draft", *notes(node, "Soon."))
     expect(page.get_by_role("link", name="Drafts")).to_contain_text("1")
     assert statuses.count(404) == 1
+
+
+def test_a_button_that_comes_too_late_says_so_and_the_page_goes_on(ui, alice, bob):
+    sent, held = alice.send(bob.reach, "Go on", *notes(alice, "Soon."))["id"], []
+    page = ui(bob)
+    follow(page, "Go on")
+    page.route("**/say", lambda route: held.append(route))
+    with page.expect_request("**/say"):
+        press(page, "Accept")
+    alice.hnode("withdraw", sent)
+    expect(page.locator("#timeline")).to_contain_text("withdrew")
+    held[0].continue_()
+    expect(page.locator("#notices")).to_contain_text("withdrawn")
+    expect(page.locator("#head .state")).to_have_text("Withdrawn")
 
 
 def test_either_question_is_answered_and_an_accepted_handoff_is_declined(ui, alice, bob):

@@ -35,10 +35,15 @@ def test_a_request_says_why_and_is_turned_down_and_a_stale_dialog_changes_nothin
     press(page, "Admit")
     dialog = page.get_by_role("dialog")
     expect(dialog).to_contain_text(caller.address)
+    dialog.get_by_label("Your name").fill("The-Tester")
+    press(dialog, "Admit")
+    expect(dialog.get_by_role("alert")).to_contain_text(f"your name for {sender.address}")
+    dialog.get_by_label("Your name").fill("friend")
     alice.hnode("trust", "block", caller.address)
     press(dialog, "Admit")
     expect(dialog.get_by_role("alert")).to_contain_text("has become blocked meanwhile")
     assert standings(alice) == {caller.address: "blocked"}
+    assert [it["name"] for it in alice.hnode("contact")["contacts"]] == ["the-tester"]
 
 
 def test_with_a_slow_relay_two_decisions_both_happen(ui, nodes, relay, alice):

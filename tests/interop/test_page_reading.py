@@ -168,6 +168,8 @@ def test_an_unsaved_edit_outlives_a_link_and_a_change_from_elsewhere(ui, nodes):
     follow(page, "Next")
     expect(page.locator("#unsaved")).to_contain_text("> Step 2. Mine")
     expect(page.locator("#approve")).to_contain_text("Save or cancel your edit first")
+    page.locator(".number:enabled").first.click()
+    expect(page.locator("#toast")).to_contain_text("your other edit")
     follow(page, "Previous")
     node.hnode("send", node.address, "--draft", made["draft"], "--strike", "1")
     page.keyboard.press("Enter")
@@ -305,3 +307,77 @@ def test_a_diff_whose_base_is_elsewhere_says_so_and_is_found_there(ui, nodes, al
     expect(page.locator(".added").last).to_have_attribute("data-at", re.compile(" 2500$"))
     confirm(page, "Apply")
     assert "handoff-" in clone.run("git", "branch").stdout
+
+
+def test_only_the_code_that_is_shown_is_applied_and_unshown_commits_are_named(ui, alice, bob):
+    alice.project = alice.project.rename(alice.home / "a:b")
+    share_repository(alice, bob, {"cart.py": "a = 1\n"})
+    sent = alice.send(bob.reach, "Go", *notes(alice, "."))["id"]
+
+    def give_back(text):
+        (bob.project / "cart.py").write_text(text)
+        draft = bob.hnode("done", sent, text, "--with-code")["draft"]
+        bob.hnode("done", sent, "--draft", draft, "--yes")
+
+    give_back("first\n")
+    page = ui(alice)
+    follow(page, "Go")
+    follow(page, "Code that came back")
+    give_back("second\n")
+    expect(page.locator("#code")).to_contain_text("Newer code has come")
+    press(page, "Apply")
+    press(page.get_by_role("dialog"), "Apply")
+    expect(page.get_by_role("alert")).to_contain_text("nothing was applied")
+    assert "result" not in alice.run("git", "branch").stdout
+    follow(page, "Show it as it is now")
+    expect(page.locator(".added")).to_have_text(["+second"])
+
+    bob.run("sh", "-ec", "git commit -qam Aside; git push -q origin @:refs/heads/aside; echo x >x")
+    alice.run("git", "fetch", "-q")
+    theirs = bob.send(alice.reach, "Look", *notes(bob, "."), "--with-code")["id"]
+    alice.hnode("inbox")
+    visit(page, f"handoff?id={theirs}&view=code")
+    expect(page.locator("#code .warning")).to_contain_text("builds on 1 commit that the branch")
+
+
+def test_taking_out_takes_just_that_and_undo_spares_a_change_from_elsewhere(ui, nodes):
+    node, odd = nodes("alice"), ["code.json", "docs/report.md", 'q"uote', "z\u200bw"]
+    (node.project / "docs").mkdir()
+    for name in [*odd, "stays", "../report.md"]:
+        (node.project / name).write_text(name)
+    flags = [*notes(node, TURNS[:90]), "--with-code", "--attach", "../report.md"]
+    draft = node.hnode("send", node.address, "Go", *flags)["draft"]
+    page = ui(node)
+    visit(page, f"draft?id={draft}&view=code")
+    for name in odd:
+        button = page.locator("#code").get_by_label(f"Take out {name.split(chr(0x200B))[0]}")
+        button.click()
+        expect(button).to_have_count(0)
+    expect(page.locator(".change h3 bdi")).to_have_text(["stays"])
+    expect(page.get_by_role("link", name="report.md")).to_be_visible()
+
+    node.hnode("send", node.address, "--draft", draft, "--strike", "2")
+    page.reload()
+    expect(page.get_by_role("button", name="Undo")).to_be_disabled()
+    press(page, "Approve and send")
+    expect(page.locator("#timeline")).to_be_visible()
+    visit(page, f"draft?id={draft}")
+    expect(page.locator("#timeline")).to_be_visible()
+
+
+def test_a_press_while_another_is_under_way_is_answered_and_ending_forgets_secrets(ui, nodes):
+    node, secret, held = nodes("alice"), "ghp_" + "a1B2c3" * 6, []
+    node.hnode("send", node.address, "Go", *notes(node, secret + TURNS[:90]), status=1)
+    server = node.start("ui")
+    page = ui(node, server.ready["url"])
+    follow(page, "Go")
+    page.route("**/revise", lambda route: held.append(route), times=1)
+    with page.expect_request("**/revise"):
+        press(page, "Redact all secrets")
+    press(page, "Strike turn 1")
+    expect(page.locator("#toast")).to_contain_text("still under way")
+    held[0].continue_()
+    expect(page.get_by_text("No secrets found")).to_be_visible()
+    server.stop()
+    kept = [path for path in node.hnode_home.rglob("*") if path.is_file()]
+    assert [path for path in kept if secret.encode() in path.read_bytes()] == []

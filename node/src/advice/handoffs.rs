@@ -123,6 +123,8 @@ pub(super) fn code(cause: &CodeError) -> Error {
             .next("git log --stat HEAD --not --remotes"),
         NoneCarried => coded("no_code").and("; open it without --apply"),
         Unusable(_) => coded("bad_code"),
+        Replaced => coded("code_replaced").of(Kind::Stale),
+        UnreadableBase => coded("git_failed"),
         NoRepository { .. } => coded("no_repository").next("hnode open ID --apply --cd CLONE"),
         // A shallow clone fetches one branch, and nothing older than it has.
         MissingCommit { commit, shallow: true, .. } => {

@@ -2,14 +2,14 @@
 
 use hnode_core::{error::PeopleError, os::quote};
 
-use crate::Error;
+use crate::{Error, error::Kind};
 
 pub(super) fn people(cause: &PeopleError) -> Error {
     use PeopleError::*;
     let coded = |code| Error::new(code, cause);
     match cause {
         BadName => coded("bad_name"),
-        StandingChanged { .. } => coded("standing_changed").next("hnode trust list"),
+        StandingChanged { .. } => coded("standing_changed").of(Kind::Stale).next("hnode trust list"),
         UnknownName(name) => coded("unknown_name")
             .and("; ask them for the address that `hnode id` prints")
             .next(format!("hnode contact {} <address>", quote(name))),

@@ -111,7 +111,7 @@ impl Problem {
 
     /// Whether what was asked for rests on an older form of the page.
     fn is_stale(&self) -> bool {
-        self.0.kind == Kind::DraftChanged || self.0.code == "standing_changed"
+        matches!(self.0.kind, Kind::DraftChanged | Kind::Stale)
     }
 }
 

@@ -8,7 +8,6 @@ use hnode_protocol::Hash;
 use super::{
     Ui,
     answer::{Answer, html},
-    draft::Histories,
     lock, waiting,
     wording::Wording,
 };
@@ -52,7 +51,6 @@ pub(super) async fn page<V: View>(
         let (node, pulse) = (&ui.node, ui.pulse()?);
         let (view, Overview { inbox, sent, requests }) = (view(ui)?, node.threads().overview()?);
         let drafts = node.drafts().count()?;
-        Histories::prune(ui);
         let tabs = [
             ("Waiting", waiting::count(node)? + drafts + requests),
             ("Inbox", inbox),

@@ -101,7 +101,8 @@ impl Site {
         let first = format!("{base}/waiting");
         let first = get(async move || Redirect::to(&first));
         let style = async || ([(CONTENT_TYPE, "text/css; charset=utf-8")], STYLE);
-        let (histories, talks) = Default::default();
+        let (histories, talks): (Arc<Mutex<_>>, _) = Default::default();
+        let _forgets = draft::Forgets(histories.clone());
         let app = Router::new()
             .nest(&base, pages())
             .route(gate::STYLESHEET, get(style))

@@ -54,7 +54,12 @@ pub(super) fn render(source: &str, cite: Cite) -> String {
             out +=
                 "<div class=\"table\" tabindex=\"0\" role=\"group\" aria-label=\"Table\"><table>";
             out += &row(line, "th", cite);
-            while let Some(line) = lines.next_if(|it| it.contains('|')) {
+            // A command with a pipe in it may follow at once.
+            let is_row = |it: &&str| match line.trim_start().starts_with('|') {
+                true => it.trim_start().starts_with('|'),
+                false => it.matches('|').count() == line.matches('|').count(),
+            };
+            while let Some(line) = lines.next_if(is_row) {
                 out += &row(line, "td", cite);
             }
             out += "</table></div>";
@@ -208,11 +213,11 @@ mod tests {
 
     #[test]
     fn a_table_keeps_every_cell() {
-        let html = styled("| a | `b|c` |\n|:--|--:|\n| 1 \\| 2 | | extra\nafter");
+        let html = styled("| a | `b|c` |\n|:--|--:|\n| 1 \\| 2 | | extra\na | b");
         let cells = pattern("<t[hd]>(.*?)</t[hd]>");
         let cells = Vec::from_iter(cells.captures_iter(&html).map(|it| it[1].to_owned()));
         assert_eq!(cells, ["a", &inline("`b|c`", &|_| None), r"1 \| 2", "", "extra"]);
-        assert!(html.ends_with("</table></div><div class=\"md-line\">after</div>"), "{html}");
+        assert!(html.ends_with("</table></div><div class=\"md-line\">a | b</div>"), "{html}");
     }
 
     #[test]

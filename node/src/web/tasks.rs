@@ -4,9 +4,9 @@ use askama::Template;
 use axum::extract::State;
 use hnode_core::{
     Listing,
-    handoffs::{Handed, NewTask, Task, TaskEdit, TaskUpdate},
+    handoffs::{Handed, NewTask, Shown, Task, TaskEdit, TaskUpdate},
 };
-use hnode_protocol::{task::Actor, thread::Work};
+use hnode_protocol::{Hash, task::Actor, thread::Work};
 use serde::Deserialize;
 
 use super::{
@@ -17,7 +17,7 @@ use super::{
     people::Choices,
     wording::Wording,
 };
-use crate::Error;
+use crate::{Error, error::Kind};
 
 /// Cards in a column of the board. A status by itself is paged like any list.
 const CARDS: usize = 12;
@@ -51,6 +51,8 @@ pub(super) struct Form {
     note: String,
     to: String,
     due: String,
+    /// The [`version`] that was edited.
+    seen: Option<Hash>,
 }
 
 pub(super) async fn board(State(ui): State<Ui>, Fields(filter): Fields<Filter>) -> Answer {
@@ -83,7 +85,7 @@ pub(super) async fn add(State(ui): State<Ui>, Fields(form): Fields<Form>) -> Ans
 }
 
 pub(super) async fn change(State(ui): State<Ui>, Fields(form): Fields<Form>) -> Answer<Done> {
-    let Form { id, work, title, details, note, to, due } = form;
+    let Form { id, work, title, details, note, to, due, seen } = form;
     let (tasks, person) = (ui.node.tasks(), Actor::person());
     let Some(work) = work else {
         if title.trim().is_empty() {
@@ -91,8 +93,16 @@ pub(super) async fn change(State(ui): State<Ui>, Fields(form): Fields<Form>) -> 
         }
         let due = given(due).or(Some("none".into()));
         let edit = TaskEdit { title: Some(title), details: Some(details), due };
-        let task = ui.blocking(move |_| Ok(tasks.edit(&person, &id, &edit)?)).await?;
-        return Ok(Done::to(format!("handoff?id={}", task.id)));
+        let edited = ui.blocking(move |ui| {
+            let shown = ui.node.threads().peek(&id)?.shown;
+            let now = version(&shown, &tasks.get(shown.summary.id)?);
+            if seen.is_some_and(|seen| seen != now) {
+                let said = "this task has been edited meanwhile, so nothing was changed";
+                return Err(Error::new("task_changed", said).of(Kind::Stale));
+            }
+            Ok(tasks.edit(&person, &id, &edit)?)
+        });
+        return Ok(Done::to(format!("handoff?id={}", edited.await?.id)));
     };
     // A task that goes back to nobody in particular is for anyone.
     let frees = work == Work::Offered && to.trim().is_empty();
@@ -102,6 +112,11 @@ pub(super) async fn change(State(ui): State<Ui>, Fields(form): Fields<Form>) -> 
         changed = tasks.release(&person, &id).await?;
     }
     Ok(handed(changed, None))
+}
+
+/// Differs once anything has changed that an edit would write.
+pub(super) fn version(shown: &Shown, task: &Task) -> Hash {
+    Hash::of(&hnode_protocol::encode(&(shown.hash, &task.due)))
 }
 
 fn given(field: String) -> Option<String> {

@@ -74,7 +74,7 @@ impl Run {
 }
 
 /// A new link to the page that runs at `port`, or with port 0 in this folder, and that page's folder.
-/// An agent never gets into a page that a person has started, where a press is a person's approval.
+/// A press on a page that a person has started is a person's approval, so `by_agent` must agree.
 pub(crate) fn rejoin(node: &Node, port: u16, by_agent: bool) -> Result<Option<(String, String)>> {
     let here = std::env::current_dir()?.display().to_string();
     for entry in fs::read_dir(node.scratch_folder()?)?.flatten() {

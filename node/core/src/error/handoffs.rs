@@ -146,6 +146,12 @@ pub enum CodeError {
     OwnFolderCommitted(String),
     #[error("this handoff carries no code")]
     NoneCarried,
+    #[error("newer code has come in place of the code that you saw, so nothing was applied")]
+    Replaced,
+    #[error(
+        "git could not read the files that the code builds on; a partial clone may not have fetched them"
+    )]
+    UnreadableBase,
     #[error("the carried code cannot be used: {0}")]
     Unusable(String),
     #[error("the code builds on the pushed commit {commit}, and {} is in no git repository", .dir.display())]

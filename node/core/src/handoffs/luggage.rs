@@ -35,6 +35,11 @@ impl Luggage {
         Err(HandoffError::NoSuchPart.into())
     }
 
+    /// Differs once other code has come in place of its code.
+    pub fn code_version(&self) -> Hash {
+        version(&self.code[0])
+    }
+
     /// What its code changes. The base is looked for around `folder`, and then where the work was done.
     pub fn diff(&self, folder: PathBuf) -> Result<Diff> {
         let folders = Vec::from_iter([folder].into_iter().chain(self.folders.iter().cloned()));
@@ -62,4 +67,10 @@ impl Luggage {
         }
         Ok((found, log.left_out()))
     }
+}
+
+/// The file of a part that was sent or received is named for its message and its hash.
+pub(super) fn version(code: &code::Parts) -> Hash {
+    let names = code.iter().filter_map(|(_, path)| path.file_name());
+    Hash::of(&names.map(|name| name.as_encoded_bytes()).collect::<Vec<_>>().concat())
 }

@@ -29,7 +29,7 @@ function edit(line, typed = textOf(line)) {
   if (!(template instanceof HTMLTemplateElement)) return;
   if (!(number instanceof HTMLButtonElement)) return toast(FIXED);
   // One edit at a time: saving renumbers the lines.
-  if (all(".editor").length) toast("Save or cancel this edit first.");
+  if (all(".editor, #unsaved").length) toast("Save or cancel your other edit first.");
   else {
     line.append(template.content.cloneNode(true));
     line.querySelector("[name=line]")?.setAttribute("value", number.value);
@@ -77,6 +77,13 @@ function close() {
 document.addEventListener("input", ({ target }) => {
   const line = target instanceof HTMLTextAreaElement && target.closest(".lines li");
   if (line) keep("edit", JSON.stringify({ id: line.id, was: textOf(line), typed: target.value }));
+});
+
+// What was typed while a line is being saved would be drawn over.
+document.addEventListener("beforeinput", (event) => {
+  if (!(event.target instanceof Element && event.target.closest(".editor[aria-busy]"))) return;
+  event.preventDefault();
+  toast("That line is being saved.");
 });
 
 for (const name of ["reset", "sent"])

@@ -1,6 +1,6 @@
-// Sends forms in place. Each goes at once, whatever else is under way, and its outcome is always shown.
+// Sends forms in place. Each goes at once, whichever others are under way, and its outcome is shown.
 
-import { all, CLOSED, element, notify, parse } from "./dom.js";
+import { all, CLOSED, element, notify, parse, toast } from "./dom.js";
 import { draw } from "./live.js";
 import { sending } from "./typed.js";
 
@@ -10,10 +10,9 @@ import { sending } from "./typed.js";
  * @param {HTMLElement} problem
  */
 function refuse(form, problem) {
-  if (!form.isConnected || !form.checkVisibility()) {
-    const what = form.querySelector("h2")?.textContent ?? "";
-    return void notify(element("p", "", what), problem);
-  }
+  const hasRoom = form.matches("[popover] *, :has(textarea, label)");
+  if (!(hasRoom && form.checkVisibility()))
+    return void notify(...all("h2", form).map((it) => element("p", "", it.textContent)), problem);
   form.append(problem);
   problem.scrollIntoView({ block: "nearest" });
 }
@@ -47,7 +46,8 @@ async function post(form, button) {
   }
   if (!response.ok) return void notify("That is done, but this follows:", ...all(".problem", page));
   const moved = response.url !== location.href.replace(/#.*/, "");
-  if (moved) history.pushState(null, "", response.url);
+  // A draft that was sent or discarded is nothing to go back to.
+  if (moved) history[all("#draft").length ? "replaceState" : "pushState"](null, "", response.url);
   getSelection()?.removeAllRanges();
   draw(page, moved || all("#draft").length > 0);
   if (moved) scrollTo(0, 0);
@@ -61,7 +61,8 @@ document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (!(form instanceof HTMLFormElement) || form.getAttribute("method") !== "post") return;
   event.preventDefault();
-  if (form.hasAttribute("aria-busy")) return;
+  if (form.hasAttribute("aria-busy"))
+    return toast("The last one is still under way. Try again then.");
   form.setAttribute("aria-busy", "true");
   await post(form, event.submitter).catch(() => refuse(form, element("p", "problem", CLOSED)));
   form.removeAttribute("aria-busy");

@@ -53,6 +53,13 @@ function update(page) {
       .find(same)
       ?.focus({ preventScroll: true });
   }
+  const [code] = all("#code:not(:has(> .problem))");
+  const version = page.querySelector("#version") ?? document.querySelector("#version");
+  if (code && version && version.getAttribute("value") !== code.dataset.version) {
+    const again = Object.assign(element("a", "", "Show it"), { href: "" });
+    again.dataset.reload = "";
+    code.prepend(element("p", "problem", "Newer code has come in place of this. ", again));
+  }
   if (whole) document.body.dataset.pulse = page.body.dataset.pulse;
 }
 
@@ -102,8 +109,9 @@ async function look(anyway) {
   const page = await parse(response);
   // A form that is under way may be what has taken it away.
   if (drawings !== before || (!response.ok && all("[aria-busy]").length)) return;
+  const isNoMore = response.status === 404 || (response.status < 500 && all("#draft").length > 0);
   if (response.ok) update(page);
-  else if ([404, 409, 422].includes(response.status) && !isGone) gone();
+  else if (isNoMore && !isGone) gone();
   else toast(all(".problem", page)[0]?.textContent ?? CLOSED);
 }
 

@@ -33,7 +33,8 @@ function fields(root) {
 
 /** @param {ParentNode} root */
 export function restore(root) {
-  for (const field of fields(root))
+  const linked = new URLSearchParams(location.search);
+  for (const field of fields(root).filter((it) => !linked.has(it.name)))
     field.value = sessionStorage.getItem(key(field.id)) ?? field.value;
 }
 
@@ -55,6 +56,12 @@ export function sending(form) {
     delete document.body.dataset.unkept;
   };
 }
+
+// Escape, or a click beside a dialog, keeps its text. Cancel means to be rid of it.
+document.addEventListener("click", ({ target }) => {
+  if (!(target instanceof HTMLButtonElement && target.popoverTargetAction === "hide")) return;
+  if (target.form && !target.form.hasAttribute("aria-busy")) sending(target.form)();
+});
 
 document.addEventListener("input", ({ target }) => {
   const isField = target instanceof HTMLInputElement || target instanceof HTMLTextAreaElement;

@@ -5,13 +5,16 @@ mod lines;
 mod new;
 
 use askama::Template;
-use axum::extract::State;
+use axum::{
+    extract::State,
+    response::{IntoResponse, Redirect, Response},
+};
 use hnode_core::handoffs::{Preview, UnsentDraft};
 use hnode_protocol::{envelope::Part, message::ATTACHMENT};
 
 use self::lines::{Flag, Lines};
 pub(super) use self::{
-    actions::{Histories, approve, discard, revise},
+    actions::{Forgets, Histories, approve, discard, revise},
     new::{blank, create},
 };
 use super::{
@@ -67,11 +70,19 @@ pub(super) async fn list(State(ui): State<Ui>, Fields(asked): Fields<Asked>) -> 
     .await
 }
 
-pub(super) async fn show(State(ui): State<Ui>, Fields(which): Fields<Which>) -> Answer {
-    match which.live {
-        true => page(ui, move |ui| Ok(ui.node.drafts().unsent(&which.id).map(|_| Unsent)?)).await,
-        false => page(ui, move |ui| Sheet::of(ui, which)).await,
-    }
+pub(super) async fn show(State(ui): State<Ui>, Fields(which): Fields<Which>) -> Answer<Response> {
+    let id = which.id.clone();
+    let draft = ui.clone().blocking(move |ui| Ok(ui.node.drafts().get(&id)?)).await?;
+    Ok(match which.live {
+        true => page(ui, move |ui| Ok(ui.node.drafts().unsent(&which.id).map(|_| Unsent)?))
+            .await?
+            .into_response(),
+        false if draft.sent => {
+            let id = draft.result_of.map_or(draft.id, |id| id.to_string());
+            Redirect::to(&format!("handoff?id={id}")).into_response()
+        }
+        false => page(ui, move |ui| Sheet::of(ui, which)).await?.into_response(),
+    })
 }
 
 impl View for List {
@@ -141,7 +152,8 @@ impl Sheet {
             (has_code && !is_result && current != Pane::Code).then(|| "the code".into()),
             (preview.work_log.is_some() && current != Pane::Log).then(|| "the work log".into()),
         ];
-        let (can_undo, can_redo) = lock(&ui.histories).of(id);
+        let (can_undo, can_redo) =
+            lock(&ui.histories).get(id).map(|it| it.offers(preview.approval)).unwrap_or_default();
         let (switch, unshown) =
             (Switch::new(PATH, id, current, &panes), unshown.into_iter().flatten().collect());
         Ok(Self {
@@ -160,14 +172,19 @@ impl Sheet {
         prose::plain(&self.preview.brief.title())
     }
 
-    /// What goes with it, and a name for each that is no file. The parts of the code are one thing.
-    fn parts(&self) -> Vec<(&Part, Option<&'static str>)> {
+    /// What goes with it, each with its index, and a name for each that is no file. The parts of the code are one thing.
+    fn parts(&self) -> Vec<(usize, &Part, Option<&'static str>)> {
         let named = |part: &'_ Part| match part.name.as_str() {
             "code.json" => Some(Some("The code")),
             "work-log.txt" => Some(Some("The work log")),
             name => name.starts_with(ATTACHMENT).then_some(None),
         };
-        self.preview.parts.iter().filter_map(|part| Some((part, named(part)?))).collect()
+        self.preview
+            .parts
+            .iter()
+            .enumerate()
+            .filter_map(|(at, part)| Some((at, part, named(part)?)))
+            .collect()
     }
 
     fn download(&self, part: &Part) -> Option<String> {

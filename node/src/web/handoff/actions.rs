@@ -6,7 +6,7 @@ use hnode_core::{
     handoffs::{Applied, NewForward, NewResult, Say, worktree_gaps},
     os::{SHELL, quote},
 };
-use hnode_protocol::thread::Act;
+use hnode_protocol::{Hash, thread::Act};
 use serde::Deserialize;
 
 use crate::web::{
@@ -33,6 +33,8 @@ pub(in crate::web) struct Form {
     /// The checkout that the code is from, or for.
     #[serde(default)]
     cd: String,
+    /// The version of the code that was shown.
+    seen: Option<Hash>,
 }
 
 /// The script posts this once the handoff is on the screen.
@@ -85,7 +87,7 @@ pub(in crate::web) async fn apply(
     Fields(form): Fields<Form>,
 ) -> Answer<Done> {
     ui.blocking(move |ui| {
-        let applied = ui.node.threads().apply(&form.id, &folder(&form.cd))?;
+        let applied = ui.node.threads().apply_seen(&form.id, &folder(&form.cd), form.seen)?;
         let Applied { id, worktree, changes_agent_settings, .. } = applied;
         let mut warnings = worktree_gaps(&worktree);
         warnings.extend(changes_agent_settings.then(|| Warning::Note(AGENT_SETTINGS.into())));

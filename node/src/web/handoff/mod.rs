@@ -18,7 +18,7 @@ use hnode_core::{
     text,
 };
 use hnode_protocol::{
-    Who,
+    Hash, Who,
     envelope::Part,
     thread::{Act, Work},
 };
@@ -32,7 +32,7 @@ use super::{
     frame::{View, page},
     panes::{self, Code, Log, Offers, Pane, Read, Switch, Which},
     people::Choices,
-    prose,
+    prose, tasks,
     wording::{Moment, Wording, exact},
 };
 use crate::Result;
@@ -56,6 +56,8 @@ struct Handoff {
     /// Where the work on it is done.
     folder: PathBuf,
     has_code: bool,
+    /// Of the code, where that is shown. The script tells if it changes.
+    version: Option<Hash>,
 }
 
 /// Whose words a brief is.
@@ -130,6 +132,10 @@ impl Handoff {
             current,
             authors,
             has_code,
+            version: (current == Pane::Code)
+                .then(|| threads.luggage(&which.id))
+                .transpose()?
+                .map(|it| it.code_version()),
         };
         // A local task can be edited.
         if !which.live || is_local {

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use askama::Template;
 use hnode_core::handoffs::{CommitDiff, Diff, FileDiff, Luggage};
+use hnode_protocol::Hash;
 
 use super::Which;
 use crate::{
@@ -34,6 +35,7 @@ pub(in crate::web) struct Code<'a> {
     /// Why there is no diff.
     problem: Option<String>,
     totals: String,
+    version: Hash,
     /// Each file's link, its path, and how it changes.
     index: Vec<(String, String, String)>,
     unindexed: usize,
@@ -62,7 +64,8 @@ struct Piece {
     commit: Option<CommitDiff>,
     /// Without its hunks. A commit may change none.
     file: Option<FileDiff>,
-    is_removable: bool,
+    /// Its index among those that can be taken out.
+    removable: Option<usize>,
     is_continued: bool,
     html: String,
 }
@@ -121,8 +124,9 @@ impl<'a> Code<'a> {
             let (id, author, message) = (id.clone(), author.clone(), message.clone());
             Piece {
                 number: at,
-                is_removable: id.is_empty()
-                    && file.is_some_and(|it| offers.removable.contains(&it.path)),
+                removable: file
+                    .filter(|_| id.is_empty())
+                    .and_then(|file| offers.removable.iter().position(|it| *it == file.path)),
                 commit: begins.then_some(CommitDiff { id, author, message, files: Vec::new() }),
                 file: file.map(|it| FileDiff {
                     path: it.path.clone(),
@@ -143,6 +147,7 @@ impl<'a> Code<'a> {
             index: index.take(INDEXED).collect(),
             unindexed: lines.len().saturating_sub(INDEXED),
             pieces: pieces.collect(),
+            version: luggage.code_version(),
             which,
             offers,
             diff,

@@ -7,11 +7,15 @@ use askama::Template;
 use axum::extract::State;
 use hnode_core::{
     Listing, Node,
-    os::command_line,
-    people::{Person, TrustRequest},
+    error::{Error as Cause, PeopleError},
+    os::{blocking::Blocking, command_line},
+    people::{People, Person, TrustRequest},
     trust::{Knock, LogEntry},
 };
-use hnode_protocol::trust::{Grant, Standing};
+use hnode_protocol::{
+    Who,
+    trust::{Grant, Standing},
+};
 use serde::Deserialize;
 
 pub(super) use self::{
@@ -25,7 +29,7 @@ use super::{
     pager::{Asked, Pager},
     wording::{Moment, Wording, counted},
 };
-use crate::Result;
+use crate::{Error, Result};
 
 /// The most names that a field suggests.
 const CHOICES: usize = 300;
@@ -114,12 +118,15 @@ pub(super) async fn trust(
     State(ui): State<Ui>,
     Fields(decision): Fields<Decision>,
 ) -> Answer<Done> {
-    let (people, who) = (ui.node.people(), decision.who.trim());
-    let named = match decision.name.trim() {
-        "" => Done::to("people"),
-        name => save_name(&ui, name, who).await?,
-    };
-    Ok(named.warn(&people.trust_from(who, decision.was, decision.standing).await?.warnings))
+    let (people, who, name) = (ui.node.people(), decision.who.trim(), decision.name.trim());
+    if !name.is_empty() {
+        must_be_free(&ui, name, who).await?;
+    }
+    let set = people.trust_from(who, decision.was, decision.standing).await?;
+    if !name.is_empty() {
+        people.contact(name, &set.address.to_string(), None).await?;
+    }
+    Ok(Done::to("people").warn(&set.warnings))
 }
 
 pub(super) async fn name(
@@ -127,19 +134,27 @@ pub(super) async fn name(
     Fields(Naming { who, name }): Fields<Naming>,
 ) -> Answer<Done> {
     if let Some(who) = who {
-        return save_name(&ui, name.trim(), &who).await;
+        must_be_free(&ui, name.trim(), &who).await?;
+        ui.node.people().contact(name.trim(), &who, None).await?;
+        return Ok(Done::to("people"));
     }
     ui.blocking(move |ui| Ok(Node::rename(ui.node.home(), &name)?)).await?;
     Ok(Done::to("waiting"))
 }
 
-async fn save_name(ui: &Ui, name: &str, who: &str) -> Answer<Done> {
-    Ok(match ui.node.people().contact(name, who, None).await? {
-        (_, Some(other)) => {
-            Done::to("people").say(format!("Until now, {name} was your name for {other}."))
+/// Work that is sent to a colleague's name must not go to someone else by a slip.
+async fn must_be_free(ui: &Ui, name: &str, who: &str) -> Result<()> {
+    let Ok(Who::Name(name)) = name.parse() else {
+        return Err(Cause::from(PeopleError::BadName).into());
+    };
+    let (saved, meant) =
+        (ui.node.people().blocking(People::saved).await?, who.parse::<Who>()?.address());
+    match saved.iter().find(|it| it.name == name && it.address.address() != meant) {
+        Some(other) => {
+            Err(Error::usage(format!("{name} is your name for {}; choose another", other.address)))
         }
-        _ => Done::to("people"),
-    })
+        None => Ok(()),
+    }
 }
 
 pub(super) async fn log(State(ui): State<Ui>, Fields(asked): Fields<Asked>) -> Answer {

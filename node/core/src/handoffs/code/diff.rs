@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     error::{At, CodeError, Result},
-    os::worktree::{NOWHERE, path_of},
+    os::worktree::NOWHERE,
     store::Store,
 };
 
@@ -42,6 +42,9 @@ pub struct Diff {
     /// A commit that the code builds on, and that none of them has. Then no commit is shown, and the
     /// uncommitted files are shown whole.
     pub lacks: Option<String>,
+    /// How many of the commits that it builds on are not on that checkout's branch. They are not in
+    /// the diff, and are in a worktree that is made of it.
+    pub unmerged: usize,
     /// Whether it goes on beyond `commits`.
     pub is_cut: bool,
 }
@@ -60,21 +63,32 @@ pub(crate) fn diff(
     let (carried, mut needs): (Vec<_>, Vec<_>) = manifest.needs.iter().partition(was_sent);
     let first = find(earlier, BUNDLE).filter(|_| !carried.is_empty());
     needs.extend(first.iter().flat_map(|_| &sent.needs));
-    let found = folders.iter().find_map(|it| Some((it.clone(), objects_with(it, &needs)?)));
-    let (checkout, objects) = found.unzip();
-    let lacks = needs.first().filter(|_| checkout.is_none()).map(|id| (*id).clone());
+    let found = folders.iter().map(|it| Git::new(it)).find_map(|git| {
+        let objects = git.objects().ok()??;
+        needs.iter().all(|id| has(&git, id)).then_some((git, objects))
+    });
+    let is_missing = |id: &&&String| folders.first().is_none_or(|it| !has(&Git::new(it), id));
+    let lacks =
+        found.is_none().then(|| needs.iter().find(is_missing)).flatten().map(|id| (*id).clone());
+    let unmerged = found.as_ref().map_or(0, |(git, _)| unmerged(git, &needs));
+    let mut diff = Diff {
+        checkout: found.as_ref().map(|it| it.0.dir().into()),
+        lacks,
+        unmerged,
+        ..Diff::default()
+    };
 
     let folder = super::scratch(store)?;
     let repository = Git::new(folder.path());
     repository.init(manifest.head.as_deref())?;
+    found.map_or(Ok(()), |(_, objects)| repository.borrow(&objects))?;
     let command = |args: &[&str]| {
         let mut command = repository.command(args);
         // No setting of the owner's changes the form of the diff, or names a program for it.
         command.env("GIT_CONFIG_GLOBAL", NOWHERE).env("GIT_CONFIG_NOSYSTEM", "1");
-        command.envs(objects.as_ref().map(|it| ("GIT_ALTERNATE_OBJECT_DIRECTORIES", it)));
         command
     };
-    let head = manifest.head.as_deref().filter(|_| lacks.is_none());
+    let head = manifest.head.as_deref().filter(|_| diff.lacks.is_none());
     for bundle in first.into_iter().chain(find(parts, BUNDLE)).filter(|_| head.is_some()) {
         let mut index = command(&["index-pack", "--stdin", "--fix-thin"]);
         index.stdin(pack_in(bundle)?);
@@ -88,7 +102,7 @@ pub(crate) fn diff(
         git::finish(import)?;
     }
     let Some(tip) = has_changes.then_some(TIP).or(head) else {
-        return Ok(Diff { checkout, lacks, ..Diff::default() });
+        return Ok(diff);
     };
     let attributes = format!("core.attributesFile={NOWHERE}");
     let settings =
@@ -96,24 +110,27 @@ pub(crate) fn diff(
     let mut log = command(&[&settings[..], &patch::LOG, &[tip, "--not"]].concat());
     log.args(manifest.needs.iter().filter(|_| head.is_some())).arg("--");
     let (output, is_cut) = bounded(log)?;
-    let mut commits = patch::read(&String::from_utf8_lossy(&output));
-    if let Some(made) = commits.last_mut().filter(|it| has_changes && it.author == AUTHOR) {
+    (diff.commits, diff.is_cut) = (patch::read(&String::from_utf8_lossy(&output)), is_cut);
+    if let Some(made) = diff.commits.last_mut().filter(|it| has_changes && it.author == AUTHOR) {
         *made = CommitDiff { files: std::mem::take(&mut made.files), ..CommitDiff::default() };
     }
-    Ok(Diff { commits, checkout, lacks, is_cut })
+    Ok(diff)
 }
 
 /// Of the commit that is made of the uncommitted files.
 const AUTHOR: &str = "hnode <>";
 
-/// The folder of the objects of the repository around `folder`, if that has all these commits.
-fn objects_with(folder: &Path, commits: &[&String]) -> Option<PathBuf> {
-    let git = Git::new(folder);
-    let has =
-        |id: &&String| git.ask(&["cat-file", "-e", &format!("{id}^{{commit}}")]).ok().flatten();
-    let objects = ["rev-parse", "--path-format=absolute", "--git-path", "objects"];
-    let objects = git.ask(&objects).ok()??;
-    commits.iter().all(|id| has(id).is_some()).then(|| path_of(objects.trim_ascii_end()))
+fn has(git: &Git, commit: &str) -> bool {
+    git.ask(&["cat-file", "-e", &format!("{commit}^{{commit}}")]).is_ok_and(|it| it.is_some())
+}
+
+/// How many commits lead up to `bases` that `HEAD` has not.
+fn unmerged(git: &Git, bases: &[&String]) -> usize {
+    let bases = bases.iter().map(|id| id.as_str());
+    let count = Vec::from_iter(
+        ["rev-list", "--count", "--ignore-missing", "^HEAD"].into_iter().chain(bases),
+    );
+    git.text(&count).ok().and_then(|it| it.trim().parse().ok()).unwrap_or(0)
 }
 
 /// What `git fast-import` reads to commit the uncommitted files, which are in `files`, upon `head`.
@@ -168,7 +185,7 @@ fn bounded(mut command: Command) -> Result<(Vec<u8>, bool)> {
     // The pipe is closed once it has been read, which ends git if there is more.
     let (bytes, status) = (reader.join().unwrap_or_default(), child.wait()?);
     match is_late || bytes.len() as u64 == MAX_BYTES {
-        false if !status.success() => Err(CodeError::UnreadableObject.into()),
+        false if !status.success() => Err(CodeError::UnreadableBase.into()),
         is_cut => Ok((bytes, is_cut)),
     }
 }

@@ -90,6 +90,17 @@ impl Git {
         self.run(&["init", "-q", "--template=", format]).map(drop)
     }
 
+    /// Lets this repository, which [`Git::init`] made, read the `objects` of another.
+    pub fn borrow(&self, objects: &[u8]) -> Result<()> {
+        let list = self.dir.join(".git/objects/info/alternates");
+        std::fs::write(&list, objects).at(&list)
+    }
+
+    /// Where its objects are, as a line for [`Git::borrow`], if it is a repository.
+    pub fn objects(&self) -> Result<Option<Vec<u8>>> {
+        self.ask(&["rev-parse", "--path-format=absolute", "--git-path", "objects"])
+    }
+
     pub fn dir(&self) -> &Path {
         &self.dir
     }

@@ -29,7 +29,6 @@ pub struct CommitDiff {
 /// What one commit changes in one file.
 #[derive(Debug, Default, PartialEq)]
 pub struct FileDiff {
-    /// In quotes, as git spells it, if it has odd characters.
     pub path: String,
     /// What is not in its lines: that it is new, renamed, binary and so on.
     pub notes: Vec<String>,
@@ -47,7 +46,7 @@ pub(super) fn read(output: &str) -> Vec<CommitDiff> {
         }
         let Some(commit) = commits.last_mut() else { continue };
         if let Some(twice) = line.strip_prefix("diff --git ") {
-            let path = twice[..twice.floor_char_boundary(twice.len() / 2)].into();
+            let path = unquoted(&twice[..twice.floor_char_boundary(twice.len() / 2)]);
             commit.files.push(FileDiff { path, ..FileDiff::default() });
         } else if let Some(file) = commit.files.last_mut() {
             file.take(line);
@@ -67,7 +66,7 @@ impl FileDiff {
             self.removed += usize::from(line.starts_with('-'));
             return self.hunks.extend([line, "\n"]);
         } else if let Some(path) = line.strip_prefix("rename to ") {
-            return self.path = path.into();
+            return self.path = unquoted(path);
         }
         let note = match line {
             "new file mode 100755" => "new, executable",
@@ -80,16 +79,44 @@ impl FileDiff {
             _ if line.starts_with("index ") && line.ends_with(" 120000") => "a symbolic link",
             _ => {
                 let from = line.strip_prefix("rename from ");
-                return self.notes.extend(from.map(|from| format!("renamed from {from}")));
+                return self
+                    .notes
+                    .extend(from.map(|from| format!("renamed from {}", unquoted(from))));
             }
         };
         self.notes.push(note.into());
     }
 }
 
+/// A path that git has quoted as C does, since it has a quote, a backslash or a control character.
+fn unquoted(path: &str) -> String {
+    let Some(inside) = path.strip_prefix('"').and_then(|it| it.strip_suffix('"')) else {
+        return path.into();
+    };
+    let (mut chars, mut out) = (inside.chars(), String::new());
+    while let Some(c) = chars.next() {
+        out.extend(match (c == '\\').then(|| chars.next()).flatten() {
+            None => Some(c),
+            Some(first @ '0'..='3') => {
+                let digits = String::from_iter([first].into_iter().chain(chars.by_ref().take(2)));
+                u8::from_str_radix(&digits, 8).ok().map(char::from)
+            }
+            Some(letter) => {
+                Some("abtnvfr".find(letter).map_or(letter, |at| char::from(7 + at as u8)))
+            }
+        });
+    }
+    out
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_quoted_path_is_read_back() {
+        assert_eq!(unquoted(r#""é\"\\\t\033\177x""#), "é\"\\\t\x1b\x7fx");
+    }
 
     #[test]
     fn no_line_of_a_file_or_a_message_passes_for_one_of_gits() {

@@ -31,17 +31,17 @@ pub(crate) fn check_commits(
     let folder = super::scratch(store)?;
     let git = Git::new(folder.path());
     git.init(manifest.head.as_deref())?;
-    let index = |helper: Option<&Path>| {
+    let index = || {
         let mut index = git.command(&["index-pack", "--stdin", "--fix-thin"]);
-        index.envs(helper.map(|objects| ("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects)));
         index.stdin(pack_in(bundle)?);
         git::finish(index)
     };
-    if index(None).is_err() {
-        let objects = ["rev-parse", "--path-format=absolute", "--git-path", "objects"];
-        let objects = Git::around(cwd)?.map(|here| here.text(&objects)).transpose()?;
-        let indexed = objects.and_then(|objects| index(Some(objects.trim_end().as_ref())).ok());
+    if index().is_err() {
+        let objects = Git::around(cwd)?.map(|here| here.objects()).transpose()?.flatten();
+        let indexed = objects.and_then(|objects| git.borrow(&objects).and_then(|()| index()).ok());
         indexed.ok_or_else(|| OnwardError::CommitsUnread(cwd.into()))?;
+        // Only the bundle's own objects are to be checked.
+        git.borrow(b"")?;
     }
     let objects =
         git.text(&["cat-file", "--batch-all-objects", "--batch-check=%(objectname) a file"])?;

@@ -76,19 +76,53 @@ impl Drafts {
             None => part == name || (code::PARTS.contains(&part) && code::PARTS.contains(&name)),
         };
         let gone: Vec<_> = parts.iter().filter(|(part, _)| goes(part)).collect();
-        let committed = code::has_committed(&parts, within)?;
-        let name = text::line(&secrets.redact(name));
         if gone.is_empty() && !from_code {
-            let (draft, to) = (draft.id.clone(), draft.purpose());
+            let committed = code::has_committed(&parts, within)?;
+            let (draft, to, name) =
+                (draft.id.clone(), draft.purpose(), text::line(&secrets.redact(name)));
             return Err(HandoffError::NoSuchFile { draft, to, name, committed }.into());
-        } else if committed {
-            let mut making = self.making(draft);
-            making
-                .cautions
-                .push(format!("{name} is also in a carried commit, which is still sent"));
+        }
+        self.warn_if_committed(draft, name, within)?;
+        self.remove_parts(draft, &gone)
+    }
+
+    /// Takes out the part at `index`, or all of the code if it is one of its parts.
+    pub(super) fn leave_out_part(&self, draft: &Draft, index: usize) -> Result<()> {
+        let parts = self.parts(draft);
+        let chosen = parts.get(index).ok_or(HandoffError::NoSuchPart)?;
+        let is_code = |(name, _): &(String, PathBuf)| code::PARTS.contains(&name.as_str());
+        let gone = parts.iter().filter(|it| *it == chosen || is_code(it) && is_code(chosen));
+        self.remove_parts(draft, &Vec::from_iter(gone))
+    }
+
+    /// Has each preview say so if a carried commit has a path that is `meant` by `name`.
+    pub(super) fn warn_if_committed(
+        &self,
+        draft: &Draft,
+        name: &str,
+        meant: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        let committed = code::has_committed(&self.parts(draft), meant)?;
+        let name = text::line(&self.gate(draft)?.0.secrets.redact(name));
+        let (caution, mut making) = (
+            format!("{name} is also in a carried commit, which is still sent"),
+            self.making(draft),
+        );
+        if committed && !making.cautions.contains(&caution) {
+            making.cautions.push(caution);
             self.remember(draft, &making)?;
         }
-        self.rename_parts(draft, |part| if goes(part) { String::new() } else { part.into() })?;
+        Ok(())
+    }
+
+    fn remove_parts(&self, draft: &Draft, gone: &[&(String, PathBuf)]) -> Result<()> {
+        let mut names = draft.parts.clone();
+        for (name, part) in names.iter_mut().filter(|it| !it.is_empty()).zip(self.parts(draft)) {
+            if gone.contains(&&part) {
+                name.clear();
+            }
+        }
+        self.store.write(|db| db.set_parts(draft, &names))?;
         gone.iter().try_for_each(|(_, path)| fs::remove_file(path).at(path))
     }
 

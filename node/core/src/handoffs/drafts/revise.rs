@@ -20,6 +20,7 @@ use super::{
 };
 use crate::{
     error::{HandoffError, Result},
+    handoffs::code,
     listing::Listing,
     people::{Names, Person},
     text,
@@ -49,6 +50,10 @@ pub enum Revision<'a> {
     Strike(u32),
     /// Takes out the file of this name.
     Without(String),
+    /// Takes out just this one of the preview's `parts`, counted from 0, or with one of its parts the code.
+    Part(usize),
+    /// Takes out just this one of the preview's `files`.
+    File(usize),
     /// Takes the finding with this id for a false alarm.
     Allow(String),
     /// Replaces every secret.
@@ -92,17 +97,23 @@ impl Drafts {
         self.change(&self.unsent(id)?, seen, revision)
     }
 
-    /// The same, and returns the draft as it was, for [`Revision::Back`].
-    pub fn revise_undoably(&self, id: &str, seen: Hash, revision: Revision) -> Result<Earlier> {
+    /// The same, and returns the draft as it was, for [`Revision::Back`], and its approval hash now.
+    pub fn revise_undoably(
+        &self,
+        id: &str,
+        seen: Hash,
+        revision: Revision,
+    ) -> Result<(Earlier, Hash)> {
         let _no_sending = self.lock(id)?;
         let draft = self.unsent(id)?;
         self.keep_as_drafted(&draft)?;
         let earlier = self.set_aside(&draft)?;
-        self.change(&draft, Some(seen), revision).map(|()| earlier)
+        self.change(&draft, Some(seen), revision)?;
+        Ok((earlier, self.inspect(&self.unsent(id)?)?.0.approval))
     }
 
     fn change(&self, draft: &Draft, seen: Option<Hash>, revision: Revision) -> Result<()> {
-        let (Preview { approval, text, mut brief, .. }, _, drafted) = self.inspect(draft)?;
+        let (Preview { approval, text, mut brief, files, .. }, _, drafted) = self.inspect(draft)?;
         if seen.is_some_and(|seen| seen != approval) {
             return Err(HandoffError::StaleRevision(draft.id.clone()).into());
         }
@@ -111,6 +122,12 @@ impl Drafts {
             Revision::Back(earlier) => return self.go_back(draft, earlier),
             Revision::Redact => return self.redact(&draft.id),
             Revision::Without(name) => return self.leave_out(draft, &name),
+            Revision::Part(index) => return self.leave_out_part(draft, index),
+            Revision::File(index) => {
+                let path = files.get(index).ok_or(HandoffError::NoSuchPart)?;
+                code::leave_out(&self.parts(draft), |it| it == path)?;
+                return self.warn_if_committed(draft, path, |it| it == path);
+            }
             Revision::Allow(id) => return self.allow_in(draft, &[id]),
             Revision::Strike(turn) if (1..=brief.turns()).contains(&(turn as usize)) => {
                 let drafted = drafted.unwrap_or_else(|| brief.clone());

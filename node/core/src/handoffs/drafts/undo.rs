@@ -14,8 +14,8 @@ use crate::{
     os::files,
 };
 
-/// All that a revision can change. It may hold what was struck or redacted since, so it is kept apart
-/// from the draft, and only until it is dropped.
+/// All that a revision can change. It may hold what was struck or redacted since, so it is kept only
+/// until it is dropped, or goes with its draft's folder.
 pub struct Earlier {
     draft: String,
     files: TempDir,
@@ -25,7 +25,7 @@ pub struct Earlier {
 
 impl Drafts {
     pub(super) fn set_aside(&self, draft: &Draft) -> Result<Earlier> {
-        let scratch = self.store.scratch_folder()?;
+        let scratch = files::folder(self.folder(draft).join(".undo"))?;
         let kept = tempfile::tempdir_in(&scratch).at(&scratch)?;
         for path in files::entries(&self.folder(draft)).filter(|it| it.is_file()) {
             let copy = kept.path().join(path.file_name().unwrap_or_default());
@@ -41,7 +41,6 @@ impl Drafts {
     pub(super) fn go_back(&self, draft: &Draft, earlier: &Earlier) -> Result<()> {
         let (folder, kept) = (self.folder(draft), earlier.files.path());
         let twin = |path: &Path, folder: &Path| folder.join(path.file_name().unwrap_or_default());
-        // The chores take it after a day.
         if earlier.draft != draft.id || !twin(&self.text_path(draft), kept).exists() {
             return Err(HandoffError::NothingToUndo.into());
         }
@@ -54,7 +53,8 @@ impl Drafts {
             db.change_checks(draft, |checks| checks.allowed.clone_from(&earlier.allowed))?;
             db.set_parts(draft, &earlier.parts)
         })?;
-        let mut added = files::entries(&folder).filter(|it| !twin(it, kept).exists());
+        let mut added =
+            files::entries(&folder).filter(|it| it.is_file() && !twin(it, kept).exists());
         added.try_for_each(|path| files::remove(&path))
     }
 }

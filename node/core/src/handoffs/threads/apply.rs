@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hnode_protocol::{
-    HandoffId, Who,
+    HandoffId, Hash, Who,
     forward::{FOLLOWS, FORWARD, link},
     message::ATTACHMENT,
 };
@@ -14,7 +14,7 @@ use crate::{
     clients::openings,
     error::{At, CodeError, Error, OnwardError, Result},
     handoffs::{
-        Drafts, Luggage, code,
+        Drafts, Luggage, code, luggage,
         onward::{Returned, Rounds},
     },
     ledger::{Events, Handoff, HandoffFiles, Handoffs},
@@ -125,11 +125,19 @@ impl Threads {
     /// in a new worktree of the repository around `cwd`, unless that is done. A follow-up's code is
     /// that which we last returned.
     pub fn apply(&self, id: &str, cwd: &Path) -> Result<Applied> {
+        self.apply_seen(id, cwd, None)
+    }
+
+    /// The same, if that is still the code whose [`Luggage::code_version`] was `seen`.
+    pub fn apply_seen(&self, id: &str, cwd: &Path, seen: Option<Hash>) -> Result<Applied> {
         let (store, checkout) = (&self.store, std::path::absolute(cwd)?);
         let (handoff, Source { from, parts, earlier, worktree, branch }) = store.read(|db| {
             let handoff = db.find_handoff(id)?;
             Ok((handoff.id, Source::of(db, &handoff)?))
         })?;
+        if seen.is_some_and(|seen| seen != luggage::version(&parts)) {
+            return Err(CodeError::Replaced.into());
+        }
         checkout.read_dir().at(&checkout)?;
         let _alone = files::lock(&store.home, "code")?;
         worktree.parent().map(files::folder).transpose()?;
