@@ -255,8 +255,6 @@ def test_code_is_shown_as_a_diff_before_it_is_approved_or_applied_both_ways(ui, 
         expect(page.locator(".diff .added")).to_have_text(added)
 
     follow(sender, "Go")
-    expect(sender.locator("#approve")).to_contain_text("not on the screen: the code")
-    follow(sender, "Code")
     press(sender, "Take out private.txt")
     shows(sender, changes, ["+oops", "+b = 3"])
     expect(sender.locator(".commit")).to_contain_text(["Try it", "Tidy up", "Uncommitted"])
@@ -357,7 +355,9 @@ def test_taking_out_takes_just_that_and_undo_spares_a_change_from_elsewhere(ui, 
     expect(page.get_by_role("link", name="report.md")).to_be_visible()
 
     node.hnode("send", node.address, "--draft", draft, "--strike", "2")
-    page.reload()
+    follow(page, "As it will read")
+    expect(page.locator("#draft + .problem")).to_contain_text("changed elsewhere")
+    expect(page.locator("#approve")).to_contain_text("not on the screen: the code")
     expect(page.get_by_role("button", name="Undo")).to_be_disabled()
     press(page, "Approve and send")
     expect(page.locator("#timeline")).to_be_visible()

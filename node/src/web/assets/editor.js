@@ -106,5 +106,23 @@ document.addEventListener("dblclick", () => {
   if (line) edit(line);
 });
 
-document.addEventListener("drawn", resume);
+/**
+ * A draft is read over several pages and views, so a change between two of them must not pass unseen.
+ * @param {boolean} isOurs Whether this page has just made the change.
+ */
+function compare(isOurs) {
+  const now = document.querySelector("#approve [name=approval]")?.getAttribute("value");
+  const before = sessionStorage.getItem(key("approval"));
+  if (!now) return;
+  keep("approval", now);
+  if (isOurs || !before || before === now) return;
+  const said = "This draft has been changed elsewhere since you last saw it. Read all of it again.";
+  all("#draft")[0]?.after(element("p", "problem", said));
+}
+
+document.addEventListener("drawn", () => {
+  compare(true);
+  resume();
+});
+compare(false);
 resume();

@@ -114,17 +114,17 @@ impl Sheet {
         let (id, has_code, is_result) =
             (&preview.draft, !preview.code.is_empty(), preview.result_of.is_some());
         let panes = [
-            (Pane::Text, Some(if is_result { "Note and code" } else { "Exact text" })),
+            (Pane::Text, Some(if has_code { "Exact text and code" } else { "Exact text" })),
             (Pane::Brief, (!is_result).then_some("As it will read")),
-            (Pane::Code, (has_code && !is_result).then_some("Code")),
+            (Pane::Code, has_code.then_some("Code")),
             (Pane::Log, preview.work_log.is_some().then_some("Work log")),
         ];
         let has = |pane: &Pane| panes.iter().any(|(it, name)| it == pane && name.is_some());
         let current = which.view.filter(has).unwrap_or(Pane::Text);
         let which = Which { id: id.clone(), ..which };
-        let (lines, flags) =
-            Lines::of(&preview, which.page.filter(|_| current == Pane::Text && !is_result));
-        let code = || -> Result<String> {
+        let (lines, flags) = Lines::of(&preview, which.page.filter(|_| current == Pane::Text));
+        let code = |page| -> Result<String> {
+            let which = Which { view: Some(Pane::Code), page, ..which.clone() };
             let (listing, removable) = (&preview.code, &preview.files);
             let offers = Offers {
                 path: PATH,
@@ -137,19 +137,19 @@ impl Sheet {
             Ok(Code::of(&drafts.luggage(id)?, &which, offers).render()?)
         };
         let pane = match current {
-            Pane::Code => code()?,
+            Pane::Code => code(which.page)?,
             Pane::Log => Log::of(&drafts.luggage(id)?, PATH, &which)?.render()?,
             Pane::Brief => {
                 Read::of(&preview.brief, "<b>Your brief</b>".into(), PATH, &which).render()?
             }
-            _ if is_result && has_code => lines.render()? + &code()?,
+            _ if has_code => lines.render()? + &code(None)?,
             _ => lines.render()?,
         };
         let pages = lines.pager.pages;
         let unshown = [
             (pages > 1).then(|| format!("all {pages} pages of the text")),
             (pages == 1 && matches!(current, Pane::Code | Pane::Log)).then(|| "the text".into()),
-            (has_code && !is_result && current != Pane::Code).then(|| "the code".into()),
+            (has_code && !matches!(current, Pane::Text | Pane::Code)).then(|| "the code".into()),
             (preview.work_log.is_some() && current != Pane::Log).then(|| "the work log".into()),
         ];
         let (can_undo, can_redo) =
