@@ -100,7 +100,7 @@ def faults(page):
     found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
     grave = [it for it in found if it["impact"] in ("serious", "critical")]
     wide = page.evaluate("document.documentElement.scrollWidth > innerWidth")
-    return [(it["id"], it["nodes"][0]["html"][:200]) for it in grave] + ["too wide"] * wide
+    return [(it["id"], it["nodes"][0]["html"][:200], it["nodes"][0]["failureSummary"]) for it in grave] + ["too wide"] * wide
 
 
 def test_the_text_of_others_runs_nothing_and_loads_nothing(ui, site, nodes, relay, alice, bob):
@@ -141,7 +141,7 @@ def test_axe_finds_nothing_serious_and_all_fits(ui, nodes, relay, alice, bob, wi
     found["locked"] = faults(page)
     paths, page = crowd(nodes, relay, alice, bob, "x"), ui(bob, **options)
     found |= {name: faults(page) for name in screens(page, paths, " ".join(tricks("x")))}
-    assert {name: it for name, it in found.items() if it} == {}
+    assert not "".join(f"\n{name}: {it}" for name, it in found.items() if it)
     # The check can fail.
     page.evaluate("document.body.append(document.createElement('button'))")
     assert faults(page)[0][0] == "button-name"
