@@ -100,7 +100,9 @@ def faults(page):
     found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
     grave = [it for it in found if it["impact"] in ("serious", "critical")]
     wide = page.evaluate("document.documentElement.scrollWidth > innerWidth")
-    return [(it["id"], it["nodes"][0]["html"][:200], it["nodes"][0]["failureSummary"]) for it in grave] + ["too wide"] * wide
+    return [
+        (it["id"], it["nodes"][0]["html"][:200], it["nodes"][0]["failureSummary"]) for it in grave
+    ] + ["too wide"] * wide
 
 
 def test_the_text_of_others_runs_nothing_and_loads_nothing(ui, site, nodes, relay, alice, bob):

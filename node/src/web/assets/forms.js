@@ -35,7 +35,6 @@ async function post(form, button) {
     return refuse(form, all(".problem", page)[0] ?? element("p", "problem", CLOSED));
   forget();
   form.dispatchEvent(new Event("sent", { bubbles: true }));
-  form.removeAttribute("aria-busy");
   /** @type {HTMLElement | null} */ (form.closest(":popover-open"))?.hidePopover();
   if (!response.redirected) {
     const [told] = all(".notice", page);
@@ -48,13 +47,15 @@ async function post(form, button) {
   const moved = response.url !== location.href.replace(/#.*/, "");
   // A draft that was sent or discarded is nothing to go back to.
   if (moved) history[all("#draft").length ? "replaceState" : "pushState"](null, "", response.url);
-  getSelection()?.removeAllRanges();
+  form.removeAttribute("aria-busy");
   draw(page, moved || all("#draft").length > 0);
   if (moved) scrollTo(0, 0);
   document.dispatchEvent(new Event("drawn"));
   const line = button?.closest(".lines li")?.id;
   const next = line ? `#${line} .number` : form.matches(".composer") ? "#message" : "#main";
-  if (!all(":popover-open").length) all(next)[0]?.focus({ preventScroll: true });
+  // The person may have gone on to something else meanwhile.
+  const isIdle = document.activeElement === document.body || form.contains(document.activeElement);
+  if (isIdle) all(next)[0]?.focus({ preventScroll: true });
 }
 
 document.addEventListener("submit", async (event) => {

@@ -54,7 +54,7 @@ function update(page) {
       ?.focus({ preventScroll: true });
   }
   const [code] = all("#code:not(:has(> .problem))");
-  const version = page.querySelector("#version") ?? document.querySelector("#version");
+  const version = document.querySelector("#version");
   if (code && version && version.getAttribute("value") !== code.dataset.version) {
     const again = Object.assign(element("a", "", "Show it"), { href: "" });
     again.dataset.reload = "";
