@@ -99,9 +99,12 @@ impl Guide {
         let sent = newest(Side::Sent, SHOWN)?;
         let is_new =
             sent.total <= SHOWN && sent.items.iter().all(|it| it.delivery < Delivery::Delivered);
+        if !is_new {
+            return Ok(None);
+        }
         let (people, me) = (node.people(), node.mailboxes().me()?);
         let has_colleague = people.decided()?.iter().any(|it| it.standing > Standing::Stranger);
-        Ok(is_new.then(|| Self { me, has_colleague, sent: sent.items.into_iter().next() }))
+        Ok(Some(Self { me, has_colleague, sent: sent.items.into_iter().next() }))
     }
 
     fn relay_command(&self) -> String {

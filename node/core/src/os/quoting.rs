@@ -47,12 +47,14 @@ impl Shell {
         self.pick(format!("{first} && {second}"), format!("{first}; if ($?) {{ {second} }}"))
     }
 
+    /// Goes to `folder`.
+    pub fn enter(self, folder: impl Display) -> String {
+        format!("{} {}", self.pick("cd", "cd -LiteralPath"), self.quote(folder))
+    }
+
     /// Goes to `folder`, and runs `command` there.
     pub fn in_folder(self, folder: impl Display, command: &str) -> String {
-        self.then(
-            &format!("{} {}", self.pick("cd", "cd -LiteralPath"), self.quote(folder)),
-            command,
-        )
+        self.then(&self.enter(folder), command)
     }
 
     /// The same, and comes back.

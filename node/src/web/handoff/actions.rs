@@ -4,7 +4,7 @@ use axum::{extract::State, http::StatusCode};
 use hnode_core::{
     error::Warning,
     handoffs::{Applied, NewForward, NewResult, Say, worktree_gaps},
-    os::{SHELL, quote},
+    os::SHELL,
 };
 use hnode_protocol::{Hash, thread::Act};
 use serde::Deserialize;
@@ -91,8 +91,7 @@ pub(in crate::web) async fn apply(
         let Applied { id, worktree, changes_agent_settings, .. } = applied;
         let mut warnings = worktree_gaps(&worktree);
         warnings.extend(changes_agent_settings.then(|| Warning::Note(AGENT_SETTINGS.into())));
-        let enter =
-            format!("{} {}", SHELL.pick("cd", "cd -LiteralPath"), quote(worktree.display()));
+        let enter = SHELL.enter(worktree.display());
         let said = "The code is in a worktree of its own. Your checkout is as it was.";
         Ok(Done::to(format!("handoff?id={id}&view=code")).give(said, enter).warn(&warnings))
     })

@@ -145,7 +145,7 @@ impl Handoff {
     }
 
     fn pane(&self, node: &Node, which: &Which, came_back: bool) -> Result<String> {
-        let Reading { shown, inbound, outbound, .. } = &self.reading;
+        let Reading { shown, outbound, .. } = &self.reading;
         Ok(match self.current {
             Pane::Thread => String::new(),
             Pane::Brief => {
@@ -153,7 +153,7 @@ impl Handoff {
                 let brief = shown.forwarded.as_ref().map_or(&shown.brief, |it| &it.brief);
                 let author = shown.forwarded.as_ref().and_then(|it| self.author(&it.author));
                 let caption =
-                    Caption { author, is_ours: *outbound, is_local: !inbound && !outbound }
+                    Caption { author, is_ours: *outbound, is_local: shown.summary.is_local }
                         .render()?;
                 Read::of(brief, caption, PATH, which).render()?
             }

@@ -101,7 +101,7 @@ fn require(repository: Option<&Git>, id: &str, cwd: &Path) -> Result<()> {
     let Some(git) = repository else {
         return Err(CodeError::NoRepository { commit: short(id).into(), dir: cwd.into() }.into());
     };
-    if git.ask(&["cat-file", "-e", &format!("{id}^{{commit}}")])?.is_none() {
+    if !git.has_commit(id)? {
         let (commit, dir, shallow) = (id.into(), git.dir().into(), git.is_shallow()?);
         return Err(CodeError::MissingCommit { commit, dir, shallow }.into());
     }

@@ -63,6 +63,7 @@ pub(crate) fn diff(
     let (carried, mut needs): (Vec<_>, Vec<_>) = manifest.needs.iter().partition(was_sent);
     let first = find(earlier, BUNDLE).filter(|_| !carried.is_empty());
     needs.extend(first.iter().flat_map(|_| &sent.needs));
+    let has = |git: &Git, id: &str| git.has_commit(id).unwrap_or(false);
     let found = folders.iter().map(|it| Git::new(it)).find_map(|git| {
         let objects = git.objects().ok()??;
         needs.iter().all(|id| has(&git, id)).then_some((git, objects))
@@ -119,10 +120,6 @@ pub(crate) fn diff(
 
 /// Of the commit that is made of the uncommitted files.
 const AUTHOR: &str = "hnode <>";
-
-fn has(git: &Git, commit: &str) -> bool {
-    git.ask(&["cat-file", "-e", &format!("{commit}^{{commit}}")]).is_ok_and(|it| it.is_some())
-}
 
 /// How many commits lead up to `bases` that `HEAD` has not.
 fn unmerged(git: &Git, bases: &[&String]) -> usize {

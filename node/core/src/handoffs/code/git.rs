@@ -141,6 +141,10 @@ impl Git {
         Ok(output.status.success().then_some(output.stdout))
     }
 
+    pub fn has_commit(&self, id: &str) -> Result<bool> {
+        Ok(self.ask(&["cat-file", "-e", &format!("{id}^{{commit}}")])?.is_some())
+    }
+
     pub fn is_shallow(&self) -> Result<bool> {
         Ok(self.text(&["rev-parse", "--is-shallow-repository"])?.trim() == "true")
     }

@@ -102,13 +102,13 @@ impl Drafts {
         name: &str,
         meant: impl Fn(&str) -> bool,
     ) -> Result<()> {
-        let committed = code::has_committed(&self.parts(draft), meant)?;
+        if !code::has_committed(&self.parts(draft), meant)? {
+            return Ok(());
+        }
         let name = text::line(&self.gate(draft)?.0.secrets.redact(name));
-        let (caution, mut making) = (
-            format!("{name} is also in a carried commit, which is still sent"),
-            self.making(draft),
-        );
-        if committed && !making.cautions.contains(&caution) {
+        let caution = format!("{name} is also in a carried commit, which is still sent");
+        let mut making = self.making(draft);
+        if !making.cautions.contains(&caution) {
             making.cautions.push(caution);
             self.remember(draft, &making)?;
         }
