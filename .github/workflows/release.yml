@@ -1,5 +1,6 @@
 # A tag such as v0.1.0 builds and tests hnode on each system, tries each way of installing it there,
-# and drafts a GitHub release. It sends nothing to PyPI, npm or crates.io: see docs/publishing.md.
+# and drafts a GitHub release. It sends nothing to PyPI, npm or crates.io:
+# see docs/design/publishing.md.
 name: release
 
 on:
@@ -129,7 +130,7 @@ jobs:
         with: { persist-credentials: false }
       - run: |
           image=ghcr.io/${GITHUB_REPOSITORY,,}-relay:$GITHUB_REF_NAME-$RUNNER_ARCH
-          docker build -f docs/Containerfile -t "$image" .
+          docker build -f docs/deploy/Containerfile -t "$image" .
           docker run --rm --entrypoint hnode "$image" demo
           docker login ghcr.io -u "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
           docker push "$image"

@@ -1,5 +1,5 @@
 //! Live calls that continue each other, stream their replies and carry files.
-//! `docs/protocol-live.md` specifies the bytes.
+//! `docs/design/protocol-live.md` specifies the bytes.
 //!
 //! 1. A stream opens, and a call is signed, as in [`live`](crate::live). The bytes that the call
 //!    announces are a [`Prompt`].

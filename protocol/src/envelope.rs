@@ -1,4 +1,4 @@
-//! One signed, then encrypted message. `docs/protocol.md` specifies the bytes.
+//! One signed, then encrypted message. `docs/design/protocol.md` specifies the bytes.
 //!
 //! 1. The clear part names the format, the suite and the recipient's key, and encapsulates the
 //!    stream key.

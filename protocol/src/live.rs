@@ -1,4 +1,4 @@
-//! Live calls: `input()` and EXEC. `docs/protocol-live.md` specifies the bytes.
+//! Live calls: `input()` and EXEC. `docs/design/protocol-live.md` specifies the bytes.
 //!
 //! 1. The callee opens each stream with a fresh nonce.
 //! 2. The caller sends a signed [`Call`], and for `input()` the text.

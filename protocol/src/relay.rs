@@ -5,7 +5,7 @@
 //! 3. The relay answers each with `(id, Result<Reply, Refusal>)`, in any order. A refusal with
 //!    the id zero is its last word on that stream.
 //!
-//! A deposit needs no login and names no sender. `docs/protocol-relay.md` has every byte.
+//! A deposit needs no login and names no sender. `docs/design/protocol-relay.md` has every byte.
 
 use std::fmt;
 use std::str::FromStr;

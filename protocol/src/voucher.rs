@@ -4,7 +4,7 @@
 //! 2. The node sends one [`Call`], signed over that nonce and both transport keys.
 //! 3. The relay answers with `Result<Reply, Denial>`, and the stream ends.
 //!
-//! `docs/protocol-relay.md` has every byte.
+//! `docs/design/protocol-relay.md` has every byte.
 
 use std::fmt;
 

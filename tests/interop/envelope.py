@@ -1,4 +1,4 @@
-"""A second implementation of envelopes, written from docs/protocol.md and not from the Rust.
+"""A second implementation of envelopes, written from docs/design/protocol.md and not from the Rust.
 
 It reads suites 0 and 1 and seals suite 1. Change it only to follow that page.
 """

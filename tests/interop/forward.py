@@ -1,4 +1,4 @@
-"""A second implementation of checking a forward, written from docs/protocol-forward.md."""
+"""A second implementation of checking a forward, written from docs/design/protocol-forward.md."""
 
 from __future__ import annotations
 

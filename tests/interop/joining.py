@@ -1,6 +1,7 @@
 """A second implementation of vouchers, codes and enrol messages.
 
-It follows docs/protocol-relay.md and docs/protocol-roster.md. Change it only to follow those pages.
+It follows docs/design/protocol-relay.md and docs/design/protocol-roster.md.
+Change it only to follow those pages.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""A second implementation of rosters, which follows docs/protocol-roster.md.
+"""A second implementation of rosters, which follows docs/design/protocol-roster.md.
 
 Change it only to follow that page. A fault has its name from the table under "Test vectors".
 """

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness import Node, Relay, Server, eventually
 
-DOCS = Path(__file__).parents[2] / "docs"
+DEPLOY = Path(__file__).parents[2] / "docs/deploy"
 BIN = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: int(path.parent.name))
 #: PostgreSQL will not run as root, which is who we are in the tests' namespace.
 UNPRIVILEGED = ("unshare", "--user", "--map-user=1000", "--map-group=1000")
@@ -48,7 +48,7 @@ def behind_nginx(operator: Node) -> tuple[Relay, Path, int]:
     relay = Relay(
         operator, "--websocket", "127.0.0.1:0", "--public", f"wss://localhost:{port}/hnode"
     )
-    site = (DOCS / "relay-nginx.conf").read_text()
+    site = (DEPLOY / "relay-nginx.conf").read_text()
     for theirs, ours in {
         "listen 443": f"listen 127.0.0.1:{port}",
         "/etc/letsencrypt/live/relay.example.com/fullchain.pem": signed,

@@ -1,4 +1,4 @@
-"""forward.py, written from docs/protocol-forward.md, agrees with the vectors and with hnode."""
+"""forward.py, written from docs/design/protocol-forward.md, agrees with the vectors and hnode."""
 
 import json
 import time

@@ -54,7 +54,7 @@ def test_two_people_go_from_nothing_to_a_delivered_handoff(nodes, model, tmp_pat
 def test_every_link_leads_somewhere_and_every_test_that_is_named_exists():
     sources = [*ROOT.glob("[!t]*/**/*.rs"), *ROOT.glob("tests/**/*.rs"), *ROOT.glob("tests/*/*.py")]
     defined = set(re.findall(r"(?:fn|def) (\w+)", "".join(map(Path.read_text, sources))))
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         text = page.read_text()
         assert set(re.findall(r"`((?:[a-z0-9]+_){4,}[a-z0-9]+)`", text)) <= defined, page
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):

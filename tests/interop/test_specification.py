@@ -1,4 +1,4 @@
-"""docs/protocol.md is enough: envelope.py, written from it, agrees with the vectors and hnode."""
+"""envelope.py, written from docs/design/protocol.md alone, agrees with the vectors and hnode."""
 
 import hashlib
 import json

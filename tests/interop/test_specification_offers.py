@@ -1,4 +1,4 @@
-"""The marks of an offer to several, read as docs/protocol.md says, in the vectors and in hnode."""
+"""An offer's marks, read as docs/design/protocol.md says, in the vectors and in hnode."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-//! The layers that `docs/architecture.md` draws are those of the code.
+//! The layers that `docs/design/architecture.md` draws are those of the code.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -14,7 +14,7 @@ type Module = (Vec<String>, String);
 
 #[test]
 fn each_room_of_the_core_imports_only_those_below_it() {
-    let table = section(include_str!("../../docs/architecture.md"), "The rooms");
+    let table = section(include_str!("../../docs/design/architecture.md"), "The rooms");
     let rooms = captures(r"(?m)^\| `(\w+)(?:/|\.rs)`", table);
     let height = |name: &String| rooms.iter().rev().position(|room| room == name);
     let mut found = BTreeSet::new();
@@ -77,8 +77,10 @@ fn no_folders_import_each_other() {
 fn only_a_face_suggests_a_command() {
     // These write for someone else's reader: a mail's recipient, an agent, or a service manager.
     let authors = ["delivery/routes/email/outgoing", "handoffs/threads/open", "os/service"];
-    let commands =
-        captures("`([a-z]+)", section(include_str!("../../docs/commands.md"), "Commands"));
+    let commands = captures(
+        "`([a-z]+)",
+        section(include_str!("../../docs/reference/commands.md"), "Commands"),
+    );
     assert!(commands.iter().any(|command| command == "inbox"), "{commands:?}");
     let suggestion = Regex::new(&format!(r#"["`:] ?hnode ({})\b"#, commands.join("|"))).unwrap();
     for source in ["node/core/src", "node/sessions/src", "node/secrets/src"] {

@@ -23,12 +23,12 @@ fn the_bytes_of_a_call_are_those_of_the_specification() {
     let call = Session::new([0; 32], caller.address(), callee.address())
         .sign(&signer, Request::Exec { argv: vec!["/bin/true".into()] });
     let call = hex::encode(encode(&call));
-    let specification = include_str!("../../docs/protocol-live.md").replace('\n', "");
+    let specification = include_str!("../../docs/design/protocol-live.md").replace('\n', "");
     assert!(specification.contains(&call), "{call}");
 }
 
 #[test]
 fn the_manual_lists_every_limit_of_a_relay_with_its_default() {
-    let manual: toml::Table = include_str!("../../docs/relay.toml").parse().unwrap();
+    let manual: toml::Table = include_str!("../../docs/deploy/relay.toml").parse().unwrap();
     assert_eq!(manual["limits"], toml::Value::try_from(Limits::default()).unwrap());
 }

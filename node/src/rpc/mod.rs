@@ -1,5 +1,5 @@
 //! `hnode rpc`: JSON-RPC 2.0 on standard input and output, one message a line, for the Python and
-//! TypeScript packages and the VS Code extension. `docs/rpc.md` lists the methods.
+//! TypeScript packages and the VS Code extension. `docs/reference/rpc.md` lists the methods.
 //!
 //! It has the powers of the MCP server: it changes no trust, allows no finding, and is no person.
 

@@ -1,4 +1,4 @@
-//! Rosters: who is in a team, or which machines are one person's. `docs/protocol-roster.md`
+//! Rosters: who is in a team, or which machines are one person's. `docs/design/protocol-roster.md`
 //! specifies the bytes.
 //!
 //! 1. A roster is a chain of signed changes, and is named by the hash of the first.

@@ -1,4 +1,4 @@
-//! The part of a handoff that lists its session's tool calls, as `docs/protocol.md` specifies it.
+//! The part of a handoff that lists its session's tool calls: see `docs/design/protocol.md`.
 //!
 //! Inputs and outputs stand in it unquoted, so the secret check sees them as they were printed.
 

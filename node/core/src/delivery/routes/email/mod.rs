@@ -1,4 +1,4 @@
-//! The email route. `docs/email.md` describes it.
+//! The email route. `docs/reference/email.md` describes it.
 //!
 //! A mail carries a readable text and a signed, unencrypted envelope. Only the envelope is
 //! believed. It names no recipient, since a mail can be forwarded: whoever answers it is a claimant
