@@ -101,9 +101,6 @@ fn text_ends_with_a_next_line_and_json_failures_have_one_shape() {
         a.run(&["show", "abc"]).stderr,
         "Error: no handoff has the id \"abc\"\nNext: hnode inbox\n"
     );
-    let wrong = a.exits(2, &["inbox", "--no-such-flag"]);
-    assert!(wrong["error"]["code"] == "usage" && wrong["next"].is_string());
-    assert_eq!(a.run(&["no-such-command"]).code, 2);
     assert_ne!(a.ok(&["id", "--home", "elsewhere"])["address"], a.address);
 }
 

@@ -42,6 +42,7 @@ mod tasks;
 mod teams;
 mod trust;
 mod upkeep;
+mod usage;
 mod vouchers;
 mod watch;
 #[cfg(windows)]

@@ -13,7 +13,6 @@ mod help;
 mod hook;
 mod identity;
 mod invites;
-
 mod listing;
 mod mailbox;
 mod onward;
@@ -33,6 +32,7 @@ mod teams;
 mod thread;
 mod ui;
 mod upkeep;
+mod usage;
 mod watch;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -140,7 +140,7 @@ fn run() -> ExitCode {
     let cli = match help::grouped().try_get_matches().and_then(|args| Cli::from_arg_matches(&args))
     {
         Ok(cli) => cli,
-        Err(error) => return output::usage(&error),
+        Err(error) => return usage::report(&error),
     };
     // Two providers are linked, and rustls will not choose. This fails only if one is installed.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();

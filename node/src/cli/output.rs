@@ -228,19 +228,6 @@ pub(super) fn notice(line: &str) {
     let _ = writeln!(io::stderr().lock(), "{}", text::terminal(line));
 }
 
-/// Reports help, the version or a mistake in the arguments.
-pub(super) fn usage(error: &clap::Error) -> ExitCode {
-    let json = std::env::args_os()
-        .take_while(|argument| argument != "--")
-        .any(|argument| argument == "--json");
-    if json && error.use_stderr() {
-        return Context { home: None, json, session: None }
-            .finish(Error::usage(error.to_string().trim_end()).into());
-    }
-    let _ = error.print();
-    if error.use_stderr() { 2.into() } else { ExitCode::SUCCESS }
-}
-
 /// Draws a bar for each large transfer, if stderr is a terminal.
 pub(super) fn progress() -> Arc<Progress> {
     let current = Mutex::new(None::<ProgressBar>);
