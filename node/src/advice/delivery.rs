@@ -36,7 +36,7 @@ pub(super) fn route(cause: &DeliveryError) -> Error {
         InviteForJoin => coded("bad_join").next("hnode join <invite code>"),
         NotOurRelay(_) => Error::missing(cause).next("hnode id"),
         NoRoute(_) | NoMailbox { .. } | NoMailboxNamed { .. } => coded("no_route")
-            .and(". Ask them for the address@relay that `hnode id` prints, or send a file with --out FILE")
+            .and(". Ask them for the Reach that `hnode id` prints, or send a file with --out FILE")
             .next("hnode contact <name> <address@relay>"),
         FileDropped => coded("blocked").next("hnode trust list"),
         FileDeleted => coded("deleted").next("hnode inbox"),

@@ -127,13 +127,13 @@ pub(crate) fn warning(warning: &Warning) -> String {
             let path = quote(path.display());
             format!("its worktree is kept, since your own work may be in it. To remove it: git -C {path} worktree remove --force {path}")
         }
-        Warning::InviteWithoutRoute => "the code holds no route to this node: run `hnode relay use` first, or give --direct HOST:PORT".into(),
-        Warning::CodeWithoutRelay => "the code holds no route to this node, and brings no mailbox: run `hnode relay use`, and make it again".into(),
+        Warning::InviteWithoutRoute => "the code does not say how to reach this node: run `hnode relay use` first, or give --direct HOST:PORT".into(),
+        Warning::CodeWithoutRelay => "the code does not say how to reach this node, and brings no mailbox: run `hnode relay use`, and make it again".into(),
         Warning::NoVoucher(why) => format!(
-            "the code brings only a small mailbox, since {why}. For a full one, its holder runs `hnode relay use` with the relay's join string"
+            "the code brings only a small reply mailbox, since {why}. For a full one, its holder runs `hnode relay use` with the relay's join string"
         ),
         Warning::OnlyReplyMailbox(host) => format!(
-            "this code brings only a small mailbox at {host}. For a full one, ask its operator for the join string, and run `hnode relay use` with it"
+            "this code brings only a small reply mailbox at {host}. For a full one, ask its operator for the join string, and run `hnode relay use` with it"
         ),
         Warning::ContactSuspended { address, why } => format!(
             "{address} is no longer a contact, and its grants and shares have ended, since {why}. `hnode trust log` has the details"
@@ -143,7 +143,7 @@ pub(crate) fn warning(warning: &Warning) -> String {
             Vec::from_iter(handoffs.iter().map(|id| id.short())).join(", ")
         ),
         Warning::CodeTurnedDown(address, kind) => format!(
-            "{address} could not join, since the code of yours that it used had expired or was no longer good. If you expected it, make a new one with `hnode {}`; `trust add` would not list it",
+            "{address} could not join, since the code of yours that it used had expired or was no longer good. If you expected it, make a new one with `hnode {}`; `trust add` would not put it on the roster",
             if *kind == hnode_protocol::roster::Kind::Team { "team invite NAME" } else { "device add" }
         ),
         Warning::ForkedRoster { label, signer } => format!(

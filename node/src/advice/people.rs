@@ -11,7 +11,7 @@ pub(super) fn people(cause: &PeopleError) -> Error {
         BadName => coded("bad_name"),
         StandingChanged { .. } => coded("standing_changed").of(Kind::Stale).next("hnode trust list"),
         UnknownName(name) => coded("unknown_name")
-            .and("; ask them for the address that `hnode id` prints")
+            .and("; ask them for the Reach that `hnode id` prints")
             .next(format!("hnode contact {} <address>", quote(name))),
         UnknownInTeam(_) => coded("unknown_name")
             .and(". A whole team is team:NAME, one machine is PERSON/MACHINE, and several are A,B with no space")

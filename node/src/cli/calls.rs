@@ -20,14 +20,14 @@ use crate::{Error, Remote, Result, a2a::Gateway, advice};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
-    /// Ask another agent something, and wait for its answer
+    /// Call another node's agent with a question, and wait for its answer
     #[command(after_help = "Examples:\n  hnode input reviewer \"Is the release ready?\"\n  \
                             hnode input reviewer \"And this?\" --conversation release --attach fix.patch --stream")]
     Input(Input),
     /// Run a command that another node's owner has granted you
     #[command(after_help = "Example:\n  hnode exec builder -- make test")]
     Exec {
-        /// An address, address@relay, mailbox name or saved name
+        /// A saved name, a teammate, a Reach (address@relay), an address or a mailbox name
         who: String,
         /// The program and its arguments, exactly as granted
         #[arg(last = true, required = true, value_name = "PROGRAM ARG")]
@@ -36,11 +36,11 @@ pub(super) enum Command {
         #[arg(long, value_name = "SECONDS", default_value_t = 3600, value_parser = clap::value_parser!(u32).range(1..))]
         timeout: u32,
     },
-    /// Show another agent as an A2A agent on this machine, behind a token
+    /// Let A2A clients on this machine call another node's agent, with a token
     #[command(after_help = "Example:\n  hnode a2a reviewer --listen 127.0.0.1:7402\n\n\
                             The token is new at each start, unless HNODE_A2A_TOKEN sets one.")]
     A2a {
-        /// An address, address@relay, mailbox name or saved name
+        /// A saved name, a teammate, a Reach (address@relay), an address or a mailbox name
         who: String,
         /// Where to listen, on loopback; port 0 picks one
         #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:0")]
@@ -53,9 +53,9 @@ pub(super) enum Command {
 
 #[derive(clap::Args)]
 pub(super) struct Input {
-    /// An address, address@relay, mailbox name or saved name
+    /// A saved name, a teammate, a Reach (address@relay), an address or a mailbox name
     who: String,
-    /// What to say; - reads it from stdin
+    /// What to say; - reads standard input
     text: String,
     /// Go on with this conversation, or begin one under this name [default: a new one]
     #[arg(long, value_name = "ID")]

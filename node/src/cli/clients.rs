@@ -29,13 +29,13 @@ pub(super) enum Command {
         service: Option<Box<serve::Setup>>,
         /// claude, codex, cursor or vscode [default: each that is installed]
         client: Option<ClientApp>,
-        /// Take them out again
+        /// Remove what `setup` added
         #[arg(long)]
         remove: bool,
         /// Let a contact's reply start a turn in the idle Claude Code or Codex session that waits for it
         #[arg(long, conflicts_with = "remove")]
         wake: bool,
-        /// Turn that off again
+        /// Turn wake-ups off
         #[arg(long, conflicts_with = "wake")]
         no_wake: bool,
     },

@@ -34,7 +34,7 @@ pub(super) enum Command {
         #[arg(last = true, required_unless_present = "revoke", value_name = "PROGRAM ARG")]
         argv: Vec<String>,
     },
-    /// List every change of standing and every attempt to run a command
+    /// List every change of trust and every attempt to run a command
     #[command(after_help = "Example:\n  hnode trust log --limit 0")]
     Log(Limit),
 }

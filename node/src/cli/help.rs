@@ -16,15 +16,17 @@ use crate::Result;
 const GROUPS: &[(&str, &[&str])] = &[
     ("Everyday", &["send", "inbox", "open", "status", "done"]),
     (
-        "Thread",
+        "Handoff",
         &[
             "show", "accept", "decline", "ask", "answer", "withdraw", "forward", "reopen",
             "drafts", "task", "ui",
         ],
     ),
     ("People", &["team", "device", "contact", "find", "trust", "invite", "join", "proof"]),
-    ("Continuity", &["agents", "takeover", "share", "save", "list", "validate"]),
-    ("Review", &["confirm", "correct", "query"]),
+    (
+        "Snapshot",
+        &["agents", "takeover", "share", "save", "list", "validate", "confirm", "correct", "query"],
+    ),
     ("Network", &["serve", "watch", "input", "exchanges", "exec", "a2a", "relay"]),
     ("Set-up", &["demo", "init", "id", "setup", "mcp", "hook", "rpc"]),
     ("Upkeep", &["doctor", "delete", "backup"]),
@@ -37,10 +39,16 @@ pub(super) enum Command {
         "Example:\n  hnode completions bash >> ~/.bash_completion",
         "Example:\n  hnode completions powershell | Out-String | Invoke-Expression",
     ))]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that is to read the script
+        shell: clap_complete::Shell,
+    },
     /// Write the manual pages, one for each command
     #[command(after_help = format!("Example:\n  hnode man {}/.local/share/man/man1", SHELL.home()))]
-    Man { dir: PathBuf },
+    Man {
+        /// The folder to write them to
+        dir: PathBuf,
+    },
 }
 
 impl Command {

@@ -45,7 +45,7 @@ pub(super) enum Command {
         #[arg(long, value_name = "FILE", conflicts_with_all = ["restore", "import"])]
         from_backup: Option<PathBuf>,
     },
-    /// Show the address that others send to
+    /// Show your address and your Reach (address@relay), which others send to
     #[command(after_help = "Example:\n  hnode id")]
     Id,
 }

@@ -21,7 +21,7 @@ const MAX_PASTED: u64 = 64 << 10;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
-    /// Make a code that lets someone send you work as a guest. A guest can run nothing
+    /// Make an invite code. Its user becomes a guest, who can send you work but run nothing
     #[command(after_help = "Example:\n  hnode invite --uses 3 --expires 2d")]
     Invite {
         /// How many people may use it
@@ -42,14 +42,14 @@ pub(super) enum Command {
         #[command(flatten)]
         limit: Limit,
     },
-    /// Use a code: an invite, a team's, or one that links your machines
+    /// Use an invite code, a team code, or a code that links your machines
     #[command(after_help = "Examples:\n  hnode join hnode-invite-…\n  hnode join hnode-team-…")]
     Join {
-        /// The code; - reads it from stdin
+        /// The code; - reads standard input
         #[arg(required = true)]
         code: Vec<String>,
     },
-    /// Prove that this agent is yours, with a wallet or a Nostr key
+    /// Prove that this node is yours, with a wallet or a Nostr key
     #[command(after_help = "Example:\n  hnode proof\n  hnode proof --wallet 0x… --owner 0x…")]
     Proof {
         /// The wallet's `personal_sign` signature of the statement
@@ -61,7 +61,7 @@ pub(super) enum Command {
         /// Refuse the proof unless this wallet or key made it
         #[arg(long, value_name = "WALLET|NPUB", requires = "change")]
         owner: Option<String>,
-        /// Take all proofs off the card
+        /// Take all proofs off your card, which is this node's signed public record
         #[arg(long, group = "change")]
         remove: bool,
     },

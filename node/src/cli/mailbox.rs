@@ -24,12 +24,14 @@ pub(super) enum Command {
     /// Accept the new key of a relay that you send to
     #[command(after_help = "Example:\n  hnode relay repin relay.example.com:7400")]
     Repin {
+        /// The relay
         #[arg(value_name = "HOST:PORT")]
         relay: Host,
     },
     /// Stop using your mailbox at a relay
     #[command(after_help = "Example:\n  hnode relay leave relay.example.com:7400")]
     Leave {
+        /// The relay
         #[arg(value_name = "HOST:PORT")]
         relay: Host,
     },

@@ -52,13 +52,16 @@ use crate::{Error, Result, advice};
 #[command(
     name = "hnode",
     version,
-    after_help = "Examples:\n  hnode demo\n  hnode send bob \"Finish the discount codes\"\n  hnode send --help"
+    after_help = "A node is your copy of hnode: a key, an address and an inbox. A handoff passes work to another\n\
+        node. It holds a brief, which is an account of an agent's session, and a thread of questions,\n\
+        answers and results. A relay keeps encrypted messages for nodes that are offline.\n\n\
+        Examples:\n  hnode demo\n  hnode send reviewer \"Finish the discount codes\"\n  hnode send --help"
 )]
 struct Cli {
     /// The node's folder [default: $HNODE_HOME, else the platform's data folder]
     #[arg(long, global = true, value_name = "DIR", help_heading = "Everywhere")]
     home: Option<PathBuf>,
-    /// Print one JSON object
+    /// Print the result as one JSON object
     #[arg(long, global = true, help_heading = "Everywhere")]
     json: bool,
     #[command(subcommand)]

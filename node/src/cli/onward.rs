@@ -30,13 +30,13 @@ pub(super) enum Command {
     },
 }
 
-/// Draft a handoff that passes one on, with its thread and its sender's signature
+/// Pass a handoff on to someone else, with its thread and its sender's signature
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  hnode forward 3f2a reviewer \"I am away this week\"\n  hnode send reviewer --draft 9c1b --yes"
 )]
 pub(super) struct Forward {
-    /// The handoff's id, or its start
+    /// The handoff's id, or its first few digits
     id: String,
     /// Whom it is for, in any form that `send` takes
     who: String,
@@ -59,7 +59,7 @@ pub(super) struct Forward {
     after_help = "Examples:\n  hnode done 3f2a \"Expiry dates are in\" --attach report.md\n  hnode done 3f2a \"Expiry dates are in\" --with-code\n  hnode done 3f2a --draft 9c1b --yes"
 )]
 pub(super) struct Done {
-    /// The handoff's id, or its start
+    /// The handoff's id, or its first few digits
     pub id: String,
     /// What to say; - reads standard input
     #[arg(required_unless_present = "draft", conflicts_with = "draft")]

@@ -20,7 +20,7 @@ pub(super) enum Command {
     Contact {
         /// The name to save
         name: Option<String>,
-        /// An address, address@relay, mailbox name or mail address
+        /// A Reach (address@relay), an address, a mailbox name or an email address
         who: Option<String>,
         /// Where that node's `serve` listens
         #[arg(long, value_name = "HOST:PORT", requires = "who")]
@@ -38,13 +38,13 @@ pub(super) enum Command {
 
 #[derive(Subcommand)]
 pub(super) enum Trust {
-    /// Make an address a contact: its handoffs reach your inbox
+    /// Make an address a contact: its handoffs reach your inbox, and it can call your agent
     #[command(after_help = "Example:\n  hnode trust add 0x…")]
     Add {
         /// A full address, or a name saved for one
         #[arg(required_unless_present = "team")]
         who: Option<String>,
-        /// List this team's guests, ask, and make contacts of those alone
+        /// Make contacts of this team's present members, after listing them and asking
         #[arg(long, value_name = "NAME", conflicts_with_all = ["who", "owner"])]
         team: Option<String>,
         /// Do not ask
@@ -54,7 +54,7 @@ pub(super) enum Trust {
         #[arg(long, value_name = "WALLET|NPUB")]
         owner: Option<String>,
     },
-    /// Make an address a stranger again, or turn its request down
+    /// Make an address a stranger, whose handoffs are held, or turn its request down
     #[command(after_help = "Example:\n  hnode trust remove reviewer")]
     Remove {
         /// A full address, or a name saved for one
@@ -69,7 +69,7 @@ pub(super) enum Trust {
     /// List contacts, guests and blocked addresses
     #[command(after_help = "Example:\n  hnode trust list")]
     List(Limit),
-    /// List the strangers who want in
+    /// List the strangers who have asked to send you work
     #[command(after_help = "Example:\n  hnode trust requests")]
     Requests(Limit),
     #[command(flatten)]

@@ -22,7 +22,7 @@ use crate::{Error, Result};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Fetch and list the handoffs that were sent to you, and all that waits for you
+    /// Fetch new messages, and list the handoffs that you received and all that waits for you
     #[command(
         after_help = "Examples:\n  hnode inbox --wait\n  hnode inbox --search \"discount codes\""
     )]
@@ -32,17 +32,18 @@ pub(super) enum Command {
     Show {
         /// The handoff's id or its start, a draft's id, or a snapshot's reference
         id: String,
-        /// Only what was decided, rejected or left open
+        /// Show only what was decided, rejected or left open
         #[arg(long)]
         decisions: bool,
-        /// Also the conversation that it was made from
+        /// Also show the excerpt: the conversation that the brief was made from
         #[arg(long)]
         evidence: bool,
     },
-    /// Accept a handoff and start an agent session on it, with one turn that can write nothing
+    /// Accept a handoff and start an agent session on it, whose first turn is read-only
     #[command(after_help = format!("Example:\n  hnode open 3f2a --cd {}/src/shop --agent codex", SHELL.home()))]
     Open {
-        /// The handoff's id, a sealed file, a saved mail, a text file, or a snapshot's reference
+        /// The handoff's id, a file from `send --out`, a saved email, a text file, or a snapshot's
+        /// reference
         #[arg(value_name = "ID|FILE|REF")]
         what: String,
         /// The folder that the agent works in [default: this one]

@@ -21,7 +21,7 @@ const EXAMPLE: &str =
 pub(super) enum Command {
     #[command(flatten)]
     Mailbox(mailbox::Command),
-    /// Run a relay, which keeps sealed handoffs until their recipients come online
+    /// Run a relay, which keeps encrypted handoffs until their recipients come online
     #[command(after_help = EXAMPLE)]
     Serve(Box<Serve>),
     #[command(flatten)]

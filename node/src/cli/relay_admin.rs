@@ -23,7 +23,7 @@ pub(super) enum Command {
         #[arg(long, value_name = "N", default_value_t = 50)]
         limit: u64,
     },
-    /// Delete a mailbox with its envelopes, and keep its address out
+    /// Delete a mailbox with its messages, and refuse its address from now on
     #[command(after_help = "Example:\n  hnode relay remove --data ./relay 0x<64 hex>")]
     Remove {
         #[command(flatten)]
@@ -39,12 +39,12 @@ pub(super) enum Command {
         /// The full address
         address: String,
     },
-    /// Print a relay's join string, or replace it
+    /// Print or replace a relay's join string, which lets its holder get a mailbox
     #[command(after_help = "Example:\n  hnode relay join --data ./relay --replace")]
     Join {
         #[command(flatten)]
         folder: RelayFolder,
-        /// Make a new one; the old one admits nobody more, and members stay
+        /// Make a new one. The old one stops working, and members stay
         #[arg(long)]
         replace: bool,
     },

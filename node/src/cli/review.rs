@@ -30,7 +30,7 @@ pub(super) struct Review {
     /// Replace the secrets that are found, and preview again
     #[arg(long)]
     pub redact: bool,
-    /// Let one finding through as a false alarm. Only a person at a terminal can
+    /// Let one finding of the secret check through. Only a person at a terminal can do this
     #[arg(long, value_name = "FINDING")]
     pub allow: Vec<String>,
     /// Take a file out of the draft: an attachment, an uncommitted file or folder, or work-log.txt

@@ -28,14 +28,14 @@ pub(super) enum Command {
     },
 }
 
-/// Draft a handoff from the current session, preview it, and send it once approved
+/// Draft a brief of the current agent session, preview it, and send it once you approve
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  hnode send reviewer \"Finish the discount codes\"\n  hnode send reviewer --draft 3f2a --yes"
 )]
 pub(super) struct Args {
-    /// A saved name, an address, address@relay, a mailbox name or a mail address; or A,B or team:NAME,
-    /// of whom the first to accept takes it
+    /// A saved name, a teammate, a Reach (address@relay), an address, a mailbox name or an email
+    /// address. With A,B or team:NAME, the first to accept takes the work
     who: String,
     /// What the recipient is to do
     #[arg(required_unless_present = "draft", conflicts_with = "draft")]
@@ -46,7 +46,7 @@ pub(super) struct Args {
     /// Hand over a file of notes instead of a session
     #[arg(long, value_name = "FILE", conflicts_with = "draft")]
     from_file: Option<PathBuf>,
-    /// Whose model writes the sections: auto (the session's own client), none, claude or codex
+    /// Whose model writes the brief's sections: auto (the session's client), none, claude or codex
     #[arg(long, default_value = "auto", conflicts_with = "draft")]
     writer: Writer,
     /// Send a file with it
@@ -60,10 +60,10 @@ pub(super) struct Args {
     with_session: bool,
     #[command(flatten)]
     review: Review,
-    /// Take a turn out of the draft, with all that came from it
+    /// Take one numbered turn of the session out of the draft, with all that came from it
     #[arg(long, value_name = "TURN")]
     strike: Vec<u32>,
-    /// Write a sealed file, or an .eml file for a mail address, instead of using the network
+    /// Write an encrypted file, or an .eml file for an email address, instead of using the network
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
 }

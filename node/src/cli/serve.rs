@@ -17,7 +17,7 @@ use crate::{Result, a2a, connectonion};
 /// The name by which the service keeps the program.
 const SERVICE: &str = "service";
 
-/// Stay online: take direct deliveries and live calls, fetch mail as it arrives, and retry the outbox
+/// Stay online: answer calls, receive messages as they arrive, and retry the outbox
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  hnode serve --listen 0.0.0.0:7401\n  hnode serve --respond claude --about . --for bob"

@@ -26,16 +26,16 @@ Examples:
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// File a snapshot of the current session, or of a state that you write
+    /// Save a snapshot, which is a brief for yourself, from a session or from JSON
     #[command(after_help = STATE_HELP)]
     Save {
-        /// The session to file [default: the current one]
+        /// The session to save [default: the current one]
         #[arg(long, value_name = "ID|PATH", conflicts_with = "state")]
         session: Option<String>,
-        /// File this state object instead of a session; - is stdin
+        /// Save the state in this JSON file instead of a session; - reads standard input
         #[arg(long, value_name = "FILE")]
         state: Option<PathBuf>,
-        /// Makes a retry safe: the same id files nothing twice
+        /// Makes a retry safe: the same id saves nothing twice
         #[arg(long, value_name = "R")]
         request_id: Option<String>,
     },
@@ -45,7 +45,7 @@ pub(super) enum Command {
         #[command(flatten)]
         limit: Limit,
     },
-    /// Check a snapshot's sections and manifest, or a file that holds a page or a state
+    /// Check that a snapshot, a brief in a file, or a JSON state is well formed
     #[command(after_help = "Example:\n  hnode validate state.json")]
     Validate {
         /// A snapshot's reference, or a file
@@ -62,7 +62,7 @@ pub(super) enum Command {
         #[arg(long)]
         yes: bool,
     },
-    /// File a successor to a snapshot with your correction, which outranks the rest
+    /// Save a new version of a snapshot with your correction, which outranks the rest
     #[command(after_help = "Example:\n  hnode correct 7c1e \"Round up, not down\"")]
     Correct {
         /// A snapshot's reference, or the start of its id
@@ -71,7 +71,7 @@ pub(super) enum Command {
         /// What is really the case
         text: String,
     },
-    /// Search the whole session behind a snapshot, a handoff or an agent, or a handoff's work log
+    /// Search the session behind a snapshot, a handoff or an agent, or a handoff's work log
     #[command(after_help = "Example:\n  hnode query 7c1e \"why not Stripe\"")]
     Query {
         /// A snapshot's reference, or the id of a snapshot, a handoff or an agent

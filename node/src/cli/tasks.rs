@@ -80,7 +80,7 @@ enum Command {
         after_help = "Example:\n  hnode task set 3f2a need_review \"Passes 200 runs\" --as codex"
     )]
     Set {
-        /// The task's id, or its start
+        /// The task's id, or its first few digits
         id: String,
         /// offered, in_progress, need_review, blocked or done
         status: Work,
@@ -93,13 +93,13 @@ enum Command {
     /// Free a task from the claim of an agent that has stopped
     #[command(after_help = "Example:\n  hnode task release 3f2a")]
     Release {
-        /// The task's id, or its start
+        /// The task's id, or its first few digits
         id: String,
     },
     /// Rename or reschedule a task
     #[command(after_help = "Example:\n  hnode task edit 3f2a --due 2030-12-31")]
     Edit {
-        /// The task's id, or its start
+        /// The task's id, or its first few digits
         id: String,
         /// A new title
         #[arg(long, required_unless_present_any = ["details", "due"])]
@@ -114,7 +114,7 @@ enum Command {
     /// Delete a task and its files
     #[command(after_help = "Example:\n  hnode task delete 3f2a")]
     Delete {
-        /// The task's id, or its start
+        /// The task's id, or its first few digits
         id: String,
     },
 }

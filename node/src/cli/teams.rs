@@ -45,7 +45,7 @@ enum Command {
         #[arg(long, value_name = "TEAM")]
         from: Option<String>,
     },
-    /// Make a code for each person. It brings the relay, a mailbox and everyone's names
+    /// Make a team code for each person. It gives them a mailbox and everyone's names
     #[command(after_help = "Example:\n  hnode team invite reviewer tester")]
     Invite {
         /// The name that the team will know them by

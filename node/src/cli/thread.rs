@@ -27,13 +27,14 @@ use crate::{Error, Result};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Show a handoff's delivery and thread, or list what you sent
+    /// Show a handoff's delivery state and thread, or list the handoffs that you sent
     #[command(after_help = "Example:\n  hnode status 3f2a --wait")]
     Status {
-        /// The handoff's id, or its start
+        /// The handoff's id, or its first few digits
         #[arg(conflicts_with_all = ["search", "waiting"])]
         id: Option<String>,
-        /// Send again what has expired, bounced or been refused in its thread, or else all of your side
+        /// Send again what has expired, bounced or been refused; if nothing has, all your messages
+        /// in the thread
         #[arg(long, requires = "id")]
         resend: bool,
         #[command(flatten)]
@@ -70,7 +71,7 @@ pub(super) enum Command {
 
 #[derive(clap::Args)]
 pub(super) struct Target {
-    /// The handoff's id, or its start
+    /// The handoff's id, or its first few digits
     id: String,
 }
 

@@ -12,7 +12,7 @@ use crate::{
     web::{Site, rejoin},
 };
 
-/// Read, approve and follow handoffs on a page in your browser
+/// Read, approve and follow handoffs on a local web page
 ///
 /// If the page is running already, this prints a new link to it.
 #[derive(clap::Args)]

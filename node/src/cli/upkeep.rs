@@ -24,7 +24,7 @@ pub(super) enum Command {
     /// Delete handoffs with their threads and files, for good
     #[command(after_help = "Examples:\n  hnode delete 3f2a 91c0\n  hnode delete --from reviewer")]
     Delete {
-        /// The handoffs' ids, or their starts
+        /// The handoffs' ids, or their first few digits
         #[arg(value_name = "ID", required_unless_present = "from")]
         ids: Vec<String>,
         /// All the handoffs that this sender has sent you
@@ -42,13 +42,13 @@ pub(super) enum Command {
         )
     )]
     Backup {
-        /// An earlier backup of this name and passphrase is replaced
+        /// The file to write. Only an earlier backup with the same passphrase is replaced
         file: PathBuf,
     },
     /// Check the keys, database, disk, clock, relays and clients, and say how to mend each fault
     #[command(after_help = "Example:\n  hnode doctor")]
     Doctor {
-        /// First make a damaged database anew from what can be read of it; the damaged one is kept
+        /// First rebuild a damaged database from what can be read of it; the damaged one is kept
         #[arg(long)]
         repair: bool,
     },
