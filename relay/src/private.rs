@@ -6,6 +6,12 @@ use std::{fs, io, path::Path};
 
 pub use self::system::{is_shared, restrict};
 
+/// The folders that making `path` would make, the innermost first. A power cut takes each away, with
+/// all that is in it, until the folder above it has been synced.
+pub fn missing(path: &Path) -> Vec<&Path> {
+    path.ancestors().take_while(|it| !it.as_os_str().is_empty() && !it.exists()).collect()
+}
+
 /// Makes `path` and its parents, for the owner alone. One that is there is left as it is.
 pub fn folder(path: &Path) -> io::Result<()> {
     if path.as_os_str().is_empty() || path.is_dir() {

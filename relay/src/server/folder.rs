@@ -48,7 +48,9 @@ pub(super) struct Folder {
 
 /// Makes the folder if need be, and keeps other relays out for as long as the file is open.
 pub(super) fn lock(path: &Path) -> Result<File> {
+    let made = private::missing(path);
     private::folder(path).map_err(at(path))?;
+    made.into_iter().for_each(sync_parent);
     let file = File::create(path.join("relay.lock")).map_err(at(path))?;
     match file.try_lock() {
         Ok(()) => Ok(file),
@@ -103,8 +105,7 @@ pub(super) fn write_key(path: &Path, identity: &Identity) -> Result<()> {
     match staged(path, text.as_bytes()).and_then(|staged| Ok(staged.persist_noclobber(path)?)) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(at(path)(error)),
         _ => {
-            // Not every system can sync a folder.
-            let _ = File::open(parent(path)).and_then(|folder| folder.sync_all());
+            sync_parent(path);
             Ok(())
         }
     }
@@ -112,7 +113,12 @@ pub(super) fn write_key(path: &Path, identity: &Identity) -> Result<()> {
 
 pub(super) fn replace(path: &Path, text: &str) -> Result<()> {
     let staged = staged(path, text.trim_end().as_bytes());
-    staged.and_then(|staged| Ok(staged.persist(path).map(drop)?)).map_err(at(path))
+    staged.and_then(|staged| Ok(staged.persist(path)?)).map(|_| sync_parent(path)).map_err(at(path))
+}
+
+/// Makes a new name survive a power cut. Not every system can sync a folder.
+fn sync_parent(path: &Path) {
+    let _ = File::open(parent(path)).and_then(|folder| folder.sync_all());
 }
 
 /// A synced file that only its owner can read, ready to take the name `path`.

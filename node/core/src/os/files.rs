@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub(crate) use hnode_relay::private::{is_shared, restrict};
+pub(crate) use hnode_relay::private::{is_shared, missing, restrict};
 use same_file::Handle;
 use tempfile::NamedTempFile;
 
@@ -25,8 +25,9 @@ pub(crate) fn folder(path: impl Into<PathBuf>) -> Result<PathBuf> {
     blocking::check();
     let path = path.into();
     if !path.is_dir() {
+        let made = missing(&path);
         hnode_relay::private::folder(&path).at(&path)?;
-        sync_parent(&path)?;
+        made.into_iter().try_for_each(sync_parent)?;
     }
     Ok(path)
 }
@@ -245,7 +246,7 @@ pub(crate) fn sync_parent(path: &Path) -> Result<()> {
     }
 }
 
-pub(super) fn parent(path: &Path) -> &Path {
+pub(crate) fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 

@@ -48,7 +48,7 @@ pub(crate) fn copy_program(copy: &Path) -> Result<()> {
     if cfg!(windows) && copy.exists() {
         files::rename(copy, &scratch.path().join("old")).at(copy)?;
     }
-    files::rename(&new, copy).at(copy)
+    files::rename(&new, copy).at(copy).and_then(|()| files::sync_parent(copy))
 }
 
 /// The PATH for a service that `program` runs, if this one's `hnode` is only in a runner's cache.

@@ -42,8 +42,7 @@ impl UserFile {
     /// folders that this creates, the outermost first.
     fn prepare(&self, text: &str, made: &mut Vec<PathBuf>) -> io::Result<Option<NamedTempFile>> {
         let folder = self.target.parent().unwrap_or(&self.target);
-        let missing: Vec<_> = folder.ancestors().take_while(|it| !it.exists()).collect();
-        made.extend(missing.into_iter().rev().map(PathBuf::from));
+        made.extend(files::missing(folder).into_iter().rev().map(PathBuf::from));
         fs::create_dir_all(folder)?;
         // A rename would also replace a file that the user has made read-only.
         let opened = self.text.as_ref().map(|_| File::options().write(true).open(&self.target));
@@ -100,7 +99,7 @@ pub(crate) fn write_all(edits: &[Edit]) -> Result<()> {
             begun.push(file);
             file.put(text, copy).at(&file.path)?;
         }
-        Ok(())
+        made.iter().try_for_each(|folder| files::sync_parent(folder))
     };
     attempt().inspect_err(|_| {
         // The first failure is the one to report.

@@ -53,6 +53,7 @@ pub(crate) fn salvage(home: &Path) -> Result<Salvaged> {
     rows.commit()?;
     new.close().map_err(|(_, error)| error)?;
     let kept = kept.keep();
+    files::sync_parent(&kept)?;
     FILES[1..].iter().try_for_each(|name| files::remove(&home.join(name)))?;
     files::rename(&sound.join(FILES[0]), &home.join(FILES[0])).at(home)?;
     files::sync_parent(&home.join(FILES[0])).map(|()| Salvaged { handoffs, people, kept })

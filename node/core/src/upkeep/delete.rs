@@ -3,7 +3,10 @@
 //! One transaction removes the rows and lists the files. The files then go, and the database is
 //! rewritten. If the process is killed in between, the next chores finish the job.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use hnode_protocol::{HandoffId, Who, envelope::Part, message::RECEIPT};
 use serde::Serialize;
@@ -164,7 +167,13 @@ pub(super) fn finish_deleting(store: &Store) -> Result<()> {
     if paths.is_empty() {
         return Ok(());
     }
-    paths.iter().try_for_each(|path| files::remove(&store.home.join(path)))?;
+    let whole = Vec::from_iter(paths.iter().map(|path| store.home.join(path)));
+    whole.iter().try_for_each(|path| files::remove(path))?;
+    // Or a power cut would bring back files that no row lists any more.
+    let folders = BTreeMap::from_iter(whole.iter().map(|path| (files::parent(path), path)));
+    for (_, path) in folders.iter().filter(|(folder, _)| folder.exists()) {
+        files::sync_parent(path)?;
+    }
     files::remove_idle_locks(&store.home)?;
     store.purge_index()?;
     store.maintain("VACUUM", [])?;

@@ -61,7 +61,9 @@ impl Cabinet<'_> {
         manifest.page = Hash::of(page.as_bytes());
 
         let project = self.dir.join(&manifest.reference.project);
+        let made = files::missing(&project);
         fs::create_dir_all(&project).at(&project)?;
+        made.into_iter().filter_map(Path::parent).for_each(sync);
         let mut draft =
             tempfile::Builder::new().prefix(".filing-").tempdir_in(&project).at(&project)?;
         for (name, bytes) in
@@ -191,7 +193,7 @@ impl Snapshot {
     /// Keeps the filing in `dir` from giving way to newer ones, since its reference is handed out.
     pub(crate) fn hold(dir: &Path) {
         // Most have no such mark.
-        let _ = fs::remove_file(dir.join(ROUTINE));
+        let _ = fs::remove_file(dir.join(ROUTINE)).map(|()| sync(dir));
     }
 
     /// Whether a person has confirmed it.
@@ -217,7 +219,7 @@ impl Snapshot {
     fn mark(&self, mark: &str, text: &str) -> Result<()> {
         let draft = self.dir.join(format!(".{}", hex::encode(hnode_keys::random::<8>())));
         write(&draft, text.as_bytes())?;
-        files::rename(&draft, &self.dir.join(mark)).at(&self.dir)
+        files::rename(&draft, &self.dir.join(mark)).at(&self.dir).map(|()| sync(&self.dir))
     }
 }
 

@@ -126,7 +126,7 @@ impl Courier {
             if !path.exists() {
                 let mut file = self.store.scratch()?;
                 self.seal_header(&header, key, file.as_file_mut())?;
-                files::put(file, &path).at(&path)?;
+                files::keep(file, &path)?;
             }
             let part = Blob::describe("", &path)?;
             (part.hash, part.size, Sealed::Spooled(path))
