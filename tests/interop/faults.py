@@ -7,43 +7,48 @@ from __future__ import annotations
 
 import json
 import random
-import sqlite3
-import subprocess
-import threading
+import resource
+import shutil
 import time
 import urllib.request
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+from fault_history import History
+from fault_work import EXAMPLES, Victim, Work
 from harness import HNODE, PATIENCE, Node, Nodes, eventually
 from servers import Postgres, filled, free_port, small_disk
 
-EXAMPLES = Path(HNODE).parent / "examples"
-SENDERS, RECIPIENTS = 16, 4
-#: What happened, and to which task or hash.
-Event = tuple[str, str]
+#: The disk is filled and the store wiped once in so many handoffs, which also bounds what the
+#: witness has to remember.
+ACT = 25_000
+#: No more work is given while so many handoffs lack a receipt.
+BACKLOG = 4000
 
 
-def check(history: Iterable[Event]) -> list[str]:
-    """Every broken promise in a history."""
-    seen: Counter[Event] = Counter(history)
-    rules = [
-        ("accepted", "arrived", "was accepted and never arrived"),
-        ("accepted", "delivered", "never got its receipt"),
-        ("delivered", "committed by then", "was called delivered too early"),
-        ("arrived", "offered", "arrived and was never sent"),
-        ("acknowledged", "held", "was acknowledged by the relay and lost"),
-    ]
-    broken = [
-        f"{what} {fault}"
-        for kind, what in seen
-        for cause, effect, fault in rules
-        if kind == cause and not seen[effect, what]
-    ]
-    twice = [what for (kind, what), count in seen.items() if kind == "arrived" and count > 1]
-    return broken + [f"{what} arrived more than once" for what in twice]
+@dataclass(frozen=True)
+class Plan:
+    seed: int
+    handoffs: int
+    #: Half are of relays, and half of nodes. The links are cut a fifth as often.
+    kills: int
+    #: One task in so many is an offer to the whole team.
+    offer_every: int
+    #: Three relays behind one address on a PostgreSQL with two standbys, and not one on SQLite.
+    cluster: bool = False
+    #: The first release's program, if nodes of it take part.
+    old: str | None = None
+    #: Makes the disk of a relay's folder.
+    disk: Callable[[Node, Path], None] = small_disk
+
+
+def ext4_disk(owner: Node, folder: Path) -> None:
+    """Makes a folder on a small disk that is not in memory. This needs the real root."""
+    script = 'mkdir "$1"; mkfs.ext4 -qm0 "$1.img" 384M; mount -o loop "$1.img" "$1"; chmod 700 "$1"'
+    owner.run("bash", "-ec", script, "-", folder)
 
 
 def metric(host: str, name: str) -> int:
@@ -52,67 +57,18 @@ def metric(host: str, name: str) -> int:
     return int(values.get(f"hnode_relay_{name}", 0))
 
 
-class Victim:
-    """A process that is killed and started again. Each line that it prints goes to `hear`."""
-
-    def __init__(self, owner: Node, argv: list[str], hear: Callable[[str], None]) -> None:
-        self._owner, self._argv, self._hear = owner, argv, hear
-        self.start()
-
-    def start(self) -> None:
-        with (self._owner.root / "stderr.log").open("a") as log:
-            pipe = subprocess.PIPE
-            self.process = subprocess.Popen(
-                self._argv, env=self._owner.env, stdin=pipe, stdout=pipe, stderr=log, text=True
-            )
-        self._reader = threading.Thread(target=self._read, args=[self.process.stdout], daemon=True)
-        self._reader.start()
-
-    def _read(self, lines: Iterable[str]) -> None:
-        for line in lines:
-            if line.endswith("\n"):
-                self._hear(line.strip())
-
-    def tell(self, line: str) -> None:
-        print(line, file=self.process.stdin, flush=True)
-
-    def kill(self) -> None:
-        assert self.process.poll() is None, f"{self._argv} ended by itself"
-        self.process.kill()
-        self.process.wait()
-        self._reader.join()
-
-
 class Run:
-    """One relay on SQLite, or three behind one address on a PostgreSQL with two standbys."""
-
-    def __init__(self, nodes: Nodes, seed: int, *, cluster: bool) -> None:
-        self.random = random.Random(seed)
-        self.history: list[Event] = []
+    def __init__(self, nodes: Nodes, plan: Plan) -> None:
+        self.plan, self.random, self.history = plan, random.Random(plan.seed), History()
+        self.faults: Counter[str] = Counter()
         self.operator = nodes("operator")
-        self.database = Postgres(self.operator, standbys=2) if cluster else None
+        self.database = Postgres(self.operator, standbys=2) if plan.cluster else None
         self._start_relays()
-        self.senders = [nodes(f"sender{n}") for n in range(SENDERS)]
-        self.recipients = [nodes(f"recipient{n}") for n in range(RECIPIENTS)]
-        for node in self.senders + self.recipients:
-            node.hnode("relay", "use", self.join)
-        self.reach = [node.reach for node in self.recipients]
-        for address in [node.address for node in self.senders]:
-            for node in self.recipients:
-                node.hnode("trust", "add", address)
-
-        #: For each sender, the tasks that it has been given and has not answered for.
-        self.owed: list[set[str]] = [set() for _ in self.senders]
-        self.offered = 0
-        self.recipient_of: dict[str, Node] = {}
-        self.claimed: set[str] = set()
-        self.cursors = dict.fromkeys(self.senders, 0)
-        send, serve = [str(EXAMPLES / "fault_sender")], [HNODE, "serve", "--listen", "127.0.0.1:0"]
-        self.nodes = [Victim(node, send, self._hear_sender) for node in self.senders]
-        self.nodes += [Victim(node, serve, lambda _: None) for node in self.recipients]
+        self.work = Work(nodes, self.join, self.history, plan.seed, plan.offer_every, plan.old)
         self.acknowledged: list[str] = []
         witness = [str(EXAMPLES / "relay_load"), "witness", self.join]
         self.witness = Victim(self.operator, witness, self.acknowledged.append)
+        self.started = self.reported = time.monotonic()
 
     def _start_relays(self) -> None:
         self.port, self.relays, self.monitors = free_port(), [], []
@@ -120,7 +76,7 @@ class Run:
         ready: list[str] = []
         for port in ports:
             self.data = self.operator.root / f"relay-{port}"
-            small_disk(self.operator, self.data)
+            self.plan.disk(self.operator, self.data)
             self.monitors.append(f"127.0.0.1:{free_port()}")
             (self.data / "relay.toml").write_text("limits.lane_envelopes = 10_000_000\n")
             argv = [HNODE, "--json", "relay", "serve", "--data", str(self.data)]
@@ -139,30 +95,6 @@ class Run:
         chain = f"chain c {{ type {hook}; tcp dport {self.port} {action}; }}"
         self.operator.run("nft", "-f", "-", stdin=f"table ip {name}{self.port} {{\n{chain}\n}}\n")
 
-    def _hear_sender(self, line: str) -> None:
-        kind, task, *_ = line.split()
-        self.history.append((kind, task))
-        self.owed[int(task.split("-")[1])].discard(task)
-
-    def offer(self, sender: int) -> None:
-        self.offered += 1
-        task, to = f"task-{sender}-{self.offered}", self.random.randrange(RECIPIENTS)
-        self.history.append(("offered", task))
-        self.recipient_of[task] = self.recipients[to]
-        self.owed[sender].add(task)
-        self.nodes[sender].tell(f"{self.reach[to]} {task}")
-
-    def note_claims(self) -> None:
-        """For each handoff that its sender now calls delivered, looks in the recipient's store."""
-        claims = "SELECT changed, id, title FROM handoffs WHERE changed > ? AND delivery = ?"
-        for sender, cursor in self.cursors.items():
-            for changed, handoff, task in query(sender, claims, cursor, "delivered"):
-                self.cursors[sender] = max(self.cursors[sender], int(changed))
-                self.claimed.add(task)
-                self.history.append(("delivered", task))
-                if query(self.recipient_of[task], "SELECT 1 FROM handoffs WHERE id = ?", handoff):
-                    self.history.append(("committed by then", task))
-
     def kill_relay(self) -> None:
         relay = self.random.choice(self.relays)
         relay.kill()
@@ -170,11 +102,8 @@ class Run:
         relay.start()
 
     def kill_node(self) -> None:
-        index = self.random.choice(self.random.choice([range(SENDERS), range(-RECIPIENTS, 0)]))
-        self.nodes[index].kill()
-        self.nodes[index].start()
-        if index >= 0:
-            self.owed[index].clear()
+        side = self.random.choice([self.work.senders, self.work.receivers])
+        self.work.kill(self.random.choice(side))
 
     def cut_links(self) -> None:
         action = self.random.choice(["drop", "reject with tcp reset"])
@@ -203,6 +132,8 @@ class Run:
         self.database.fail_over()
 
     def wipe(self) -> None:
+        # A node sends a lost roster again only when a member's mail shows that it is missing.
+        self.work.await_roster()
         self.audit()
         if database := self.database:
             wipe = "DROP SCHEMA public CASCADE; CREATE SCHEMA public"
@@ -229,70 +160,90 @@ class Run:
             done = self.operator.run(*argv, stdin=hashes, status=None)
             return None if done.returncode else [done.stdout]
 
-        self.history += [("acknowledged", line) for line in self.acknowledged]
-        self.history += [("held", line) for line in eventually(ask)[0].split()]
+        for line in self.acknowledged:
+            self.history.note("acknowledged", line)
+        for line in eventually(ask)[0].split():
+            self.history.note("held", line)
         self.acknowledged.clear()
 
-    def play(self, handoffs: int, kills: int) -> list[Event]:
+    def _schedule(self) -> list[Callable[[], None]]:
+        handoffs, kills = self.plan.handoffs, self.plan.kills
         faults = [self.kill_relay, self.kill_node] * (kills // 2) + [self.cut_links] * (kills // 5)
         self.random.shuffle(faults)
-        once = [self.fill_disk, self.wipe] + ([self.fail_over] if self.database else [])
-        for turn, fault in enumerate(once, 1):
-            faults.insert(len(faults) * turn // (len(once) + 1), fault)
+        rare = [self.work.change_roster, self.fill_disk, self.wipe] * max(1, handoffs // ACT)
+        # Last, since the next primary's tables are on no disk that can be filled.
+        rare += [self.fail_over] if self.database else []
+        common = len(faults)
+        for turn, fault in reversed(list(enumerate(rare, 1))):
+            faults.insert(common * turn // (len(rare) + 1), fault)
+        return faults
+
+    def play(self) -> None:
+        handoffs, tally, faults = self.plan.handoffs, self.history.tally, self._schedule()
+
+        def has_room() -> bool:
+            is_taken_on = self.work.given - tally["accepted"] <= handoffs // len(faults)
+            return is_taken_on and self.work.given - tally["delivered"] <= BACKLOG
+
         for turn, fault in enumerate(faults, 1):
-            while self.offered < handoffs * turn // len(faults):
-                self.offer(self.offered % SENDERS)
+            self.work.give_until(handoffs * turn // len(faults))
             time.sleep(self.random.uniform(0.05, 0.4))
-            self.history.append(("fault", fault.__name__))
+            self.faults[fault.__name__] += 1
             fault()
-            eventually(self._caught_up)
+            assert self._wait(has_room), self._verdict()
         # What a killed sender never answered for is made up.
-        while missing := max(0, handoffs - len(self._accepted())):
-            for _ in range(missing):
-                self.offer(self.offered % SENDERS)
-            eventually(self._caught_up)
-        self.settle()
-        return self.history
-
-    def _caught_up(self) -> bool:
-        self.note_claims()
-        return not any(self.owed)
-
-    def _accepted(self) -> set[str]:
-        return {what for kind, what in self.history if kind == "accepted"}
-
-    def settle(self) -> None:
-        """Waits for the nodes' own timers to deliver the rest, as long as they make progress."""
-        accepted, progress = self._accepted(), (time.monotonic(), 0)
-        while accepted - self.claimed and time.monotonic() < progress[0] + 2 * PATIENCE:
-            time.sleep(0.5)
-            self.note_claims()
-            if len(self.claimed) > progress[1]:
-                progress = time.monotonic(), len(self.claimed)
+        while tally["accepted"] < handoffs:
+            self.work.give_until(handoffs)
+            assert self._wait(lambda: self.work.given == tally["accepted"]), self._verdict()
+        self._wait(lambda: self.work.is_idle() and not self.history.broken())
         self.audit()
-        for node in self.recipients:
-            inbox = node.hnode("inbox", "--limit", "0")["handoffs"]
-            self.history += [("arrived", handoff["task"]) for handoff in inbox]
+        assert not self.history.broken(), self._verdict()
+        self.work.confirm()
+        self._report()
+        assert not self.history.broken(), self._verdict()
+
+    def _wait(self, is_done: Callable[[], bool]) -> bool:
+        """Leaves the work to the nodes' own timers, for as long as they make progress."""
+        progress, since = -1, time.monotonic()
+        while time.monotonic() < since + 2 * PATIENCE:
+            self.work.observe()
+            if time.monotonic() > self.reported + 30:
+                self._report()
+            if is_done():
+                return True
+            if progress != (progress := self.history.tally.total()):
+                since = time.monotonic()
+            time.sleep(0.25)
+        return False
+
+    def _report(self) -> None:
+        self.reported, tally = time.monotonic(), self.history.tally
+        seconds = self.reported - self.started
+        print(
+            f"{seconds:.0f} s: {tally['delivered']:,} of {self.plan.handoffs:,} delivered,",
+            f"{tally['delivered'] / seconds:.0f} a second; {self.faults.total()} faults;",
+            f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MiB in this process;",
+            f"{shutil.disk_usage(self.operator.root).free / 1e9:.1f} GB free",
+            flush=True,
+        )
+
+    def _verdict(self) -> str:
+        broken = self.history.broken()
+        kinds = Counter(fault.split(" ", 1)[1] for fault in broken)
+        return f"{dict(kinds)}; for example {broken[:3]}"
 
     def close(self) -> None:
-        for victim in [*self.relays, *self.nodes, self.witness]:
+        self.work.close()
+        for victim in [*self.relays, self.witness]:
             victim.process.kill()
             victim.process.wait()
 
 
-def query(node: Node, sql: str, *values: object) -> list[tuple[str, ...]]:
-    """Reads what a node has committed, without running a command that would sync."""
-    with closing(sqlite3.connect(node.hnode_home / "node.db", timeout=PATIENCE)) as database:
-        return database.execute(sql, values).fetchall()
-
-
-def survive(nodes: Nodes, seed: int, handoffs: int, kills: int, *, cluster: bool) -> None:
-    with closing(Run(nodes, seed, cluster=cluster)) as run:
-        history = run.play(handoffs, kills)
-    tally = Counter(what if kind == "fault" else kind for kind, what in history)
-    print(dict(tally))
-    broken = check(history)
-    kinds = Counter(fault.split(" ", 1)[1] for fault in broken)
-    assert not broken, f"{dict(kinds)}; for example {broken[0]}"
-    assert tally["arrived"] >= tally["accepted"] >= handoffs
+def survive(nodes: Nodes, plan: Plan) -> None:
+    with closing(Run(nodes, plan)) as run:
+        run.play()
+    tally = run.history.tally
+    print(dict(tally + run.faults))
+    assert tally["arrived"] >= tally["accepted"] >= plan.handoffs
     assert tally["held"]
+    assert tally["won by one"]
