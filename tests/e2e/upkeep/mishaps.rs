@@ -227,6 +227,7 @@ fn doctor_mends_a_damaged_database_and_never_gives_a_node_a_new_address() {
     drop(open);
     assert!(text(&b.ok(&["doctor", "--repair"])["warnings"][0]).contains("1 handoff(s)"));
     assert_eq!(each(&b.ok(&["status", id])["events"], "text"), ["With what?"]);
+    assert_eq!(b.ok(&["inbox"])["total"], 1);
     assert_eq!(
         b.ok(&["inbox", "--search", "walrus"])["handoffs"][0]["peer"]["standing"],
         "contact"

@@ -9,7 +9,7 @@ use hnode_protocol::{
     thread::{Act, Delivery, Parties, Work},
     words,
 };
-use rusqlite::{Row, params};
+use rusqlite::{Params, Row, params};
 
 use super::{
     events::Events,
@@ -210,6 +210,14 @@ impl Db<'_> {
     fn find_handoff(&self, typed: &str) -> Result<Handoff> {
         let sql = "SELECT * FROM handoffs WHERE id >= ? AND id < ? AND NOT hidden LIMIT 2";
         unique(Noun::Handoff, typed, self.all(sql, id_range(typed), handoff)?)
+    }
+
+    /// How many handoffs meet `condition`, which names only columns that the table `counts` has.
+    fn count_handoffs(&self, condition: &str, params: impl Params) -> Result<usize> {
+        self.value(
+            &format!("SELECT coalesce(sum(handoffs), 0) FROM counts WHERE {condition}"),
+            params,
+        )
     }
 
     /// Moves a handoff's delivery forward, never back. Says whether it moved.

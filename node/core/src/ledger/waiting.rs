@@ -7,9 +7,10 @@ use hnode_protocol::{
 };
 use serde::Serialize;
 
-use super::handoffs::{Handoff, Side, handoff};
+use super::handoffs::{Handoff, Handoffs, Side, handoff};
 use crate::{
     error::Result,
+    listing::Listing,
     store::{Columns, Db, Text},
 };
 
@@ -74,15 +75,13 @@ impl Db<'_> {
         Ok(waiting.into_iter().map(|((_, why), handoff, by)| (handoff, why, by)).collect())
     }
 
-    /// The newest `limit` open offers, and how many there are.
-    fn offers(&self, limit: usize) -> Result<(Vec<HandoffId>, usize)> {
-        let rows = format!("FROM handoffs INDEXED BY offered WHERE {OFFERED}");
-        let limit = i64::try_from(limit).unwrap_or(-1);
-        let newest = format!("SELECT id {rows} ORDER BY seq DESC LIMIT ?");
-        Ok((
-            self.all(&newest, [limit], |row| row.text("id"))?,
-            self.value(&format!("SELECT count(*) {rows}"), [])?,
-        ))
+    /// The newest `limit` open offers.
+    fn offers(&self, limit: usize) -> Result<Listing<HandoffId>> {
+        let sql = format!(
+            "SELECT id FROM handoffs INDEXED BY offered WHERE {OFFERED} ORDER BY seq DESC LIMIT ?"
+        );
+        let newest = self.all(&sql, [i64::try_from(limit).unwrap_or(-1)], |row| row.text("id"))?;
+        Ok(Listing::new(newest, self.count_handoffs(OFFERED, [])?))
     }
 
     /// Whether a thread holds words of the other side, or a failure, that nobody has been shown.
@@ -101,15 +100,16 @@ impl Db<'_> {
 
     /// How many on `side` are so.
     fn count_unread(&self, side: Side) -> Result<usize> {
-        // One to our own address is counted in the inbox alone, which the index can do by itself.
-        let counts = side == Side::Inbox;
-        let (side, unopened) = (side.filter(), "inbound AND NOT hidden AND delivery = 'delivered'");
+        let unopened = "inbound AND NOT hidden AND delivery = 'delivered'";
         let sql = format!(
-            "SELECT (SELECT count(*) FROM handoffs INDEXED BY unread WHERE {counts} AND {unopened}) + count(*)
+            "SELECT count(*)
              FROM (SELECT handoff FROM events WHERE unseen OR waits UNION SELECT handoff FROM outbox WHERE failed NOT NULL)
-             CROSS JOIN handoffs h ON h.id = handoff WHERE {side} AND {UNSEEN} AND NOT ({unopened})"
+             CROSS JOIN handoffs h ON h.id = handoff WHERE {} AND {UNSEEN} AND NOT ({unopened})",
+            side.filter()
         );
-        self.value(&sql, [])
+        // One to our own address is counted in the inbox alone.
+        let unopened = if side == Side::Inbox { self.count_handoffs(unopened, [])? } else { 0 };
+        Ok(unopened + self.value::<usize>(&sql, [])?)
     }
 
     /// Notes that these events of a thread were shown, and perhaps its `failures`.

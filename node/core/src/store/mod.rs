@@ -60,6 +60,7 @@ const MIGRATIONS: &[&[&str]] = &[
     ],
     &[include_str!("format-4/calls.sql"), include_str!("format-4/waking.sql")],
     &[include_str!("format-5/page.sql")],
+    &[include_str!("format-6/counts.sql")],
 ];
 
 /// The lock that each process shares while it has the database open, so that none replaces the file.
@@ -284,11 +285,53 @@ pub(crate) fn for_test(home: &Path) -> (Store, Arc<std::sync::atomic::AtomicU64>
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    /// The five columns that `counts` goes by take their values from the bits of `i`.
+    const ADD_HANDOFFS: &str = "
+        WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 99)
+        INSERT INTO handoffs (id, message, sender, recipient, title, parts, time, fresh, changed,
+                              inbound, outbound, hidden, work, delivery)
+        SELECT hex(randomblob(16)), '', '', '', '', '[]', 0, 0, 0,
+               i & 1, i >> 1 & 1, i >> 2 & 1, iif(i & 8, 'done', 'offered'), iif(i & 16, 'read', 'held') FROM n";
+
+    #[test]
+    fn the_counts_are_true_after_their_migration_and_after_each_kind_of_change() {
+        let home = tempfile::tempdir().unwrap();
+        let old = Connection::open(home.path().join("node.db")).unwrap();
+        old.execute_batch(&MIGRATIONS[..5].concat().concat()).unwrap();
+        old.execute_batch(&format!("PRAGMA user_version = 5; {ADD_HANDOFFS}")).unwrap();
+        drop(old);
+        let (store, _) = for_test(home.path());
+        let rows = |sql: &str| {
+            let sql = format!(
+                "SELECT json_array(inbound, outbound, hidden, work, delivery), {sql} ORDER BY 1"
+            );
+            store.read(|db| db.all(&sql, [], |row| <(String, i64)>::try_from(row))).unwrap()
+        };
+        let assert_true = |after: &str| {
+            let counted = rows("count(*) FROM handoffs GROUP BY 1");
+            assert_eq!(rows("handoffs FROM counts WHERE handoffs != 0"), counted, "{after}");
+        };
+        assert_true("the migration");
+        for change in [
+            ADD_HANDOFFS,
+            "UPDATE handoffs SET work = 'blocked' WHERE seq % 3 = 0",
+            "UPDATE handoffs SET hidden = 0, delivery = 'delivered' WHERE seq % 5 = 0",
+            "UPDATE handoffs SET work = work",
+            "DELETE FROM handoffs WHERE seq % 7 = 0",
+            "DELETE FROM handoffs",
+        ] {
+            assert!(store.write(|db| db.run(change, [])).unwrap() > 0);
+            assert_true(change);
+        }
+    }
+
     /// On macOS a plain `fsync` leaves a commit in the drive's cache.
     #[test]
     fn every_connection_commits_through_to_the_disk() {
         let home = tempfile::tempdir().unwrap();
-        for connection in [(); 2].map(|()| super::connect(home.path()).unwrap()) {
+        for connection in [(); 2].map(|()| connect(home.path()).unwrap()) {
             let value = |name| connection.pragma_query_value(None, name, |row| row.get::<_, u8>(0));
             assert_eq!(["synchronous", "fullfsync"].map(|name| value(name).unwrap()), [2, 1]);
         }

@@ -33,9 +33,10 @@ pub(crate) fn salvage(home: &Path) -> Result<Salvaged> {
     }
     let (old, mut new) = (Connection::open(work.path().join(FILES[0]))?, connect(&sound)?);
     let rows = new.transaction()?;
-    // The index and the sums are made again by their triggers.
+    // Triggers make the index, the sums and the arrivals again. A follower's place among the old
+    // arrivals would mean nothing among the new.
     let tables = "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table'
-                  AND name NOT IN ('sqlite_schema', 'unindexed', 'stored', 'arrivals', 'followers')";
+                  AND name NOT IN ('sqlite_schema', 'unindexed', 'stored', 'counts', 'arrivals', 'followers')";
     for table in names(&rows, tables, [])? {
         // A scan ends at the first bad page, so each table is read from both ends.
         for order in ["", "ORDER BY rowid DESC"] {

@@ -69,11 +69,15 @@ impl Db<'_> {
 
     /// Unsent drafts, newest first.
     fn drafts(&self) -> Result<Vec<Draft>> {
-        self.all("SELECT * FROM drafts WHERE NOT sent ORDER BY rowid DESC", [], draft)
+        self.all(
+            "SELECT * FROM drafts INDEXED BY unsent WHERE NOT sent ORDER BY rowid DESC",
+            [],
+            draft,
+        )
     }
 
     fn draft_count(&self) -> Result<usize> {
-        self.value("SELECT count(*) FROM drafts WHERE NOT sent", [])
+        self.value("SELECT count(*) FROM drafts INDEXED BY unsent WHERE NOT sent", [])
     }
 
     fn set_previewed(&self, draft: &Draft, hash: Option<Hash>) -> Result<()> {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::TaskSession;
 use crate::{
     error::Result,
-    ledger::Handoff,
+    ledger::{Handoff, Handoffs},
     listing::Listing,
     store::{Columns, Db, Json, Text},
 };
@@ -120,11 +120,14 @@ impl Db<'_> {
     }
 
     fn column(&self, work: Work, limit: usize, offset: usize) -> Result<Listing<HandoffId>> {
-        let rows = "FROM handoffs INDEXED BY by_work WHERE NOT hidden AND work = ?";
-        let page = format!("SELECT id {rows} ORDER BY changed DESC, seq DESC LIMIT ? OFFSET ?");
+        let condition = "NOT hidden AND work = ?";
+        let page = format!(
+            "SELECT id FROM handoffs INDEXED BY by_work WHERE {condition}
+             ORDER BY changed DESC, seq DESC LIMIT ? OFFSET ?"
+        );
         Ok(Listing::new(
             self.all(&page, (Text(work), limit, offset), |row| row.text("id"))?,
-            self.value(&format!("SELECT count(*) {rows}"), [Text(work)])?,
+            self.count_handoffs(condition, [Text(work)])?,
         ))
     }
 

@@ -110,7 +110,7 @@ impl Threads {
                 let by = by.filter(|_| it.is_our_offer()).and_then(|by| by.address());
                 Waiting { id: it.id, why, by }
             }));
-            let (offers, offered) = db.offers(offers)?;
+            let Listing { items: offers, total: offered } = db.offers(offers)?;
             let total = items.len() + offered;
             items.extend(offers.into_iter().map(|id| Waiting { id, why: Why::Offer, by: None }));
             Ok(Listing { items, total })
