@@ -1,21 +1,15 @@
 //! The first page: all that waits for the person, and on a new node the way to a first handoff.
 
-use std::collections::HashSet;
-
 use askama::Template;
 use axum::extract::State;
 use hnode_core::{
     Listing, Node,
     delivery::Me,
-    handoffs::{Summary, UnsentDraft, Waiting},
+    handoffs::{Summary, UnsentDraft},
     ledger::{Query, Side},
     os::SHELL,
 };
-use hnode_protocol::{
-    HandoffId,
-    thread::{Delivery, Work},
-    trust::Standing,
-};
+use hnode_protocol::{thread::Delivery, trust::Standing};
 
 use super::{
     Ui,
@@ -51,8 +45,9 @@ struct Guide {
 
 pub(super) async fn show(State(ui): State<Ui>, Fields(asked): Fields<Asked>) -> Answer {
     page(ui, move |Ui { node, .. }| {
-        let (ids, pager) =
-            Pager::newest("waiting?page=", asked.page, |limit| handoffs(node, limit))?;
+        let (ids, pager) = Pager::newest("waiting?page=", asked.page, |limit| {
+            node.threads().waiting_handoffs(limit)
+        })?;
         let summaries = ids.into_iter().map(|id| node.threads().peek_summary(id));
         let rows = Rows::of(node, summaries.collect::<Result<_, _>>()?)?;
         let (requests, drafts) = (Requests::first(node, SHOWN)?, node.drafts().list(SHOWN, 0)?);
@@ -63,31 +58,7 @@ pub(super) async fn show(State(ui): State<Ui>, Fields(asked): Fields<Asked>) -> 
 
 /// How many handoffs and tasks wait.
 pub(super) fn count(node: &Node) -> Result<usize> {
-    Ok(handoffs(node, 0)?.total)
-}
-
-/// Those in whose thread something waits, the tasks that agents have reported on, and the newest `offers`.
-fn handoffs(node: &Node, offers: usize) -> hnode_core::error::Result<Listing<HandoffId>> {
-    let threads = node.threads();
-    let Listing { items, mut total, .. } = threads.waiting(offers)?;
-    let (offered, in_threads): (Vec<Waiting>, Vec<Waiting>) =
-        items.into_iter().partition(|it| it.why == crate::Why::Offer);
-    let (mut seen, mut ids) = (HashSet::new(), Vec::new());
-    total -= in_threads.len();
-    for id in in_threads.iter().map(|it| it.id).filter(|id| seen.insert(*id)) {
-        // An offer with a question in it is one row.
-        let Summary { work, to, .. } = threads.summary(id)?;
-        total += usize::from(work != Work::Offered || to != node.address());
-        ids.push(id);
-    }
-    for work in [Work::NeedReview, Work::Blocked] {
-        let tasks = threads
-            .peek_list(&Query { work: Some(work), ..Query::page(Side::Local, offers.max(1), 0) })?;
-        total += tasks.total;
-        ids.extend(tasks.items.iter().map(|it| it.id));
-    }
-    ids.extend(offered.iter().map(|it| it.id).filter(|id| !seen.contains(id)));
-    Ok(Listing::new(ids, total))
+    Ok(node.threads().waiting_handoffs(0)?.total)
 }
 
 impl Guide {

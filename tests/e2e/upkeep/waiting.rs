@@ -36,6 +36,26 @@ fn each_thing_waits_on_either_side_until_it_is_dealt_with() {
 }
 
 #[test]
+fn the_pages_list_has_each_handoff_once_and_the_tasks_that_agents_report_on() {
+    let (_relay, a, b) = World::new().pair();
+    let [asked, plain] = ["one", "two"].map(|task| a.send("b", task));
+    a.ok(&["ask", &asked, "Today?"]);
+    b.ok(&["inbox"]);
+    let sent = b.send("a", "three");
+    a.ok(&["ask", &sent, "Which branch?"]);
+    a.ok(&["done", &sent, "It is in"]);
+    b.ok(&["inbox"]);
+    let [task, _untouched] =
+        ["four", "five"].map(|title| text(&b.ok(&["task", "add", title])["id"]));
+    b.ok(&["task", "set", &task, "need_review", "--as", "bo"]);
+
+    let threads = hnode_core::Node::open(&b.home, |_| String::new()).unwrap().threads();
+    let all = threads.waiting_handoffs(9).unwrap();
+    assert_eq!(json!(all.items), json!([sent, asked, task, plain]));
+    assert_eq!([all.total, threads.waiting_handoffs(0).unwrap().total], [4, 4]);
+}
+
+#[test]
 fn a_listing_reports_only_the_rows_that_it_shows_and_a_receipt_is_no_mark() {
     let (_relay, a, b) = World::new().pair();
     let ids = ["one", "two", "three"].map(|task| a.send("b", task));

@@ -1,13 +1,18 @@
 //! What waits for the owner. Unlike news, it stays until it is dealt with.
 
+use std::collections::HashSet;
+
 use extend::ext;
 use hnode_protocol::{
     HandoffId, Who,
-    thread::{Act, Event},
+    thread::{Act, Event, Work},
 };
 use serde::Serialize;
 
-use super::handoffs::{Handoff, Handoffs, Side, handoff};
+use super::{
+    handoffs::{Handoff, Handoffs, Side, handoff},
+    listings::{Listings, Query},
+};
 use crate::{
     error::Result,
     listing::Listing,
@@ -84,6 +89,29 @@ impl Db<'_> {
         Ok(Listing::new(newest, self.count_handoffs(OFFERED, [])?))
     }
 
+    /// Each handoff or local task that waits, once: those in whose thread something does, then the
+    /// tasks that agents have reported on, then the offers. It holds the first `limit` at least.
+    fn waiting_handoffs(&self, limit: usize) -> Result<Listing<HandoffId>> {
+        let mut in_threads = self.waiting_in_threads()?;
+        in_threads.dedup_by_key(|(it, ..)| it.id);
+        let Listing { items: mut offers, mut total } = self.offers(limit)?;
+        let mut ids = Vec::new();
+        for (Handoff { id, inbound, work, .. }, ..) in in_threads {
+            // An offer with a question in it is counted already.
+            total += usize::from(!inbound || work != Work::Offered);
+            ids.push(id);
+        }
+        let listed = HashSet::<_>::from_iter(ids.iter().copied());
+        offers.retain(|id| !listed.contains(id));
+        for work in [Work::NeedReview, Work::Blocked] {
+            let reported = Query { work: Some(work), ..Query::page(Side::Local, limit.max(1), 0) };
+            let tasks = self.handoffs(&reported)?;
+            total += tasks.total;
+            ids.extend(tasks.items.iter().map(|it| it.id));
+        }
+        Ok(Listing::new([ids, offers].concat(), total))
+    }
+
     /// Whether a thread holds words of the other side, or a failure, that nobody has been shown.
     fn has_unseen(&self, id: HandoffId) -> Result<bool> {
         let sql = format!("SELECT {UNSEEN} FROM handoffs h WHERE id = ?");
@@ -115,7 +143,7 @@ impl Db<'_> {
     /// Notes that these events of a thread were shown, and perhaps its `failures`.
     fn mark_shown(&self, id: HandoffId, events: &[HandoffId], failures: bool) -> Result<()> {
         let unseen = "SELECT id FROM events INDEXED BY waiting_events WHERE handoff = ? AND (unseen OR waits) AND unseen";
-        let shown: std::collections::HashSet<_> = events.iter().collect();
+        let shown: HashSet<_> = events.iter().collect();
         let mut changed = self.run(
             "UPDATE outbox SET told = 1 WHERE handoff = ? AND failed NOT NULL AND NOT told AND ?",
             (Text(id), failures),

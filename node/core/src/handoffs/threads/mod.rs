@@ -117,6 +117,12 @@ impl Threads {
         })
     }
 
+    /// The same as a list with one row for each handoff, and with the local tasks that agents have
+    /// reported on. It holds the first `limit` rows at least.
+    pub fn waiting_handoffs(&self, limit: usize) -> Result<Listing<HandoffId>> {
+        self.store.read(|db| db.waiting_handoffs(limit))
+    }
+
     /// A number that grows with each change to a handoff, a task, a standing or the list of drafts.
     pub fn last_change(&self) -> Result<u64> {
         self.store.read(|db| db.last_tick())
