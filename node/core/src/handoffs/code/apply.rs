@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    BUNDLE, Change, FILES, Kind, MANIFEST, Manifest, Parts, bad, find,
+    BUNDLE, Change, FILES, Kind, Manifest, Parts, bad, find,
     git::{self, Git},
     short,
 };
@@ -22,9 +22,8 @@ use crate::{
 const MAX_LINK_BYTES: u64 = 4096;
 
 /// Makes `dest` a worktree of the repository around `cwd`, on a new `branch`, holding the code
-/// in `parts`. With no repository there, `dest` becomes one, provided
-/// that the whole history was carried. Code that came back may build on commits that were only ever
-/// in the `earlier` code, and those are then taken from there.
+/// in `parts`. With no repository there, `dest` becomes one, provided that the whole history was
+/// carried. Code that came back may build on that in `earlier`.
 ///
 /// All paths are absolute. `dest` appears whole or not at all, and one that exists is left as it is.
 pub(crate) fn apply(
@@ -38,22 +37,14 @@ pub(crate) fn apply(
         return Ok(());
     }
 
-    let manifest = Manifest::read(find(parts, MANIFEST).ok_or(CodeError::NoneCarried)?)?;
+    let manifest = Manifest::among(parts)?.ok_or(CodeError::NoneCarried)?;
     for change in &manifest.changes {
         checked(change.path.as_bytes())?;
     }
     let repository = Git::around(cwd)?.map(Git::inert).transpose()?;
-    let sent = find(earlier, MANIFEST).map(Manifest::read).transpose()?.unwrap_or_default();
-    let mut first = None;
-    for id in &manifest.needs {
-        let present = require(repository.as_ref(), id, cwd);
-        if present.is_ok() || !sent.commits.iter().any(|commit| commit.sha == *id) {
-            present?;
-            continue;
-        }
-        sent.needs.iter().try_for_each(|id| require(repository.as_ref(), id, cwd))?;
-        first = find(earlier, BUNDLE);
-    }
+    let require = |id: &str| require(repository.as_ref(), id, cwd);
+    let (needs, first) = manifest.builds_on(earlier, |id| require(id).is_ok())?;
+    needs.iter().try_for_each(|id| require(id))?;
 
     let repository = repository.filter(|_| manifest.head.is_some());
     let job = Job { manifest, parts, first, repository, partial: dest.with_extension("partial") };

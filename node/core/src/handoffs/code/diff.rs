@@ -12,12 +12,11 @@ use std::{
 };
 
 use super::{
-    BUNDLE, FILES, Kind, MANIFEST, Manifest, Parts,
+    BUNDLE, FILES, Kind, Manifest, Parts,
     apply::checked,
-    bad, find,
+    bad, bundle, find,
     git::{self, Git},
     patch::{self, CommitDiff},
-    recheck::pack_in,
 };
 use crate::{
     error::{At, CodeError, Result},
@@ -57,20 +56,16 @@ pub(crate) fn diff(
     earlier: &Parts,
     folders: &[PathBuf],
 ) -> Result<Diff> {
-    let manifest = Manifest::read(find(parts, MANIFEST).ok_or(CodeError::NoneCarried)?)?;
-    let sent = find(earlier, MANIFEST).map(Manifest::read).transpose()?.unwrap_or_default();
-    let was_sent = |id: &&String| sent.commits.iter().any(|commit| commit.sha == **id);
-    let (carried, mut needs): (Vec<_>, Vec<_>) = manifest.needs.iter().partition(was_sent);
-    let first = find(earlier, BUNDLE).filter(|_| !carried.is_empty());
-    needs.extend(first.iter().flat_map(|_| &sent.needs));
+    let manifest = Manifest::among(parts)?.ok_or(CodeError::NoneCarried)?;
+    // Which checkout serves is not known yet, so none is taken to have the earlier commits.
+    let (needs, first) = manifest.builds_on(earlier, |_| false)?;
     let has = |git: &Git, id: &str| git.has_commit(id).unwrap_or(false);
     let found = folders.iter().map(|it| Git::new(it)).find_map(|git| {
         let objects = git.objects().ok()??;
         needs.iter().all(|id| has(&git, id)).then_some((git, objects))
     });
-    let is_missing = |id: &&&String| folders.first().is_none_or(|it| !has(&Git::new(it), id));
-    let lacks =
-        found.is_none().then(|| needs.iter().find(is_missing)).flatten().map(|id| (*id).clone());
+    let is_missing = |id: &&String| folders.first().is_none_or(|it| !has(&Git::new(it), id));
+    let lacks = found.is_none().then(|| needs.iter().find(is_missing)).flatten().cloned();
     let unmerged = found.as_ref().map_or(0, |(git, _)| unmerged(git, &needs));
     let mut diff = Diff {
         checkout: found.as_ref().map(|it| it.0.dir().into()),
@@ -90,10 +85,8 @@ pub(crate) fn diff(
         command
     };
     let head = manifest.head.as_deref().filter(|_| diff.lacks.is_none());
-    for bundle in first.into_iter().chain(find(parts, BUNDLE)).filter(|_| head.is_some()) {
-        let mut index = command(&["index-pack", "--stdin", "--fix-thin"]);
-        index.stdin(pack_in(bundle)?);
-        git::finish(index)?;
+    for path in first.into_iter().chain(find(parts, BUNDLE)).filter(|_| head.is_some()) {
+        bundle::index(command(&[]), path)?;
     }
     let has_changes = !manifest.changes.is_empty();
     if has_changes {
@@ -122,8 +115,8 @@ pub(crate) fn diff(
 const AUTHOR: &str = "hnode <>";
 
 /// How many commits lead up to `bases` that `HEAD` has not.
-fn unmerged(git: &Git, bases: &[&String]) -> usize {
-    let bases = bases.iter().map(|id| id.as_str());
+fn unmerged(git: &Git, bases: &[String]) -> usize {
+    let bases = bases.iter().map(String::as_str);
     let count = Vec::from_iter(
         ["rev-list", "--count", "--ignore-missing", "^HEAD"].into_iter().chain(bases),
     );

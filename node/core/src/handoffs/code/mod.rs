@@ -4,6 +4,7 @@
 //! bytes rather than as a patch, which would depend on line endings and encodings.
 
 mod apply;
+mod bundle;
 mod diff;
 mod files;
 mod gaps;
@@ -31,11 +32,11 @@ use crate::{
     text,
 };
 
-pub(crate) use self::listing::unignored;
 pub(crate) use self::{
     apply::{apply, brings_agent_settings},
     diff::diff,
     files::{has_committed, inner, leave_out, redact},
+    listing::unignored,
     moved::whereabouts,
     recheck::check_commits,
 };
@@ -48,7 +49,7 @@ pub use self::{
 /// The part that holds the [`Manifest`].
 const MANIFEST: &str = "code.json";
 /// The part that holds the unpushed commits, if there are any.
-pub(super) const BUNDLE: &str = "code.bundle";
+const BUNDLE: &str = "code.bundle";
 /// The part that holds the uncommitted files in the manifest's order. A newline follows each.
 pub(super) const FILES: &str = "code.files";
 /// Every part that carried code may have.
@@ -81,7 +82,7 @@ pub(crate) struct Base {
 impl Base {
     /// That of the handoff with this `brief` and these `parts`.
     pub fn of(brief: &Brief, parts: &Parts) -> Result<Self> {
-        let Some(path) = find(parts, MANIFEST) else {
+        let Some(Manifest { head, needs, commits, .. }) = Manifest::among(parts)? else {
             let start = &brief.start_commit;
             let is_id = start.len() >= 7 && start.bytes().all(|byte| byte.is_ascii_hexdigit());
             return Ok(Self {
@@ -89,7 +90,6 @@ impl Base {
                 is_carried: false,
             });
         };
-        let Manifest { head, needs, commits, .. } = Manifest::read(path)?;
         let commits = head.into_iter().chain(needs).chain(commits.into_iter().map(|it| it.sha));
         Ok(Self { commits: commits.collect(), is_carried: true })
     }
@@ -127,7 +127,7 @@ pub(crate) struct Outline {
 
 impl Outline {
     pub fn of(parts: &Parts) -> Result<Self> {
-        let manifest = find(parts, MANIFEST).map(Manifest::read).transpose()?.unwrap_or_default();
+        let manifest = Manifest::among(parts)?.unwrap_or_default();
         let (paths, Manifest { commits, changes, .. }) = (manifest.paths(), manifest);
         Ok(Self {
             commits: commits.into_iter().map(|it| it.sha).collect(),
@@ -156,7 +156,7 @@ pub(crate) fn drops(parts: &Parts, given: &Parts) -> Result<bool> {
     Ok(!ours.paths().is_superset(&theirs.paths()))
 }
 
-/// Whether the result in `parts` has commits, and not only uncommitted changes.
+/// Whether the code in `parts` has commits, and not only uncommitted changes.
 pub(crate) fn has_commits(parts: &Parts) -> bool {
     find(parts, BUNDLE).is_some()
 }
@@ -174,8 +174,7 @@ fn scratch(store: &Store) -> Result<tempfile::TempDir> {
 /// Every commit and file that `parts` carry, one a line. Empty if they carry no code. Of the
 /// uncommitted files, those named in `binary` are said to be so.
 pub(crate) fn listing(parts: &Parts, binary: &[String]) -> Result<String> {
-    let Some(path) = find(parts, MANIFEST) else { return Ok(String::new()) };
-    let mut manifest = Manifest::read(path)?;
+    let Some(mut manifest) = Manifest::among(parts)? else { return Ok(String::new()) };
     let paths = manifest.changes.iter().map(|change| change.path.lossy().into_owned());
     let new: Vec<_> =
         paths.filter(|it| binary.contains(it) && !manifest.unscanned.contains(it)).collect();
@@ -265,6 +264,11 @@ impl Name {
 }
 
 impl Manifest {
+    /// That of the code in `parts`, if they carry any.
+    fn among(parts: &Parts) -> Result<Option<Manifest>> {
+        find(parts, MANIFEST).map(Manifest::read).transpose()
+    }
+
     fn read(path: &Path) -> Result<Manifest> {
         if path.metadata().at(path)?.len() > MAX_MANIFEST_BYTES {
             return Err(bad("its list of files is over 16 MiB"));
@@ -279,6 +283,23 @@ impl Manifest {
             return Err(bad("it names a commit by something other than its id"));
         }
         Ok(manifest)
+    }
+
+    /// The commits that a repository must have to take this code, and a bundle to add to it first.
+    /// Code that came back may build on commits that were only ever in the `earlier` code. Unless
+    /// the repository `has` them, they are taken from there.
+    fn builds_on<'a>(
+        &self,
+        earlier: &'a Parts,
+        has: impl Fn(&str) -> bool,
+    ) -> Result<(Vec<String>, Option<&'a Path>)> {
+        let sent = Manifest::among(earlier)?.unwrap_or_default();
+        let is_only_sent = |id: &String| sent.commits.iter().any(|it| it.sha == *id) && !has(id);
+        let (taken, needs): (Vec<_>, Vec<_>) = self.needs.iter().cloned().partition(is_only_sent);
+        Ok(match taken.is_empty() {
+            true => (needs, None),
+            false => ([needs, sent.needs].concat(), find(earlier, BUNDLE)),
+        })
     }
 
     /// All that the commits or the changes touch.

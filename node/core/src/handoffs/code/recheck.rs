@@ -1,20 +1,12 @@
 //! Checking commits that someone else has packed, before they are passed on.
 
-use std::{
-    fs::File,
-    io::{BufRead as _, BufReader, Read as _, Seek as _, SeekFrom},
-    path::Path,
-};
+use std::path::Path;
 
 use hnode_secrets::{Finding, Scanner};
 
-use super::{
-    BUNDLE, MANIFEST, MAX_MANIFEST_BYTES, Manifest, Parts, bad, find,
-    git::{self, Git},
-    pack,
-};
+use super::{BUNDLE, Manifest, Parts, bad, bundle, find, git::Git, pack};
 use crate::{
-    error::{At, OnwardError, Result},
+    error::{OnwardError, Result},
     store::Store,
 };
 
@@ -26,16 +18,12 @@ pub(crate) fn check_commits(
     cwd: &Path,
     secrets: &Scanner,
 ) -> Result<Vec<Finding>> {
-    let Some(bundle) = find(parts, BUNDLE) else { return Ok(Vec::new()) };
-    let manifest = Manifest::read(find(parts, MANIFEST).ok_or_else(|| bad("it has no list"))?)?;
+    let Some(path) = find(parts, BUNDLE) else { return Ok(Vec::new()) };
+    let manifest = Manifest::among(parts)?.ok_or_else(|| bad("it has no list"))?;
     let folder = super::scratch(store)?;
     let git = Git::new(folder.path());
     git.init(manifest.head.as_deref())?;
-    let index = || {
-        let mut index = git.command(&["index-pack", "--stdin", "--fix-thin"]);
-        index.stdin(pack_in(bundle)?);
-        git::finish(index)
-    };
+    let index = || bundle::index(git.command::<&str>(&[]), path);
     if index().is_err() {
         let objects = Git::around(cwd)?.map(|here| here.objects()).transpose()?.flatten();
         let indexed = objects.and_then(|objects| git.borrow(&objects).and_then(|()| index()).ok());
@@ -52,18 +40,4 @@ pub(crate) fn check_commits(
     } else {
         Err(OnwardError::SecretInCommits(findings).into())
     }
-}
-
-/// The file of `bundle`, from the end of the empty line that ends its header.
-pub(super) fn pack_in(bundle: &Path) -> Result<File> {
-    let mut file = File::open(bundle).at(bundle)?;
-    let mut start = 0;
-    for line in BufReader::new((&file).take(MAX_MANIFEST_BYTES)).split(b'\n') {
-        let length = line.at(bundle)?.len() as u64;
-        start += length + 1;
-        if length == 0 {
-            break;
-        }
-    }
-    file.seek(SeekFrom::Start(start)).at(bundle).map(|_| file)
 }

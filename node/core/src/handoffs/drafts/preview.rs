@@ -169,8 +169,7 @@ impl Drafts {
         content.extend(listed.iter().flat_map(|address| *address.as_bytes()));
         warnings.extend(gate.lacks_password.then(|| NO_PASSWORD.into()));
         let text = self.text(draft, &brief)?;
-        let has_commits = named.iter().any(|(name, _)| name == code::BUNDLE);
-        let in_commits = checks.in_commits.into_iter().filter(|_| has_commits);
+        let in_commits = checks.in_commits.into_iter().filter(|_| code::has_commits(&named));
         // The listing of the code says which of its files are binary, and a forward's record is read whole.
         let is_part = |name: &&String| {
             parts.iter().any(|part| part.name == **name)
