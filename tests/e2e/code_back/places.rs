@@ -66,3 +66,17 @@ fn a_result_without_commits_is_shown_by_git_status() {
     give_back(&b, &id, &[]);
     assert!(text(&a.ok(&["open", &id, "--apply"])["next"]).ends_with(" status"));
 }
+
+#[test]
+fn a_result_that_is_drafted_in_a_moved_worktree_takes_the_work_there() {
+    let (_relay, [a, b, c]) = clones();
+    let id = hand_over(&a, &b, &[]);
+    git(&b, &["worktree", "move", work(&b, &id, "b").dir.to_str().unwrap(), "../moved"]);
+    let there = at(&b, b.dir.with_file_name("moved"));
+    let forward = approve(&b, "c", &b.ok(&["forward", &id, "c"]));
+    work(&c, &forward, "c");
+    give_back(&c, &forward, &[]);
+    b.ok(&["inbox"]);
+    give_back(&there, &id, &[]);
+    assert_same(&at(&a, apply(&a, &id)), &there);
+}

@@ -17,7 +17,7 @@ use hnode_protocol::{
 };
 use hnode_secrets::Scanner;
 
-use super::{Drafts, making::Making};
+use super::{Drafts, making::Making, result_code::CodeFinder};
 use crate::{
     delivery::{Gate, OwnCard},
     error::{Error, OnwardError, Result, TooLarge, Warning},
@@ -118,7 +118,9 @@ impl Drafts {
             }));
             let gate =
                 Gate::new(store, &making.folders)?.allowing(drafts.allowed_by_person(&allow)?);
-            making.cautions.extend(drafts.left_behind(&rounds, None, &gate.secrets));
+            making
+                .cautions
+                .extend(CodeFinder::new(store, &rounds, &gate.secrets).left_behind(None));
             let in_commits = code::check_commits(store, &parts, &cwd, &gate.secrets)?;
             let draft = drafts.save(to, &brief, &parts)?;
             drafts.remember(&draft, &making)?;

@@ -11,6 +11,7 @@ mod parts;
 mod preview;
 mod questions;
 mod result;
+mod result_code;
 mod revise;
 mod rows;
 mod send;

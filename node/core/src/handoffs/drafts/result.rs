@@ -1,14 +1,14 @@
 //! The draft of a result that carries code. Its text is the note alone, and it leaves as an event.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use hnode_protocol::{Who, brief::Brief, limits::MAX_EVENT_TEXT, thread::Act};
-use hnode_secrets::{Finding, Scanner};
-use hnode_sessions::{project_root, real_path};
+use hnode_sessions::project_root;
 
 use super::{
     Drafts,
     making::Making,
+    result_code::CodeFinder,
     rows::{Draft, DraftRows},
 };
 use crate::{
@@ -17,10 +17,10 @@ use crate::{
     handoffs::{
         Say, Threads,
         attachments::attachments,
-        code::{self, Base, Outline, Packed},
+        code::{self, Outline},
         onward::{CARRIES_CODE, Returned, Rounds},
     },
-    ledger::{HandoffFiles, Handoffs},
+    ledger::Handoffs,
     os::files,
 };
 
@@ -46,16 +46,6 @@ pub struct NewResult {
     pub attach: Vec<PathBuf>,
     /// Replace the secrets that are found.
     pub redact: bool,
-}
-
-/// The code that goes back, and where it is from.
-struct Found {
-    parts: Vec<(String, PathBuf)>,
-    allowed: Vec<Finding>,
-    from: String,
-    /// The folder that it is in, or that it would be applied in.
-    checkout: PathBuf,
-    _packed: Option<Packed>,
 }
 
 impl NewResult {
@@ -100,16 +90,19 @@ impl Drafts {
         let places = passed.iter().map(|it| it.worktree(store)).chain([rounds.worktree(store)]);
         let mut making = Making::in_folders([cwd.clone(), own.clone()].into_iter().chain(places));
         let gate = Gate::new(store, &making.folders)?.allowing(self.allowed_by_person(allow)?);
-        let (own, only) = ((own.as_path(), last.as_ref()), new.checkout.is_some());
-        let found = self.find_code(&rounds, passed, own, &cwd, only, &gate.secrets)?;
+        let mut finder = CodeFinder::new(store, &rounds, &gate.secrets);
+        let found = match new.checkout {
+            Some(_) => finder.in_checkout(&cwd)?,
+            None => finder.find(&cwd, passed, &own, last.as_ref())?,
+        };
         let found = found.ok_or_else(|| OnwardError::NothingToReturn(id, project_root(&cwd)))?;
         making.code = Some(found.from);
-        let (now, is_own) = (Outline::of(&found.parts)?, found.checkout == project_root(own.0));
+        let (now, is_own) = (Outline::of(&found.parts)?, found.checkout == project_root(&own));
         if let Some(last) = &last {
             making.cautions.extend((now == *last).then(|| UNCHANGED.into()));
             making.cautions.extend((!now.holds(last)).then(|| LACKING.into()));
         } else if !is_own {
-            making.cautions.extend(self.left_behind(&rounds, Some(&now), &gate.secrets));
+            making.cautions.extend(finder.left_behind(Some(&now)));
         }
         making
             .cautions
@@ -117,7 +110,7 @@ impl Drafts {
         parts.extend(found.parts);
         let draft = Draft { result_of: Some(id), ..self.save(to, &note, &parts)? };
         let worktree = files::within(&store.home.join("received"), &found.checkout);
-        let worktree = worktree.or(is_own.then_some(own.0));
+        let worktree = worktree.or(is_own.then_some(own.as_path()));
         store.write(|db| db.set_result_of(&draft, worktree))?;
         self.write(&draft, &note)?;
         self.remember(&draft, &making)?;
@@ -130,77 +123,6 @@ impl Drafts {
         match draft.result_of == Some(id) {
             true => Ok(draft),
             false => Err(OnwardError::NotItsResult { draft: draft.id, id }.into()),
-        }
-    }
-
-    /// A warning, if the handoff's worktree has work of the owner's that is not in `going`. A worktree
-    /// that cannot be packed holds up no other code.
-    pub(super) fn left_behind(
-        &self,
-        rounds: &Rounds,
-        going: Option<&Outline>,
-        secrets: &Scanner,
-    ) -> Option<String> {
-        let (store, given) = (&self.store, rounds.parts(&self.store));
-        let worktree = Some(rounds.worktree(store)).filter(|it| it.exists())?;
-        let base = Base::of(&store.brief(&rounds.first).ok()?, &given).ok()?;
-        let packed = Packed::beyond(store, &worktree, secrets, &base).ok()?;
-        let work = Outline::of(&packed.parts).ok()?;
-        (packed.adds_to(&given).ok()? && !going.is_some_and(|it| it.holds(&work)))
-            .then(|| format!("your own work in {} does not go with this", worktree.display()))
-    }
-
-    /// See [`NewResult::checkout`]. With `only`, the repository around `cwd` is the one that was named.
-    /// `own` is the handoff's worktree, and `last` the code that we last returned.
-    fn find_code(
-        &self,
-        rounds: &Rounds,
-        passed: Option<Returned>,
-        (own, last): (&Path, Option<&Outline>),
-        cwd: &Path,
-        only: bool,
-        secrets: &Scanner,
-    ) -> Result<Option<Found>> {
-        let (store, given) = (&self.store, rounds.parts(&self.store));
-        let base = Base::of(&store.brief(&rounds.first)?, &given)?;
-        let pack = |checkout: &Path| {
-            let packed = Packed::beyond(store, checkout, secrets, &base)?;
-            Ok(packed.adds_to(&given)?.then(|| Found {
-                parts: packed.parts.clone(),
-                allowed: packed.allowed.clone(),
-                from: format!("from {}", project_root(checkout).display()),
-                checkout: project_root(checkout),
-                _packed: Some(packed),
-            }))
-        };
-        let received = real_path(store.home.join("received")).ok();
-        let is_in_worktree = received
-            .zip(real_path(cwd).ok())
-            .is_some_and(|(all, here)| files::within(&all, &here).is_some());
-        if only || is_in_worktree {
-            match pack(cwd)? {
-                None if !only => {}
-                found => return Ok(found),
-            }
-        }
-        if let Some(passed) = passed {
-            let checkout = passed.worktree(store);
-            if checkout.exists() {
-                return pack(&checkout);
-            }
-            let parts = passed.parts(store);
-            let allowed = code::check_commits(store, &parts, cwd, secrets)?;
-            let from = format!("as it came back for your forward {}", passed.handoff.id.short());
-            return Ok(Some(Found { parts, allowed, from, checkout, _packed: None }));
-        }
-        match (Some(own).filter(|it| it.exists()).map(pack).transpose()?.flatten(), last) {
-            (None, _) if !is_in_worktree => pack(cwd),
-            // The work may have gone on in a clone that has merged the worktree's branch.
-            (Some(found), Some(last)) if Outline::of(&found.parts)? == *last => {
-                let goes_on = |it: &Found| Outline::of(&it.parts).is_ok_and(|it| it.holds(last));
-                Ok(pack(cwd).ok().flatten().filter(goes_on).or(Some(found)))
-            }
-            (found, _) => Ok(found),
         }
     }
 }
