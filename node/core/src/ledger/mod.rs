@@ -14,6 +14,7 @@ mod offers;
 mod onward;
 mod questions;
 mod search;
+mod sleepers;
 mod waiting;
 mod work_log;
 
@@ -31,6 +32,7 @@ pub(crate) use self::{
     onward::Onward,
     questions::Questions,
     search::Indexing,
+    sleepers::Sleepers,
     waiting::{Waits, is_to_be_shown},
     work_log::{WORK_LOG, WorkLog},
 };

@@ -1,6 +1,10 @@
 //! Hearing of each thing as it arrives, and waking the idle session that waits for it.
 
-use std::{convert::Infallible, time::Duration};
+use std::{
+    convert::Infallible,
+    ops::ControlFlow::{self, Break, Continue},
+    time::Duration,
+};
 
 use tokio::time::{sleep, timeout};
 
@@ -8,9 +12,9 @@ use super::{Threads, Waiting};
 use crate::{
     delivery::Mailboxes,
     error::Result,
-    ledger::{Arrivals, Arrived},
+    ledger::{Arrivals, Arrived, Sleepers},
     os::blocking::Blocking,
-    store::Db,
+    store::{Db, Store},
 };
 
 /// How often a session is woken before its user has to type. Two agents that answer each other stop there.
@@ -63,42 +67,32 @@ impl Threads {
 
     /// Whether the owner has asked for wake-ups, and one may come for `session`.
     pub fn may_wake(&self, session: &str) -> Result<bool> {
-        let sql = "SELECT coalesce(max(wakes), 0) < ? FROM sleepers WHERE session = ?";
-        Ok(self.store.working_settings().wake
-            && self
-                .store
-                .read(|db| Ok(db.value(sql, (MAX_WAKES, session))? && db.follows_any(session)?))?)
+        let is_awaited = |db: &Db| Ok(db.wakes(session)? < MAX_WAKES && db.follows_any(session)?);
+        Ok(self.store.working_settings().wake && self.store.read(is_awaited)?)
     }
 
     /// Waits while `session` is idle. Gives nothing if it goes on or ends by itself, or may not be woken.
     pub async fn await_wake(&self, session: String) -> Result<Option<Wake>> {
         let (id, waiter) = (session.clone(), u32::from_le_bytes(hnode_keys::random()));
         let registered = self.blocking(move |threads| {
-            let sql = "INSERT INTO sleepers (session, waiter) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET waiter = ?2";
-            Ok(threads.may_wake(&id)? && threads.store.write(|db| db.run(sql, (&id, waiter)))? > 0)
+            if !threads.may_wake(&id)? {
+                return Ok(false);
+            }
+            threads.store.write(|db| db.set_waiter(&id, waiter)).map(|()| true)
         });
         if !registered.await? {
             return Ok(None);
         }
-        let look = self.taking_in(async {
+        let woken = self.taking_in(async {
             loop {
                 let session = session.clone();
-                let looked = self.store.blocking(move |store| {
-                    let is_due = store.read(|db| {
-                        Ok(!is_waiter(db, &session, waiter)?
-                            || !db.arrived_for(&session, 0)?.is_empty())
-                    })?;
-                    is_due.then(|| store.write(|db| claim(db, &session, waiter))).transpose()
-                });
-                match looked.await? {
-                    // Somebody has read it in between.
-                    Some(Some(wake)) if wake.arrived.is_empty() => {}
-                    Some(wake) => return Ok(wake),
-                    None => sleep(LOOK).await,
+                match self.store.blocking(move |store| look(store, &session, waiter)).await? {
+                    Break(wake) => return Ok(wake),
+                    Continue(()) => sleep(LOOK).await,
                 }
             }
         });
-        timeout(IDLE_FOR, look).await.unwrap_or(Ok(None))
+        timeout(IDLE_FOR, woken).await.unwrap_or(Ok(None))
     }
 
     async fn taking_in<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -110,22 +104,27 @@ impl Threads {
     }
 }
 
-fn is_waiter(db: &Db, session: &str, waiter: u32) -> Result<bool> {
-    db.value("SELECT count(*) FROM sleepers WHERE session = ? AND waiter = ?", (session, waiter))
-}
-
-/// Counts a wake-up before it happens, so that no crash can take the limit away.
-fn claim(db: &Db, session: &str, waiter: u32) -> Result<Option<Wake>> {
-    if !is_waiter(db, session, waiter)? || !db.working_settings().wake {
-        return Ok(None);
+/// Whether the wait of `waiter` is over, and if so with which wake-up. That is counted before it
+/// happens, so that no crash can take the limit away.
+fn look(store: &Store, session: &str, waiter: u32) -> Result<ControlFlow<Option<Wake>>> {
+    let is_dismissed = |db: &Db| db.waiter(session).map(|it| it != Some(waiter));
+    // Most looks find nothing, and must not wait for a turn to write.
+    if !store.read(|db| Ok(is_dismissed(db)? || !db.arrived_for(session, 0)?.is_empty()))? {
+        return Ok(Continue(()));
     }
-    let (arrived, mut wakes) = (db.arrived_for(session, 0)?, 0);
-    if !arrived.is_empty() {
+    store.write(|db| {
+        if is_dismissed(db)? || !db.working_settings().wake {
+            return Ok(Break(None));
+        }
+        let arrived = db.arrived_for(session, 0)?;
+        if arrived.is_empty() {
+            // Somebody has read it in between.
+            return Ok(Continue(()));
+        }
         arrived.iter().try_for_each(|it| db.mark_woken(it))?;
-        let sql = "UPDATE sleepers SET waiter = NULL, wakes = wakes + 1 WHERE session = ? RETURNING wakes";
-        wakes = db.value(sql, [session])?;
-    }
-    Ok(Some(Wake { arrived: arrived.iter().map(waiting).collect(), is_last: wakes >= MAX_WAKES }))
+        let is_last = db.count_wake(session)? >= MAX_WAKES;
+        Ok(Break(Some(Wake { arrived: arrived.iter().map(waiting).collect(), is_last })))
+    })
 }
 
 fn waiting(arrived: &Arrived) -> Waiting {
