@@ -87,6 +87,7 @@ fn the_next_reader_is_told_who_wrote_each_part() {
     assert!(c.inbox().is_empty());
     let forward = approve(&b, "c", &preview);
     assert_eq!(c.inbox(), ["Finish the codes"]);
+    assert_eq!(c.ok(&["inbox"])["handoffs"][0].get("forged"), None);
 
     let shown = c.ok(&["show", &forward]);
     let found = &shown["forwarded"];
@@ -153,6 +154,9 @@ fn a_changed_byte_in_any_forwarded_part_is_caught_and_said_first() {
         assert!(text(&opened["warnings"][0]).starts_with("FORGED OR CHANGED"), "{opened}");
         let id = text(&opened["id"]);
         assert!(page.view(&format!("handoff?id={id}")).contains("FORGED OR CHANGED"));
+        let listed = c.ok(&["inbox"])["handoffs"].take();
+        let is_it = |row: &&Value| row["id"] == id;
+        assert_eq!(listed.as_array().unwrap().iter().find(is_it).unwrap()["forged"], true);
         let shown = c.run(&["show", &id]).stdout;
         assert!(
             shown.starts_with("FORGED OR CHANGED") && !shown.contains("Signature checked"),

@@ -31,7 +31,7 @@ use self::{
     checks::{CheckRows, Checks},
     making::Making,
 };
-use super::{attachments::attachments, code, threads::head};
+use super::{attachments::attachments, code, head::head};
 use crate::{
     clients::Agent,
     continuity::{Continuity, Others, Ref},

@@ -16,7 +16,7 @@ use super::is_listed;
 use crate::{
     error::{At, Result},
     handoffs::head::head,
-    ledger::Handoff,
+    ledger::{Handoff, HandoffFiles},
     people::Names,
     store::{Db, Store},
     text,
@@ -94,9 +94,7 @@ impl Forwarded {
         brief: &[u8],
         code: &str,
     ) -> Result<Option<Self>> {
-        let linked = link(&handoff.parts, FORWARD).zip(handoff.from.address());
-        let Some(((id, _), from)) = linked else { return Ok(None) };
-        let chain = Offer::new(from, brief, &handoff.parts).check(id, &record_of(store, handoff)?);
+        let Some((from, chain)) = chain_of(store, handoff, brief)? else { return Ok(None) };
         let mut forwarded = store.read(|db| Self::new(db, chain, from, &handoff.parts))?;
         if forwarded.hops.iter().all(|hop| hop.from.is_none()) {
             let Handoff { from, to, time, id, .. } = handoff;
@@ -207,6 +205,23 @@ impl Forwarding {
         let events = events.into_iter().map(event).collect();
         Self { id, by, from: offer.map(|offer| offer.from), note, events }
     }
+}
+
+/// Whether we received `handoff` as a forward that fails its check. One whose files are lost does
+/// not, since that must stop no listing.
+pub(in crate::handoffs) fn is_forged(store: &Store, handoff: &Handoff) -> bool {
+    let chain = || chain_of(store, handoff, &store.brief_json(handoff).ok()?.1).ok()?;
+    handoff.inbound
+        && link(&handoff.parts, FORWARD).is_some()
+        && chain().is_some_and(|(_, chain)| chain.fault.is_some())
+}
+
+/// The sender of `handoff` and what its signatures show, if it is a forward. `brief` is its JSON.
+fn chain_of(store: &Store, handoff: &Handoff, brief: &[u8]) -> Result<Option<(Address, Chain)>> {
+    let linked = link(&handoff.parts, FORWARD).zip(handoff.from.address());
+    let Some(((id, _), from)) = linked else { return Ok(None) };
+    let record = record_of(store, handoff)?;
+    Ok(Some((from, Offer::new(from, brief, &handoff.parts).check(id, &record))))
 }
 
 /// The record of `handoff`, if it is a forward. One that is too large to be read is empty too.

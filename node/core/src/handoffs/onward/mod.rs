@@ -16,7 +16,10 @@ use hnode_protocol::{
 };
 
 pub use self::forwarded::{Forwarded, ForwardedEvent, ForwardedPart, Forwarding};
-pub(super) use self::{forwarded::record_of, returned::Returned};
+pub(super) use self::{
+    forwarded::{is_forged, record_of},
+    returned::Returned,
+};
 use crate::{
     error::Result,
     ledger::{Handoff, Handoffs, Onward},

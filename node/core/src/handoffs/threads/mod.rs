@@ -6,34 +6,33 @@ mod read;
 mod reopen;
 mod reply;
 mod status;
+mod summary;
 mod watch;
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use hnode_keys::Address;
 use hnode_protocol::{HandoffId, thread::Work, trust::Standing};
 
+use self::summary::summaries;
 use crate::{
     delivery::{Outbox, Outgoing, Pick, Relays, Undelivered, handle},
     error::{Error, Result},
-    ledger::{
-        Awaited, Handoff, Handoffs, Indexing, Listings, News, Query, Route, Side, Waits, Why,
-    },
+    ledger::{Awaited, Handoff, Handoffs, Indexing, News, Query, Route, Side, Waits, Why},
     listing::Listing,
     os::blocking::Blocking,
-    people::Names,
     store::Db,
     trust::Standings,
 };
 
-pub use self::watch::{MAX_WAKES, Wake};
 pub use self::{
     apply::Applied,
     read::{Reading, Shown},
     reply::Say,
-    status::{Claim, Status, Summary, ThreadEvent},
+    status::{Claim, Status, ThreadEvent},
+    summary::Summary,
+    watch::{MAX_WAKES, Wake},
 };
-pub(super) use super::head::head;
 
 handle! {
     /// Handoffs and their threads.
@@ -91,10 +90,7 @@ impl Threads {
 
     /// What a listing would say of one handoff. This leaves its news as it is.
     pub fn summary(&self, id: HandoffId) -> Result<Summary> {
-        self.store.read(|db| {
-            let handoff = db.find_handoff(&id.to_string())?;
-            db.person(handoff.peer()).and_then(|peer| Summary::of(db, handoff, peer))
-        })
+        self.store.read(|db| Summary::of(db, &db.find_handoff(&id.to_string())?))
     }
 
     /// The same as [`Threads::peek_list`] has it.
@@ -217,19 +213,4 @@ impl Threads {
         let typed = typed.to_owned();
         self.store.read_async(move |db| db.find_handoff(&typed)).await
     }
-}
-
-fn summaries(db: &Db, query: &Query) -> Result<Listing<Summary>> {
-    use std::collections::hash_map::Entry::{Occupied, Vacant};
-    let Listing { items: handoffs, total } = db.handoffs(query)?;
-    let (mut people, mut items) = (HashMap::new(), Vec::new());
-    for handoff in handoffs {
-        // Reading a peer checks its card's signature, so each is read once.
-        let peer = match people.entry(handoff.peer().to_string()) {
-            Occupied(known) => known.into_mut(),
-            Vacant(new) => new.insert(db.person(handoff.peer())?),
-        };
-        items.push(Summary::of(db, handoff, peer.clone())?);
-    }
-    Ok(Listing { items, total })
 }

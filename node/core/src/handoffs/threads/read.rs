@@ -11,10 +11,7 @@ use hnode_protocol::{
 use serde::Serialize;
 use tokio::time::timeout;
 
-use super::{
-    Threads,
-    status::{Status, Summary},
-};
+use super::{Status, Summary, Threads};
 use crate::{
     delivery::{Admission, Pick},
     error::{Result, Warning},
@@ -25,7 +22,6 @@ use crate::{
     },
     ledger::{Handoff, HandoffFiles, Handoffs, WORK_LOG, Waits},
     os::blocking::Blocking,
-    people::Names,
     text,
 };
 
@@ -151,7 +147,7 @@ impl Threads {
         let (hash, json) = self.store.brief_json(handoff)?;
         let (summary, head) = self.store.read(|db| {
             Ok((
-                Summary::of(db, handoff.clone(), db.person(handoff.peer())?)?,
+                Summary::of(db, handoff)?,
                 head(db, &handoff.from, &handoff.to, handoff.time, handoff.id)?,
             ))
         })?;

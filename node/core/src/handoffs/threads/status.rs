@@ -14,66 +14,20 @@ use hnode_protocol::{
 };
 use serde::Serialize;
 
-use super::Threads;
+use super::{Summary, Threads};
 use crate::{
     delivery::{MailThreads, Outbox, Outgoing},
     error::Result,
-    handoffs::offers::{Recipient, Taking},
     handoffs::{
         code,
+        offers::Recipient,
         onward::{self, CARRIES_CODE, Returned},
     },
-    ledger::{
-        Claims, Entry, Events, Handoff, HandoffFiles, Handoffs, News, Questions, Route, Waits,
-        in_order,
-    },
+    ledger::{Claims, Entry, Events, HandoffFiles, Handoffs, News, Questions, Waits, in_order},
     people::{Names, Person},
     store::Db,
     text,
 };
-
-/// A handoff in a listing.
-#[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Summary {
-    /// Its id.
-    pub id: HandoffId,
-    /// Who sent it.
-    pub from: Who,
-    /// Whether the sender signed it. If not, `from` is only what a mail or a file says.
-    pub verified: bool,
-    /// Whom it is for. Until an offer of ours to several is taken, this is a name for them all.
-    pub to: Who,
-    /// The party that is not this node.
-    pub peer: Person,
-    /// What is asked, in the sender's words.
-    pub task: String,
-    /// Where the work stands.
-    pub work: Work,
-    /// Who has taken the work on. Of an offer to several, the one whom its sender has confirmed.
-    pub taken_by: Option<Address>,
-    /// How many recipients it has gone to.
-    pub offered_to: usize,
-    /// Whether this node has accepted an offer to several, and its sender has yet to say who has it.
-    pub provisional: bool,
-    /// Those three in words, for an offer to several.
-    #[serde(skip)]
-    pub offer: Option<String>,
-    /// How far the handoff has come, or the furthest copy of an offer to several.
-    pub delivery: Delivery,
-    /// How it travelled, once it has.
-    pub route: Option<Route>,
-    /// When it was sent.
-    pub time: u64,
-    /// Whether something has arrived since it was last reported.
-    pub new: bool,
-    /// Whether that is the handoff itself, an event or a failure, and not only a receipt.
-    #[serde(skip)]
-    pub marked: bool,
-    /// Whether it is a local task, which goes nowhere.
-    #[serde(skip)]
-    pub is_local: bool,
-}
 
 /// A handoff with its thread.
 #[derive(Debug, Clone, Serialize)]
@@ -182,7 +136,7 @@ impl Threads {
             };
             let (mail, rows) =
                 (db.mail_thread(handoff.id)?.unwrap_or_default(), db.unconfirmed(handoff.id)?);
-            let summary = Summary::of(db, handoff.clone(), db.person(handoff.peer())?)?;
+            let summary = Summary::of(db, &handoff)?;
             let is_lost = handoff.work == Work::Withdrawn
                 || summary.taken_by.is_some_and(|taker| taker != db.address());
             let forwards = match is_lost && !handoff.outbound {
@@ -287,34 +241,6 @@ fn failures(rows: &[Outgoing]) -> Option<String> {
 fn report_if_shown(db: &Db, status: &Status) -> Result<()> {
     let is_shown = !db.has_unseen(status.id)? && db.changed(status.id)? == status.commit;
     if is_shown { db.report(status.id) } else { Ok(()) }
-}
-
-impl Summary {
-    pub(super) fn of(db: &Db, handoff: Handoff, peer: Person) -> Result<Self> {
-        let Taking { taken_by, offered_to, provisional, words: offer } = Taking::of(db, &handoff)?;
-        let (new, marked) = (handoff.fresh != 0, handoff.has_new_words());
-        let is_local = handoff.is_local();
-        let Handoff { id, from, to, title: task, work, delivery, route, time, .. } = handoff;
-        Ok(Self {
-            id,
-            verified: from.address().is_some(),
-            from,
-            to,
-            peer,
-            task,
-            work,
-            taken_by,
-            offered_to,
-            provisional,
-            offer,
-            delivery,
-            route,
-            time,
-            new,
-            marked,
-            is_local,
-        })
-    }
 }
 
 impl Status {
