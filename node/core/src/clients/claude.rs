@@ -11,11 +11,11 @@ use tokio::process::Command;
 
 use super::{
     Answering, Client::Claude, Memory, Scope, Scratch, file_rows, first_turn::Opening, new_uuid,
-    rows,
+    read_settings, rows,
 };
 use crate::{
     error::Result,
-    os::{blocking, files, process::Finished, text_file},
+    os::{blocking, files, process::Finished},
 };
 
 /// The user's settings that say how to reach the model, which `--restricted` would drop.
@@ -130,7 +130,7 @@ fn restricted(scratch: &Scratch, dir: &Path, tools: &str, hidden: &[PathBuf]) ->
     let mut command = Claude.command(dir)?;
     command.args(["-p", "--output-format", "json", "--restricted", "--tools", tools]);
     command.args(["--strict-mcp-config", "--permission-mode", "dontAsk"]);
-    let user = text_file::read(&Claude.home().join("settings.json"), 16 << 20).unwrap_or_default();
+    let user = read_settings(&Claude.home().join("settings.json"));
     let settings = settings(&serde_json::from_str(&user).unwrap_or_default(), hidden);
     // By file, since `env` may hold a key and anyone can read our arguments.
     command.arg("--settings").arg(scratch.file("settings.json", &settings)?);

@@ -17,7 +17,7 @@ use super::{
     Client::Gemini,
     Scope, file_rows,
     first_turn::Opening,
-    new_uuid, rows,
+    new_uuid, read_settings, rows,
     stand_in::{self, StandIn},
 };
 use crate::{
@@ -76,7 +76,7 @@ pub(super) async fn open(
 /// A session can be resumed once it holds a prompt, and only from the folder that it began in.
 pub(super) fn has_session(id: &str, dir: &Path) -> bool {
     let is_here = |project: &PathBuf| {
-        let root = stand_in::read(&project.join(".project_root"));
+        let root = read_settings(&project.join(".project_root"));
         hnode_sessions::real_path(root).is_ok_and(|root| root == dir)
     };
     let files = projects().filter(is_here).flat_map(|project| chats(&project, id));
@@ -124,7 +124,7 @@ fn policy() -> String {
     ];
     let files = files::entries(&Gemini.home().join("policies"));
     for file in files.filter(|file| file.extension().is_some_and(|end| end == "toml")) {
-        let mut user: Table = stand_in::read(&file).parse().unwrap_or_default();
+        let mut user: Table = read_settings(&file).parse().unwrap_or_default();
         let own: Option<Vec<Table>> = user.remove("rule").and_then(|own| own.try_into().ok());
         for mut rule in own.into_iter().flatten() {
             if rule.get("decision") == Some(&"deny".into()) && rule.contains_key("argsPattern") {
@@ -140,7 +140,7 @@ fn command(home: &StandIn, dir: &Path) -> Result<Command> {
     let mut command = Gemini.command(dir)?;
     // Many keep their key and the model's address in one of these, which the turn would not find.
     let own = [Gemini.home().join(".env"), Gemini.home().with_file_name(".env")];
-    let text = own.iter().find(|file| file.exists()).map(|file| stand_in::read(file));
+    let text = own.iter().find(|file| file.exists()).map(|file| read_settings(file));
     let variables = dotenvy::from_read_iter(text.as_deref().unwrap_or_default().as_bytes());
     command.envs(variables.flatten().filter(|(name, _)| env::var_os(name).is_none()));
     stand_in::drop_variables(&mut command, "GEMINI_", &KEPT_VARIABLES);

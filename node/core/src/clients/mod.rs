@@ -36,7 +36,7 @@ use crate::{
     os::{
         SHELL, blocking, command, files, find_program,
         process::{self, Finished, Limits},
-        prose_for,
+        prose_for, text_file,
     },
     text,
 };
@@ -50,6 +50,10 @@ pub use self::{
 const TURN_TIME: Duration = Duration::from_secs(600);
 /// Codex's event stream repeats the output of every command that the agent ran.
 const TURN_OUTPUT: usize = 64 << 20;
+/// More than any settings file holds.
+const MAX_SETTINGS: u64 = 16 << 20;
+/// What an error quotes of a client's own words, which may be a whole page from a proxy.
+const REASON_CHARS: usize = 400;
 
 /// A prompt that starts with `/` would run as a slash command.
 const INPUT_FOLLOWS: &str = "The input follows.\n\n";
@@ -127,7 +131,7 @@ impl Agent {
     /// Asks the model one question, with no shell, no files and no session left behind.
     ///
     /// With a `schema`, the answer is the text of a JSON value that follows it.
-    pub async fn one_shot(
+    pub(crate) async fn one_shot(
         self,
         system: &str,
         input: &str,
@@ -222,7 +226,7 @@ impl Client {
     }
 
     /// The folder of the client's settings and sessions.
-    pub(crate) fn home(self) -> PathBuf {
+    fn home(self) -> PathBuf {
         let set = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
         let user = env::home_dir().unwrap_or_default();
         match self {
@@ -234,7 +238,7 @@ impl Client {
     }
 
     /// The client's program, or an error that says how to install it.
-    pub(crate) fn program(self) -> Result<PathBuf> {
+    fn program(self) -> Result<PathBuf> {
         find_program(self.name()).ok_or_else(|| {
             AgentError::Missing { agent: self.name(), package: self.package() }.into()
         })
@@ -307,7 +311,7 @@ impl Client {
 
     fn failed(self, reason: &str) -> Error {
         let reason: String =
-            text::terminal(reason.trim()).replace('\n', " ").chars().take(400).collect();
+            text::terminal(reason.trim()).replace('\n', " ").chars().take(REASON_CHARS).collect();
         let login = match self {
             Self::Claude => "claude auth status",
             Self::Codex => "codex login status",
@@ -346,6 +350,11 @@ fn new_uuid() -> String {
     bytes[6] = bytes[6] & 0x0f | 0x40;
     bytes[8] = bytes[8] & 0x3f | 0x80;
     [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex::encode(&bytes[group])).join("-")
+}
+
+/// One of the user's settings files; empty if it cannot be read.
+fn read_settings(path: &Path) -> String {
+    text_file::read(path, MAX_SETTINGS).unwrap_or_default()
 }
 
 /// The lines of a client's output that are JSON.

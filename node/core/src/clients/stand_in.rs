@@ -14,15 +14,12 @@ use jsonc_parser::{ParseOptions, parse_to_ast};
 use serde_json::Value;
 use tokio::process::Command;
 
-use super::{Client, Scope, Scratch};
+use super::{Client, Scope, Scratch, read_settings};
 use crate::{
     error::{AgentError, At, Result},
-    os::{files, text_file},
+    os::files,
     text,
 };
-
-/// More than any settings file holds.
-const MAX_SETTINGS: u64 = 16 << 20;
 
 pub(super) struct StandIn {
     client: Client,
@@ -61,7 +58,7 @@ impl StandIn {
     /// Writes the JSON file `name`: `ours`, and the values that the user's file has at the dotted
     /// paths `kept`.
     pub fn settings(&self, name: &str, mut ours: Value, kept: &[&str]) -> Result<()> {
-        let text = read(&self.client.home().join(name));
+        let text = read_settings(&self.client.home().join(name));
         let parsed = parse_to_ast(&text, &Default::default(), &ParseOptions::default());
         let user = parsed.ok().and_then(|parsed| parsed.value).map_or(Value::Null, Value::from);
         for path in kept {
@@ -93,11 +90,6 @@ impl StandIn {
         let found = text::terminal(line).chars().take(80).collect();
         Err(AgentError::UntestedVersion { agent, package, found, oldest }.into())
     }
-}
-
-/// One of the user's settings files; empty if it cannot be read.
-pub(super) fn read(path: &Path) -> String {
-    text_file::read(path, MAX_SETTINGS).unwrap_or_default()
 }
 
 /// Removes each variable whose name holds `family`, unless it starts with one of `kept`. Variables

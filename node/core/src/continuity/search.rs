@@ -12,7 +12,7 @@ use super::{
     sharing::ShareRows,
     snapshot::{
         Ref, Workspace,
-        query::{Found, Search},
+        query::{Found, HitSource, Search},
     },
 };
 use crate::{
@@ -51,7 +51,7 @@ impl Continuity {
                 brief
                     .iter()
                     .flat_map(|it| it.corrections.iter().chain(&it.review))
-                    .for_each(|it| search.offer(0, "brief", it));
+                    .for_each(|it| search.offer(0, HitSource::Brief, it));
             }
             (None, Some(brief), Some(path)) => {
                 notes = search.read_log(&path).unwrap_or_else(|error| {

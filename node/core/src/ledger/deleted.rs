@@ -4,7 +4,7 @@ use extend::ext;
 use hnode_keys::Address;
 use hnode_protocol::{HandoffId, Who, envelope::Part};
 
-use super::handoffs::{Handoff, handoff};
+use super::handoffs::{Handoff, handoff, id_and_parts};
 use crate::{
     error::Result,
     store::{Columns, Db, Text},
@@ -21,7 +21,7 @@ impl Db<'_> {
     fn erase(&self, handoff: &Handoff, is_finished: bool) -> Result<Vec<(HandoffId, Vec<Part>)>> {
         let id = Text(handoff.id);
         let sql = "DELETE FROM events WHERE handoff = ? RETURNING id, parts";
-        let mut messages = self.all(sql, [&id], |row| Ok((row.text("id")?, row.json("parts")?)))?;
+        let mut messages = self.all(sql, [&id], id_and_parts)?;
         messages.push((handoff.id, handoff.parts.clone()));
         for rows in [
             "handoffs WHERE id",
@@ -44,7 +44,7 @@ impl Db<'_> {
     fn erase_parked(&self, author: &Who) -> Result<Vec<(HandoffId, Vec<Part>)>> {
         let sql = "DELETE FROM events WHERE author = ? AND handoff NOT IN (SELECT id FROM handoffs)
                    RETURNING id, parts";
-        self.all(sql, [Text(author)], |row| Ok((row.text("id")?, row.json("parts")?)))
+        self.all(sql, [Text(author)], id_and_parts)
     }
 
     /// Up to ten threads that `author` has written in, those with the largest events first.

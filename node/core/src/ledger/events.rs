@@ -15,7 +15,7 @@ use hnode_protocol::{
 use rusqlite::Row;
 
 use super::{
-    handoffs::{Handoff, Handoffs},
+    handoffs::{Handoff, Handoffs, id_and_parts},
     offers::Offers,
     waiting::is_to_be_shown,
 };
@@ -80,23 +80,12 @@ impl Db<'_> {
     fn drop_parked(&self, time: u64) -> Result<Vec<(HandoffId, Vec<Part>)>> {
         let sql = "DELETE FROM events INDEXED BY held_events WHERE held AND time < ? AND handoff NOT IN (SELECT id FROM handoffs)
                    RETURNING id, parts";
-        self.all(sql, [time], |row| Ok((row.text("id")?, row.json("parts")?)))
+        self.all(sql, [time], id_and_parts)
     }
 
-    /// The events between a handoff's two parties, as they came here.
-    fn arrived(&self, handoff: &Handoff) -> Result<Vec<Entry>> {
-        let mut entries = self.arrived_from_all(handoff)?;
-        if handoff.is_our_offer() {
-            entries.retain(|it| {
-                handoff.allows(&it.author, it.event.act) && it.to.is_none_or(|to| handoff.to == to)
-            });
-        }
-        Ok(entries)
-    }
-
-    /// The same with those of all recipients of an offer of ours. Neither has any event that its
-    /// author had no right to.
-    fn arrived_from_all(&self, handoff: &Handoff) -> Result<Vec<Entry>> {
+    /// A handoff's events in the order in which they came here, without any that its author had no
+    /// right to. In an offer of ours, those of all recipients.
+    fn events_as_filed(&self, handoff: &Handoff) -> Result<Vec<Entry>> {
         let sql = "SELECT id, author, addressee, event, parts, time FROM events WHERE handoff = ? ORDER BY rowid";
         // Reading an address checks its key, which would take longer than all the rest.
         let mut authors = HashMap::<String, Who>::new();
@@ -119,9 +108,15 @@ impl Db<'_> {
         self.value(sql, [Text(id)])
     }
 
-    /// A handoff's events in thread order, which both sides share.
+    /// The events between a handoff's two parties in thread order, which both sides share.
     fn thread(&self, handoff: &Handoff) -> Result<Vec<Entry>> {
-        self.arrived(handoff).map(in_order)
+        let mut entries = self.events_as_filed(handoff)?;
+        if handoff.is_our_offer() {
+            entries.retain(|it| {
+                handoff.allows(&it.author, it.event.act) && it.to.is_none_or(|to| handoff.to == to)
+            });
+        }
+        Ok(in_order(entries))
     }
 
     /// Keeps `work`, which listings read, equal to the fold of the thread. Only the last events of

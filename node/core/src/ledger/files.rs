@@ -42,7 +42,7 @@ impl Store {
     }
 
     /// The name and the file of each of the `parts` of the message `owner`.
-    fn stored(&self, owner: HandoffId, parts: &[Part]) -> Vec<(String, PathBuf)> {
+    fn part_files(&self, owner: HandoffId, parts: &[Part]) -> Vec<(String, PathBuf)> {
         parts.iter().map(|part| (part.name.clone(), self.blob_path(owner, part))).collect()
     }
 

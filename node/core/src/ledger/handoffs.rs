@@ -21,6 +21,9 @@ use crate::{
     store::{Columns, Db, Json, Text, id_range, unique},
 };
 
+/// A listing reads each title whole, and a brief's task may be as long as the brief.
+const MAX_TITLE_CHARS: usize = 1000;
+
 words! {
     /// How a message travelled.
     Route {
@@ -68,7 +71,7 @@ pub enum Side {
 
 /// The start of a brief's task, for listings.
 pub(crate) fn title(brief: &Brief) -> String {
-    brief.task.chars().take(1000).collect()
+    brief.task.chars().take(MAX_TITLE_CHARS).collect()
 }
 
 impl Handoff {
@@ -175,18 +178,17 @@ impl Db<'_> {
             work: _,
         } = new;
         self.store.check_blobs(*id, parts)?;
-        let (id_text, route) = (Text(id), route.map(Text));
         self.run(
             sql,
             params![
-                id_text,
+                Text(id),
                 Text(message),
                 Text(from),
                 Text(to),
                 title,
                 Json(parts),
                 time,
-                route,
+                route.map(Text),
                 Text(delivery),
                 inbound,
                 outbound,
@@ -194,10 +196,7 @@ impl Db<'_> {
                 fresh
             ],
         )?;
-        self.run(
-            "INSERT OR IGNORE INTO steps VALUES (?, ?, ?)",
-            (id_text, Text(delivery), self.now()),
-        )?;
+        add_step(self, *id, *delivery)?;
         self.refold(*id, false)
     }
 
@@ -230,10 +229,7 @@ impl Db<'_> {
         let news = if is_news { RECEIPTS } else { 0 };
         let sql = "UPDATE handoffs SET delivery = ?, route = coalesce(?, route), fresh = fresh | ?, changed = ? WHERE id = ?";
         self.run(sql, (Text(delivery), route.map(Text), news, self.tick()?, Text(id)))?;
-        self.run(
-            "INSERT OR IGNORE INTO steps VALUES (?, ?, ?)",
-            (Text(id), Text(delivery), self.now()),
-        )?;
+        add_step(self, id, delivery)?;
         Ok(true)
     }
 
@@ -288,9 +284,7 @@ impl Db<'_> {
             "DELETE FROM handoffs WHERE hidden AND sender = ? AND delivery = 'held' RETURNING id, parts",
             "DELETE FROM events WHERE held AND author = ? RETURNING id, parts",
         ] {
-            dropped.extend(
-                self.all(sql, [Text(sender)], |row| Ok((row.text("id")?, row.json("parts")?)))?,
-            );
+            dropped.extend(self.all(sql, [Text(sender)], id_and_parts)?);
         }
         for (id, _) in &dropped {
             self.run("DELETE FROM steps WHERE handoff = ?", [Text(id)])?;
@@ -298,6 +292,17 @@ impl Db<'_> {
         }
         Ok(dropped)
     }
+}
+
+/// Notes that a handoff's delivery has come so far, now.
+fn add_step(db: &Db, id: HandoffId, delivery: Delivery) -> Result<()> {
+    let step = (Text(id), Text(delivery), db.now());
+    db.run("INSERT OR IGNORE INTO steps VALUES (?, ?, ?)", step).map(drop)
+}
+
+/// What names the blobs of a handoff or an event.
+pub(super) fn id_and_parts(row: &Row) -> rusqlite::Result<(HandoffId, Vec<Part>)> {
+    Ok((row.text("id")?, row.json("parts")?))
 }
 
 pub(super) fn handoff(row: &Row) -> rusqlite::Result<Handoff> {

@@ -57,6 +57,5 @@ impl Db<'_> {
 }
 
 fn replies(db: &Db) -> Result<Vec<(Address, String)>> {
-    let sql = "SELECT value FROM meta WHERE key = ?";
-    Ok(db.one(sql, [REPLIES], |row| row.json("value"))?.unwrap_or_default())
+    Ok(db.meta(REPLIES)?.map(|Json(replies)| replies).unwrap_or_default())
 }

@@ -106,7 +106,7 @@ fn index(db: &Db, seq: u64, event: &str) -> Result<usize> {
         }
         if let Some(handoff) = visible {
             texts.push(handoff.title.clone() + &text_of(db.store, handoff.id, &handoff.parts));
-            texts.extend(db.arrived_from_all(&handoff)?.into_iter().map(of_event));
+            texts.extend(db.events_as_filed(&handoff)?.into_iter().map(of_event));
         }
     } else {
         db.run("DELETE FROM unindexed WHERE seq = ? AND event = ?", (seq, event))?;

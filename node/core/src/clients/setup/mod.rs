@@ -40,6 +40,8 @@ const NAME: &str = "hnode";
 /// The tools that Claude Code and Codex are to run unasked. The first sends nothing, and the second
 /// asks in our own form, so the person decides once.
 const UNASKED: [&str; 2] = ["draft_handoff", "send_handoff"];
+/// What a [`Change`] calls the skill.
+const THE_SKILL: &str = "skill";
 const SKILL: &str = include_str!("skill.md");
 /// The SHA-256 of the first release's skill. Later ones record theirs in [`Found`].
 const FIRST_SKILL: &str = "7f270be1e4b5770361992cd1326dcd056e7375be1a6bfc432607d0cce64bfbd7";
@@ -145,7 +147,7 @@ impl Setup {
         let is_moving = client == ClientApp::Claude
             && by_plugin != setup.found.contains_key(plugin::SKILL_GAVE_WAY);
         let mut parts = Vec::from_iter(setup.plan(true)?.iter().map(|change| change.what));
-        parts.retain(|what| !is_moving || *what != "skill");
+        parts.retain(|what| !is_moving || *what != THE_SKILL);
         parts.extend((uses_copy && !program.is_sound()?).then_some("the copy of the program"));
         if by_setup && !parts.is_empty() {
             return Err(AgentError::Stale { client: client.as_str(), parts }.into());
@@ -190,7 +192,7 @@ impl Setup {
         self.found.remove(plugin::SKILL_GAVE_WAY);
         self.found.extend(gives_way.then(|| (plugin::SKILL_GAVE_WAY.into(), String::new())));
         let [.., skills] = self.client.places();
-        self.change("skill", skills.join(NAME).join("SKILL.md"), "", |setup, name, text| {
+        self.change(THE_SKILL, skills.join(NAME).join("SKILL.md"), "", |setup, name, text| {
             Ok(setup.skill(&name, &text, add && !gives_way))
         })
     }

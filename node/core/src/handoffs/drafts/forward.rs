@@ -93,8 +93,8 @@ impl Drafts {
             let brief =
                 forward::covered(brief, (handoff.id, &handoff.from), new.note.trim(), &said);
 
-            let mut parts = store.stored(handoff.id, &handoff.parts);
-            parts.extend(thread.iter().flat_map(|entry| store.stored(entry.id, &entry.parts)));
+            let mut parts = store.part_files(handoff.id, &handoff.parts);
+            parts.extend(thread.iter().flat_map(|entry| store.part_files(entry.id, &entry.parts)));
             parts.retain(|(name, _)| name.starts_with(ATTACHMENT));
             parts.extend(store.work_log(&handoff).map(|path| (WORK_LOG.into(), path)));
             parts.extend(rounds.parts(store).into_iter().filter(|_| !new.without_code));

@@ -159,7 +159,7 @@ impl Drafts {
                 return Err(HandoffError::Withdrawn(id).into());
             }
             drafts.courier.write_file(&outgoing(&handoff), out)?;
-            threads.standing(id)
+            threads.progress(id)
         })
         .await
     }

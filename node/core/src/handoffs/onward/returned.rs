@@ -21,7 +21,7 @@ pub(in crate::handoffs) struct Returned {
 impl Returned {
     /// All in the thread of `handoff`, in order. In an offer of ours, those of every recipient.
     pub fn all(db: &Db, handoff: &Handoff) -> Result<Vec<Self>> {
-        let mut entries = db.arrived_from_all(handoff)?;
+        let mut entries = db.events_as_filed(handoff)?;
         entries.retain(|it| {
             code::is_in(&it.parts)
                 && (it.author == handoff.to || handoff.is_our_offer() && it.author != handoff.from)
@@ -95,5 +95,5 @@ impl Rounds {
 /// The parts of the code of the message `owner`. Of several with one name, only the first counts.
 fn code_of(store: &Store, owner: HandoffId, parts: &[Part]) -> Vec<(String, PathBuf)> {
     let first = |name| parts.iter().find(|part| part.name == name).cloned();
-    store.stored(owner, &Vec::from_iter(code::PARTS.into_iter().filter_map(first)))
+    store.part_files(owner, &Vec::from_iter(code::PARTS.into_iter().filter_map(first)))
 }

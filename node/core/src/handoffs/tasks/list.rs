@@ -6,7 +6,7 @@ use hnode_protocol::{HandoffId, Hash, Who, task::Actor, thread::Work};
 use serde::Serialize;
 
 use super::{
-    MAX_NOTE_CHARS, TaskSession, Tasks, names_several,
+    MAX_NOTE_CHARS, TaskSession, Tasks,
     rows::{Selection, TaskRows, TaskState},
     state_of,
 };
@@ -146,29 +146,6 @@ impl Tasks {
             Ok(Task { title: brief.task, details: brief.prose.task, attachments, ..task.clone() })
         };
         read().unwrap_or_else(|error| Task { details: format!("[{error}]"), ..task.clone() })
-    }
-
-    /// A name as the rows spell it: an agent's, or a contact's address. A roster's name stands for
-    /// itself, as in an offer that nobody has taken, and then for each of its addresses.
-    fn filter_keys(&self, actor: &Actor, name: Option<&str>) -> Result<Vec<String>> {
-        let Some(name) = name.filter(|name| !name.trim().is_empty()) else { return Ok(Vec::new()) };
-        if let Some(known) = self.known(actor, name)? {
-            return Ok(vec![known.to_string()]);
-        }
-        let who: Who = name.parse()?;
-        self.store.read(|db| {
-            let (key, listed) = match (db.named(&who)?, &who) {
-                (Some(saved), _) => (saved.to_string(), Vec::new()),
-                (None, Who::Name(text)) => match db.listed_under(text)? {
-                    none if none.is_empty() && !names_several(name) => {
-                        (actor.means(name)?.to_string(), none)
-                    }
-                    listed => (text.clone(), listed),
-                },
-                _ => (who.address().map_or(who.to_string(), |it| it.to_string()), Vec::new()),
-            };
-            Ok([key].into_iter().chain(listed.iter().map(ToString::to_string)).collect())
-        })
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod claim;
 mod list;
+mod party;
 mod rows;
 
 use std::{fs, path::PathBuf};
@@ -20,6 +21,7 @@ use hnode_protocol::{
 
 use self::{
     claim::Change,
+    party::Party,
     rows::{TaskRows, TaskState},
 };
 use super::{
@@ -29,7 +31,7 @@ use super::{
 };
 use crate::{
     delivery::handle,
-    error::{Error, HandoffError, Noun, PeopleError, Result, TooLarge, Warning},
+    error::{Error, HandoffError, Noun, Result, TooLarge, Warning},
     ledger::{Handoff, HandoffFiles, Handoffs, title},
     os::{blocking::Blocking, files},
     store::Db,
@@ -48,8 +50,8 @@ const GIVEN_BACK: &str =
     "this was an offer to several, so letting it go declines it, and its sender can offer it again";
 
 handle! {
-/// The task list.
-Tasks
+    /// The task list.
+    Tasks
 }
 
 /// What to add.
@@ -85,12 +87,6 @@ pub enum Handed {
     Listed(Box<Task>, Vec<Warning>),
     /// It is for a contact, so it waits for approval like any send.
     Drafted(Box<Preview>),
-}
-
-/// Whom a name stands for.
-enum Party {
-    Here(Actor),
-    Elsewhere(Audience),
 }
 
 impl Tasks {
@@ -325,44 +321,6 @@ impl Tasks {
             Drafts::of(&self.courier).preview(&saved.await?, Vec::new()).await?,
         )))
     }
-
-    async fn party(&self, actor: &Actor, name: Option<&str>) -> Result<Option<Party>> {
-        let Some(name) = name.filter(|name| !name.trim().is_empty()) else { return Ok(None) };
-        let asked = (actor.clone(), name.to_owned());
-        if let Some(known) = self.blocking(move |tasks| tasks.known(&asked.0, &asked.1)).await? {
-            return Ok(Some(Party::Here(known)));
-        }
-        Ok(Some(match Drafts::of(&self.courier).audience(name).await {
-            Err(Error::People(PeopleError::UnknownName(_) | PeopleError::UnknownInTeam(_)))
-                if !names_several(name) =>
-            {
-                Party::Here(actor.means(name)?)
-            }
-            who => Party::Elsewhere(who?),
-        }))
-    }
-
-    /// A known agent outranks a contact of the same name, since nothing then leaves the machine.
-    fn known(&self, actor: &Actor, name: &str) -> Result<Option<Actor>> {
-        let Ok(named) = actor.means(name) else { return Ok(None) };
-        Ok((named == *actor || self.knows(&named)?).then_some(named))
-    }
-
-    fn knows(&self, actor: &Actor) -> Result<bool> {
-        Ok(actor.is_person()
-            || self.store.read(|db| db.task_agents())?.iter().any(|name| name == actor.as_str()))
-    }
-
-    /// A misspelt name would otherwise make a list that nobody reads.
-    fn if_unknown(&self, actor: &Actor, to: Option<&Actor>) -> Result<Vec<Warning>> {
-        let Some(to) = to else { return Ok(Vec::new()) };
-        let new = to != actor && !self.knows(to)?;
-        Ok(Vec::from_iter(new.then(|| {
-            Warning::Note(format!(
-                "\"{to}\" is no contact, and no agent of that name has used this list yet"
-            ))
-        })))
-    }
 }
 
 /// What the list holds on a handoff, with the status that the handoff has now. One that was
@@ -374,11 +332,6 @@ fn state_of(db: &Db, handoff: &Handoff) -> Result<TaskState> {
         state.assignment.work = handoff.work;
     }
     Ok(state)
-}
-
-/// Whether `name` has the form of a list or a team, which no agent's has.
-fn names_several(name: &str) -> bool {
-    name.contains([',', ':'])
 }
 
 fn must_be_local(handoff: &Handoff) -> Result<()> {

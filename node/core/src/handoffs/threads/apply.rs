@@ -96,12 +96,12 @@ impl Threads {
         let store = self.store.clone();
         let (handoff, thread, source) = store.read(|db| {
             let handoff = db.find_handoff(id)?;
-            let (thread, source) = (db.arrived_from_all(&handoff)?, Source::of(db, &handoff).ok());
+            let (thread, source) = (db.events_as_filed(&handoff)?, Source::of(db, &handoff).ok());
             Ok((handoff, thread, source))
         })?;
-        let mut parts = store.stored(handoff.id, &handoff.parts);
+        let mut parts = store.part_files(handoff.id, &handoff.parts);
         let code = source.map_or([parts.clone(), Vec::new()], |it| [it.parts, it.earlier]);
-        let attached = thread.iter().flat_map(|entry| store.stored(entry.id, &entry.parts));
+        let attached = thread.iter().flat_map(|entry| store.part_files(entry.id, &entry.parts));
         parts.extend(attached.filter(|(name, _)| name.starts_with(ATTACHMENT)));
         Ok(Luggage { folders: self.folders(handoff.id)?, store, parts, code })
     }

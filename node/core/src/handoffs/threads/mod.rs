@@ -195,7 +195,7 @@ impl Threads {
         let status = self.blocking(move |threads| {
             // A node that only ever sends has its chores too.
             threads.store.log_failure((threads.courier.upkeep)(&threads.courier));
-            threads.standing(id)
+            threads.progress(id)
         });
         let status = status.await?;
         // Someone with no standing needs a pass, so that a flood cannot block their answer.

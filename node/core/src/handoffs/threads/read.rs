@@ -151,7 +151,8 @@ impl Threads {
                 head(db, &handoff.from, &handoff.to, handoff.time, handoff.id)?,
             ))
         })?;
-        let (brief, stored) = (Brief::parse(&json)?, self.store.stored(handoff.id, &handoff.parts));
+        let (brief, stored) =
+            (Brief::parse(&json)?, self.store.part_files(handoff.id, &handoff.parts));
         let code = code::listing(&stored, &[]).unwrap_or_else(|error| self.store.words(error));
         Ok(Shown {
             summary,

@@ -186,8 +186,7 @@ impl Threads {
             }
             _ => {}
         }
-        let thread =
-            if say.act == Act::Answer { db.arrived_from_all(handoff)? } else { Vec::new() };
+        let thread = if say.act == Act::Answer { db.events_as_filed(handoff)? } else { Vec::new() };
         let questions = Questions::of(db.address(), handoff, &thread);
         let question = match (say.act, say.question) {
             (Act::Answer, None) => match (questions.open().next(), questions.unanswered().next()) {

@@ -122,7 +122,7 @@ impl Threads {
     }
 
     /// How a handoff stands, for a caller that shows its state and none of its thread.
-    pub(in crate::handoffs) fn standing(&self, id: HandoffId) -> Result<Status> {
+    pub(in crate::handoffs) fn progress(&self, id: HandoffId) -> Result<Status> {
         let status = self.look_at(&id.to_string())?;
         self.store.write(|db| report_if_shown(db, &status)).map(|()| status)
     }
@@ -161,7 +161,7 @@ impl Threads {
                 continued_by: onward::continued_by(db, &handoff)?,
                 commit: db.changed(handoff.id)?,
             };
-            let arrived = db.arrived_from_all(&handoff)?;
+            let arrived = db.events_as_filed(&handoff)?;
             let has_code = arrived.iter().any(|entry| code::is_in(&entry.parts));
             let returned = if has_code { Returned::all(db, &handoff)? } else { Vec::new() };
             Ok((handoff, arrived, returned, rows, status))
@@ -178,7 +178,7 @@ impl Threads {
             let has_code = code::is_in(&parts) && returned.iter().any(|it| it.entry.id == id);
             let code = match has_code {
                 true if latest.get(&author.address()) == Some(&id) => {
-                    code::listing(&self.store.stored(id, &parts), &[])
+                    code::listing(&self.store.part_files(id, &parts), &[])
                         .unwrap_or_else(|error| self.store.words(error))
                 }
                 true => "A later result has replaced this code.\n".into(),

@@ -17,6 +17,8 @@ use crate::error::{At, HomeError, Result};
 /// The line by which we know a unit that is ours to replace or remove.
 const MARK: &str = "Written by `hnode setup service`, which replaces this file.";
 const LABEL: &str = "hnode.serve";
+/// More than any unit holds, with the longest PATH.
+const MAX_UNIT_BYTES: u64 = 1 << 20;
 /// What a unit takes from the present environment. A manager's own PATH would hold neither the agent
 /// clients nor Node.js, and the others lead to the network. A proxy's address may have a password in
 /// it, so only the owner can read a unit.
@@ -115,7 +117,7 @@ impl Manager {
                 .map(|home| home.join("AppData").join("Local").join("hnode-task").join("task.xml")),
         };
         let path = path.ok_or(HomeError::NoPlaceForUnit)?;
-        if path.exists() && !text_file::read(&path, 1 << 20)?.contains(MARK) {
+        if path.exists() && !text_file::read(&path, MAX_UNIT_BYTES)?.contains(MARK) {
             return Err(HomeError::ForeignUnit(path).into());
         }
         Ok(path)

@@ -5,7 +5,7 @@
 
 use std::{fs::File, io::Write, path::Path, process::Stdio, time::Duration};
 
-use super::{MARK, Service, xml};
+use super::{MARK, MAX_UNIT_BYTES, Service, xml};
 use crate::{
     error::{At, Result},
     os::{blocking, command, process::Tree, relatives, text_file},
@@ -20,7 +20,7 @@ const PAUSE: Duration = Duration::from_secs(5);
 pub async fn supervise(file: &Path) -> Result<()> {
     let (orphaned, file) = (relatives::orphaned(), file.to_owned());
     let read = blocking::run(move || {
-        let service: Service = serde_json::from_str(&text_file::read(&file, 1 << 20)?)?;
+        let service: Service = serde_json::from_str(&text_file::read(&file, MAX_UNIT_BYTES)?)?;
         let log = File::options().create(true).append(true).open(&service.log).at(&service.log)?;
         Ok((service, log))
     });

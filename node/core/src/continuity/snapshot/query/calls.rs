@@ -5,7 +5,7 @@ use std::{cmp::Reverse, path::Path};
 use hnode_sessions::Call;
 use serde::Serialize;
 
-use super::{Hit, MARGIN_BYTES, MAX_HITS, Search, WINDOW_BYTES, stretch};
+use super::{Hit, HitSource, MARGIN_BYTES, MAX_HITS, Search, WINDOW_BYTES, stretch};
 use crate::{
     error::Result,
     ledger::{LoggedCall, WorkLog},
@@ -86,7 +86,7 @@ impl Search {
         let LoggedCall { turn, outcome, tool, input, output } = call;
         let shown = input.floor_char_boundary(COMMAND_BYTES);
         let named = self.terms_in(&[kind(call), outcome, &input[..shown]]);
-        let passages = [("command", input), ("output", output)]
+        let passages = [(HitSource::Command, input), (HitSource::Output, output)]
             .into_iter()
             .filter_map(|(source, text)| Some((self.passage(text, named)?, source)));
         let ((score, text), source) = match passages.max_by_key(|((score, _), _)| *score) {
@@ -95,7 +95,7 @@ impl Search {
             // A command's result is at the end of what it printed.
             None => {
                 let start = output.len().saturating_sub(WINDOW_BYTES + MARGIN_BYTES);
-                ((0, stretch(output, start..output.len())), "output")
+                ((0, stretch(output, start..output.len())), HitSource::Output)
             }
         };
         let command = stretch(input, 0..shown);

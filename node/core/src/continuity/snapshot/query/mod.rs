@@ -5,7 +5,7 @@ mod calls;
 use std::{cmp::Reverse, ops::Range};
 
 use aho_corasick::AhoCorasick;
-use hnode_protocol::{Who, brief::Brief};
+use hnode_protocol::{Who, brief::Brief, words};
 use hnode_secrets::Scanner;
 use hnode_sessions::{Event, Sink, terms};
 use serde::Serialize;
@@ -32,13 +32,31 @@ const MAX_TERMS: usize = 64;
 const ASKING: &str = "about all any been can could does ever had has have its many much our should \
                       their there they where whether who will would";
 
+words! {
+    /// Where a passage is from. At an equal score a later one beats an earlier, so what a person said
+    /// beats what a tool printed.
+    HitSource {
+        /// What a tool printed.
+        Output = "output",
+        /// What a tool was asked to do.
+        Command = "command",
+        /// A section of the brief.
+        Brief = "brief",
+        /// The client's summary of earlier turns.
+        Summary = "summary",
+        /// A reply.
+        Agent = "agent",
+        /// A typed message.
+        User = "user",
+    }
+}
+
 /// A passage of a session.
 #[derive(Clone, Debug, Serialize)]
 pub struct Hit {
     /// Counted from 1, as in the brief; 0 for text that belongs to no turn.
     pub turn: usize,
-    /// `user`, `agent`, `summary`, `brief`, `command` or `output`.
-    pub source: &'static str,
+    pub source: HitSource,
     /// At most 700 bytes, with secrets redacted.
     pub text: String,
     /// In a work log, the call that it is from.
@@ -80,9 +98,6 @@ impl Found {
     }
 }
 
-/// At an equal score, what a person said beats what a tool printed.
-const SOURCES: [&str; 6] = ["output", "command", "brief", "summary", "agent", "user"];
-
 /// A search under way.
 pub(crate) struct Search {
     finder: AhoCorasick,
@@ -93,9 +108,9 @@ pub(crate) struct Search {
     phrase: String,
     secrets: Scanner,
     turn: usize,
-    /// Best first, each with its score and its source's place in [`SOURCES`].
-    best: Vec<((u32, usize), Hit)>,
-    /// The same of a work log, each with its score.
+    /// Best first, each with its score.
+    best: Vec<(u32, Hit)>,
+    /// The same of a work log.
     calls: Vec<(u32, Hit)>,
 }
 
@@ -140,7 +155,9 @@ impl Search {
 
     /// Searches a brief, for when its session is not on this machine.
     pub fn read_brief(&mut self, brief: &Brief) {
-        for (source, texts) in [("user", &brief.user_messages), ("agent", &brief.replies)] {
+        for (source, texts) in
+            [(HitSource::User, &brief.user_messages), (HitSource::Agent, &brief.replies)]
+        {
             (1..).zip(texts).for_each(|(turn, text)| self.offer(turn, source, text));
         }
         let mut rest = Brief {
@@ -152,29 +169,27 @@ impl Search {
         for points in [&mut rest.decided, &mut rest.rejected, &mut rest.open_questions] {
             points.retain(|point| point.turns.is_empty());
         }
-        rest.texts().into_iter().for_each(|(_, text)| self.offer(0, "brief", text));
+        rest.texts().into_iter().for_each(|(_, text)| self.offer(0, HitSource::Brief, text));
     }
 
     /// Considers one text.
-    pub fn offer(&mut self, turn: usize, source: &'static str, text: &str) {
-        let weight = SOURCES.iter().position(|known| *known == source).unwrap_or(0);
-        let worst = self.best.get(KEPT_HITS - 1).map_or((0, 0), |(rank, _)| *rank);
-        if self.passage(text, 0).is_none_or(|(score, _)| (score, weight) <= worst) {
+    pub fn offer(&mut self, turn: usize, source: HitSource, text: &str) {
+        let worst = self.best.get(KEPT_HITS - 1).map(|(score, hit)| (*score, hit.source));
+        if self.passage(text, 0).is_none_or(|(score, _)| Some((score, source)) <= worst) {
             return;
         }
         // Before it is cut, since a piece of a secret cannot be recognised.
         let Some((score, text)) = self.passage(&self.secrets.redact(text), 0) else { return };
         if self.best.iter().all(|(_, hit)| !hit.text.contains(&text)) {
-            self.best.push(((score, weight), Hit { turn, source, text, call: None }));
-            self.best.sort_by_key(|(rank, hit)| Reverse((*rank, hit.turn)));
+            self.best.push((score, Hit { turn, source, text, call: None }));
+            self.best.sort_by_key(|(score, hit)| Reverse((*score, hit.source, hit.turn)));
             self.best.truncate(KEPT_HITS);
         }
     }
 
     /// The best passages, best first. Those far weaker than the best are noise.
     pub fn finish(self) -> Vec<Hit> {
-        let said = self.best.into_iter().take(MAX_HITS).map(|((score, _), hit)| (score, hit));
-        let mut all: Vec<_> = said.chain(self.calls).collect();
+        let mut all: Vec<_> = self.best.into_iter().take(MAX_HITS).chain(self.calls).collect();
         all.sort_by_key(|(score, _)| Reverse(*score));
         let top = all.first().map_or(0, |(score, _)| *score);
         all.into_iter().filter(|(score, _)| 2 * score >= top).map(|(_, hit)| hit).collect()
@@ -226,12 +241,12 @@ impl Sink for Search {
         let (source, text) = match event {
             Event::Prompt(text) => {
                 self.turn += 1;
-                ("user", text)
+                (HitSource::User, text)
             }
-            Event::Reply(text) => ("agent", text),
-            Event::Summary(text) => ("summary", text),
-            Event::Command(text) => ("command", text),
-            Event::Called(call) => ("output", call.output),
+            Event::Reply(text) => (HitSource::Agent, text),
+            Event::Summary(text) => (HitSource::Summary, text),
+            Event::Command(text) => (HitSource::Command, text),
+            Event::Called(call) => (HitSource::Output, call.output),
             Event::Rewind { keep } => {
                 self.turn = self.turn.min(keep);
                 return self.best.retain(|(_, hit)| hit.turn <= keep);
