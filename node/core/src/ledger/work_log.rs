@@ -132,3 +132,22 @@ impl fmt::Display for LoggedCall {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Error;
+
+    #[test]
+    fn a_call_of_the_limit_is_read_and_one_byte_more_is_refused() {
+        let read = |bytes| -> Result<usize> {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, format!("{MARK}turn 1, failed: shell\n{}", "x".repeat(bytes)))
+                .unwrap();
+            Ok(WorkLog::open(file.path())?.call()?.unwrap().input.len())
+        };
+        assert_eq!(read(MAX_CALL_BYTES).unwrap(), MAX_CALL_BYTES);
+        let refusal = read(MAX_CALL_BYTES + 1).unwrap_err().to_string();
+        assert!(refusal.contains(&Error::from(HandoffError::BadWorkLog { line: 2 }).to_string()));
+    }
+}

@@ -141,3 +141,33 @@ impl Db<'_> {
         Ok(Brief::parse(&self.value::<Vec<u8>>("SELECT brief FROM shares_in WHERE id = ?", [id])?)?)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use hnode_keys::Identity;
+
+    use super::*;
+    use crate::store::for_test;
+
+    #[test]
+    fn one_session_past_the_limit_takes_the_place_of_that_contacts_oldest() {
+        let home = tempfile::tempdir().unwrap();
+        let (store, _) = for_test(home.path());
+        let [busy, other] = [1, 2].map(|seed| Identity::from_seed(&[seed; 32]).address());
+        let add = |db: &Db, sender, made_ms: u64| {
+            let about = About { session: made_ms.to_string(), made_ms, ..About::default() };
+            db.add_shared(sender, &about, &Brief::note("Go on", ""))
+        };
+        let kept = |sender| {
+            let all = store.read(|db| db.shared_sessions()).unwrap();
+            let made = all.iter().filter(|it| it.sender == sender).map(|it| it.about.made_ms);
+            (made.clone().count(), made.min())
+        };
+        let most = MAX_SESSIONS as u64;
+        store.write(|db| add(db, other, 0)).unwrap();
+        store.write(|db| (1..=most).try_for_each(|made| add(db, busy, made))).unwrap();
+        assert_eq!(kept(busy), (MAX_SESSIONS, Some(1)));
+        store.write(|db| add(db, busy, most + 1)).unwrap();
+        assert_eq!([kept(busy), kept(other)], [(MAX_SESSIONS, Some(2)), (1, Some(0))]);
+    }
+}

@@ -360,3 +360,19 @@ fn short(id: &str) -> &str {
 fn bad(why: impl std::fmt::Display) -> Error {
     CodeError::Unusable(why.to_string()).into()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_manifest_of_the_limit_is_read_and_one_byte_more_is_refused() {
+        let read = |bytes: u64| {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, "{}".to_owned() + &" ".repeat(bytes as usize - 2)).unwrap();
+            Manifest::read(file.path())
+        };
+        assert!(read(MAX_MANIFEST_BYTES).is_ok());
+        assert!(matches!(read(MAX_MANIFEST_BYTES + 1), Err(Error::Code(CodeError::Unusable(_)))));
+    }
+}

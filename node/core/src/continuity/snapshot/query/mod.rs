@@ -260,3 +260,19 @@ impl Sink for Search {
         true
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Error;
+
+    #[test]
+    fn a_query_of_the_limit_is_found_and_one_byte_more_is_refused() {
+        let word = "x".repeat(MAX_QUERY_BYTES);
+        let mut search = Search::new(&word, Scanner::default()).unwrap();
+        search.offer(1, HitSource::User, &word);
+        assert_eq!(search.finish()[0].text, word);
+        let refused = Search::new(&(word + "x"), Scanner::default());
+        assert!(matches!(refused, Err(Error::Snapshot(SnapshotError::BadQuery { .. }))));
+    }
+}
