@@ -1,6 +1,6 @@
 //! Bytes as a block of text that survives quoting, re-wrapping and a trip through HTML.
 
-use std::{io::Read, ops::Range};
+use std::{io::Read, sync::LazyLock};
 
 use data_encoding::{BASE64, BASE64_NOPAD};
 use regex::Regex;
@@ -8,13 +8,23 @@ use regex::Regex;
 use crate::error::{BadMail, Result, TooLarge};
 
 /// The words after `BEGIN` and `END` in our own blocks.
-pub(super) const LABEL: &str = "HNODE BUNDLE";
+const LABEL: &str = "HNODE BUNDLE";
 
 /// Leaves room for several levels of quoting before a mail program wraps the line.
 const LINE: usize = 64;
 
 /// What mail programs put between words and lines: spaces, quote marks and invisible breaks.
 const FILLER: &str = r"[\s>|\u{ad}\u{200b}-\u{200d}\u{2060}\u{feff}]";
+
+static OURS: LazyLock<Markers> = LazyLock::new(|| Markers::of(LABEL));
+pub(super) static CONNECTONION: LazyLock<Markers> =
+    LazyLock::new(|| Markers::of("CO HANDOFF BUNDLE"));
+
+/// The lines around one kind of block.
+pub(super) struct Markers {
+    begin: Regex,
+    end: Regex,
+}
 
 /// Compresses a signed envelope and writes it as a block.
 pub fn wrap(bundle: &[u8]) -> Result<String> {
@@ -26,7 +36,7 @@ pub fn wrap(bundle: &[u8]) -> Result<String> {
 
 /// The signed envelope in the last of our blocks in `text`, if it is no larger than `limit`.
 pub fn unwrap(text: &str, limit: u64) -> Result<Option<Vec<u8>>> {
-    let Some(packed) = decode(LABEL, text)? else { return Ok(None) };
+    let Some(packed) = OURS.decode(text)? else { return Ok(None) };
     let mut bundle = Vec::new();
     zstd::Decoder::new(packed.as_slice())
         .and_then(|decoder| decoder.take(limit + 1).read_to_end(&mut bundle))
@@ -37,40 +47,43 @@ pub fn unwrap(text: &str, limit: u64) -> Result<Option<Vec<u8>>> {
     Ok(Some(bundle))
 }
 
-/// The bytes of the last block with this label. The last, because the brief above it may quote one.
-pub(super) fn decode(label: &str, text: &str) -> Result<Option<Vec<u8>>> {
-    let Some(begin) = markers("BEGIN", label, text).pop() else { return Ok(None) };
-    let rest = &text[begin.end..];
-    let end = markers("END", label, rest)
-        .into_iter()
-        .next()
-        .ok_or(BadMail::Damaged("it is cut off before its END line"))?;
-    // Whatever is outside the alphabet was added on the way; the signature or hash judges the rest.
-    let digits: Vec<u8> = rest[..end.start]
-        .bytes()
-        .filter(|b| b.is_ascii_alphanumeric() || b"+/".contains(b))
-        .collect();
-    Ok(Some(
-        BASE64_NOPAD
-            .decode(&digits)
-            .map_err(|_| BadMail::Damaged("characters are missing or changed"))?,
-    ))
-}
-
 /// `text` up to our first block.
 pub(super) fn before(text: &str) -> &str {
-    markers("BEGIN", LABEL, text).first().map_or(text, |begin| &text[..begin.start])
+    OURS.begin.find(text).map_or(text, |begin| &text[..begin.start()])
 }
 
-fn markers(word: &str, label: &str, text: &str) -> Vec<Range<usize>> {
-    // A narrow window may break a line inside a word.
-    let letters = word.chars().chain(label.chars()).filter(|&letter| letter != ' ');
-    let words = letters.map(String::from).collect::<Vec<_>>().join(&format!("{FILLER}*"));
-    // Editors turn runs of hyphens into dashes. The closing ones are left, as they may open the next.
-    let pattern = Regex::new(&format!("[-–—]{{2,}}{FILLER}*(?i:{words})"));
-    pattern
-        .map(|marker| marker.find_iter(text).map(|found| found.range()).collect())
-        .unwrap_or_default()
+/// Whether a block of either kind begins in `text`.
+pub(super) fn is_in(text: &str) -> bool {
+    OURS.begin.is_match(text) || CONNECTONION.begin.is_match(text)
+}
+
+impl Markers {
+    #[expect(clippy::expect_used, reason = "each label is a constant")]
+    fn of(label: &str) -> Self {
+        let [begin, end] = ["BEGIN", "END"].map(|word| {
+            // A narrow window may break a line inside a word.
+            let letters = word.chars().chain(label.chars()).filter(|&letter| letter != ' ');
+            let words = letters.map(String::from).collect::<Vec<_>>().join(&format!("{FILLER}*"));
+            // Editors turn runs of hyphens into dashes. The closing ones are left, as they may open the next.
+            Regex::new(&format!("[-–—]{{2,}}{FILLER}*(?i:{words})")).expect("the pattern compiles")
+        });
+        Self { begin, end }
+    }
+
+    /// The bytes of the last such block. The last, because the brief above it may quote one.
+    pub fn decode(&self, text: &str) -> Result<Option<Vec<u8>>> {
+        let Some(begin) = self.begin.find_iter(text).last() else { return Ok(None) };
+        let rest = &text[begin.end()..];
+        let end =
+            self.end.find(rest).ok_or(BadMail::Damaged("it is cut off before its END line"))?;
+        // Whatever is outside the alphabet was added on the way; the signature or hash judges the rest.
+        let digits: Vec<u8> = rest[..end.start()]
+            .bytes()
+            .filter(|b| b.is_ascii_alphanumeric() || b"+/".contains(b))
+            .collect();
+        let bytes = BASE64_NOPAD.decode(&digits);
+        Ok(Some(bytes.map_err(|_| BadMail::Damaged("characters are missing or changed"))?))
+    }
 }
 
 #[cfg(test)]

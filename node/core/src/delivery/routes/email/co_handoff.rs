@@ -12,7 +12,6 @@ use crate::{
 };
 
 const FORMAT: &str = "co-handoff/3";
-const LABEL: &str = "CO HANDOFF BUNDLE";
 
 /// Where a mail without a bundle points. We never follow it.
 const LINK: &str = "o.openonion.ai/h/";
@@ -67,7 +66,7 @@ impl Mail {
         // A pasted bundle may stand in a code fence.
         let pasted = self.text.trim().trim_matches('`').trim_start_matches("json").trim();
         let saved = pasted.starts_with('{') && pasted.contains("\"co-handoff/");
-        let json = match self.find(|part| armor::decode(LABEL, part))? {
+        let json = match self.find(|part| armor::CONNECTONION.decode(part))? {
             Some(json) => json,
             None if saved => pasted.into(),
             None if self.text.contains(LINK) && self.text.contains("with ConnectOnion") => {

@@ -22,6 +22,10 @@ use crate::{
 /// How deep a mail may lie in mails that forward it.
 const MAX_NESTING: usize = 8;
 
+/// The texts with a block that are tried in one mail. A kilobyte may unpack to a whole bundle's size,
+/// and anyone can send a mail. One of ours has two, and each forward of it may add two more.
+const MAX_BLOCKS: usize = 32;
+
 /// How an Outlook `.msg` file starts.
 const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
 
@@ -41,8 +45,8 @@ pub struct Mail {
     pub(super) returned: Vec<String>,
     /// Of all its bytes, if it is a server's.
     pub(super) hash: Option<Hash>,
-    /// Every text that may hold a bundle, the likeliest first.
-    pub(super) parts: Vec<String>,
+    /// The texts in which a block begins, the likeliest first.
+    blocks: Vec<String>,
     /// Every attachment that a bundle may lack.
     files: HashMap<Hash, Vec<u8>>,
 }
@@ -63,7 +67,7 @@ impl Mail {
         else {
             let text = decoded.map_or_else(|| text_file::decode(bytes), Ok)?;
             let text = if is_html(&text) { plain(&text) } else { text };
-            return Ok(Mail { parts: vec![text.clone()], text, ..Mail::default() });
+            return Ok(Mail { blocks: vec![text.clone()], text, ..Mail::default() });
         };
         Ok(Mail::of(&message))
     }
@@ -137,7 +141,7 @@ impl Mail {
 
     pub(super) fn find<T>(&self, read: impl Fn(&str) -> Result<Option<T>>) -> Result<Option<T>> {
         let mut first_error = None;
-        for part in &self.parts {
+        for part in &self.blocks {
             match read(part) {
                 Ok(None) => {}
                 Ok(found) => return Ok(found),
@@ -154,25 +158,34 @@ impl Mail {
             _ => None,
         });
         for text in body {
-            self.text = format!("{}\n\n{}", self.text, text.trim_end()).trim_start().to_owned();
+            match self.text.is_empty() {
+                true => self.text += text.trim(),
+                false => self.text.extend(["\n\n", text.trim_end()]),
+            }
         }
+        let known = self.blocks.len();
         for part in &message.parts {
             let name = part.attachment_name().unwrap_or_default().to_lowercase();
             if !name.is_empty() && name != BUNDLE_FILE {
                 let forms = as_sent(message, part).into_iter();
                 self.files.extend(forms.map(|bytes| (Hash::of(&bytes), bytes)));
             }
-            match &part.body {
+            let (place, text) = match &part.body {
                 _ if name == BUNDLE_FILE => {
-                    self.parts.insert(0, String::from_utf8_lossy(part.contents()).into_owned())
+                    (0, String::from_utf8_lossy(part.contents()).into_owned())
                 }
-                PartType::Text(text) => self.parts.push(text.to_string()),
-                PartType::Html(html) => self.parts.push(plain(html)),
-                _ => {}
+                PartType::Text(text) => (self.blocks.len(), text.to_string()),
+                PartType::Html(html) => (self.blocks.len(), plain(html)),
+                _ => continue,
+            };
+            if armor::is_in(&text) {
+                self.blocks.insert(place, text);
+                self.blocks.truncate(MAX_BLOCKS);
             }
         }
         // A mail with a bundle of its own may carry another as a file; that one is not the handoff.
-        if depth == MAX_NESTING || matches!(self.bundle(), Ok(Some(_))) {
+        if depth == MAX_NESTING || self.blocks.len() > known && matches!(self.bundle(), Ok(Some(_)))
+        {
             return;
         }
         for part in &message.parts {
@@ -260,6 +273,44 @@ mod tests {
     fn notes_that_look_like_headers_stay_whole() {
         let notes = "Task: rename the flag\nFrom: the meeting\n\nKeep the alias.\n";
         assert_eq!(Mail::parse(notes.as_bytes()).unwrap().text, notes);
+    }
+
+    /// A mail that has each of `texts` in an attached mail of its own.
+    fn digest<'a>(boundary: &str, texts: impl Iterator<Item = &'a str>) -> String {
+        let attached =
+            texts.map(|it| format!("--{boundary}\nContent-Type: message/rfc822\n\n{it}\n"));
+        let attached = String::from_iter(attached);
+        format!("Content-Type: multipart/mixed; boundary={boundary}\n\n{attached}--{boundary}--\n")
+    }
+
+    fn has_bundle(mail: &str) -> bool {
+        matches!(Mail::fetched(mail.as_bytes()).bundle(), Ok(Some(bundle)) if bundle == b"bundle")
+    }
+
+    fn with_bundle() -> String {
+        format!("Subject: x\n\n{}", armor::wrap(b"bundle").unwrap())
+    }
+
+    #[test]
+    fn a_bundle_is_found_behind_any_number_of_mails_but_only_so_many_damaged_blocks() {
+        let (whole, damaged) = (with_bundle(), "Subject: x\n\n-----BEGIN HNODE BUNDLE-----");
+        for (other, count, is_found) in [
+            ("Subject: x\n\nHello", 10_000, true),
+            (damaged, MAX_BLOCKS - 1, true),
+            (damaged, MAX_BLOCKS, false),
+        ] {
+            let mail = digest("b", std::iter::repeat_n(other, count).chain([&*whole]));
+            assert_eq!(has_bundle(&mail), is_found, "{count}");
+        }
+    }
+
+    #[test]
+    fn a_bundle_is_found_in_eight_forwards_and_no_deeper() {
+        let mut mail = with_bundle();
+        for depth in 1..=MAX_NESTING + 1 {
+            mail = digest(&format!("b{depth}"), [&*mail].into_iter());
+            assert_eq!(has_bundle(&mail), depth <= MAX_NESTING, "{depth}");
+        }
     }
 
     #[test]
