@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     process::Stdio,
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     error::{Error, MailError, PASSWORD_VARIABLE, Result},
-    os::environment,
+    os::{blocking, environment},
 };
 
 /// How long the secret check waits for a command.
@@ -32,7 +32,7 @@ const PASSWORD: &str = "password_command";
 const TOKEN: &str = "token_command";
 
 /// When this process last ran each command, and its latest answers.
-static ASKED: Mutex<BTreeMap<String, (Instant, Vec<Secret>)>> = Mutex::new(BTreeMap::new());
+type Asked = BTreeMap<String, (Instant, Vec<Secret>)>;
 
 type Secret = Zeroizing<String>;
 
@@ -49,7 +49,7 @@ impl Account {
     /// without an answer that is slow.
     pub(crate) fn known_secrets(&self) -> (Vec<Secret>, bool) {
         // Held throughout, so that two threads do not both ask.
-        let mut asked = ASKED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut asked = asked();
         let (mut secrets, mut all) = (Vec::new(), true);
         for (name, line, fresh) in [
             (PASSWORD, &self.0.password_command, Duration::MAX),
@@ -77,9 +77,12 @@ impl Account {
     pub(super) async fn login(&self) -> Result<Option<Login>> {
         let ask = async |name, line: &str| {
             let secret = secret_from(name, line, PATIENCE).await?;
-            let mut asked = ASKED.lock().unwrap_or_else(PoisonError::into_inner);
-            remember(&mut asked, line, Some(secret.clone()));
-            Ok::<_, Error>(secret)
+            let line = line.to_owned();
+            let remembered = blocking::run(move || {
+                remember(&mut asked(), &line, Some(secret.clone()));
+                Ok(secret)
+            });
+            remembered.await
         };
         let set =
             environment::variables().find(|(name, it)| name == PASSWORD_VARIABLE && !it.is_empty());
@@ -125,7 +128,14 @@ impl Login {
     }
 }
 
-fn remember(asked: &mut BTreeMap<String, (Instant, Vec<Secret>)>, line: &str, new: Option<Secret>) {
+/// This may wait for as long as the secret check waits for a command.
+fn asked() -> MutexGuard<'static, Asked> {
+    static ASKED: Mutex<Asked> = Mutex::new(BTreeMap::new());
+    blocking::check();
+    ASKED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn remember(asked: &mut Asked, line: &str, new: Option<Secret>) {
     let mut known = asked.remove(line).map(|(_, known)| known).unwrap_or_default();
     known.retain(|old| Some(old) != new.as_ref());
     known.splice(..0, new);
