@@ -76,7 +76,7 @@ fn no_folders_import_each_other() {
 #[test]
 fn only_a_face_suggests_a_command() {
     // These write for someone else's reader: a mail's recipient, an agent, or a service manager.
-    let authors = ["delivery/routes/email/outgoing", "handoffs/threads/open", "os/service"];
+    let authors = ["delivery/routes/email/compose", "handoffs/threads/open", "os/service"];
     let commands = captures(
         "`([a-z]+)",
         section(include_str!("../../docs/reference/commands.md"), "Commands"),

@@ -48,9 +48,14 @@ pub fn json_line(value: &serde_json::Value) -> String {
 
 /// Someone's text as one safe line of at most 120 characters.
 pub fn line(text: &str) -> String {
+    line_of(text, 120)
+}
+
+/// The same with at most `length` characters.
+pub(crate) fn line_of(text: &str, length: usize) -> String {
     let mut chars =
         text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
-    let mut line: String = chars.by_ref().take(119).collect();
+    let mut line: String = chars.by_ref().take(length.saturating_sub(1)).collect();
     line.extend(chars.next().map(|last| if chars.next().is_some() { '…' } else { last }));
     terminal(&line).into_owned()
 }

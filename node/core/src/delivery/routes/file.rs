@@ -10,6 +10,7 @@ use hnode_keys::SealTo;
 use hnode_protocol::{HandoffId, envelope::MAGIC, thread::Delivery};
 use tempfile::NamedTempFile;
 
+use super::email::UNSENT;
 use crate::{
     delivery::{
         Courier,
@@ -40,7 +41,7 @@ impl OutFile {
                     .take(MAGIC.len() as u64)
                     .read_to_end(&mut start)
                     .is_ok();
-            if !read || !(start.is_empty() || start == MAGIC || start == b"X-Uns") {
+            if !read || !(start.is_empty() || start == MAGIC || start == UNSENT[..MAGIC.len()]) {
                 return Err(DeliveryError::FileExists(path).into());
             }
         }

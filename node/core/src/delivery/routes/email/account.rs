@@ -11,7 +11,7 @@ use crate::{
     os,
 };
 
-/// How long a mail server or a command may keep us waiting, where [`super::outage::BRIEF`] is too short.
+/// How long a mail server or a command may keep us waiting, where [`super::outage::SHORT_PATIENCE`] is too short.
 pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The account that the settings describe.

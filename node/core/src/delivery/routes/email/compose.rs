@@ -1,226 +1,155 @@
-//! Writes a mail: the readable text, two lines of help, then the signed bundle.
+//! What the mail for a message of the outbox says.
 
-use hnode_protocol::envelope::Part;
-use lettre::{
-    Message,
-    message::{
-        Attachment, Body, Mailbox, MultiPart,
-        header::{ContentTransferEncoding, ContentType, HeaderName, HeaderValue},
-    },
+use std::fs::{self, File};
+
+use hnode_protocol::{
+    HandoffId,
+    brief::{Brief, Head},
+    envelope,
+    message::{ATTACHMENT, BRIEF_PART, Message},
+    thread::{Act, Event},
 };
-use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use lettre::message::Mailbox;
 
-use super::{BUNDLE_FILE, armor, split::split};
-use crate::error::{Error, MailError, Result};
+use super::{
+    ID_PREFIX, MAX_CONTENT_BYTES,
+    account::Account,
+    mail_id,
+    mime::MimeMail,
+    threads::{MailThread, MailThreads},
+};
+use crate::{
+    context::settings::Settings,
+    delivery::{Courier, outbox::Outgoing, seal::Post},
+    error::{At, MailError, Result, TooLarge},
+    text,
+};
 
-/// A larger block is attached, since webmail cuts a body off at about 100 KB.
-const MAX_INLINE_BLOCK: usize = 48 * 1024;
+/// Goes above the brief, which may be long. Most readers of a mail have no hnode.
+const HOW_TO_ANSWER: &str = "To answer, reply to this mail. There is nothing to install.";
 
-/// Keeps a subject readable in a listing, and its line within what servers accept.
-const MAX_HEADER_CHARS: usize = 120;
+/// Goes below it.
+const HELP: &str = "To continue with an AI: paste the text above into any assistant.\n\
+                    To just reply: answer this mail as you would any other.\n\
+                    If you have hnode: save this mail as a file and run `hnode open FILE`. \
+                    The signed bundle in this mail is only for that.";
 
-/// A server may replace `Message-ID`. This copy still tells which mail a bounce returns.
-const OWN_ID: HeaderName = HeaderName::new_from_ascii_str("Hnode-Message-ID");
-
-/// Everything that one mail says.
-pub(crate) struct Letter<'a> {
-    pub from: &'a Mailbox,
-    pub to: &'a Mailbox,
-    pub subject: &'a str,
-    /// Without angle brackets, as are `references`, the thread's earlier mails, oldest first.
-    pub message_id: &'a str,
-    pub references: &'a [String],
-    /// Markdown.
-    pub text: &'a str,
-    /// The bundle's attachments and its excerpt, for a reader without hnode.
-    pub files: Vec<(String, Vec<u8>)>,
-    pub bundle: &'a [u8],
-    /// The parts that the bundle's header lists.
-    pub parts: &'a [Part],
+/// A finished mail, and the thread as it is with that mail in it.
+pub(super) struct Composed {
+    pub bytes: Vec<u8>,
+    pub to: Mailbox,
+    pub handoff: HandoffId,
+    pub thread: MailThread,
 }
 
-impl Letter<'_> {
-    /// The mail as it goes to a server or into an `.eml` file.
-    pub(crate) fn format(self) -> Result<Vec<u8>> {
-        let block = armor::wrap(self.bundle)?;
-        // In any other encoding a server may change line endings, and the file no longer has its hash.
-        let encode = |(name, bytes)| {
-            let body = Body::new_with_encoding(bytes, ContentTransferEncoding::Base64);
-            Ok((name, body.map_err(|_| invalid("a file cannot be encoded"))?))
-        };
-        let mut files: Vec<_> = self.files.into_iter().map(encode).collect::<Result<_>>()?;
-        let (mut text, mut html) = (self.text.to_owned(), html(self.text));
-        if block.len() <= MAX_INLINE_BLOCK {
-            text = format!("{text}\n\n{block}");
-            html = format!("{html}<pre style=\"color:#888;font-size:9px\">\n{block}</pre>\n");
-        } else {
-            let block = split(self.bundle, self.parts).map_or(Ok(block), |it| armor::wrap(&it))?;
-            files.push((BUNDLE_FILE.to_owned(), Body::new(block)));
-        }
-        let html = format!(
-            "<!doctype html>\n<html><body style=\"font-family:sans-serif;max-width:46em\">\n{html}</body></html>\n"
-        );
-        let mut body = MultiPart::alternative_plain_html(text, html);
-        if !files.is_empty() {
-            // Any text type would let a server change line endings or the character set.
-            let kind = ContentType::parse("application/octet-stream").map_err(invalid)?;
-            body = files.into_iter().fold(
-                MultiPart::mixed().multipart(body),
-                |body, (name, bytes)| {
-                    body.singlepart(Attachment::new(header_text(&name)).body(bytes, kind.clone()))
-                },
-            );
-        }
-
-        let named = |mailbox: &Mailbox| {
-            let name = mailbox.name.as_deref().map(header_text).filter(|name| !name.is_empty());
-            Mailbox::new(name, mailbox.email.clone())
-        };
-        let id = format!("<{}>", self.message_id);
-        let mut mail = Message::builder()
-            .from(named(self.from))
-            .to(named(self.to))
-            .subject(header_text(self.subject))
-            .message_id(Some(id.clone()))
-            .raw_header(HeaderValue::new(OWN_ID, id));
-        let references: Vec<String> = self
-            .references
-            .iter()
-            .filter(|id| is_message_id(id))
-            .map(|id| format!("<{id}>"))
-            .collect();
-        if let [_, .., parent] = references.as_slice() {
-            mail = mail.in_reply_to(parent.clone());
-        }
-        if !references.is_empty() {
-            mail = mail.references(references.join(" "));
-        }
-        Ok(mail.multipart(body).map_err(invalid)?.formatted())
+/// Fails if `row` goes by mail, and no mail could carry it.
+pub(crate) fn check_mailable(row: &Outgoing) -> Result<()> {
+    if row.peer.address().is_some() {
+        return Ok(());
     }
+    let size: u64 = row.parts.iter().map(|part| part.size).sum();
+    if size > MAX_CONTENT_BYTES {
+        return Err(TooLarge::OutgoingMail { total: size, limit: MAX_CONTENT_BYTES }.into());
+    }
+    recipient(row).map(drop)
 }
 
-/// One line with no control character, and no `=?`, which a reader would decode as an encoded word.
-fn header_text(text: &str) -> String {
-    let words: Vec<&str> = text
-        .split(|c: char| c.is_control() || c.is_whitespace())
-        .filter(|word| !word.is_empty())
-        .collect();
-    words.join(" ").replace("=?", "= ?").chars().take(MAX_HEADER_CHARS).collect()
+fn recipient(row: &Outgoing) -> Result<Mailbox> {
+    let bad = |_| MailError::BadRecipient(row.peer.clone());
+    Ok(Mailbox::new(None, row.peer.to_string().parse().map_err(bad)?))
 }
 
-/// Other people's mails supply ids, and these go back into our headers.
-fn is_message_id(id: &str) -> bool {
-    id.len() <= 250
-        && id.contains('@')
-        && !id.contains("=?")
-        && id.bytes().all(|b| b.is_ascii_graphic() && !b"<>".contains(&b))
-}
+impl Courier {
+    pub(super) fn compose(&self, row: &Outgoing) -> Result<Composed> {
+        let Settings { name, email, .. } = self.store.working_settings();
+        let account = Account(email);
+        let from = account.sender(&name)?;
+        self.store.secrets().check(
+            "`from` in config.toml",
+            &format!("{} {}", from.name.as_deref().unwrap_or_default(), from.email),
+        )?;
+        let to = recipient(row)?;
+        let owner = HandoffId::of(self.store.address(), row.message);
+        let handoff = row.handoff.unwrap_or(owner);
+        let (mut header, thread) =
+            self.store.write(|db| Ok((db.header(row)?, db.mail_thread(handoff)?)))?;
+        let mut thread = thread.unwrap_or_else(|| MailThread {
+            correspondent: Some(row.peer.clone()),
+            ..MailThread::default()
+        });
 
-/// Headings, lists and code are formatted. Markup stays text, and nothing is linked or loaded.
-fn html(markdown: &str) -> String {
-    let mut targets = Vec::new();
-    let events = Parser::new(markdown).map(|event| match event {
-        Event::Html(raw) | Event::InlineHtml(raw) => Event::Text(raw),
-        Event::SoftBreak => Event::HardBreak,
-        Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-            targets.push(dest_url);
-            Event::Text("".into())
+        let mut attached = Vec::new();
+        let mut brief = Brief::default();
+        for part in &row.parts {
+            let path = self.store.blob_path(owner, part);
+            match part.name.strip_prefix(ATTACHMENT) {
+                Some(name) => attached.push((name.to_owned(), fs::read(&path).at(&path)?)),
+                None if part.name == BRIEF_PART => {
+                    brief = Brief::parse(&fs::read(&path).at(&path)?)?
+                }
+                None => {}
+            }
         }
-        Event::End(TagEnd::Link | TagEnd::Image) => {
-            Event::Text(format!(" ({})", targets.pop().unwrap_or("".into())).into())
-        }
-        other => other,
-    });
-    let mut html = String::new();
-    pulldown_cmark::html::push_html(&mut html, events);
-    html
-}
-
-fn invalid(error: impl std::fmt::Display) -> Error {
-    MailError::CannotCompose(error.to_string()).into()
-}
-
-#[cfg(test)]
-mod tests {
-    use mail_parser::MessageParser;
-
-    use super::*;
-    use crate::delivery::routes::email::Mail;
-
-    fn format(name: &str, subject: &str, references: &[String], bundle: &[u8]) -> Vec<u8> {
-        let from = Mailbox::new(Some(name.to_owned()), "alice@example.com".parse().unwrap());
-        let to = "bob@example.com".parse().unwrap();
-        let files = vec![(name.to_owned(), b"a\nb".to_vec())];
-        Letter {
+        // A server may replace a mail's own id, but leaves this one, and replies repeat it.
+        let mut references = vec![format!("{ID_PREFIX}{handoff}@hnode.invalid")];
+        let (subject, text) = if let Some(Message::Event(event)) = row.content() {
+            references.extend(thread.mails.iter().cloned());
+            (format!("Re: {}", thread.subject), event_text(&event))
+        } else {
+            // Signed, since a forwarded mail's own sender is the forwarder.
+            header.body = account.reply_address().unwrap_or_default().into_bytes();
+            thread.subject = format!("[hnode] {}", brief.title());
+            let sender = format!("{name} {}", self.store.address());
+            let head = Head {
+                from: sender.trim().into(),
+                to: row.peer.to_string(),
+                date: text::date(row.time),
+                id: handoff.short(),
+            };
+            attached.extend(
+                Some(brief.excerpt())
+                    .filter(|excerpt| !excerpt.is_empty())
+                    .map(|excerpt| ("excerpt.md".to_owned(), excerpt.into_bytes())),
+            );
+            (
+                thread.subject.clone(),
+                format!("{HOW_TO_ANSWER}\n\n{}\n\n{HELP}", brief.page(&head).trim_end()),
+            )
+        };
+        let mut bundle = Vec::new();
+        envelope::sign(
+            &self.store.me,
+            &header,
+            |part| File::open(self.store.blob_path(owner, part)),
+            &mut bundle,
+        )?;
+        let message_id = mail_id(handoff, owner);
+        let mail = MimeMail {
             from: &from,
             to: &to,
-            subject,
-            message_id: "1@example.com",
-            references,
-            text: "# 你好",
-            files,
-            bundle,
-            parts: &[],
-        }
-        .format()
-        .unwrap()
+            subject: &subject,
+            message_id: &message_id,
+            references: &references,
+            text: &text,
+            files: attached,
+            bundle: &bundle,
+            parts: &header.parts,
+        };
+        let bytes = mail.format()?;
+        thread.follow(Some(&message_id));
+        Ok(Composed { bytes, to, handoff, thread })
     }
+}
 
-    #[test]
-    fn no_text_becomes_a_header() {
-        for evil in [
-            "x\r\nBcc: eve@example.com",
-            "x\nBcc: eve@example.com\n\nbody",
-            "=?utf-8?q?=0D=0ABcc:_eve?=",
-            "\" <eve@example.com>, \"\0\u{2028}说",
-        ] {
-            let raw =
-                format(evil, evil, &["root@example.com".to_owned(), evil.to_owned()], b"bundle");
-            let mail = MessageParser::default().parse(&raw).unwrap();
-            let mut names: Vec<&str> = mail.headers().iter().map(|header| header.name()).collect();
-            names.sort_unstable();
-            assert_eq!(
-                names,
-                [
-                    "Content-Type",
-                    "Date",
-                    "From",
-                    "Hnode-Message-ID",
-                    "MIME-Version",
-                    "Message-ID",
-                    "References",
-                    "Subject",
-                    "To"
-                ]
-            );
-            assert!(!mail.subject().unwrap().contains(char::is_control));
-            let senders: Vec<_> =
-                mail.from().unwrap().iter().map(|from| from.address().unwrap()).collect();
-            assert_eq!(senders, ["alice@example.com"]);
-            assert_eq!(mail.references().as_text_list().unwrap(), ["root@example.com"]);
-        }
-    }
-
-    #[test]
-    fn a_large_bundle_is_attached_once() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        let bundle: Vec<u8> = (0..200_000).map(|_| rng.u8(..)).collect();
-        let raw = format("Alice", "big", &[], &bundle);
-        assert!(raw.len() < 2 * bundle.len(), "{}", raw.len());
-        assert_eq!(Mail::parse(&raw).unwrap().bundle().unwrap(), Some(bundle));
-    }
-
-    #[test]
-    fn markup_stays_text() {
-        let html = html(
-            "# T\n<script>x</script>\n\n![i](http://example.com/i.png) [a](javascript:x) <b onclick=y>",
-        );
-        assert!(
-            html.contains("<h1>T</h1>")
-                && html.contains("&lt;script&gt;")
-                && html.contains("a (javascript:x)"),
-            "{html}"
-        );
-        assert!(["<script", "<img", "<a ", "<b "].iter().all(|tag| !html.contains(tag)), "{html}");
-    }
+fn event_text(event: &Event) -> String {
+    let news = match event.act {
+        Act::Question | Act::Answer => return event.text.clone(),
+        Act::Accept => "I have taken this on.",
+        Act::Decline => "I will not take this on.",
+        Act::NeedReview => "This is ready for your review.",
+        Act::Blocked => "I cannot go on with this.",
+        Act::Done => "This is done.",
+        Act::Withdraw => "I withdraw this handoff.",
+    };
+    format!("{news}\n\n{}", event.text).trim_end().to_owned()
 }

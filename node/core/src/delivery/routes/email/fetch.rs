@@ -17,7 +17,7 @@ use super::{
     account::{Account, PATIENCE},
     imap::{Fault, ImapFolder, PIECE},
     incoming::is_mails_fault,
-    outage::{BRIEF, Outage, kept_waiting},
+    outage::{Outage, SHORT_PATIENCE, kept_waiting},
     read::Mail,
 };
 use crate::{
@@ -69,7 +69,7 @@ impl Courier {
             let Some(server) = account.0.imap.clone() else { return Ok(()) };
             self.store.read_async(move |db| Outage::check(db, &server)).await?;
             let read = async {
-                let Some(mut folder) = account.folder(BRIEF).await? else { return Ok(()) };
+                let Some(mut folder) = account.folder(SHORT_PATIENCE).await? else { return Ok(()) };
                 self.read_folder(&mut folder, &mut problems).await?;
                 folder.close().await;
                 Ok(())
@@ -153,7 +153,7 @@ impl Reading<'_> {
             let (first, end) = (batch[0], batch[batch.len() - 1]);
             for number in self.folder.ours(first, end).await? {
                 if (first..=end).contains(&number) {
-                    let patience = self.folder.allow(BRIEF);
+                    let patience = self.folder.allow(SHORT_PATIENCE);
                     let outcome = self.try_mail(number, PIECE).await;
                     self.folder.allow(patience);
                     tried.extend((!matches!(outcome, Tried::Large)).then_some(number));

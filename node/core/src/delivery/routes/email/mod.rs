@@ -18,6 +18,7 @@ mod fetch_absent;
 mod imap;
 mod incoming;
 mod login;
+mod mime;
 mod outage;
 mod outgoing;
 mod read;
@@ -29,8 +30,9 @@ mod threads;
 
 use hnode_protocol::{HandoffId, Who, limits::MIB};
 
+pub(super) use self::outgoing::UNSENT;
 pub use self::read::Mail;
-pub(crate) use self::{account::Account, outgoing::check_mailable, threads::MailThreads};
+pub(crate) use self::{account::Account, compose::check_mailable, threads::MailThreads};
 
 /// A brief with its attachments. A mail is held in memory, and few servers take a larger one.
 const MAX_CONTENT_BYTES: u64 = 32 * MIB;

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// How long a server may take over one step while a person waits for a command.
-pub(super) const BRIEF: Duration = Duration::from_secs(10);
+pub(super) const SHORT_PATIENCE: Duration = Duration::from_secs(10);
 
 /// The first pause and the longest, in seconds. Each failure in a row doubles it.
 const PAUSES: (u64, u64) = (60, 3600);

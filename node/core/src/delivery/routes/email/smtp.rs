@@ -16,7 +16,7 @@ use lettre::{
 use super::{
     account::{MailServer, PATIENCE, Security},
     login::Login,
-    outage::{BRIEF, is_silence},
+    outage::{SHORT_PATIENCE, is_silence},
     status::{one_line, rejection},
 };
 use crate::error::{MailError, Rejection, Result};
@@ -47,7 +47,7 @@ fn connect(server: &MailServer) -> Result<SmtpConnection, MailError> {
     let (address, hello) = ((server.host.as_str(), server.port), ClientId::default());
     let at_once = (server.security == Security::Tls).then(tls).transpose()?;
     let mut connection =
-        SmtpConnection::connect(address, Some(BRIEF), &hello, at_once.as_ref(), None)
+        SmtpConnection::connect(address, Some(SHORT_PATIENCE), &hello, at_once.as_ref(), None)
             .map_err(unusable)?;
     if server.security == Security::StartTls {
         if !connection.can_starttls() {

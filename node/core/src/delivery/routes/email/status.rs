@@ -7,11 +7,7 @@ const MAX_CHARS: usize = 400;
 
 /// A server's words as one safe line.
 pub(super) fn one_line(words: &str) -> String {
-    let mut line = words.split_whitespace().collect::<Vec<_>>().join(" ");
-    if let Some((end, _)) = line.char_indices().nth(MAX_CHARS) {
-        line.replace_range(end.., "…");
-    }
-    text::terminal(&line).into_owned()
+    text::line_of(words, MAX_CHARS)
 }
 
 /// The cause of a final refusal. `reply` starts with its code, and may go on with an enhanced
@@ -66,6 +62,6 @@ mod tests {
     fn a_servers_words_stay_one_bounded_line() {
         assert_eq!(one_line("No\r\n\x1b[2J way "), "No \\u{1b}[2J way");
         assert_eq!(one_line(&"长".repeat(MAX_CHARS)), "长".repeat(MAX_CHARS));
-        assert_eq!(one_line(&"长".repeat(MAX_CHARS + 1)), "长".repeat(MAX_CHARS) + "…");
+        assert_eq!(one_line(&"长".repeat(MAX_CHARS + 1)), "长".repeat(MAX_CHARS - 1) + "…");
     }
 }
