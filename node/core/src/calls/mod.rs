@@ -1,9 +1,9 @@
 //! Live calls: `input()`, conversations and EXEC.
 //!
 //! On the serving side, `server` listens, `stream` reads and verifies a call, and `callee` judges it
-//! by the trust table. `exec` or a `responder` then starts what was allowed, and `reply` takes what a
-//! responder says through the gate. On the calling side, `caller` finds a way to the peer, and
-//! `remote` asks it.
+//! by the trust table. `exec` or a `responder` then starts what was allowed, and `reply` passes on what a
+//! responder says, once `hold` has taken it through the gate. On the calling side, `caller` finds a
+//! way to the peer, and `remote` asks it.
 
 mod about;
 mod agent;
@@ -14,6 +14,7 @@ mod exec;
 mod files;
 mod fresh;
 mod gate;
+mod hold;
 #[cfg(test)]
 mod model;
 mod rate;
@@ -21,7 +22,6 @@ mod remote;
 mod reply;
 mod responder;
 mod server;
-mod strands;
 mod stream;
 
 use crate::delivery::handle;

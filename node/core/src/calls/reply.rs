@@ -1,7 +1,6 @@
 //! A reply on its way from a responder, through the gate, to the caller.
 
 use std::{
-    collections::VecDeque,
     fmt,
     mem::take,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -11,17 +10,15 @@ use hnode_protocol::{
     conversation::{Frame, Tally},
     live::Refusal,
 };
-use hnode_secrets::Flow;
 use tokio::sync::{Notify, mpsc::UnboundedSender};
 
 use super::{
     exchanges::Recording,
     files::Attachment,
     gate::RecentGate,
-    strands::{Added, Strands},
+    hold::{Added, Hold},
 };
 use crate::{
-    delivery::{Carried, Content, Gate},
     error::Result,
     os::blocking::Blocking,
     store::{Blob, Store},
@@ -29,8 +26,6 @@ use crate::{
 
 /// So much text is checked in less time than another thread takes to wake.
 const SHORT: usize = 2 << 10;
-
-pub(super) const PLACE: &str = "the responder's reply";
 
 /// A part of a reply. Its file is a path at the caller.
 #[derive(Debug)]
@@ -55,15 +50,6 @@ struct Unchecked {
     tally: Tally,
 }
 
-/// Holds each piece of a reply until it is known to be no part of a secret.
-#[derive(Default)]
-struct Held {
-    strands: Strands,
-    flow: Flow,
-    /// Files and data, each behind so much text.
-    others: VecDeque<(usize, Piece<Blob>)>,
-}
-
 impl Replying {
     pub(super) fn new(store: Store, is_streamed: bool) -> Self {
         Self { store, is_streamed, shared: Arc::default() }
@@ -76,30 +62,32 @@ impl Replying {
 
     /// Adds text.
     pub fn say(&self, text: &str) {
+        self.count(|tally| tally.text(text));
         // With its zeros, UTF-16 would pass the check unread.
-        let bare = text.replace('\0', "");
-        self.add(|tally| tally.text(text), Some(Added::Piece(Piece::Text(bare))));
+        self.add(Added::Piece(Piece::Text(text.replace('\0', ""))));
     }
 
     /// Adds a JSON value. Its words must have been given as a [strand](Replying::strand).
     pub fn data(&self, json: String) {
-        self.add(|tally| tally.data(&json), Some(Added::Piece(Piece::Data(json.clone()))));
+        self.count(|tally| tally.data(&json));
+        self.add(Added::Piece(Piece::Data(json)));
     }
 
     /// Says that what is added next continues the text `name` with these `words`. It then waits
     /// until the check has read them together with the rest of that text.
     pub fn strand(&self, name: &str, words: &str) {
-        let strand = Added::Strand(name.into(), words.replace('\0', ""));
         // The pieces that hold these words are counted, and bound them.
-        self.add(|tally| tally.fits(), (!words.is_empty()).then_some(strand));
+        if !words.is_empty() {
+            self.add(Added::Strand(name.into(), words.replace('\0', "")));
+        }
     }
 
     /// Adds a file. Once this returns, the file is no longer needed.
     pub async fn attach(&self, file: Attachment) -> Result<()> {
         let reply = self.clone();
-        let within = move |size| reply.add(|tally| tally.file(size), None);
+        let within = move |size| reply.count(|tally| tally.file(size));
         let blob = self.store.blocking(move |store| file.copied(store, within)).await?;
-        self.add(|tally| tally.fits(), Some(Added::Piece(Piece::File(blob))));
+        self.add(Added::Piece(Piece::File(blob)));
         Ok(())
     }
 
@@ -112,7 +100,7 @@ impl Replying {
         recording: Option<Recording>,
         out: UnboundedSender<Piece<Blob>>,
     ) -> Result<Frame> {
-        let mut held = Held::default();
+        let mut hold = Hold::default();
         loop {
             let ended = tokio::select! {
                 biased;
@@ -124,34 +112,7 @@ impl Replying {
                 (_, Some(Err(refusal))) => return Ok(Frame::Refused(refusal)),
                 (Some(new), ended) => (new, ended.is_some()),
             };
-            let is_short = match &new[..] {
-                [] => true,
-                [Added::Piece(Piece::Text(text))] => text.len() <= SHORT,
-                _ => false,
-            };
-            // All of such a reply is here, so nothing held can need the disk.
-            let passed =
-                match gate.fresh().filter(|_| is_short && !self.is_streamed && recording.is_none())
-                {
-                    Some(gate) => held.pass(&gate, new, is_over),
-                    None => {
-                        let gate = gate.clone();
-                        let checked = self.store.blocking(move |store| {
-                            let passed =
-                                gate.get(store).and_then(|gate| held.pass(&gate, new, is_over));
-                            if let (Some(recording), Ok([Piece::Text(text), ..])) =
-                                (recording, passed.as_deref())
-                            {
-                                recording.add(store, text)?;
-                            }
-                            Ok((held, passed))
-                        });
-                        let passed;
-                        (held, passed) = checked.await?;
-                        passed
-                    }
-                };
-            match passed {
+            match self.check(&mut hold, new, is_over, gate, recording).await? {
                 // Nobody listens once the caller has left.
                 Ok(pieces) => pieces.into_iter().for_each(|piece| drop(out.send(piece))),
                 Err(error) => {
@@ -165,25 +126,69 @@ impl Replying {
         }
     }
 
+    /// [`Hold::pass`], with what passes put on record. The inner error is the gate's.
+    async fn check(
+        &self,
+        hold: &mut Hold,
+        new: Vec<Added>,
+        is_over: bool,
+        gate: &RecentGate,
+        recording: Option<Recording>,
+    ) -> Result<Result<Vec<Piece<Blob>>>> {
+        let is_short = match &new[..] {
+            [] => true,
+            [Added::Piece(Piece::Text(text))] => text.len() <= SHORT,
+            _ => false,
+        };
+        // All of such a reply is here, so nothing held can need the disk.
+        if is_short
+            && !self.is_streamed
+            && recording.is_none()
+            && let Some(gate) = gate.fresh()
+        {
+            return Ok(hold.pass(&gate, new, is_over));
+        }
+        let (mut lent, gate) = (take(hold), gate.clone());
+        let checked = self.store.blocking(move |store| {
+            let passed = gate.get(store).and_then(|gate| lent.pass(&gate, new, is_over));
+            if let (Some(recording), Ok([Piece::Text(text), ..])) = (recording, passed.as_deref()) {
+                recording.add(store, text)?;
+            }
+            Ok((lent, passed))
+        });
+        let (returned, passed) = checked.await?;
+        *hold = returned;
+        Ok(passed)
+    }
+
     /// What was added since the last time, or `None` if the reply is past a limit.
     fn take(&self) -> Option<Vec<Added>> {
         let mut unchecked = self.unchecked();
         unchecked.tally.fits().then(|| take(&mut unchecked.pieces))
     }
 
-    fn add(&self, count: impl FnOnce(&mut Tally) -> bool, piece: Option<Added>) -> bool {
-        let mut unchecked = self.unchecked();
-        let fits = count(&mut unchecked.tally);
-        match (unchecked.pieces.last_mut(), piece.filter(|_| fits)) {
-            (Some(Added::Piece(Piece::Text(text))), Some(Added::Piece(Piece::Text(more)))) => {
-                text.push_str(&more)
-            }
-            (_, piece) => unchecked.pieces.extend(piece),
-        }
-        if self.is_streamed || !fits {
+    /// Counts toward the limits, and says whether the reply is within them. If not, it ends at once.
+    fn count(&self, count: impl FnOnce(&mut Tally) -> bool) -> bool {
+        let fits = count(&mut self.unchecked().tally);
+        if !fits {
             self.shared.1.notify_one();
         }
         fits
+    }
+
+    /// Keeps what has been counted, unless the reply is past a limit.
+    fn add(&self, added: Added) {
+        let Unchecked { pieces, tally } = &mut *self.unchecked();
+        match (pieces.last_mut(), added) {
+            _ if !tally.fits() => return,
+            (Some(Added::Piece(Piece::Text(text))), Added::Piece(Piece::Text(more))) => {
+                text.push_str(&more)
+            }
+            (_, added) => pieces.push(added),
+        }
+        if self.is_streamed {
+            self.shared.1.notify_one();
+        }
     }
 
     fn unchecked(&self) -> MutexGuard<'_, Unchecked> {
@@ -194,30 +199,5 @@ impl Replying {
 impl fmt::Debug for Replying {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Replying(..)")
-    }
-}
-
-impl Held {
-    /// Takes in `new` pieces, and gives those that may leave. If the reply `is_over`, that is all.
-    fn pass(&mut self, gate: &Gate, new: Vec<Added>, is_over: bool) -> Result<Vec<Piece<Blob>>> {
-        for piece in self.strands.pass(gate, new, is_over)? {
-            let content = match &piece {
-                Piece::Text(text) => {
-                    self.flow.push(text);
-                    continue;
-                }
-                Piece::File(blob) => {
-                    Content { files: vec![Carried::of(blob)], ..Content::default() }
-                }
-                Piece::Data(json) => Content { text: (PLACE, json), ..Content::default() },
-            };
-            gate.pass(content)?;
-            self.others.push_back((self.flow.push(""), piece));
-        }
-        let text = gate.pass_flow(PLACE, &mut self.flow, is_over)?.into_text();
-        let due =
-            self.others.iter().take_while(|(after, _)| *after <= self.flow.released()).count();
-        let text = (!text.is_empty()).then_some(Piece::Text(text));
-        Ok(text.into_iter().chain(self.others.drain(..due).map(|(_, piece)| piece)).collect())
     }
 }
