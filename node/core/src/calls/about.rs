@@ -72,10 +72,6 @@ impl Calls {
 }
 
 impl About {
-    pub(super) fn is_for(&self, caller: Address) -> bool {
-        self.askers.contains(&caller)
-    }
-
     /// Brings the copy up to date, and returns where it is.
     pub(super) fn copy(&self, store: &Store) -> Result<PathBuf> {
         let _alone = files::lock(&store.home, ANSWERING)?;

@@ -38,24 +38,17 @@ impl Responder {
     /// for the callers that `about` names.
     pub fn agent(agent: Agent, about: Option<About>) -> Result<Self> {
         agent.program()?;
-        let about = about.map(Arc::new);
-        let project = about.clone();
-        let mut responder = Self::streaming(move |asked, reply| {
-            let about = project.clone().filter(|it| it.is_for(asked.caller));
-            async move { Ok(answer(agent, about, asked, reply).await?) }
-        });
-        responder.about = about;
+        let mut responder =
+            Self::streaming(
+                move |asked, reply| async move { Ok(answer(agent, asked, reply).await?) },
+            );
+        responder.about = about.map(Arc::new);
         Ok(responder)
     }
 }
 
-async fn answer(
-    agent: Agent,
-    about: Option<Arc<About>>,
-    asked: Asked,
-    reply: Replying,
-) -> Result<()> {
-    let (store, can_read) = (&reply.store, about.is_some());
+async fn answer(agent: Agent, asked: Asked, reply: Replying) -> Result<()> {
+    let (store, about, can_read) = (&reply.store, asked.about.clone(), asked.about.is_some());
     // A session that has read a project is not resumed for a caller who no longer may.
     let scope = format!("{agent} {} {:?}", asked.conversation, about.as_ref().map(|it| &it.folder));
     let id = Hash::of(scope.as_bytes());

@@ -59,14 +59,18 @@ pub(super) async fn send(wire: &mut Wire, blob: &Blob) -> Result<()> {
     Ok(wire.send_body(file, blob.part.size, &|_| {}).await?)
 }
 
+/// A new folder under the node's `parent`. Upkeep removes it if it is kept, or left by a crash.
+pub(super) async fn call_folder(store: &Store, parent: &'static str) -> Result<TempDir> {
+    let made = store.blocking(move |store| {
+        let parent = files::folder(store.home.join(parent))?;
+        tempfile::Builder::new().prefix("call-").tempdir_in(&parent).at(&parent)
+    });
+    made.await
+}
+
 impl Arriving {
-    /// A new one under the node's `folder`. Upkeep removes it if it is kept, or left by a crash.
-    pub async fn new(store: &Store, folder: &'static str) -> Result<Self> {
-        let made = store.blocking(move |store| {
-            let parent = files::folder(store.home.join(folder))?;
-            tempfile::Builder::new().prefix("call-").tempdir_in(&parent).at(&parent)
-        });
-        Ok(Self { folder: made.await?, names: FileNames::default() })
+    pub async fn new(store: &Store, parent: &'static str) -> Result<Self> {
+        Ok(Self { folder: call_folder(store, parent).await?, names: FileNames::default() })
     }
 
     /// Saves the bytes of `part`, which come next on `wire`, under a name that is safe.

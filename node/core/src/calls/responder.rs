@@ -13,7 +13,7 @@ use tokio::{process::Command, time::timeout};
 
 use super::{
     about::About,
-    files::{Arriving, Attachment},
+    files::{Attachment, call_folder},
     reply::Replying,
 };
 use crate::{
@@ -55,6 +55,8 @@ pub struct Asked {
     pub data: String,
     /// Whether a later call can continue it.
     pub(super) can_continue: bool,
+    /// The folder that it may ask about. Such a call is on record.
+    pub(super) about: Option<Arc<About>>,
 }
 
 impl Asked {
@@ -62,7 +64,7 @@ impl Asked {
     pub(super) fn once(caller: Address, text: String) -> Self {
         let (conversation, (files, data)) =
             (Hash::of(&hnode_keys::random::<32>()), Default::default());
-        Self { caller, conversation, text, files, data, can_continue: false }
+        Self { caller, conversation, text, files, data, can_continue: false, about: None }
     }
 }
 
@@ -125,12 +127,19 @@ impl fmt::Debug for Responder {
 
 async fn run_command(mut command: Command, asked: Asked, reply: Replying) -> Result<(), Failure> {
     // Both are always set: with an unset one, `"$HNODE_FILES"/*` would be the whole disk.
-    let scratch = || Arriving::new(&reply.store, "tmp");
-    let (none, outgoing) = (scratch().await?.folder, scratch().await?.folder);
+    let empty;
+    let incoming = match asked.files.first().and_then(|it| it.parent()) {
+        Some(folder) => folder,
+        None => {
+            empty = call_folder(&reply.store, "tmp").await?;
+            empty.path()
+        }
+    };
+    let outgoing = call_folder(&reply.store, "tmp").await?;
     command
         .env("HNODE_CALLER", asked.caller.to_string())
         .env("HNODE_CONVERSATION", asked.conversation.to_string())
-        .env("HNODE_FILES", asked.files.first().and_then(|it| it.parent()).unwrap_or(none.path()))
+        .env("HNODE_FILES", incoming)
         .env("HNODE_REPLY_FILES", outgoing.path());
     let (mut decoder, mut read) = (encoding_rs::UTF_8.new_decoder_without_bom_handling(), 0);
     let mut say = |stdout: &[u8], is_last| {

@@ -18,7 +18,8 @@ use crate::{
     trust::Standings,
 };
 
-/// Files wait on the disk, and count for this part of their size: 1 GiB at most.
+/// Files wait on the disk, and take this fraction of their size in the queue. So all that wait come
+/// to at most 1 GiB.
 const FILE_SHARE: u64 = 16;
 
 /// A verdict is as good as a new one for so long, which is less than a process takes to start.
@@ -87,14 +88,15 @@ impl Callee {
     ) -> Result<Frame> {
         let (caller, text, data) = (admitted.caller, prompt.text, prompt.data);
         let conversation = scoped(caller, &prompt.conversation);
-        let asked = Asked { caller, conversation, text, files, data, can_continue: true };
+        let asked =
+            Asked { caller, conversation, text, files, data, can_continue: true, about: None };
         self.respond(admitted, asked, prompt.is_streamed, out).await
     }
 
     async fn respond(
         &self,
         admitted: &mut Admitted<'_>,
-        asked: Asked,
+        mut asked: Asked,
         is_streamed: bool,
         out: UnboundedSender<Piece<Blob>>,
     ) -> Result<Frame> {
@@ -114,7 +116,8 @@ impl Callee {
                 verdict => return Ok(unanswered(verdict)),
             }
         };
-        let recording = match responder.about.as_ref().filter(|it| it.is_for(caller)) {
+        asked.about = responder.about.clone().filter(|it| it.askers.contains(&caller));
+        let recording = match &asked.about {
             Some(about) => Some(Recording::begin(&self.store, &about.folder, &asked).await?),
             None => None,
         };
