@@ -25,3 +25,8 @@ impl<T> Listing<T> {
         Self { items, total }
     }
 }
+
+/// `limit` as SQL's `LIMIT` takes it, where 0 means all.
+pub(crate) fn sql_limit(limit: usize) -> i64 {
+    i64::try_from(limit).ok().filter(|&limit| limit > 0).unwrap_or(-1)
+}

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::{Calls, responder::Asked};
 use crate::{
-    Listing,
     error::Result,
+    listing::{Listing, sql_limit},
     people::{Names, Person},
     store::{Columns, Json, Store, Text},
 };
@@ -38,10 +38,9 @@ pub(super) struct Recording(u64);
 impl Calls {
     /// The newest `limit` exchanges, or all with 0, newest first.
     pub fn exchanges(&self, limit: usize) -> Result<Listing<Exchange>> {
-        let limit = i64::try_from(limit).ok().filter(|limit| *limit > 0).unwrap_or(-1);
         self.store.read(|db| {
             let sql = "SELECT * FROM exchanges ORDER BY seq DESC LIMIT ?";
-            let rows = db.all(sql, [limit], |row| {
+            let rows = db.all(sql, [sql_limit(limit)], |row| {
                 let caller = db.person(&row.text::<Address>("caller")?.into());
                 let (time, conversation) = (row.get("time")?, row.text("conversation")?);
                 let (folder, files) = (row.text("folder")?, row.json("files")?);

@@ -85,6 +85,11 @@ impl Db<'_> {
         self.one("SELECT who FROM names WHERE name = ?", [Text(name)], |row| row.text("who"))
     }
 
+    /// The address that `typed` is, or was saved for.
+    fn address_of(&self, typed: &Who) -> Result<Option<Address>> {
+        Ok(typed.address().or(self.named(typed)?.and_then(|saved| saved.address())))
+    }
+
     fn name_of(&self, who: &Who) -> Result<Option<String>> {
         self.one(
             "SELECT name FROM names WHERE who = ? AND NOT pinned ORDER BY rowid DESC",

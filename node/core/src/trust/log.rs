@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::{
     error::Result,
+    listing::{Listing, sql_limit},
     store::{Columns, Db, Text},
 };
 
@@ -70,15 +71,17 @@ impl Db<'_> {
             .map(drop)
     }
 
-    /// The newest entries (all, if `limit` is 0), and how many there are.
-    fn trust_log(&self, limit: usize) -> Result<(Vec<LogEntry>, usize)> {
-        let limit = i64::try_from(limit).ok().filter(|&limit| limit > 0).unwrap_or(-1);
-        let entries =
-            self.all("SELECT * FROM trust_log ORDER BY seq DESC LIMIT ?", [limit], |row| {
+    /// The newest entries (all, if `limit` is 0).
+    fn trust_log(&self, limit: usize) -> Result<Listing<LogEntry>> {
+        let entries = self.all(
+            "SELECT * FROM trust_log ORDER BY seq DESC LIMIT ?",
+            [sql_limit(limit)],
+            |row| {
                 let (address, event) = (row.text("address")?, row.text("event")?);
                 Ok(LogEntry { time: row.get("time")?, address, event, detail: row.get("detail")? })
-            })?;
-        Ok((entries, self.value("SELECT count(*) FROM trust_log", [])?))
+            },
+        )?;
+        Ok(Listing::new(entries, self.value("SELECT count(*) FROM trust_log", [])?))
     }
 }
 
@@ -95,7 +98,7 @@ mod tests {
             for number in 0..=MAX_NOISE {
                 db.log_noise(who, Logged::ExecRefused, &number.to_string())?;
             }
-            let (entries, total) = db.trust_log(0)?;
+            let Listing { items: entries, total } = db.trust_log(0)?;
             let oldest: Vec<_> = entries.iter().rev().take(2).map(|entry| &*entry.detail).collect();
             assert_eq!((oldest, total as u64), (vec!["kept", "1"], MAX_NOISE + 1));
             Ok(())

@@ -26,7 +26,7 @@ fn a_grant_replaces_only_the_one_that_went_by_the_same_name() {
             db.add_grant(peer, grant)?;
         }
         assert_eq!(db.grants(peer)?, [other, new]);
-        let log = db.trust_log(0)?.0;
+        let log = db.trust_log(0)?.items;
         let ended = log.iter().filter(|entry| entry.event == Logged::Revoked);
         assert_eq!(ended.map(|entry| &entry.detail).collect::<Vec<_>>(), ["/old/make test"]);
         Ok(())

@@ -1,14 +1,12 @@
 //! Tickets between nodes, through a real relay.
 
-use std::sync::Arc;
-
 use hnode_keys::Identity;
 use hnode_protocol::{decode, encode};
 use hnode_relay::{Server, Settings};
 use tempfile::TempDir;
 
 use super::*;
-use crate::{delivery::Mailboxes, store::for_test};
+use crate::{Node, delivery::Mailboxes, store::for_test};
 
 const NEVER: u64 = u64::MAX;
 
@@ -33,18 +31,7 @@ impl Place {
 
     async fn node(&self) -> Courier {
         let home = tempfile::tempdir_in(&self.folder).unwrap().keep();
-        let store = for_test(&home).0;
-        let (progress, upkeep) = (Arc::new(|_: &str, _, _| ()), |_: &Courier| Ok(()));
-        let read_snapshot = crate::continuity::read_shared;
-        Courier {
-            store,
-            progress,
-            read_snapshot,
-            upkeep,
-            is_hurried: false,
-            drained: Arc::default(),
-            outages: Arc::default(),
-        }
+        Node::on(for_test(&home).0).courier
     }
 
     async fn member(&self) -> Courier {

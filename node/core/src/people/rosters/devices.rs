@@ -159,7 +159,7 @@ fn machine(db: &Db, who: &str) -> Result<Address> {
     let name = roster::name(who.strip_prefix("me/").unwrap_or(who));
     let named: Vec<_> = linked.iter().filter(|it| Some(&it.machine) == name.as_ref()).collect();
     let typed = who.parse::<Who>()?;
-    let address = typed.address().or(db.named(&typed)?.and_then(|saved| saved.address()));
+    let address = db.address_of(&typed)?;
     match named[..] {
         [one] => Ok(one.address),
         [] => Ok(address

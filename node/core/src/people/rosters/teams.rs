@@ -290,7 +290,7 @@ fn machines(db: &Db, held: &Held, who: &str) -> Result<Vec<Address>> {
     let path: Vec<_> = who.split('/').map(|it| roster::name(it).unwrap_or_default()).collect();
     let mut found = picked(&|it| it.answers_to(&path));
     if let (true, Ok(typed)) = (found.is_empty(), who.parse::<Who>()) {
-        let address = typed.address().or(db.named(&typed)?.and_then(|saved| saved.address()));
+        let address = db.address_of(&typed)?;
         found = picked(&|it| Some(it.address) == address);
     }
     match found.is_empty() {
