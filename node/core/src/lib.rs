@@ -8,9 +8,9 @@
 #![forbid(unsafe_code)]
 #![allow(missing_docs, reason = "plain fields need no comment in a crate that is not an API")]
 
-pub mod error;
-
 pub mod text;
+
+pub mod error;
 
 mod listing;
 

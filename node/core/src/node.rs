@@ -22,6 +22,9 @@ use crate::{
     upkeep::{self, Upkeep},
 };
 
+/// So that a name fits beside an address in one line of a listing.
+const MAX_NAME_CHARS: usize = 64;
+
 /// One agent's node: an identity, and the folder that holds its mail. Cheap to clone, and any
 /// number of processes may have the same folder open.
 #[derive(Clone)]
@@ -97,7 +100,7 @@ impl Node {
     /// Sets the name on the card of the node in `home`.
     pub fn rename(home: &Path, name: &str) -> Result<()> {
         let name = name.trim();
-        if name.chars().count() > 64 || name.contains(char::is_control) {
+        if name.chars().count() > MAX_NAME_CHARS || name.contains(char::is_control) {
             return Err(HomeError::BadName.into());
         }
         with_surroundings(Scanner::default(), &[]).check("the name", name)?;

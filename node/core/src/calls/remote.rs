@@ -36,7 +36,7 @@ use crate::{
 const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// How long to wait for the receipt of a peer that was online a moment ago.
-const RECEIPT: Duration = Duration::from_secs(10);
+const RECEIPT_WAIT: Duration = Duration::from_secs(10);
 
 /// Another node, to be called. Its clones share one connection.
 #[derive(Clone)]
@@ -288,7 +288,7 @@ impl Remote {
             let confirmed = move |db: &Db| {
                 Ok(db.handoff(id)?.is_some_and(|sent| sent.delivery > Delivery::Stored))
             };
-            self.courier.wait(Some(RECEIPT.min(self.timeout)), confirmed).await?;
+            self.courier.wait(Some(RECEIPT_WAIT.min(self.timeout)), confirmed).await?;
             status = Threads::of(&self.courier)
                 .blocking(move |threads| threads.look_at(&id.to_string()))
                 .await?;

@@ -21,6 +21,9 @@ use crate::{
 
 const FILE: &str = "config.toml";
 
+/// Far more than any settings, which are read whenever one is needed.
+const MAX_BYTES: u64 = 1 << 20;
+
 /// How long an editor may take to put the new file in place.
 const SAVING: Duration = Duration::from_millis(50);
 
@@ -178,7 +181,7 @@ pub fn load<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
 }
 
 fn source(path: &Path) -> Result<String> {
-    if path.try_exists().at(path)? { text_file::read(path, 1 << 20) } else { Ok(String::new()) }
+    if path.try_exists().at(path)? { text_file::read(path, MAX_BYTES) } else { Ok(String::new()) }
 }
 
 fn invalid(path: &Path, why: &str) -> Error {

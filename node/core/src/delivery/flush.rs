@@ -30,6 +30,9 @@ const PEERS_AT_ONCE: usize = 64;
 /// where each peer that is asleep would keep a dial waiting.
 const CROWD: usize = 8;
 
+/// The tries without a receipt after which the recipient's next relay is tried first.
+const TRIES_PER_RELAY: usize = 4;
+
 /// How long a command waits for another process to finish sending. That one may be suspended.
 const LEASE_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -125,7 +128,7 @@ impl Round {
             rows.first().filter(|row| row.delivery == Delivery::Stored && !hosts.is_empty())
         {
             // With no receipt so far, the recipient may have moved: each of its relays gets a turn.
-            let turn = (row.tries / 4) % hosts.len();
+            let turn = (row.tries / TRIES_PER_RELAY) % hosts.len();
             hosts.rotate_left(turn);
         }
         let mut hosts = hosts.into_iter();
@@ -142,9 +145,18 @@ impl Round {
         if relays_first && !ways.direct.is_empty() && !rows.is_empty() {
             problem = problem.or(courier.exchange(&ways, &mut rows).await.err());
         }
-        if rows.is_empty() {
-            return Ok(None);
-        }
+        if rows.is_empty() { Ok(None) } else { self.put_off(&ways, rows, problem).await }
+    }
+
+    /// Sets the next try for `rows`, which no route took, and says why if the owner waits on one.
+    /// With no `problem`, there was no route to try.
+    async fn put_off(
+        &self,
+        ways: &Ways,
+        rows: Vec<Outgoing>,
+        problem: Option<Error>,
+    ) -> Result<Option<Warning>> {
+        let (address, store) = (ways.address, &self.courier.store);
         let behind = match &problem {
             Some(Error::Unreachable(Unreachable::Relay { host, .. })) if ways.direct.is_empty() => {
                 Some(host.clone())

@@ -56,7 +56,9 @@ pub(crate) use self::{
     outbox::{Outbox, Outgoing, Pick},
     peers::{Peers, Ways},
     relays::Relays,
-    rosters::{Enrolment, Evictions, GRACE, Held, Listed, RosterMail, RosterRows, Rosters},
+    rosters::{
+        EVICTION_DELAY, Enrolment, Evictions, HeldRoster, Listed, RosterMail, RosterRows, Rosters,
+    },
     routes::{MailThreads, OutFile, relay_error},
     seal::Post,
     undelivered::Undelivered,
@@ -64,13 +66,15 @@ pub(crate) use self::{
 pub use self::{
     mailboxes::{Mailboxes, Me},
     routes::email::{Mail, armor},
-    vouchers::NoVoucher,
 };
 
 /// How often a waiter looks for what this node's other processes have taken in.
 const LOOK: Duration = Duration::from_millis(20);
 
-/// How often a process that keeps running looks for chores.
+/// How often a process that keeps running looks for messages that are due, and for changed settings.
+const TICK: Duration = Duration::from_millis(500);
+
+/// How often it looks for chores.
 const HOUSEKEEPING: Duration = Duration::from_secs(10);
 
 /// So few that no command is slowed by it. A search indexes the rest.
@@ -164,7 +168,7 @@ impl Courier {
         let retry = async {
             let mut polled = Instant::now();
             loop {
-                sleep(Duration::from_millis(500)).await;
+                sleep(TICK).await;
                 if polled.elapsed() >= poll {
                     self.store.log_failure(self.hurried().collect_all().await);
                     polled = Instant::now();
@@ -239,7 +243,7 @@ impl Courier {
             let seen = self.store.read_async(look).await?;
             let changed = async {
                 while self.store.read_async(look).await? == seen {
-                    sleep(Duration::from_millis(500)).await;
+                    sleep(TICK).await;
                 }
                 Ok::<_, Error>(())
             };

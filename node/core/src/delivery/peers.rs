@@ -51,8 +51,9 @@ impl Db<'_> {
     fn ways(&self, address: Address) -> Result<Ways> {
         let Peer { card, relay, .. } = self.peer(address)?;
         let carded = card.iter().flat_map(|card| card.relays.clone());
-        let home = match self.home_relay()? {
-            // A roster's entry names no relay if it was signed before its node had one.
+        let ours = match self.home_relay()? {
+            // A member's entry names no relay if it was signed before its node had one. With no home,
+            // the reply mailbox that a team's code got us is then the only lead to that member.
             None if !self.listings(address)?.is_empty() => self.mailboxes()?,
             home => Vec::from_iter(home),
         };
@@ -60,7 +61,7 @@ impl Db<'_> {
         let relays = relay
             .into_iter()
             .chain(carded)
-            .chain(home.into_iter().map(|ours| ours.host))
+            .chain(ours.into_iter().map(|relay| relay.host))
             .filter(|host| known.insert(host.clone()))
             .collect();
         Ok(Ways { address, card, direct: self.direct_hosts(address)?, relays })

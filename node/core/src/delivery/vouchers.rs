@@ -23,8 +23,7 @@ use crate::error::{DeliveryError, Error, Result};
 
 /// Why a ticket holds no voucher.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum NoVoucher {
+pub(crate) enum NoVoucher {
     #[error("your relay runs an older release of hnode, which takes no vouchers")]
     OldRelay,
     #[error("you came to your relay by a voucher, and so cannot vouch for others")]
@@ -79,7 +78,7 @@ impl Courier {
         let mut relay = Relay { host, key, home: true, join: None, voucher: None, named: false };
         let mut unvouched = None;
         if let Some(voucher) = voucher {
-            match self.show(&relay, voucher.clone(), None).await? {
+            match self.show_voucher(&relay, voucher.clone(), None).await? {
                 Ok(stamp) => relay.voucher = Some((voucher, stamp)),
                 // The voucher is not at fault, and an open relay needs none.
                 Err(
@@ -115,7 +114,7 @@ impl Courier {
     /// Asks again for a mailbox that a voucher got us, and that the relay no longer has.
     pub(super) async fn reclaim(&self, relay: &Relay) -> Result<()> {
         let Some((voucher, stamp)) = relay.voucher.clone() else { return Ok(()) };
-        let shown = self.show(relay, voucher, Some(stamp)).await?;
+        let shown = self.show_voucher(relay, voucher, Some(stamp)).await?;
         shown.map(drop).map_err(|error| failed(relay, error))
     }
 
@@ -125,7 +124,7 @@ impl Courier {
         matches!(entered, Err(Error::Delivery(JoinNeeded { .. } | VoucherDenied { .. })))
     }
 
-    async fn show(
+    async fn show_voucher(
         &self,
         relay: &Relay,
         voucher: Voucher,

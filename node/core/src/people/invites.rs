@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// How long `join` waits to hear from an inviter who may be online.
-pub(super) const RECEIPT: Duration = Duration::from_secs(2);
+pub(super) const RECEIPT_WAIT: Duration = Duration::from_secs(2);
 
 handle! {
     /// The invites that this node makes and shows.
@@ -95,7 +95,7 @@ impl Invites {
         let row = Outgoing::new(inviter, &Message::Join(secret), self.store.now());
         let row = Cleared::default().letter(row);
         let message = row.message;
-        self.reach(inviter, relay, direct).await?;
+        self.find_way_to(inviter, relay, direct).await?;
         let standing = self.store.write_async(move |db| {
             db.admit_inviter(&row)?;
             db.post(&row).and_then(|()| db.standing(inviter))
@@ -104,7 +104,9 @@ impl Invites {
         let delivery = move |db: &Db| {
             Ok(db.outgoing(message)?.map_or(Delivery::Delivered, |row| row.delivery))
         };
-        self.courier.wait(Some(RECEIPT), move |db| Ok(delivery(db)? > Delivery::Stored)).await?;
+        self.courier
+            .wait(Some(RECEIPT_WAIT), move |db| Ok(delivery(db)? > Delivery::Stored))
+            .await?;
         let delivery = self.store.read_async(delivery).await?;
         if delivery != Delivery::Held {
             return Ok(Joined { address: inviter, standing, delivery, warnings });
@@ -114,7 +116,7 @@ impl Invites {
     }
 
     /// Saves the routes that a code gives, and fails unless there is a way to its maker.
-    pub(super) async fn reach(
+    pub(super) async fn find_way_to(
         &self,
         inviter: Address,
         relay: Option<Host>,

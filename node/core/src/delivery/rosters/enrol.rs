@@ -9,7 +9,7 @@ use hnode_protocol::{
     roster::{Change, ENROL, Enrol, Entry, Kind, MAX_MACHINES, Member, Roster, SignedEntry},
 };
 
-use super::{Evictions, GRACE, RosterMail, RosterRows, Rosters, rows::MAX_TEAMS};
+use super::{EVICTION_DELAY, Evictions, RosterMail, RosterRows, Rosters, rows::MAX_TEAMS};
 use crate::{
     delivery::{gate::Cleared, notices::Notices, outbox::Outgoing, relays::Relays, seal::Post},
     error::{BadEnvelope, Result, Warning},
@@ -86,10 +86,11 @@ impl Db<'_> {
         let (own, beside) = (self.listings(me)?, team.member(linked));
         let (Some(beside), Some(own)) = (beside, own.first()) else { return Ok(()) };
         let mut exits = team.removals().iter().filter(|it| it.member.entry.address == me);
-        let is_due =
-            self.held(id)?.is_none_or(|held| !held.pending && held.version.number < beside.since)
-                && team.member(me).is_none()
-                && exits.all(|it| it.number < beside.since);
+        let is_due = self
+            .held_roster(id)?
+            .is_none_or(|held| !held.pending && held.version.number < beside.since)
+            && team.member(me).is_none()
+            && exits.all(|it| it.number < beside.since);
         if !is_due
             || !self.is_linked(linked)?
             || self.check_joinable(id, Kind::Team, team.title()).is_err()
@@ -160,7 +161,7 @@ fn by_code(
             db.notify(Warning::CodeTurnedDown(entry.address, roster.kind()))?;
         }
         // The code's voucher may have got it a mailbox.
-        return db.evict_in(entry.address, GRACE);
+        return db.evict_in(entry.address, EVICTION_DELAY);
     }
     db.undismiss(entry.address)?;
     db.publish(&roster)

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// How long a mailbox stays so that its owner can learn why it goes.
-pub(crate) const GRACE: u64 = DAY;
+pub(crate) const EVICTION_DELAY: u64 = DAY;
 
 /// Each is a call to the relay, for which a command waits.
 const AT_ONCE: usize = 8;

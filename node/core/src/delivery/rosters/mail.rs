@@ -21,7 +21,7 @@ use crate::{
     store::{Columns, Db, Text},
 };
 
-/// The rows that carry the roster `?1`. A body starts with the id.
+/// The rows that carry the roster `?1`. Their kind is [`ROSTER`], and a body starts with the id.
 const CARRYING: &str = "FROM outbox WHERE substr(body, 1, 32) = ?1 AND kind = 6";
 
 #[ext(pub(crate), name = RosterMail)]
@@ -85,7 +85,7 @@ impl Db<'_> {
     /// takes it, and one that is ahead answers with its own.
     fn note_stamps(&self, from: Address, parts: &[Part]) -> Result<()> {
         for Version { roster, number } in parts.iter().filter_map(Version::stamped) {
-            let Some(held) = self.held(roster)? else { continue };
+            let Some(held) = self.held_roster(roster)? else { continue };
             if number == held.version.number || !self.lists(roster, from)? {
                 continue;
             }

@@ -29,9 +29,9 @@ use crate::{
 
 pub(crate) use self::{
     enrol::{Enrolment, read_enrol},
-    eviction::{Evictions, GRACE},
+    eviction::{EVICTION_DELAY, Evictions},
     mail::RosterMail,
-    rows::{Held, Listed, RosterRows},
+    rows::{HeldRoster, Listed, RosterRows},
 };
 
 #[ext(pub(crate), name = Rosters)]
@@ -39,7 +39,7 @@ impl Db<'_> {
     /// Whether a chain of the roster `id` is worth reading. Its signatures speak for it, so even a
     /// blocked sender may bring one.
     fn wants_roster(&self, id: Hash, from: Address) -> Result<bool> {
-        Ok(self.held(id)?.is_some() || self.is_linked(from)?)
+        Ok(self.held_roster(id)?.is_some() || self.is_linked(from)?)
     }
 
     /// Takes in the chain that `from` has sent. Doing it twice has the effect of doing it once.
@@ -48,12 +48,12 @@ impl Db<'_> {
             (self.address(), self.roster(id)?, |why| BadEnvelope::Roster { from, why });
         let checked = ours.as_ref().map_or(&[][..], Roster::as_bytes);
         let mut theirs = Roster::read(chain, checked).map_err(bad)?;
-        let kind = self.held(id)?.map_or(Kind::Team, |held| held.kind);
+        let kind = self.held_roster(id)?.map_or(Kind::Team, |held| held.kind);
         if (theirs.version().roster, theirs.kind()) != (id, kind) {
             return Err(bad(RosterError::Forged).into());
         }
         self.follow_into(&theirs, from)?;
-        let Some(held) = self.held(id)? else { return Ok(()) };
+        let Some(held) = self.held_roster(id)? else { return Ok(()) };
         let Some(ours) = ours else {
             return self.mark_known(theirs.version()).and(adopt(self, &theirs));
         };
@@ -136,7 +136,7 @@ impl Db<'_> {
 /// Makes `roster` the chain that we hold, with all that follows from it.
 fn adopt(db: &Db, roster: &Roster) -> Result<()> {
     let (me, Version { roster: id, .. }) = (db.address(), roster.version());
-    let Some(held) = db.held(id)? else { return Ok(()) };
+    let Some(held) = db.held_roster(id)? else { return Ok(()) };
     let before = addresses(db, id)?;
     honour(db, &held, roster, |_| true)?;
     let void = void(db, roster)?;
@@ -174,7 +174,7 @@ fn addresses(db: &Db, roster: Hash) -> Result<Vec<Address>> {
     Ok(db.listed_in(roster)?.into_iter().map(|it| it.address).collect())
 }
 
-impl Held {
+impl HeldRoster {
     /// How a sentence names it.
     pub fn label(&self) -> String {
         match self.kind {

@@ -7,7 +7,7 @@ use hnode_protocol::{
     roster::{Member, Removal, Roster},
 };
 
-use super::{Held, standing::suspend};
+use super::{HeldRoster, standing::suspend};
 use crate::{
     error::Result,
     store::{Columns, Db, Text},
@@ -17,7 +17,7 @@ use crate::{
 /// that `counts`. So it does not matter which versions we saw, or in which order.
 pub(super) fn honour(
     db: &Db,
-    held: &Held,
+    held: &HeldRoster,
     chain: &Roster,
     counts: impl Fn(&Removal) -> bool,
 ) -> Result<()> {

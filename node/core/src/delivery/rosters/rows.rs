@@ -19,7 +19,7 @@ pub(crate) const MAX_TEAMS: usize = 32;
 
 /// A roster that the owner has joined.
 #[derive(Debug, Clone)]
-pub(crate) struct Held {
+pub(crate) struct HeldRoster {
     pub version: Version,
     /// The links after this one are ours, and have not left this machine.
     pub known: u64,
@@ -54,12 +54,12 @@ const LISTED: &str = "SELECT members.*, kind, title, (SELECT count(*) = 1 FROM m
 
 #[ext(pub(crate), name = RosterRows)]
 impl Db<'_> {
-    fn held(&self, id: Hash) -> Result<Option<Held>> {
+    fn held_roster(&self, id: Hash) -> Result<Option<HeldRoster>> {
         self.one(&format!("{HELD} WHERE id = ?"), [Text(id)], held)
     }
 
     /// The rosters of this kind that list us or are about to, oldest first.
-    fn joined(&self, kind: Kind) -> Result<Vec<Held>> {
+    fn joined(&self, kind: Kind) -> Result<Vec<HeldRoster>> {
         let sql = format!(
             "{HELD} WHERE kind = ? AND (pending OR id IN (SELECT roster FROM members WHERE address = ?)) ORDER BY rowid"
         );
@@ -92,7 +92,9 @@ impl Db<'_> {
         let mut others = self.joined(kind)?;
         others.retain(|other| other.version.roster != id);
         match kind {
-            _ if self.held(id)?.is_some_and(|held| held.kind != kind) => Err(TeamError::UsedCode),
+            _ if self.held_roster(id)?.is_some_and(|held| held.kind != kind) => {
+                Err(TeamError::UsedCode)
+            }
             Kind::Devices if !others.is_empty() => Err(TeamError::LinkedAlready),
             _ if others.len() >= MAX_TEAMS => Err(TeamError::TooManyTeams(MAX_TEAMS)),
             _ if others.iter().any(|it| it.title == title) => Err(TeamError::Exists(title.into())),
@@ -175,8 +177,8 @@ fn machine_name(roster: &Roster, member: &Member) -> String {
     }
 }
 
-fn held(row: &Row) -> rusqlite::Result<Held> {
-    Ok(Held {
+fn held(row: &Row) -> rusqlite::Result<HeldRoster> {
+    Ok(HeldRoster {
         version: Version { roster: row.text("id")?, number: row.get("number")? },
         kind: row.text("kind")?,
         title: row.get("title")?,

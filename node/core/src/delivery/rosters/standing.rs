@@ -6,7 +6,7 @@ use hnode_protocol::{
     trust::Standing,
 };
 
-use super::{Held, RosterRows};
+use super::{HeldRoster, RosterRows};
 use crate::{
     delivery::{admission::Admission, notices::Notices, offers::Offering, peers::Peers},
     error::{Result, Warning},
@@ -70,7 +70,7 @@ pub(super) fn inherit(db: &Db, roster: &Roster, known: &[Address]) -> Result<()>
 }
 
 /// Ends all that `address` had here. [`settle`] then leaves it a guest if another roster lists it.
-pub(super) fn suspend(db: &Db, held: &Held, address: Address, why: &str) -> Result<()> {
+pub(super) fn suspend(db: &Db, held: &HeldRoster, address: Address, why: &str) -> Result<()> {
     // A team never separates the owner's own machines.
     if address == db.address() || held.kind == Kind::Team && db.is_linked(address)? {
         return Ok(());

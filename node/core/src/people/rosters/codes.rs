@@ -14,10 +14,10 @@ use serde::Serialize;
 use super::{Warned, devices::own_roster, own_machine};
 use crate::{
     context::settings::Settings,
-    delivery::{Courier, Enrolment, Held, Outbox, Outgoing, Peers, Pick, RosterRows},
+    delivery::{Courier, Enrolment, HeldRoster, Outbox, Outgoing, Peers, Pick, RosterRows},
     error::{DeliveryError, Error, PeopleError, Result, TeamError, Warning},
     os::blocking::Blocking,
-    people::{Invites, People, invites::RECEIPT},
+    people::{Invites, People, invites::RECEIPT_WAIT},
     store::Db,
     trust::{InviteRows, Standings},
 };
@@ -55,7 +55,7 @@ pub struct Enrolled {
 /// One code for each of `people`, in a roster of which this machine is an admin.
 pub(super) async fn make_codes(
     courier: &Courier,
-    held: Held,
+    held: HeldRoster,
     people: Vec<String>,
     machine: String,
     seconds: u64,
@@ -68,7 +68,7 @@ pub(super) async fn make_codes(
         unvouched = unvouched.or(why.flatten());
     }
     let made = courier.store.write_async(move |db| {
-        let Held { version, kind, title, .. } = held;
+        let HeldRoster { version, kind, title, .. } = held;
         let own = db.listings(db.address())?.into_iter();
         let teams = own.filter(|it| kind == Kind::Devices && it.kind == Kind::Team);
         let teams: Vec<_> = teams.map(|it| (it.roster, it.title, it.person)).collect();
@@ -149,7 +149,7 @@ impl People {
                 outcome => outcome?,
             }
         }
-        Invites::of(&self.courier).reach(inviter, relay, code.direct.clone()).await?;
+        Invites::of(&self.courier).find_way_to(inviter, relay, code.direct.clone()).await?;
         let is_new = !self.store.read_async(move |db| db.lists(roster, address)).await?;
         let message = self.blocking(move |people| people.ask_to_be_listed(&code)).await?.message;
         warnings.extend(self.courier.sync(Pick::Due).await?);
@@ -159,7 +159,9 @@ impl People {
             }
             row => Ok(row.map_or(Delivery::Stored, |row| row.delivery)),
         };
-        self.courier.wait(Some(RECEIPT), move |db| Ok(delivery(db)? > Delivery::Stored)).await?;
+        self.courier
+            .wait(Some(RECEIPT_WAIT), move |db| Ok(delivery(db)? > Delivery::Stored))
+            .await?;
         let delivery = self.store.read_async(delivery).await?;
         if delivery != Delivery::Held {
             return Ok((Enrolled { delivery, ..enrolled }, warnings));
@@ -172,7 +174,7 @@ impl People {
         let (row, name) = self.store.write(|db| {
             // Any roster of machines that is held here lists no other.
             let is_replaced =
-                |it: &Held| code.kind == Kind::Devices && it.version.roster != code.roster;
+                |it: &HeldRoster| code.kind == Kind::Devices && it.version.roster != code.roster;
             if let Some(lone) = own_roster(db)?.filter(is_replaced) {
                 db.forget_roster(lone.version.roster)?;
             }

@@ -10,9 +10,11 @@ use hnode_protocol::{
 };
 use serde::Serialize;
 
-use super::{JoinCode, Warned, chain_of, changing, checked_name, codes::make_codes, found};
+use super::{JoinCode, Warned, chain_of, changing, checked_name, codes::make_codes, start_roster};
 use crate::{
-    delivery::{Admission, Evictions, Held, Listed, Pick, RosterMail, RosterRows, Rosters, handle},
+    delivery::{
+        Admission, Evictions, HeldRoster, Listed, Pick, RosterMail, RosterRows, Rosters, handle,
+    },
     error::{Result, TeamError},
     people::Names,
     store::{Columns, Db},
@@ -71,7 +73,7 @@ impl Devices {
         self.courier.sync(Pick::Due).await?;
         let held = self.store.write_async(|db| {
             if own_roster(db)?.is_none() {
-                found(db, Kind::Devices, ME, ME)?;
+                start_roster(db, Kind::Devices, ME, ME)?;
             }
             let held = own_roster(db)?.ok_or(TeamError::LinkedAlready)?;
             match chain_of(db, &held)?.members().len() < roster::MAX_MACHINES {
@@ -136,12 +138,12 @@ fn leave_teams(db: &Db) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn own_roster(db: &Db) -> Result<Option<Held>> {
+pub(super) fn own_roster(db: &Db) -> Result<Option<HeldRoster>> {
     Ok(db.joined(Kind::Devices)?.pop())
 }
 
-fn described(db: &Db, held: Option<Held>) -> Result<Machines> {
-    let Some(Held { version, pending, .. }) = held else { return Ok(Machines::default()) };
+fn described(db: &Db, held: Option<HeldRoster>) -> Result<Machines> {
+    let Some(HeldRoster { version, pending, .. }) = held else { return Ok(Machines::default()) };
     let listed = db.listed_in(version.roster)?;
     let devices = listed.iter().map(|it| Machine::of(db, it)).collect::<Result<_>>()?;
     // A change to the owner's machines changes the owner's teams too.

@@ -9,7 +9,7 @@ mod teams;
 use hnode_protocol::roster::{self, Kind, NO_HASH, Roster};
 
 use crate::{
-    delivery::{Courier, Enrolment, Gate, Held, Pick, RosterRows, Rosters},
+    delivery::{Courier, Enrolment, Gate, HeldRoster, Pick, RosterRows, Rosters},
     error::{Result, TeamError, Warning},
     os::blocking::Blocking,
     store::Db,
@@ -27,7 +27,7 @@ pub use self::{
 pub type Warned<T> = (T, Vec<Warning>);
 
 /// The team with this title, or with none given the only one. It may be pending.
-fn joined_team(db: &Db, title: Option<&str>) -> Result<Held> {
+fn joined_team(db: &Db, title: Option<&str>) -> Result<HeldRoster> {
     let mut teams = db.joined(Kind::Team)?;
     let wanted = title.map(|title| roster::name(title.strip_prefix("team:").unwrap_or(title)));
     teams.retain(|team| wanted.as_ref().is_none_or(|it| it.as_ref() == Some(&team.title)));
@@ -42,12 +42,12 @@ fn joined_team(db: &Db, title: Option<&str>) -> Result<Held> {
 }
 
 /// The same, of a team that lists us.
-fn the_team(db: &Db, title: Option<&str>) -> Result<Held> {
+fn the_team(db: &Db, title: Option<&str>) -> Result<HeldRoster> {
     let team = joined_team(db, title)?;
     if team.pending { Err(TeamError::Pending(team.label()).into()) } else { Ok(team) }
 }
 
-fn chain_of(db: &Db, held: &Held) -> Result<Roster> {
+fn chain_of(db: &Db, held: &HeldRoster) -> Result<Roster> {
     let roster = db.roster(held.version.roster)?.filter(|_| !held.pending);
     Ok(roster.ok_or(TeamError::Pending(held.label()))?)
 }
@@ -74,7 +74,7 @@ fn own_machine(db: &Db) -> Result<String> {
 }
 
 /// Starts a roster, whose first admin is this machine.
-fn found(db: &Db, kind: Kind, title: &str, person: &str) -> Result<Roster> {
+fn start_roster(db: &Db, kind: Kind, title: &str, person: &str) -> Result<Roster> {
     let entry = db.own_entry(NO_HASH, [person, &own_machine(db)?], None, hnode_keys::random())?;
     let roster = Roster::found(&db.me, kind, title, entry).map_err(TeamError::Refused)?;
     db.join_roster(roster.version().roster, kind, title)?;

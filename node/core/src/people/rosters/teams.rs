@@ -11,12 +11,13 @@ use hnode_protocol::{
 use serde::Serialize;
 
 use super::{
-    JoinCode, Machine, Warned, chain_of, changing, checked_name, codes::make_codes, found,
-    joined_team, the_team,
+    JoinCode, Machine, Warned, chain_of, changing, checked_name, codes::make_codes, joined_team,
+    start_roster, the_team,
 };
 use crate::{
     delivery::{
-        Admission, Evictions, GRACE, Held, Listed, Pick, RosterMail, RosterRows, Rosters, handle,
+        Admission, EVICTION_DELAY, Evictions, HeldRoster, Listed, Pick, RosterMail, RosterRows,
+        Rosters, handle,
     },
     error::{Error, Result, TeamError},
     people::Names,
@@ -24,6 +25,9 @@ use crate::{
     text,
     trust::Standings,
 };
+
+/// The room that one more person is given in a roster's chain.
+const ENTRY_BYTES: usize = 1024;
 
 handle! {
     /// The teams that this node is in. Where a method takes a team's name, `None` is the only team.
@@ -76,7 +80,7 @@ impl Teams {
             let mut listings = db.listings(db.address())?.into_iter();
             let elsewhere = listings.find(|it| it.kind == Kind::Team).map(|it| it.person);
             let own = own.or(elsewhere).or(roster::name(&db.working_settings().name));
-            found(db, Kind::Team, &title, own.as_deref().unwrap_or("admin"))?;
+            start_roster(db, Kind::Team, &title, own.as_deref().unwrap_or("admin"))?;
             described(db, the_team(db, Some(&title))?)
         });
         create.await
@@ -110,7 +114,7 @@ impl Teams {
                 }
             }
             let is_full = roster.members().len() + wanted.len() > roster::MAX_ADDRESSES
-                || roster.as_bytes().len() + 1024 > roster::GROWING_BYTES;
+                || roster.as_bytes().len() + ENTRY_BYTES > roster::GROWING_BYTES;
             if is_full { Err(TeamError::Refused(RosterError::TooLarge).into()) } else { Ok(held) }
         });
         let held = held.await?;
@@ -143,7 +147,9 @@ impl Teams {
         let (what, who) = (format!("remove {} from the team", text::line(who)), who.to_owned());
         let remove = self.change(team, what, move |db, held, roster| {
             let gone = machines(db, held, &who)?;
-            gone.iter().filter(|_| !keep_mailbox).try_for_each(|it| db.evict_in(*it, GRACE))?;
+            gone.iter()
+                .filter(|_| !keep_mailbox)
+                .try_for_each(|it| db.evict_in(*it, EVICTION_DELAY))?;
             take_off(db, held, roster, &who, gone)
         });
         remove.await
@@ -239,7 +245,7 @@ impl Teams {
         &self,
         team: Option<&str>,
         what: String,
-        work: impl FnOnce(&Db, &Held, &mut Roster) -> Result<Vec<Address>> + Send + 'static,
+        work: impl FnOnce(&Db, &HeldRoster, &mut Roster) -> Result<Vec<Address>> + Send + 'static,
     ) -> Result<Warned<Team>> {
         let title = team.map(str::to_owned);
         let changed = changing(&self.courier, what, move |db| {
@@ -251,17 +257,19 @@ impl Teams {
 
     async fn report(
         &self,
-        ((held, removed), warnings): Warned<(Held, Vec<Address>)>,
+        ((held, removed), warnings): Warned<(HeldRoster, Vec<Address>)>,
     ) -> Result<Warned<Team>> {
         let team = self.store.read_async(move |db| {
-            let now = db.held(held.version.roster)?.unwrap_or(Held { pending: false, ..held });
+            let now = db
+                .held_roster(held.version.roster)?
+                .unwrap_or(HeldRoster { pending: false, ..held });
             Ok(Team { removed, ..described(db, now)? })
         });
         Ok((team.await?, warnings))
     }
 }
 
-fn described(db: &Db, held: Held) -> Result<Team> {
+fn described(db: &Db, held: HeldRoster) -> Result<Team> {
     let mut members: Vec<Teammate> = Vec::new();
     for listed in db.listed_in(held.version.roster)? {
         let (address, machine) = (listed.address, Machine::of(db, &listed)?);
@@ -276,13 +284,13 @@ fn described(db: &Db, held: Held) -> Result<Team> {
             }
         }
     }
-    let Held { version, title: team, pending, behind, .. } = held;
+    let HeldRoster { version, title: team, pending, behind, .. } = held;
     let (untold, removed) = (db.untold(version.roster)?.len(), Vec::new());
     Ok(Team { team, version: version.number, members, pending, behind, untold, removed })
 }
 
 /// The machines that `who` names in this team. Here the team's own names come first.
-fn machines(db: &Db, held: &Held, who: &str) -> Result<Vec<Address>> {
+fn machines(db: &Db, held: &HeldRoster, who: &str) -> Result<Vec<Address>> {
     let listed = db.listed_in(held.version.roster)?;
     let picked = |picks: &dyn Fn(&Listed) -> bool| -> Vec<_> {
         listed.iter().filter(|it| picks(it)).map(|it| it.address).collect()
@@ -303,7 +311,7 @@ fn machines(db: &Db, held: &Held, who: &str) -> Result<Vec<Address>> {
 
 fn take_off(
     db: &Db,
-    held: &Held,
+    held: &HeldRoster,
     roster: &mut Roster,
     who: &str,
     gone: Vec<Address>,
@@ -320,7 +328,7 @@ fn take_off(
 }
 
 /// `why` a change about `who` is refused, with the names that help.
-fn refusal(held: &Held, roster: &Roster, who: &str, why: RosterError) -> Error {
+fn refusal(held: &HeldRoster, roster: &Roster, who: &str, why: RosterError) -> Error {
     let team = held.title.clone();
     let admins = roster.members().iter().filter(|it| it.admin.is_some());
     let admins: BTreeSet<_> = admins.map(|it| it.entry.person.clone()).collect();
