@@ -201,3 +201,17 @@ impl Node {
 }
 
 impl Blocking for Node {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Error;
+
+    #[test]
+    fn a_name_has_at_most_64_characters() {
+        let home = tempfile::tempdir().unwrap();
+        let rename = |length| Node::rename(home.path(), &"é".repeat(length));
+        rename(MAX_NAME_CHARS).unwrap();
+        assert!(matches!(rename(MAX_NAME_CHARS + 1), Err(Error::Home(HomeError::BadName))));
+    }
+}

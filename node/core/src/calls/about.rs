@@ -124,3 +124,24 @@ fn readable(folder: &Path) -> Result<BTreeMap<PathBuf, Metadata>> {
     }
     Ok(all)
 }
+
+#[cfg(test)]
+// Where a file of zeros takes no room.
+#[cfg(unix)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_file_is_left_out_and_a_large_folder_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let make = |name: &str, size| {
+            File::create(folder.path().join(name)).unwrap().set_len(size).unwrap()
+        };
+        let fitting = MAX_BYTES / MAX_FILE;
+        (0..fitting).for_each(|number| make(&number.to_string(), MAX_FILE));
+        make("data", MAX_FILE + 1);
+        assert_eq!(readable(folder.path()).unwrap().len() as u64, fitting);
+        make("one more", 1);
+        assert!(matches!(readable(folder.path()), Err(Error::Call(CallError::AboutTooLarge(_)))));
+    }
+}

@@ -24,3 +24,22 @@ impl Db<'_> {
         self.all(sql, [], |row| row.get(0).map(Warning::Note))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn past_the_limit_the_oldest_notice_makes_way() {
+        let home = tempfile::tempdir().unwrap();
+        let store = crate::store::for_test(home.path()).0;
+        for (count, has_first) in [(MAX_NOTICES, true), (MAX_NOTICES + 1, false)] {
+            let kept = store.write(|db| {
+                (0..count).try_for_each(|it| db.notify(Warning::Note(format!("<{it}>"))))?;
+                db.take_notices()
+            });
+            let kept = kept.unwrap();
+            assert_eq!((kept.len(), format!("{kept:?}").contains("<0>")), (MAX_NOTICES, has_first));
+        }
+    }
+}

@@ -186,4 +186,20 @@ mod tests {
         };
         assert_eq!([99, 98, 500, 499, 91, 93].map(kept_after), [99, 99, 500, 500, 500, 93]);
     }
+
+    #[test]
+    fn of_the_places_that_the_local_network_claims_only_the_newest_are_tried() {
+        let home = tempfile::tempdir().unwrap();
+        let (store, peer) = (crate::store::for_test(home.path()).0, Identity::generate().address());
+        let host = |port| format!("127.0.0.1:{port}").parse::<Host>().unwrap();
+        for count in [MAX_PLACES, MAX_PLACES + 1] {
+            let found = Vec::from_iter((1..=count).map(|port| (peer, host(port))));
+            let tried =
+                store.write(|db| db.set_nearby(&found, 1).and_then(|()| db.direct_hosts(peer)));
+            assert_eq!(
+                tried.unwrap(),
+                Vec::from_iter((1..=count).rev().take(MAX_PLACES).map(host))
+            );
+        }
+    }
 }

@@ -60,3 +60,20 @@ fn an_invite_is_listed_as_expired_from_the_second_that_it_admits_nobody() {
         assert_eq!((spent.unwrap(), listed[0].expired), (open, !open), "at {now}");
     }
 }
+
+#[test]
+fn past_the_limit_the_oldest_request_is_forgotten() {
+    with_peer(|db, first| {
+        db.note_request(first, Knock::Call)?;
+        for (more, is_kept) in [(MAX_REQUESTS - 1, true), (1, false)] {
+            (0..more)
+                .try_for_each(|_| db.note_request(Identity::generate().address(), Knock::Call))?;
+            let requests = db.requests()?;
+            assert_eq!(
+                (requests.len(), requests.iter().any(|it| it.0 == first)),
+                (MAX_REQUESTS, is_kept)
+            );
+        }
+        Ok(())
+    });
+}

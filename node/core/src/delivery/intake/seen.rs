@@ -37,3 +37,18 @@ impl Db<'_> {
         self.all(sql, [MAX_ASIDE], |row| row.text("hash"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn past_the_limit_the_oldest_envelope_makes_way() {
+        let home = tempfile::tempdir().unwrap();
+        let (store, hash) =
+            (crate::store::for_test(home.path()).0, |it: usize| Hash::of(&it.to_le_bytes()));
+        let set_aside = |number| store.write(|db| db.set_aside(hash(number), "bad")).unwrap();
+        assert!((0..MAX_ASIDE).all(|number| set_aside(number).is_empty()));
+        assert_eq!(set_aside(MAX_ASIDE), [hash(0)]);
+    }
+}

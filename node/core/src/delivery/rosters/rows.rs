@@ -200,3 +200,21 @@ fn listed(row: &Row) -> rusqlite::Result<Listed> {
         is_only: row.get("is_only")?,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Error;
+
+    #[test]
+    fn a_node_joins_at_most_32_teams() {
+        let home = tempfile::tempdir().unwrap();
+        let store = crate::store::for_test(home.path()).0;
+        let join = |number: usize| {
+            let title = format!("team-{number}");
+            store.write(|db| db.join_roster(Hash::of(title.as_bytes()), Kind::Team, &title))
+        };
+        (0..MAX_TEAMS).chain([0]).try_for_each(join).unwrap();
+        assert!(matches!(join(MAX_TEAMS), Err(Error::Team(TeamError::TooManyTeams(MAX_TEAMS)))));
+    }
+}
