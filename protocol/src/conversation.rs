@@ -27,6 +27,8 @@ pub const MAX_FILE_BYTES: u64 = 64 << 20;
 pub const MAX_DATA: usize = 2 * MAX_TEXT;
 /// An encoded [`Prompt`] or [`Frame`].
 pub const MAX_ENCODED: usize = MAX_TEXT + MAX_DATA + (64 << 10);
+/// What a JSON value counts as at least, which bounds how many there can be.
+const LEAST_DATA: usize = 64;
 
 /// What a caller says.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,7 +103,7 @@ impl Tally {
 
     /// Counts a JSON value. An empty one takes room too.
     pub fn data(&mut self, json: &str) -> bool {
-        self.data = self.data.saturating_add(json.len().max(64));
+        self.data = self.data.saturating_add(json.len().max(LEAST_DATA));
         self.fits()
     }
 

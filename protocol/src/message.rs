@@ -14,8 +14,11 @@ pub const BRIEF_PART: &str = "brief.json";
 /// What an attachment's part name starts with.
 pub const ATTACHMENT: &str = "file/";
 
+const OFFER: u32 = 1;
 /// The kind of a [`Receipt`].
 pub const RECEIPT: u32 = 2;
+const EVENT: u32 = 3;
+const SNAPSHOT: u32 = 4;
 /// The kind of [`Message::Join`].
 pub const JOIN: u32 = 5;
 
@@ -49,15 +52,15 @@ impl Message {
     /// The message with a header's kind and body, or `None` if the body is malformed.
     pub fn decode(kind: u32, body: &[u8]) -> Option<Self> {
         match kind {
-            1 => Some(Self::Offer),
+            OFFER => Some(Self::Offer),
             RECEIPT => decode(body)
                 .filter(|receipt: &Receipt| receipt.state.is_receipt())
                 .map(Self::Receipt),
-            3 => decode(body)
+            EVENT => decode(body)
                 .filter(|event: &Event| event.text.len() <= MAX_EVENT_TEXT)
                 .map(Self::Event),
             JOIN => decode(body).map(Self::Join),
-            4 => Some(Self::Snapshot),
+            SNAPSHOT => Some(Self::Snapshot),
             kind => Some(Self::Unknown(kind)),
         }
     }
@@ -65,11 +68,11 @@ impl Message {
     /// The header's kind and body.
     pub fn encode(&self) -> (u32, Vec<u8>) {
         match self {
-            Self::Offer => (1, Vec::new()),
+            Self::Offer => (OFFER, Vec::new()),
             Self::Receipt(receipt) => (RECEIPT, encode(receipt)),
-            Self::Event(event) => (3, encode(event)),
+            Self::Event(event) => (EVENT, encode(event)),
             Self::Join(secret) => (JOIN, encode(secret)),
-            Self::Snapshot => (4, Vec::new()),
+            Self::Snapshot => (SNAPSHOT, Vec::new()),
             Self::Unknown(kind) => (*kind, Vec::new()),
         }
     }

@@ -14,6 +14,13 @@ use crate::{
 /// What the codes start with that people paste where an address belongs.
 const CODES: [&str; 4] = [invite::PREFIX, Join::PREFIX, TEAM_PREFIX, DEVICE_PREFIX];
 
+/// The bytes of a host as it is written: the longest DNS name, with a port and a short path.
+const MAX_HOST: usize = 300;
+/// The bytes of a mail address, which is what RFC 5321 allows.
+const MAX_EMAIL: usize = 254;
+/// The characters of a saved name, which has to fit a row of a listing.
+const MAX_NAME: usize = 64;
+
 /// A recipient as typed, in lower case.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(into = "String")]
@@ -57,7 +64,7 @@ pub enum WhoError {
     #[error("this is neither name@example.com nor 0x…@host:port")]
     Email,
     /// Empty, long, or not plain text.
-    #[error("a name is 1 to 64 characters of plain text")]
+    #[error("a name is 1 to {MAX_NAME} characters of plain text")]
     Name,
     /// An invite code or a join string.
     #[error(
@@ -113,7 +120,7 @@ impl FromStr for Host {
             }
             None => return Err(WhoError::Host),
         };
-        if text.len() > 300 || !plain(path.unwrap_or_default(), "-._/") {
+        if text.len() > MAX_HOST || !plain(path.unwrap_or_default(), "-._/") {
             return Err(WhoError::Host);
         }
         Ok(Self { name, port, path: path.map(str::to_owned) })
@@ -219,14 +226,14 @@ impl FromStr for Who {
                         && text.chars().all(|c| c.is_alphanumeric() || "._%+-='".contains(c))
                 };
                 let valid = joined == text
-                    && text.len() <= 254
+                    && text.len() <= MAX_EMAIL
                     && part(&local)
                     && part(domain)
                     && !text.starts_with('-');
                 valid.then(|| Self::Email(text.to_lowercase())).ok_or(WhoError::Email)
             }
             None if CODES.iter().any(|prefix| local.contains(prefix)) => Err(WhoError::Code),
-            None if (1..=64).contains(&text.chars().count())
+            None if (1..=MAX_NAME).contains(&text.chars().count())
                 && !text.contains(char::is_control) =>
             {
                 Ok(Self::Name(text.to_lowercase()))
@@ -287,6 +294,19 @@ mod tests {
             "wss://",
         ] {
             assert_eq!(wrong.parse::<Host>(), Err(WhoError::Host), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn each_limit_holds_at_its_value_and_not_past_it() {
+        let typed = |length: usize, end: &str| "a".repeat(length - end.len()) + end;
+        assert!(typed(MAX_HOST, ":1").parse::<Host>().is_ok());
+        assert_eq!(typed(MAX_HOST + 1, ":1").parse::<Host>(), Err(WhoError::Host));
+        for (limit, end, error) in
+            [(MAX_EMAIL, "@b.c", WhoError::Email), (MAX_NAME, "", WhoError::Name)]
+        {
+            assert!(typed(limit, end).parse::<Who>().is_ok());
+            assert_eq!(typed(limit + 1, end).parse::<Who>(), Err(error));
         }
     }
 

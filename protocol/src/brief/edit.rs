@@ -7,6 +7,9 @@ use super::layout::{self, Label};
 use super::markup::{decode, is_blank};
 use super::{Brief, BriefError};
 
+/// How many lines of a long paste are looked for in the result. Each look reads the whole text.
+const LOOKED_FOR: usize = 100;
+
 /// Why a line of a brief's text was not changed.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -75,8 +78,11 @@ impl Brief {
             let words = line.trim_start_matches(['>', '#', '\\', ' ']);
             kept.contains(decode(layout::bullet(words).unwrap_or(words)).trim())
         };
-        // Each look reads the whole text, so of a long paste only the first lines are looked for.
-        if typed.lines().take(100).all(is_kept) { Ok(brief) } else { Err(EditError::NotKept) }
+        if typed.lines().take(LOOKED_FOR).all(is_kept) {
+            Ok(brief)
+        } else {
+            Err(EditError::NotKept)
+        }
     }
 }
 

@@ -82,17 +82,10 @@ pub(super) fn uncode(text: &str) -> String {
 /// A point with its citation, such as `Use SQLite (turns 3, 5)`.
 pub(super) fn cited(point: &Point) -> String {
     let mut text = encode(&point.text).into_owned();
-    let turns: Vec<_> = point.turns.iter().map(u32::to_string).collect();
-    let mut notes = match turns.as_slice() {
-        [] => vec![],
-        [turn] => vec![format!("turn {turn}")],
-        _ => vec![format!("turns {}", turns.join(", "))],
-    };
-    notes.extend(point.inferred.then(|| "inferred".to_owned()));
-    if !notes.is_empty() {
-        return format!("{text} ({})", notes.join("; "));
+    if let Some(citation) = point.citation() {
+        return format!("{text} ({citation})");
     }
-    if citation(&text).is_some() {
+    if read_cited(&text).is_some() {
         text.pop();
         text += &entity(')');
     }
@@ -100,10 +93,10 @@ pub(super) fn cited(point: &Point) -> String {
 }
 
 pub(super) fn uncited(text: &str) -> Point {
-    citation(text).unwrap_or_else(|| Point { text: decode(text), ..Point::default() })
+    read_cited(text).unwrap_or_else(|| Point { text: decode(text), ..Point::default() })
 }
 
-fn citation(text: &str) -> Option<Point> {
+fn read_cited(text: &str) -> Option<Point> {
     let (text, notes) = text.strip_suffix(')')?.rsplit_once(" (")?;
     let mut point = Point { text: decode(text), ..Point::default() };
     for note in notes.split("; ") {

@@ -367,6 +367,17 @@ impl Brief {
     }
 }
 
+impl Point {
+    /// What a page has in brackets after its text, such as `turns 3, 5` or `inferred`.
+    pub fn citation(&self) -> Option<String> {
+        let turns: Vec<_> = self.turns.iter().map(u32::to_string).collect();
+        let noun = if turns.len() == 1 { "turn" } else { "turns" };
+        let cited = (!turns.is_empty()).then(|| format!("{noun} {}", turns.join(", ")));
+        let notes = cited.into_iter().chain(self.inferred.then(|| "inferred".into()));
+        notes.reduce(|cited, inferred| format!("{cited}; {inferred}"))
+    }
+}
+
 impl From<serde_json::Error> for BriefError {
     fn from(error: serde_json::Error) -> Self {
         BriefError::Malformed { line: error.line(), column: error.column() }

@@ -253,15 +253,7 @@ impl Blocks<'_> {
 
 /// A point with its citation, as the text has it.
 fn cited(point: &Point) -> String {
-    let turns = Vec::from_iter(point.turns.iter().map(u32::to_string));
-    let noun = if turns.len() == 1 { "turn" } else { "turns" };
-    let cited = (!turns.is_empty()).then(|| format!("{noun} {}", turns.join(", ")));
-    let notes = Vec::from_iter(cited.into_iter().chain(point.inferred.then(|| "inferred".into())));
-    if notes.is_empty() {
-        point.text.clone()
-    } else {
-        format!("{} ({})", point.text, notes.join("; "))
-    }
+    point.citation().map_or(point.text.clone(), |citation| format!("{} ({citation})", point.text))
 }
 
 #[cfg(test)]
