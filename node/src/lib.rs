@@ -52,7 +52,11 @@ mod connectonion;
 mod error;
 mod library;
 #[cfg(feature = "cli")]
+mod lock;
+#[cfg(feature = "cli")]
 mod mcp;
+#[cfg(feature = "cli")]
+mod programs;
 #[cfg(feature = "cli")]
 mod rpc;
 #[cfg(feature = "cli")]

@@ -6,6 +6,7 @@
 //! that gets one returns the agent's events as data too. Between those two nothing is lost.
 
 mod gateway;
+mod reply;
 mod responder;
 mod task;
 

@@ -5,13 +5,13 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use a2a::{
-    AgentCard, CancelTaskRequest, Message, Part, PartContent, Role, SendMessageRequest,
-    SendMessageResponse, StreamResponse, TRANSPORT_PROTOCOL_HTTP_JSON, TRANSPORT_PROTOCOL_JSONRPC,
-    TaskState,
+    AgentCard, CancelTaskRequest, Message, Part, Role, SendMessageRequest, SendMessageResponse,
+    StreamResponse, TRANSPORT_PROTOCOL_HTTP_JSON, TRANSPORT_PROTOCOL_JSONRPC, TaskState,
 };
 use a2a_client::{
     A2AClient, Transport, agent_card::AgentCardResolver, jsonrpc::JsonRpcTransport,
@@ -26,14 +26,14 @@ use hnode_protocol::Hash;
 use serde_json::json;
 use url::Url;
 
-use super::{EVENTS_FOLLOW, file_part, is_loopback, parts, raw, take_files, words};
-use crate::{Error, Result};
+use super::{file_part, is_loopback, raw, reply::Reply};
+use crate::{Error, Result, lock::lock};
 
 /// How many tasks can wait for their callers' next words. The oldest is forgotten first.
 const MAX_WAITING: usize = 1024;
 
-/// No secret that two chunks of a file share is longer.
-const FILE_END: usize = 8 << 10;
+/// An agent on this machine that runs gives its card at once.
+const CARD_PATIENCE: Duration = Duration::from_secs(10);
 
 /// A conversation, and the caller's own name for a task in it, if it has one.
 type Asker = (Hash, Option<String>);
@@ -61,9 +61,9 @@ pub(crate) async fn responder(typed: &str) -> Result<Responder> {
     let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
     let http = http.build().map_err(|error| failed(&error.to_string()))?;
     let resolver = AgentCardResolver::new(Some(http.clone()));
-    let card =
-        tokio::time::timeout(std::time::Duration::from_secs(10), resolver.resolve(url.as_str()));
-    let card: AgentCard = match card.await.map_err(|_| failed("its card did not come in 10 s"))? {
+    let card = tokio::time::timeout(CARD_PATIENCE, resolver.resolve(url.as_str()));
+    let late = |_| failed(&format!("its card did not come in {} s", CARD_PATIENCE.as_secs()));
+    let card: AgentCard = match card.await.map_err(late)? {
         Ok(card) => card,
         Err(error) => {
             return Err(failed(&format!(
@@ -102,9 +102,7 @@ impl LocalAgent {
         let mut unfinished = Unfinished(self.clone(), message.task_id.clone());
         let metadata = Some([("hnodeCaller".into(), json!(asked.caller))].into());
         let request = SendMessageRequest { message, configuration: None, metadata, tenant: None };
-        if is_a2a {
-            reply.data(EVENTS_FOLLOW.into());
-        }
+        let mut reply = Reply::begin(reply, is_a2a);
         let mut events = match self.can_stream {
             true => self.client.send_streaming_message(&request).await?,
             false => stream::iter([Ok(match self.client.send_message(&request).await? {
@@ -113,57 +111,18 @@ impl LocalAgent {
             })])
             .boxed(),
         };
-        let (mut is_continued, mut has_said) = (request.message.task_id.is_some(), false);
-        while let Some(mut event) = events.next().await.transpose()? {
-            let (task, state) = match &mut event {
-                // A stream may open with the task as it was, whose words its caller has had.
-                StreamResponse::Task(task)
-                    if is_continued && self.can_stream && !task.status.state.is_terminal() =>
-                {
-                    is_continued = false;
-                    continue;
-                }
-                StreamResponse::Task(task) => {
-                    task.history = None;
-                    (Some(task.id.clone()), task.status.state.clone())
-                }
-                StreamResponse::StatusUpdate(it) => {
-                    (Some(it.task_id.clone()), it.status.state.clone())
-                }
-                StreamResponse::ArtifactUpdate(it) => {
-                    (Some(it.task_id.clone()), TaskState::Unspecified)
-                }
-                StreamResponse::Message(_) => (None, TaskState::Completed),
-            };
+        // A stream may open with the task as it was, whose words its caller has had.
+        let mut may_repeat = self.can_stream && request.message.task_id.is_some();
+        while let Some(event) = events.next().await.transpose()? {
+            let ((task, state), is_task) =
+                (progress(&event), matches!(event, StreamResponse::Task(_)));
+            if std::mem::take(&mut may_repeat) && is_task && !state.is_terminal() {
+                continue;
+            }
             let asks = matches!(state, TaskState::InputRequired | TaskState::AuthRequired);
             let is_last = asks || state.is_terminal();
-            (is_continued, unfinished.1) = (false, task.clone().filter(|_| !is_last));
-            // How the work is going is no part of an answer in text.
-            if is_a2a || is_last || !matches!(event, StreamResponse::StatusUpdate(_)) {
-                check_in_strands(&event, &reply);
-                let is_chunk =
-                    matches!(&event, StreamResponse::ArtifactUpdate(it) if it.append == Some(true));
-                let mut parts = parts(&mut event);
-                let said = if is_a2a {
-                    String::new()
-                } else {
-                    words(parts.iter().map(|part| &**part), "")
-                };
-                if !is_a2a && is_last && !asks && state != TaskState::Completed {
-                    return Err(
-                        format!("its task ended as {state:?}: {}", text::line(&said)).into()
-                    );
-                } else if !said.is_empty() {
-                    let is_apart = std::mem::replace(&mut has_said, true) && !is_chunk;
-                    reply.say(&[if is_apart { "\n" } else { "" }, &said].concat());
-                }
-                for file in take_files(parts.iter_mut().map(|part| &mut **part)) {
-                    reply.attach(file).await?;
-                }
-            }
-            if is_a2a {
-                reply.data(serde_json::to_string(&event)?);
-            }
+            unfinished.1 = task.clone().filter(|_| !is_last);
+            reply.add(event, &state, is_last).await?;
             if is_last {
                 task.filter(|_| asks).into_iter().for_each(|task| self.wait(asker.clone(), task));
                 return Ok(());
@@ -173,13 +132,13 @@ impl LocalAgent {
     }
 
     fn resume(&self, asker: &Asker) -> Option<String> {
-        let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut waiting = lock(&self.waiting);
         let at = waiting.iter().position(|(whose, _)| whose == asker)?;
         waiting.remove(at).map(|(_, task)| task)
     }
 
     fn wait(&self, asker: Asker, task: String) {
-        let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut waiting = lock(&self.waiting);
         waiting.push_front((asker, task));
         waiting.truncate(MAX_WAITING);
     }
@@ -194,45 +153,14 @@ impl Drop for Unfinished {
     }
 }
 
-/// Has the secret check read each artifact as the text that a client makes of its chunks, and the
-/// messages that follow each other as one more.
-fn check_in_strands(event: &StreamResponse, reply: &Replying) {
-    let (artifacts, is_more, is_whole, message) = match event {
-        StreamResponse::Task(it) => {
-            (it.artifacts.as_deref().unwrap_or_default(), false, false, it.status.message.as_ref())
-        }
-        StreamResponse::ArtifactUpdate(it) => (
-            std::slice::from_ref(&it.artifact),
-            it.append == Some(true),
-            it.last_chunk == Some(true),
-            None,
-        ),
-        StreamResponse::StatusUpdate(it) => (&[][..], false, false, it.status.message.as_ref()),
-        StreamResponse::Message(message) => (&[][..], false, false, Some(message)),
-    };
-    let add = |name: &str, parts: &[Part]| {
-        for part in parts {
-            match &part.content {
-                // A file is checked by itself. Only its ends can hold half of a secret.
-                PartContent::Raw(bytes) if bytes.len() > 2 * FILE_END => {
-                    let ends =
-                        [&bytes[..FILE_END], b"\n", &bytes[bytes.len() - FILE_END..]].concat();
-                    reply.strand(name, &String::from_utf8_lossy(&ends));
-                }
-                PartContent::Raw(bytes) => reply.strand(name, &String::from_utf8_lossy(bytes)),
-                _ => reply.strand(name, &words([part], "")),
-            }
-        }
-    };
-    for artifact in artifacts {
-        let name = Hash::of(artifact.artifact_id.as_bytes()).to_string();
-        // The last word of a message must not hold up all the artifacts behind it.
-        reply.strand("", "\n");
-        reply.strand(&name, if is_more { "" } else { "\n" });
-        add(&name, &artifact.parts);
-        reply.strand(&name, if is_whole { "\n" } else { "" });
+/// The task that an event is of, and the state that it tells of.
+fn progress(event: &StreamResponse) -> (Option<String>, TaskState) {
+    match event {
+        StreamResponse::Task(task) => (Some(task.id.clone()), task.status.state.clone()),
+        StreamResponse::StatusUpdate(it) => (Some(it.task_id.clone()), it.status.state.clone()),
+        StreamResponse::ArtifactUpdate(it) => (Some(it.task_id.clone()), TaskState::Unspecified),
+        StreamResponse::Message(_) => (None, TaskState::Completed),
     }
-    message.into_iter().for_each(|message| add("", &message.parts));
 }
 
 /// The caller's own message with its files back in it, or else one made of its text and files.

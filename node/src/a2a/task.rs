@@ -4,7 +4,7 @@ use std::{
     collections::{HashMap, VecDeque},
     path::PathBuf,
     pin::pin,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
@@ -20,13 +20,14 @@ use futures::{
 };
 use hnode_core::{
     calls::{Input, Piece},
-    error::At,
+    error::{At, CallError, Error as Cause},
 };
+use hnode_protocol::live::Refusal;
 use serde_json::json;
 use tokio::{sync::oneshot, time::sleep};
 
 use super::{EVENTS_FOLLOW, file_part, parts, raw, take_files, words};
-use crate::{Error, Remote, Result};
+use crate::{Error, Remote, Result, lock::lock};
 
 /// An agent may answer with a message and no task. One that has not by now is shown as working.
 const UNDECIDED: Duration = Duration::from_secs(1);
@@ -67,14 +68,17 @@ impl Tasks {
         self.running().drain().for_each(|(_, call)| _ = call.send(()));
     }
 
-    async fn call(&self, mut message: Message, progress: &mut Progress) -> Result<()> {
+    async fn call(&self, mut message: Message, progress: &mut Progress) -> Result<(), Cause> {
         let (text, attach) = (words(&message.parts, "\n"), take_files(&mut message.parts));
         message.task_id = Some(progress.task.id.clone());
         let (conversation, data) = (progress.task.context_id.clone(), json!(message).to_string());
         let input = Input { text, conversation, attach, data, must_continue: false };
         let (heard, mut pieces) = unbounded();
         let mut call = pin!(async move {
-            self.remote.converse(input, Some(&mut |piece| drop(heard.unbounded_send(piece)))).await
+            self.remote
+                .inner
+                .converse(input, Some(&mut |piece| drop(heard.unbounded_send(piece))))
+                .await
         });
         let (mut undecided, mut reply) = (pin!(sleep(UNDECIDED)), None);
         loop {
@@ -88,7 +92,7 @@ impl Tasks {
                 () = &mut undecided, if !progress.has_task => progress.begin(),
             }
         }
-        match reply.transpose()? {
+        match reply.transpose()?.map(|outcome| self.remote.reply(outcome)) {
             Some(mailed) if mailed.id.is_some() => {
                 progress.end(TaskState::Completed, Some(mailed.text))
             }
@@ -99,7 +103,7 @@ impl Tasks {
     }
 
     fn running(&self) -> MutexGuard<'_, HashMap<String, oneshot::Sender<()>>> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.running)
     }
 }
 
@@ -122,17 +126,10 @@ impl AgentExecutor for Tasks {
         let tasks = self.clone();
         tokio::spawn(async move {
             let outcome = tokio::select! {
-                outcome = tasks.call(message, &mut progress) => outcome,
-                ended = cancelled => ended.map_or(Ok(()), |()| Err(Error::new("cancelled", "the gateway was stopped"))),
+                outcome = tasks.call(message, &mut progress) => outcome.map_err(|cause| (state_after(&cause), cause.into())),
+                ended = cancelled => ended.map_or(Ok(()), |()| Err((TaskState::Failed, Error::new("cancelled", "the gateway was stopped")))),
             };
-            if let Err(Error { code, message, .. }) = outcome {
-                let never_sent =
-                    ["secret_found", "not_permitted", "needs_person", "empty", "peer_too_old"];
-                let state = if never_sent.contains(&code) {
-                    TaskState::Rejected
-                } else {
-                    TaskState::Failed
-                };
+            if let Err((state, Error { code, message, .. })) = outcome {
                 progress.end(state, Some(format!("hnode: {message} ({code})")));
             }
             tasks.running().remove(&progress.task.id);
@@ -150,7 +147,7 @@ impl AgentExecutor for Tasks {
 }
 
 impl Progress {
-    async fn take(&mut self, piece: Piece<PathBuf>) -> Result<()> {
+    async fn take(&mut self, piece: Piece<PathBuf>) -> Result<(), Cause> {
         match piece {
             Piece::Data(json) if json == EVENTS_FOLLOW => self.is_a2a = true,
             Piece::Data(json) => {
@@ -244,8 +241,22 @@ impl Progress {
     }
 }
 
+/// A task is rejected if its message was refused, here or there, before any responder had it.
+fn state_after(cause: &Cause) -> TaskState {
+    match cause.cause() {
+        Cause::NeedsPerson(_)
+        | Cause::Call(
+            CallError::NoText
+            | CallError::PeerTooOld(_)
+            | CallError::Refused { refusal: Refusal::NotPermitted, .. },
+        ) => TaskState::Rejected,
+        _ if cause.findings().is_empty() => TaskState::Failed,
+        _ => TaskState::Rejected,
+    }
+}
+
 /// The bytes of a file of the reply, which the task holds from here on.
-async fn consume(path: &std::path::Path) -> hnode_core::error::Result<Vec<u8>> {
+async fn consume(path: &std::path::Path) -> Result<Vec<u8>, Cause> {
     let bytes = tokio::fs::read(path).await.at(path)?;
     tokio::fs::remove_file(path).await.at(path).map(|()| bytes)
 }

@@ -109,8 +109,7 @@ impl Command {
 /// Asks the person at the terminal. An agent's shell may have a terminal, but no person at it.
 pub(super) fn ask_person(what: &str) -> bool {
     let question = format!("Allow hnode to {what}\n[y]es, [N]o:");
-    !inside_client()
-        && output::ask(&question).is_ok_and(|answer| matches!(answer.as_str(), "y" | "yes"))
+    !inside_client() && output::agrees(&question).unwrap_or(false)
 }
 
 /// Says so if an agent client's sandbox is the likely cause of a failure, and names the way out.

@@ -70,8 +70,7 @@ impl Command {
                     Error::new("needs_approval", "a grant needs a terminal to ask on, or --yes");
                 return Err(error.next(command(format_args!("{address} --yes"), &grant)));
             }
-            if !yes && !["y", "yes"].contains(&&*output::ask(&format!("{what}\nGrant it? [y/N]"))?)
-            {
+            if !yes && !output::agrees(&format!("{what}\nGrant it? [y/N]"))? {
                 return Err(Error::new("declined", "nothing was granted").next("hnode trust list"));
             }
             if yes { node.clone() } else { node.approved_by_person() }

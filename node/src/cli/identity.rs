@@ -18,6 +18,9 @@ use zeroize::Zeroizing;
 use super::{Context, Report, Wait, output};
 use crate::{Result, advice, connectonion::Import};
 
+/// The bytes that are read for a recovery phrase or a passphrase, which is far shorter.
+pub(super) const MAX_PHRASE: u64 = 4 << 10;
+
 const ONE_FOLDER: &str = "if this is only a trial, stop here and delete the folder. `inbox`, `status`, `trust` and \
     `serve` take in mail, which the node's other folder then never gets";
 
@@ -91,7 +94,7 @@ impl Command {
         ));
         // Not for a pipe or an agent, whose output ends up in logs and transcripts.
         Ok(if context.interactive() && !inside_client() {
-            report.and(&format!("  {}", text_file::read(&path, 1024)?))
+            report.and(&format!("  {}", text_file::read(&path, MAX_PHRASE)?))
         } else {
             report
         })
@@ -144,7 +147,7 @@ fn restored(mut report: Report, commands: Vec<String>) -> Report {
 
 fn read_phrase() -> Result<Zeroizing<String>> {
     if !io::stdin().is_terminal() {
-        return Ok(Zeroizing::new(text_file::read_from(io::stdin(), 4096)?));
+        return Ok(Zeroizing::new(text_file::read_from(io::stdin(), MAX_PHRASE)?));
     }
     output::notice("Type the recovery phrase, then Enter:");
     let mut words = Zeroizing::new(String::new());

@@ -4,7 +4,7 @@ use std::{
     io::{self, IsTerminal, Write},
     path::PathBuf,
     process::ExitCode,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use hnode_core::{
@@ -20,7 +20,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::Context;
-use crate::{Error, Result, advice, error::Kind};
+use crate::{Error, Result, advice, error::Kind, lock::lock};
 
 /// The exit status of a message that is kept in the outbox (`EX_TEMPFAIL`).
 const KEPT: u8 = 75;
@@ -194,19 +194,32 @@ impl Context {
         yes: bool,
         question: impl FnOnce() -> Result<String>,
     ) -> Result<Node> {
+        self.if_confirmed(node, yes, question)?
+            .ok_or_else(|| Error::new("declined", "nothing was changed").next("hnode team list"))
+    }
+
+    /// The same, with `None` for their no.
+    pub fn if_confirmed(
+        &self,
+        node: &Node,
+        yes: bool,
+        question: impl FnOnce() -> Result<String>,
+    ) -> Result<Option<Node>> {
         if yes || !self.interactive() || inside_client() {
-            return Ok(node.clone());
+            return Ok(Some(node.clone()));
         }
-        match &*ask(&format!("{} [y]es, [N]o:", question()?))? {
-            "y" | "yes" => Ok(node.approved_by_person()),
-            _ => Err(Error::new("declined", "nothing was changed").next("hnode team list")),
-        }
+        Ok(agrees(&format!("{} [y]es, [N]o:", question()?))?.then(|| node.approved_by_person()))
     }
 
     /// Whether a person can be asked.
     pub fn interactive(&self) -> bool {
         !self.json && io::stdin().is_terminal() && io::stdout().is_terminal()
     }
+}
+
+/// Asks on the terminal, and says whether the answer is yes.
+pub(super) fn agrees(question: &str) -> Result<bool> {
+    Ok(matches!(&*ask(question)?, "y" | "yes"))
 }
 
 /// Asks on the terminal, and returns the answer in lower case.
@@ -235,7 +248,7 @@ pub(super) fn progress() -> Arc<Progress> {
         if total < BAR_FROM {
             return;
         }
-        let mut current = current.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut current = lock(&current);
         let bar = current.get_or_insert_with(|| {
             let style = ProgressStyle::with_template(
                 "{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec}",

@@ -122,7 +122,7 @@ fn show(node: &Node, id: &str, decisions: bool, evidence: bool) -> Result<Report
         text += &format!("\n{}", work_log_hint(shown.summary.id));
     }
     let task = node.tasks().get(shown.summary.id)?;
-    text += &super::tasks::standing(&task);
+    text += &super::tasks::assignment(&task);
     let open = shown.summary.to.address() == Some(node.address()) && !shown.summary.work.is_final();
     let next =
         format!("hnode {} {}", if open { "open" } else { "status" }, shown.summary.id.short());

@@ -23,7 +23,8 @@ use crate::{Error, Result};
 
 /// A text with more lines or bytes is paged on a terminal, and cut anywhere else, before an agent's
 /// shell tool would cut it.
-const LONG: (usize, usize) = (400, 24_000);
+const LONG_LINES: usize = 400;
+const LONG_BYTES: usize = 24_000;
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
 pub(super) struct Review {
@@ -157,7 +158,7 @@ impl Review {
 
     fn report(&self, preview: &Preview) -> Result<Report> {
         let (cover, path) = (self.cover(preview), preview.path.display());
-        let (start, missing) = preview.start(LONG.0, LONG.1);
+        let (start, missing) = preview.start(LONG_LINES, LONG_BYTES);
         let rest = match missing {
             None => format!("Nothing is sent yet. The text above is in {path}"),
             Some(missing) => format!("{missing}\nNothing is sent yet."),
@@ -216,7 +217,7 @@ fn edit(path: &Path) -> Result<()> {
 }
 
 fn page(text: &str) {
-    let long = text.len() > LONG.1 || text.lines().nth(LONG.0).is_some();
+    let long = text.len() > LONG_BYTES || text.lines().nth(LONG_LINES).is_some();
     match long.then(|| tool(&["PAGER"], "less").stdin(Stdio::piped()).spawn()) {
         Some(Ok(mut pager)) => {
             // A person who quits early closes the pipe.

@@ -208,7 +208,7 @@ fn session() -> TaskSession {
 }
 
 /// The lines that `show` adds to a brief: who has the task, and its note in full.
-pub(super) fn standing(task: &Task) -> String {
+pub(super) fn assignment(task: &Task) -> String {
     let offer =
         String::from_iter(task.taking.words.iter().map(|words| format!("\nOffer: {words}")));
     if task.peer.is_some() && task.note.is_empty() && task.assigned_to.is_none() {

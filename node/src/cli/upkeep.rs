@@ -7,7 +7,6 @@ use std::{
 
 use clap::Subcommand;
 use hnode_core::{
-    clients::inside_client,
     error::{Error as Cause, HomeError},
     os::{SHELL, quote, text_file},
     text,
@@ -16,7 +15,7 @@ use hnode_core::{
 use serde_json::json;
 use zeroize::Zeroizing;
 
-use super::{Context, Report, Wait, output};
+use super::{Context, Report, Wait, identity::MAX_PHRASE};
 use crate::{Error, Result, advice};
 
 #[derive(Subcommand)]
@@ -80,13 +79,13 @@ impl Command {
 }
 
 fn delete(context: &Context, ids: &[String], from: Option<&str>, yes: bool) -> Result<Report> {
-    let mut node = context.node()?;
+    let node = context.node()?;
     let (sender, ids) = match from {
         Some(who) => node.upkeep().sent_by(who).map(|(sender, ids)| (Some(sender), ids))?,
         None => (None, node.upkeep().find(ids)?),
     };
     let counted = |count| format!("{count} handoff{}", if count == 1 { "" } else { "s" });
-    if context.interactive() && !inside_client() && !yes && !ids.is_empty() {
+    let question = || {
         let what = match &sender {
             Some(sender) => {
                 format!(" from {}", node.people().person(sender.clone())?.short_label())
@@ -99,13 +98,11 @@ fn delete(context: &Context, ids: &[String], from: Option<&str>, yes: bool) -> R
                 )
             }
         };
-        let answer =
-            output::ask(&format!("Delete {}{what} for good? [y]es, [N]o:", counted(ids.len())))?;
-        if !matches!(answer.as_str(), "y" | "yes") {
-            return Report::new(upkeep::Deleted::default(), "Nothing was deleted.", "hnode inbox");
-        }
-        node = node.approved_by_person();
-    }
+        Ok(format!("Delete {}{what} for good?", counted(ids.len())))
+    };
+    let Some(node) = context.if_confirmed(&node, yes || ids.is_empty(), question)? else {
+        return Report::new(upkeep::Deleted::default(), "Nothing was deleted.", "hnode inbox");
+    };
     let deleted = node.upkeep().delete(ids, sender).wait()?;
     let text = format!(
         "Deleted {}, and freed {}.",
@@ -137,7 +134,7 @@ pub(super) fn restore(home: &Path, file: &Path) -> Result<Vec<String>> {
 /// From the terminal, unseen, or else the first line of standard input.
 fn passphrase(is_new: bool) -> Result<Zeroizing<String>> {
     if !io::stdin().is_terminal() {
-        let input = Zeroizing::new(text_file::read_from(io::stdin(), 4096)?);
+        let input = Zeroizing::new(text_file::read_from(io::stdin(), MAX_PHRASE)?);
         return Ok(Zeroizing::new(input.lines().next().unwrap_or_default().into()));
     }
     let typed = Zeroizing::new(rpassword::prompt_password("Passphrase: ")?);

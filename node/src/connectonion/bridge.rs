@@ -17,9 +17,7 @@ use tokio::{sync::Semaphore, time::timeout};
 use super::{
     seal::{Seal, Sealed},
     session::SdkSession,
-    socket::{
-        Conversation, IDLE, MAX_FRAME_BYTES, MAX_GREETING_BYTES, MAX_SESSIONS, SdkPort, Turn,
-    },
+    socket::{IDLE, MAX_FRAME_BYTES, MAX_GREETING_BYTES, MAX_SESSIONS, SdkPort, Session, Turn},
 };
 
 /// A stream of this protocol is one session: a frame as a string, then a [`Turn`], and so on.
@@ -58,7 +56,7 @@ impl SdkPort {
     }
 }
 
-impl Conversation for Bridge {
+impl Session for Bridge {
     async fn turn(&mut self, frame: String) -> Turn {
         let wire = match (&mut self.wire, Seal::parse(&frame)) {
             (Some(wire), None) if Sealed::parse(&frame).is_some() => wire,

@@ -15,7 +15,7 @@ use tokio::runtime::Runtime;
 use super::{
     seal::{nonce, sign},
     session::SdkSession,
-    socket::Conversation,
+    socket::Session,
 };
 use crate::advice;
 

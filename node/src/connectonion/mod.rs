@@ -1,5 +1,5 @@
 //! Coming from ConnectOnion: its key folder, and its Python SDK as a caller.
-//! `docs/reference/connectonion.md` describes both. Only the command line depends on this module.
+//! `docs/reference/connectonion.md` describes both.
 //!
 //! `socket` takes the SDK's WebSocket. On a node, `session` answers its frames. On a relay,
 //! `bridge` carries them, still sealed, to the `session` of the node that they are for.

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use super::{
     seal::{Channel, Inner, Seal, verifies},
-    socket::{Conversation, MAX_FRAME_BYTES, MAX_GREETING_BYTES, SdkPort, Turn},
+    socket::{MAX_FRAME_BYTES, MAX_GREETING_BYTES, SdkPort, Session, Turn},
 };
 use crate::{advice, library::calls::filed};
 
@@ -78,7 +78,7 @@ impl SdkSession {
     }
 }
 
-impl Conversation for SdkSession {
+impl Session for SdkSession {
     async fn turn(&mut self, frame: String) -> Turn {
         let Some((channel, exchange)) = &mut self.sealed else { return self.begin(&frame) };
         let Some(frame) = channel.open(&frame) else { return Turn::unsealed() };

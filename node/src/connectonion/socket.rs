@@ -1,6 +1,6 @@
 //! The WebSocket that the SDK talks to, on a node or on a relay.
 //!
-//! The conversation goes in lockstep: one frame from the client, then a [`Turn`] from the host.
+//! A session goes in lockstep: one frame from the client, then a [`Turn`] from the host.
 
 use std::{io::Cursor, sync::Arc, time::Duration};
 
@@ -65,7 +65,7 @@ impl Turn {
 }
 
 /// The host's side of one session.
-pub(super) trait Conversation: Send + 'static {
+pub(super) trait Session: Send + 'static {
     fn turn(&mut self, frame: String) -> impl Future<Output = Turn> + Send;
 }
 
@@ -92,14 +92,14 @@ impl SdkPort {
     }
 
     /// Takes callers until the process ends, and returns where.
-    pub(super) fn start<C: Conversation>(self, start: impl Fn() -> C + Send + 'static) -> Host {
+    pub(super) fn start<C: Session>(self, start: impl Fn() -> C + Send + 'static) -> Host {
         let local = self.local.clone();
         tokio::spawn(self.run(start));
         local
     }
 
     /// Callers past the limit wait in the listener's queue.
-    async fn run<C: Conversation>(self, start: impl Fn() -> C) {
+    async fn run<C: Session>(self, start: impl Fn() -> C) {
         let seats = Arc::new(Semaphore::new(MAX_SESSIONS));
         while let Ok(seat) = Arc::clone(&seats).acquire_owned().await {
             let Ok((stream, _)) = self.listener.accept().await else {
@@ -107,9 +107,9 @@ impl SdkPort {
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 continue;
             };
-            let conversation = start();
+            let session = start();
             tokio::spawn(async move {
-                converse(stream, conversation).await;
+                converse(stream, session).await;
                 drop(seat);
             });
         }
@@ -117,7 +117,7 @@ impl SdkPort {
 }
 
 /// Any failure just ends the connection.
-async fn converse(stream: TcpStream, mut host: impl Conversation) -> Option<()> {
+async fn converse(stream: TcpStream, mut host: impl Session) -> Option<()> {
     stream.set_nodelay(true).ok()?;
     let (mut reader, mut writer) = stream.into_split();
     let mut start = [0; 7];
@@ -129,7 +129,7 @@ async fn converse(stream: TcpStream, mut host: impl Conversation) -> Option<()> 
             .write_all(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
             .await
             .ok()?;
-        return part(reader, writer).await;
+        return hang_up(reader, writer).await;
     }
     let config = WebSocketConfig::default()
         .max_message_size(Some(MAX_FRAME_BYTES))
@@ -165,7 +165,7 @@ async fn converse(stream: TcpStream, mut host: impl Conversation) -> Option<()> 
         if turn.allowance == 0 {
             timeout(IDLE, socket.close(None)).await.ok()?.ok()?;
             let (reader, writer) = socket.into_inner().into_inner();
-            return part(reader.into_inner(), writer).await;
+            return hang_up(reader.into_inner(), writer).await;
         }
         (patience, allowance) = (IDLE, turn.allowance.min(MAX_FRAME_BYTES));
         socket.get_mut().reader_mut().set_limit(allowance as u64 + OVERHEAD_BYTES);
@@ -173,7 +173,7 @@ async fn converse(stream: TcpStream, mut host: impl Conversation) -> Option<()> 
 }
 
 /// Closing a socket with unread bytes would reset it, and the client would lose our last answer.
-async fn part(mut reader: impl AsyncRead + Unpin, mut writer: OwnedWriteHalf) -> Option<()> {
+async fn hang_up(mut reader: impl AsyncRead + Unpin, mut writer: OwnedWriteHalf) -> Option<()> {
     writer.shutdown().await.ok()?;
     timeout(OPENING, tokio::io::copy(&mut reader, &mut tokio::io::sink())).await.ok().map(drop)
 }

@@ -118,7 +118,7 @@ impl Remote {
         Ok(self.reply(self.inner.converse(input, listener).await?))
     }
 
-    fn reply(&self, outcome: Outcome) -> Reply {
+    pub(crate) fn reply(&self, outcome: Outcome) -> Reply {
         let (status, online) = match outcome {
             Outcome::Answered(Answered { text, files, route, conversation }) => {
                 let route = Some(route);

@@ -8,7 +8,7 @@ use std::{
 };
 
 use hnode_core::{Node, clients::ClientApp, os::blocking::Blocking};
-use hnode_protocol::task::Actor;
+use hnode_protocol::{Who, task::Actor};
 use hnode_sessions::Homes;
 use rmcp::{
     RoleServer,
@@ -22,7 +22,8 @@ use super::{McpServer, form::Form};
 use crate::{Error, Result};
 
 /// Claude Code may write a call to its transcript a moment after it makes the call.
-const FLUSH: (u32, Duration) = (50, Duration::from_millis(100));
+const LOOKS: u32 = 50;
+const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
 const NO_FORM: &str = "this client cannot ask the person, so nothing was sent. They can send it from their own terminal";
 
@@ -97,9 +98,9 @@ impl ToolCall {
             let is_main =
                 |thread: &String| homes.named(thread, &cwd).is_ok_and(|session| !session.subagent);
             let written = |call: String| {
-                (0..FLUSH.0).find_map(|_| {
+                (0..LOOKS).find_map(|_| {
                     homes.calling_transcript(&call).or_else(|| {
-                        std::thread::sleep(FLUSH.1);
+                        std::thread::sleep(BETWEEN_LOOKS);
                         None
                     })
                 })
@@ -142,6 +143,26 @@ impl ToolCall {
     pub async fn is_unasked(&self) -> Result<bool> {
         let Some(client) = self.terminal_client() else { return Ok(false) };
         Ok(self.by_plugin || self.blocking(move |_, _| Ok(client.asks_nothing())).await?)
+    }
+
+    /// Asks about each relay in the recipients `to` that is new to this node. Drafting looks a
+    /// recipient up there, and the name may come from text that the agent has read.
+    pub async fn ask_before_new_relays(&self, to: &str) -> Result<()> {
+        let to = to.to_owned();
+        let hosts = self.blocking(move |node, _| {
+            let each = [to.as_str()].into_iter().chain(to.split(',').filter(|it| *it != to));
+            let named = each.filter(|it| it.parse::<Who>().is_ok());
+            named
+                .filter_map(|it| node.people().new_relay(it).transpose())
+                .collect::<Result<Vec<_>, _>>()
+        });
+        for host in hosts.await? {
+            self.ask(format!(
+                "Ask the relay {host}, which is new to this node, for the recipient?"
+            ))
+            .await?;
+        }
+        Ok(())
     }
 
     /// [`ToolCall::approve`]s a question in plain words.

@@ -8,8 +8,8 @@ use hnode_core::{
 };
 use serde_json::{Value, json};
 
-use super::{Effect, Tool, ToolCall, handoffs::CHUNK};
-use crate::{Error, Result, advice};
+use super::{CHUNK, Effect, Tool, ToolCall};
+use crate::{Error, Result, advice, programs};
 
 /// Snapshots or sessions in a listing.
 const LISTED: usize = 20;
@@ -142,14 +142,13 @@ async fn search(call: &ToolCall) -> Result<Value> {
 async fn page(snapshot: Snapshot, offset: usize, warnings: Vec<Warning>) -> Result<Value> {
     let (status, snapshot) = blocking::run(|| Ok((snapshot.status(), snapshot))).await?;
     let whole = snapshot.briefing();
-    let [start, end] =
-        [offset, offset.saturating_add(CHUNK)].map(|at| whole.floor_char_boundary(at));
+    let (words, next) = programs::chunk(&whole, offset..offset.saturating_add(CHUNK));
     // They name the other checkout's branch and files.
     let warnings: Vec<_> =
         warnings.iter().map(|warning| snapshot.fenced(&advice::warning(warning))).collect();
     Ok(json!({
         "ref": snapshot.manifest.reference, "valid": true, "status": status, "trust": TRUST,
-        "markdown": snapshot.fenced(&whole[start..end]), "nextOffset": (end < whole.len()).then_some(end),
+        "markdown": snapshot.fenced(words), "nextOffset": next,
         "warnings": warnings,
     }))
 }

@@ -5,6 +5,7 @@
 
 mod call;
 mod continuity;
+mod drafts;
 mod form;
 mod handoffs;
 mod onward;
@@ -41,6 +42,11 @@ const INSTRUCTIONS: &str = "Hands work to other people's agents and keeps a task
 /// How soon a failed watch is tried again.
 const POLL: Duration = Duration::from_secs(5);
 
+/// The bytes of one text in an answer. Codex cuts a longer tool result in the middle.
+const CHUNK: usize = 24_000;
+/// The longest wait, in seconds. `setup` gives a tool this long in Codex, and a little more.
+const MAX_WAIT: u64 = 840;
+
 /// One tool. Its answer is a JSON object, in which other people's words are fenced.
 struct Tool {
     name: &'static str,
@@ -59,14 +65,21 @@ enum Effect {
     Reads,
     /// Changes nothing, but may ask our relay.
     Asks,
-    /// Changes only this machine's node.
+    /// Changes only this machine's node, but may look a recipient up.
     Files,
     /// May put a message on the network.
     Sends,
 }
 
 fn tools() -> impl Iterator<Item = Tool> {
-    [handoffs::tools(), people::tools(), tasks::tools(), continuity::tools()].into_iter().flatten()
+    [drafts::tools(), handoffs::tools(), people::tools(), tasks::tools(), continuity::tools()]
+        .into_iter()
+        .flatten()
+}
+
+/// The schema of an argument that names files.
+fn paths() -> Value {
+    json!({ "type": "array", "items": { "type": "string" }, "description": "File paths" })
 }
 
 struct McpServer {

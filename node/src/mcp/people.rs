@@ -10,10 +10,7 @@ use hnode_core::{
 use hnode_protocol::trust::Standing;
 use serde_json::{Value, json};
 
-use super::{
-    Effect, Tool, ToolCall,
-    handoffs::{CHUNK, MAX_WAIT, fence, paths},
-};
+use super::{CHUNK, Effect, MAX_WAIT, Tool, ToolCall, handoffs::fence, paths};
 use crate::{Remote, Result, advice};
 
 /// More matches than this are no list to choose from.

@@ -5,11 +5,12 @@ use hnode_protocol::{HandoffId, thread::Work};
 use hnode_sessions::shorten;
 use serde_json::{Value, json};
 
-use super::{Effect, Tool, ToolCall, handoffs};
+use super::{Effect, Tool, ToolCall, drafts::drafted_answer, handoffs, paths};
 use crate::{Error, Result, advice};
 
 /// Tasks on one page, unless the caller asks for fewer or more.
-const PAGE: (usize, usize) = (50, 200);
+const PAGE: usize = 50;
+const MAX_PAGE: usize = 200;
 /// The bytes of details in a listing. `read_handoff` gives them whole.
 const DETAILS: usize = 400;
 
@@ -32,7 +33,7 @@ pub(super) fn tools() -> Vec<Tool> {
             name: "add_task",
             description: "Add a task. assignTo: \"me\", \"person\", an agent, or a contact, A,B or team:NAME, which gives a draft for send_handoff.",
             effect: Effect::Files,
-            properties: json!({ "title": string, "details": string, "assignTo": string, "attachments": handoffs::paths() }),
+            properties: json!({ "title": string, "details": string, "assignTo": string, "attachments": paths() }),
             required: &["title"],
             run: |call| Box::pin(add(call)),
         },
@@ -65,8 +66,8 @@ async fn list(call: &ToolCall) -> Result<Value> {
         limit: call
             .optional::<Option<usize>>("limit")?
             .filter(|limit| *limit > 0)
-            .unwrap_or(PAGE.0)
-            .min(PAGE.1),
+            .unwrap_or(PAGE)
+            .min(MAX_PAGE),
         offset: call.optional("offset")?,
     };
     let agent = call.agent.clone();
@@ -90,6 +91,12 @@ async fn add(call: &ToolCall) -> Result<Value> {
         attach: call.files("attachments")?,
         due: None,
     };
+    // A client may run a tool that only files without a question of its own.
+    if let Some(to) = &new.to
+        && (call.can_ask() || call.is_unasked().await?)
+    {
+        call.ask_before_new_relays(to).await?;
+    }
     // Only a task for somebody else gets replies.
     let session = if new.to.is_some() { call.session_id().await } else { None };
     let node = call.node.clone().in_session(session.as_deref());
@@ -111,7 +118,11 @@ async fn set(call: &ToolCall) -> Result<Value> {
 }
 
 /// Adds to an `answer` about the handoff `id` who has it, its note and its date.
-pub(super) async fn add_standing(call: &ToolCall, id: HandoffId, answer: &mut Value) -> Result<()> {
+pub(super) async fn add_assignment(
+    call: &ToolCall,
+    id: HandoffId,
+    answer: &mut Value,
+) -> Result<()> {
     let task = summary(call.blocking(move |node, _| node.tasks().get(id)).await?);
     for name in ["assignedTo", "note", "due"].into_iter().filter(|name| !task[name].is_null()) {
         answer[name] = task[name].clone();
@@ -125,7 +136,7 @@ fn status(word: &str) -> Result<Work> {
 
 fn outcome(call: &ToolCall, handed: Handed) -> Value {
     match handed {
-        Handed::Drafted(preview) => handoffs::drafted_answer(call, &preview),
+        Handed::Drafted(preview) => drafted_answer(call, &preview),
         Handed::Listed(task, warnings) => {
             let mut answer = summary(*task);
             answer["warnings"] = advice::warnings(&warnings).into();

@@ -12,7 +12,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{LISTED, Limit, Request, seconds};
-use crate::{Act, Error, Hash, NewDraft, Result, Say, Source, Writer, advice};
+use crate::{
+    Brief, Error, Forwarded, Hash, NewDraft, Result, Say, Source, Writer, advice, programs,
+};
 
 /// How often `watch` looks for a change.
 const LOOK: Duration = Duration::from_millis(250);
@@ -205,19 +207,10 @@ pub(super) async fn show(request: Request, One { id }: One) -> Result<Value> {
     let ((files, lost), acts) =
         threads.blocking(move |it| Ok((it.save_files(&id)?, it.peek(&id)?.acts))).await?;
     let (mut answer, mut warnings) = (json!(shown), advice::warnings(&lost));
-    answer["text"] = match &shown.forwarded {
-        Some(it) => {
-            warnings.extend(it.alarm());
-            it.presented_with(&it.brief.to_text(&it.head), 0..usize::MAX).0
-        }
-        None => shown.fenced(&shown.brief.to_text(&shown.head)),
-    }
-    .into();
+    warnings.extend(shown.forwarded.as_ref().and_then(Forwarded::alarm));
+    answer["text"] = programs::fenced_brief(&shown, Brief::to_text, 0..usize::MAX).0.into();
     (answer["files"], answer["warnings"]) = (json!(files), warnings.into());
-    answer["actions"] = Value::from_iter(acts.into_iter().map(|act| match act {
-        Act::Question => "ask",
-        act => act.as_str(),
-    }));
+    answer["actions"] = acts.into_iter().map(programs::action).collect();
     Ok(answer)
 }
 
@@ -228,12 +221,8 @@ pub(super) async fn status(request: Request, One { id }: One) -> Result<Value> {
 }
 
 pub(super) async fn say(request: Request, saying: Saying) -> Result<Value> {
-    let act = match saying.action.as_str() {
-        "ask" => Act::Question,
-        word => word.parse().map_err(|_| {
-            Error::usage("action is accept, decline, ask, answer, done or withdraw")
-        })?,
-    };
+    let act = programs::act(&saying.action)
+        .ok_or_else(|| Error::usage("action is accept, decline, ask, answer, done or withdraw"))?;
     let (node, mut say) = (&request.client.node, Say::new(act, &saying.text));
     (say.question, say.attach) = (saying.question, saying.files);
     // The handoff, or what is replied to, may still be at the relay.

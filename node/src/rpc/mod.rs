@@ -12,7 +12,7 @@ use std::{
     collections::HashMap,
     io::{self, BufRead, Read},
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex, MutexGuard,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
@@ -24,7 +24,7 @@ use serde_json::{Value, json, value::RawValue};
 use tokio::{runtime::Handle, sync::oneshot};
 
 use self::output::Output;
-use crate::{Error, Node, Result, error::Kind};
+use crate::{Error, Node, Result, error::Kind, lock::lock};
 
 /// A text of 4 MiB fits, even if every byte of it is escaped.
 const MAX_LINE: u64 = 32 << 20;
@@ -34,6 +34,13 @@ const LISTED: usize = 50;
 
 /// The methods that go on until they are cancelled, or the input ends.
 const ENDLESS: [&str; 2] = ["host", "watch"];
+
+// JSON-RPC's numbers for errors.
+const NOT_JSON: i32 = -32700;
+const BAD_REQUEST: i32 = -32600;
+const NO_METHOD: i32 = -32601;
+const BAD_PARAMS: i32 = -32602;
+const FAILED: i32 = -32000;
 
 /// One client, and what it has under way.
 struct Client {
@@ -100,9 +107,13 @@ impl Client {
         let Message { id, method, params } = match serde_json::from_slice(line) {
             Ok(message) => message,
             Err(error) => {
-                let code = if error.is_data() { "bad_request" } else { "bad_json" };
+                let (number, code) = if error.is_data() {
+                    (BAD_REQUEST, "bad_request")
+                } else {
+                    (NOT_JSON, "bad_json")
+                };
                 let error = Error::new(code, format!("this is no JSON-RPC request: {error}"));
-                return self.answer(&id_in(line), Err(error));
+                return self.refuse(&id_in(line), number, error);
             }
         };
         let request = Request { client: self.clone(), id: id.unwrap_or_default() };
@@ -113,9 +124,13 @@ impl Client {
             Ok(Work::Done(outcome)) => return self.answer(&request.id, Ok(outcome)),
             Ok(Work::Begun(_)) if request.id.is_null() || self.running().contains_key(&key) => {
                 let error = format!("{method} needs an id that no request under way has");
-                return self.answer(&Value::Null, Err(Error::new("bad_request", error)));
+                return self.refuse(&Value::Null, BAD_REQUEST, Error::new("bad_request", error));
             }
             Ok(Work::Begun(work)) => work,
+            Ok(Work::Unknown) => {
+                let error = Error::new("no_method", format!("there is no method {method:?}"));
+                return self.refuse(&request.id, NO_METHOD, error);
+            }
             Err(error) => return self.answer(&request.id, Err(error)),
         };
         self.running().insert(key.clone(), (ENDLESS.contains(&&*method), cancel));
@@ -125,31 +140,28 @@ impl Client {
                     request.client.running().remove(&key);
                     outcome
                 }
-                _ = cancelled => Err(Error::new("cancelled", "the request was cancelled")),
+                // It may have been sent by then.
+                _ = cancelled => Err(Error::new("cancelled", "the request was cancelled").next("hnode status")),
             };
             request.client.answer(&request.id, outcome);
         });
     }
 
     fn answer(&self, id: &Value, outcome: Result<Value>) {
-        self.write(match outcome {
-            Ok(result) => [("id", id.clone()), ("result", result)],
-            Err(Error { code, message, next, kind, mut fields }) => {
-                let (number, help) = match (code, kind) {
-                    ("bad_json", _) => (-32700, "hnode rpc --help"),
-                    ("bad_request", _) => (-32600, "hnode rpc --help"),
-                    ("no_method", _) => (-32601, "hnode rpc --help"),
-                    (_, Kind::Usage) => (-32602, "hnode rpc --help"),
-                    // It may have been sent by then.
-                    ("cancelled", _) => (-32000, "hnode status"),
-                    _ => (-32000, "hnode doctor"),
-                };
-                fields.insert("code".into(), code.into());
-                fields.insert("next".into(), next.unwrap_or(help.into()).into());
-                let error = json!({ "code": number, "message": message, "data": *fields });
-                [("id", id.clone()), ("error", error)]
-            }
-        });
+        match outcome {
+            Ok(result) => self.write([("id", id.clone()), ("result", result)]),
+            Err(error) if error.kind == Kind::Usage => self.refuse(id, BAD_PARAMS, error),
+            Err(error) => self.refuse(id, FAILED, error),
+        }
+    }
+
+    fn refuse(&self, id: &Value, number: i32, error: Error) {
+        let Error { code, message, next, mut fields, .. } = error;
+        let help = if number == FAILED { "hnode doctor" } else { "hnode rpc --help" };
+        fields.insert("code".into(), code.into());
+        fields.insert("next".into(), next.unwrap_or(help.into()).into());
+        let error = json!({ "code": number, "message": message, "data": *fields });
+        self.write([("id", id.clone()), ("error", error)]);
     }
 
     fn write(&self, fields: [(&str, Value); 2]) {
@@ -162,14 +174,12 @@ impl Client {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 enum Work {
     /// Before the next message is read, so that such requests keep their order.
     Done(Value),
     Begun(BoxFuture<'static, Result<Value>>),
+    /// There is no such method.
+    Unknown,
 }
 
 #[derive(Deserialize)]
@@ -221,7 +231,7 @@ impl Request {
             "watch" => begun!(handoffs::watch),
             "agents" => begun!(continuity::agents),
             "takeover" => begun!(continuity::takeover),
-            _ => return Err(Error::new("no_method", format!("there is no method {method:?}"))),
+            _ => Work::Unknown,
         })
     }
 

@@ -20,7 +20,7 @@ mod wording;
 
 use std::{
     net::{Ipv4Addr, TcpListener},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use axum::{
@@ -36,7 +36,7 @@ use hnode_protocol::brief;
 
 pub(crate) use self::tickets::rejoin;
 use self::{answer::Problem, gate::Gate, tickets::Tickets};
-use crate::{Error, Result, error::Kind};
+use crate::{Error, Result, error::Kind, lock::lock};
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 /// Each file's path, type and text. The path above them is new in each run, so a browser may keep them.
@@ -162,8 +162,4 @@ fn pages() -> Router<Ui> {
         .route("/join", post(people::join))
         .route("/teams", get(people::teams).post(people::change_team))
         .route("/machines", get(people::machines).post(people::change_machines))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

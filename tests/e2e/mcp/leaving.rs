@@ -85,6 +85,23 @@ fn with_approval_by_person_each_tool_that_sends_needs_one_form() {
 }
 
 #[test]
+fn a_task_for_someone_at_a_new_relay_asks_before_that_relay_is_asked() {
+    let world = World::new();
+    let (a, mut relay) = (world.peer("a"), world.relay("relay", &[]));
+    let b = world.member("b", &relay);
+    let task = json!({ "title": "Feed the zebra", "assignTo": b.ok(&["id"])["mailbox"] });
+    // A look-up would now fail with another error.
+    relay.stop();
+    Mcp::new(&a, json!({ "action": "decline" })).fails("not_approved", "add_task", task.clone());
+    relay.start();
+    let mut willing = Mcp::new(&a, yes());
+    willing.ok("add_task", json!({ "title": "Mine", "assignTo": "me" }));
+    assert!(willing.ok("add_task", task)["draft"].is_string());
+    let [form] = &willing.forms[..] else { panic!("{:?}", willing.forms) };
+    assert!(text(&form["message"]).contains(&relay.host), "{form}");
+}
+
+#[test]
 fn no_command_lets_a_secret_leave() {
     let (_relay, a, b) = World::new().pair();
     let (id, _) = (b.send("a", "Theirs"), a.inbox());

@@ -13,7 +13,7 @@ use askama::Template;
 use axum::extract::State;
 use hnode_core::{
     Node,
-    handoffs::{ForwardedPart, Reading, Status, Task, ThreadEvent},
+    handoffs::{ForwardedPart, Luggage, Reading, Status, Task, ThreadEvent},
     people::Person,
     text,
 };
@@ -132,19 +132,25 @@ impl Handoff {
             current,
             authors,
             has_code,
-            version: (current == Pane::Code)
-                .then(|| threads.luggage(&which.id))
-                .transpose()?
-                .map(|it| it.code_version()),
+            version: None,
         };
+        let luggage = (current == Pane::Code).then(|| threads.luggage(&which.id)).transpose()?;
+        page.version = luggage.as_ref().map(Luggage::code_version);
         // A local task can be edited.
         if !which.live || is_local {
-            page.pane = page.pane(node, &which, came_back)?;
+            page.pane = page.pane(node, &which, luggage, came_back)?;
         }
         Ok(page)
     }
 
-    fn pane(&self, node: &Node, which: &Which, came_back: bool) -> Result<String> {
+    fn pane(
+        &self,
+        node: &Node,
+        which: &Which,
+        luggage: Option<Luggage>,
+        came_back: bool,
+    ) -> Result<String> {
+        let luggage = || luggage.map_or_else(|| node.threads().luggage(&which.id), Ok);
         let Reading { shown, outbound, .. } = &self.reading;
         Ok(match self.current {
             Pane::Thread => String::new(),
@@ -179,9 +185,9 @@ impl Handoff {
                     can_apply: self.has_code && (came_back || self.reading.can_open),
                     starts_agent: !came_back,
                 };
-                Code::of(&node.threads().luggage(&which.id)?, which, offers).render()?
+                Code::of(&luggage()?, which, offers).render()?
             }
-            Pane::Log => Log::of(&node.threads().luggage(&which.id)?, PATH, which)?.render()?,
+            Pane::Log => Log::of(&luggage()?, PATH, which)?.render()?,
         })
     }
 
