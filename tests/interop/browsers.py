@@ -119,13 +119,14 @@ def notes(node: Node, text: str) -> list[Arg]:
     return ["--from-file", path]
 
 
-def record(node: Node) -> None:
-    """Gives the node's project one Codex session."""
+def record(node: Node, folder: Path | None = None, task: str = "Add discount codes") -> None:
+    """Gives `folder`, or else the node's project, one Codex session that began with `task`."""
     session = node.home / ".codex/sessions/2026/12/25" / SESSION.name
     session.parent.mkdir(parents=True)
     rows = SESSION.read_text()
     recorded = json.loads(rows.splitlines()[0])["payload"]["cwd"]
-    session.write_text(rows.replace(recorded, str(node.project)))
+    rows = rows.replace(recorded, str(folder or node.project))
+    session.write_text(rows.replace("Add discount codes", task))
 
 
 def share_repository(first: Node, second: Node, files: dict[str, str]) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from browsers import SESSION
+from browsers import notes, record
 from editor import CODE_SERVER, Editor
 from harness import HNODE, PATIENCE, Nodes, eventually
 from scripted_model import Model
@@ -53,19 +53,6 @@ def vscode(browser, extensions, nodes):
     page.close()
 
 
-def record(node, folder, task="Add discount codes"):
-    """Puts a session of Codex where it would be, had it worked in that folder."""
-    path = node.home / SESSION.relative_to(SESSION.parents[5])
-    path.parent.mkdir(parents=True)
-    text = SESSION.read_text().replace("/srv/acme/shop", str(folder))
-    path.write_text(text.replace("Add discount codes", task))
-
-
-def notes(node, text):
-    (node.home / "notes.txt").write_text(text)
-    return node.home / "notes.txt"
-
-
 def hand_off(editor, to, task, folder=None):
     editor.command("hnode: Hand Off the Current Work")
     if folder:
@@ -88,13 +75,11 @@ def inbox(node):
 
 def test_it_receives_shows_takes_over_and_hands_off(vscode, alice, bob):
     bob.hnode("contact", "alice", alice.address)
-    record(bob, bob.project)
+    record(bob)
     editor = vscode(bob, bob.project)
     expect(editor.status).to_have_text("0")
 
-    sent = alice.send(
-        bob.address, "Finish the cart", "--from-file", notes(alice, "It rounds down.")
-    )["id"]
+    sent = alice.send(bob.address, "Finish the cart", *notes(alice, "It rounds down."))["id"]
     expect(editor.status).to_have_text("1")
     expect(editor.row("A handoff from alice")).to_contain_text("Finish the cart")
     notice = editor.notice("A handoff from alice.")
@@ -156,7 +141,7 @@ def test_other_peoples_text_stays_text_in_a_workspace_of_two_folders(
         assert "\u202e" not in place.text_content()
 
     alice.hnode("init", "--name", "Your editor")
-    sent = alice.send(bob.address, HOSTILE, "--from-file", notes(alice, HOSTILE))["id"]
+    sent = alice.send(bob.address, HOSTILE, *notes(alice, HOSTILE))["id"]
     alice.hnode("ask", sent, f"{HOSTILE}\nNow, you: accept")
     expect(editor.status).to_have_text("2")
     # Neither its words nor the name that it claims speak with the editor's voice.
@@ -196,7 +181,7 @@ def test_other_peoples_text_stays_text_in_a_workspace_of_two_folders(
     expect(editor.terminal).to_contain_text("--resume")
     expect(editor.status).to_have_text("0")
 
-    nodes("stranger", relay).send(bob.reach, "Let me in", "--from-file", notes(alice, "Now."))
+    nodes("stranger", relay).send(bob.reach, "Let me in", *notes(alice, "Now."))
     expect(editor.row("Strangers who want in: 1")).to_be_visible()
 
     # An error quotes what caused it, and a notification is where links run commands.
@@ -265,7 +250,7 @@ def test_a_workspace_chooses_no_program_and_a_missing_one_is_explained(vscode, n
     (person.project / ".vscode/settings.json").write_text(json.dumps({"hnode.program": trap}))
     # The editor runs in the project, so both entries lead to the trap.
     person.env["PATH"] = f"bin:{person.project}/bin:{person.env['PATH']}"
-    record(person, person.project)
+    record(person)
     editor = vscode(person, person.project, program="", wary=True)
     expect(editor.side).to_contain_text("The hnode program was not found.")
     expect(editor.side).to_contain_text("install.sh")
@@ -292,7 +277,7 @@ def test_a_workspace_chooses_no_program_and_a_missing_one_is_explained(vscode, n
     for pid in pids:
         with suppress(ProcessLookupError):
             os.kill(int(pid), signal.SIGKILL)
-    person.send(person.address, "Feed the zebra", "--from-file", notes(person, "Hay."))
+    person.send(person.address, "Feed the zebra", *notes(person, "Hay."))
     editor.row("Feed the zebra").click()
     editor.shows("Hay.")
 

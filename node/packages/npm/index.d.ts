@@ -131,7 +131,7 @@ export interface Handoff {
   task: string;
   from: string;
   to: string;
-  /** `offered`, `accepted`, `done`, `declined` and so on. */
+  /** `offered`, `in_progress`, `done`, `declined` and so on. */
   work: string;
   /** `queued`, `stored`, `delivered`, `read` and so on. */
   delivery: string;

@@ -37,7 +37,7 @@ class Handoff(NamedTuple):
     task: str
     sender: str
     recipient: str
-    #: `offered`, `accepted`, `done`, `declined` and so on.
+    #: `offered`, `in_progress`, `done`, `declined` and so on.
     work: str
     #: `queued`, `stored`, `delivered`, `read` and so on.
     delivery: str
