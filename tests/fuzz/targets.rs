@@ -9,10 +9,18 @@
 mod forward;
 #[path = "joining.rs"]
 mod joining;
+#[path = "local.rs"]
+mod local;
 #[path = "mail.rs"]
 mod mail;
 #[path = "offer.rs"]
 mod offer;
+#[path = "page.rs"]
+mod page;
+#[path = "received.rs"]
+mod received;
+#[path = "secrets.rs"]
+mod secrets;
 
 use std::{
     fmt::{Debug, Display},
@@ -23,12 +31,13 @@ use std::{
 };
 
 use data_encoding::BASE32_NOPAD;
+use hnode_core::continuity::Ref;
 use hnode_keys::{Address, Identity, Owner, Phrase, Proof, Purpose, SealingKey};
 use hnode_protocol::{
     Hash, Host, SignedCard, Who,
     brief::{Brief, Head},
     conversation, decode, encode,
-    envelope::{self, Opening},
+    envelope::{self, Opening, Part},
     invite::{Invite, InviteSecret},
     live,
     message::Message,
@@ -59,6 +68,16 @@ pub const TARGETS: &[Target] = &[
     Target { name: "sdk", run: hnode::fuzz::run, seeds: hnode::fuzz::seeds },
     Target { name: "offer", run: offer::run, seeds: offer::seeds },
     Target { name: "brief", run: brief, seeds: briefs },
+    Target { name: "received", run: received::run, seeds: received::seeds },
+    Target { name: "prose", run: page::prose, seeds: page::proses },
+    Target { name: "patch", run: page::patch, seeds: page::patches },
+    Target { name: "file", run: secrets::file, seeds: secrets::files },
+    Target { name: "flow", run: secrets::flow, seeds: secrets::flows },
+    Target { name: "text", run: local::text, seeds: local::texts },
+    Target { name: "hook", run: local::hook, seeds: local::hooks },
+    Target { name: "state", run: local::state, seeds: local::states },
+    Target { name: "sections", run: local::sections, seeds: local::answers },
+    Target { name: "edit", run: local::edit, seeds: local::edits },
 ];
 
 /// The sender, the recipient and the time of the published vectors.
@@ -116,12 +135,20 @@ fn frames() -> Vec<Vec<u8>> {
     let deposit = Deposit { to, pass: SENDER.pass_to(to, to), hash, size: 4, expires: NOW };
     let plan = Plan::Full { join: Some(JoinSecret([7; 16])) };
     let call = live::Request::input("text").unwrap();
+    let (mut prompt, file) =
+        (conversation::Prompt::default(), Part { name: "file/a".into(), size: 4, hash });
+    (prompt.conversation, prompt.text, prompt.files) =
+        ("c".into(), "说".into(), vec![file.clone()]);
     vec![
         encode(&(1, Request::Deposit(deposit, body()))),
         encode(&(1, Request::Login(to, SENDER.sign(Purpose::Card, b"")))),
         encode(&(1, Request::Register { card: body(), passes: vec![[3; 32]], plan, listed: true })),
         encode(&(1, Ok::<_, Refusal>(Reply::Cards(vec![body()])))),
         encode(&live::Session::new([0; 32], to, to).sign(&SENDER, call)),
+        encode(&live::Answer::Refused(live::Refusal::SlowDown { seconds: 5 })),
+        encode(&prompt),
+        encode(&conversation::Frame::File(file)),
+        encode(&conversation::Frame::Data("{}".into())),
     ]
 }
 
@@ -166,6 +193,7 @@ fn address(bytes: &[u8]) {
     survives::<Who>(&text);
     survives::<Host>(&text);
     survives::<Owner>(&text);
+    survives::<Ref>(&text);
     text.parse::<Phrase>().ok();
     let agent = SENDER.address();
     let proofs = [Proof::from_wallet, Proof::from_nostr].map(|read| read(agent, &text));
@@ -187,6 +215,7 @@ fn addresses() -> Vec<Vec<u8>> {
         r#"{"id":"","pubkey":"","created_at":1,"kind":1,"tags":[["a"]],"content":"","sig":""}"#
             .into(),
         "Name <name@example.com>".into(),
+        "handoff://shop-1a2b/7c1e/".into(),
     ];
     seeds.map(String::into_bytes).into()
 }
@@ -204,7 +233,7 @@ fn transcript(bytes: &[u8]) {
     }
 }
 
-/// Each sample's first row, with each run of a few short rows.
+/// Each sample's first row, with each run of a few short rows, and the formats that have no such sample.
 fn transcripts() -> Vec<Vec<u8>> {
     let cut = |file: &Vec<u8>| {
         let rows = file.split_inclusive(|&byte| byte == b'\n').enumerate();
@@ -212,14 +241,22 @@ fn transcripts() -> Vec<Vec<u8>> {
         let rows: Vec<_> = rows.collect();
         rows[1..].chunks(8).map(|run| [rows[0], &run.concat()].concat()).collect::<Vec<_>>()
     };
-    files("node/sessions/samples", "jsonl").iter().flat_map(cut).collect()
+    let cursor = r#"{"role":"user","message":{"content":[{"type":"text","text":"<user_query>Go</user_query>"}]}}
+{"role":"assistant","message":{"content":[{"type":"tool_use","name":"Shell","input":{"command":"make"}}]}}"#;
+    let vscode = r#"{"kind":0,"v":{"requests":[{"message":{"text":"Go"},"response":[]}]}}
+{"kind":2,"k":["requests",0,"response"],"i":0,"v":[{"value":"Done"},{"kind":"toolInvocationSerialized","toolSpecificData":{"kind":"terminal","command":"make"}}]}"#;
+    let mut seeds = files("node/sessions/samples/gemini-json", "json");
+    seeds.extend(files("node/sessions/samples", "jsonl").iter().flat_map(cut));
+    seeds.extend([cursor, vscode].map(Vec::from));
+    seeds
 }
 
 fn brief(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let mut said = Brief::note("Go on", &text);
     said.user_messages = text.split('\0').map(String::from).collect();
-    for brief in [Brief::parse(bytes), Brief::from_text(&text), Ok(said)].iter().flatten() {
+    let read = [Brief::parse(bytes), Brief::from_text(&text), Brief::from_notes("Go on", &text)];
+    for brief in read.iter().flatten().chain([&said]) {
         reads_back(brief);
     }
     let scanner = Scanner::default();
