@@ -35,6 +35,17 @@ def test_a_team_changes_only_after_a_yes(alice, bob):
         assert len(alice.hnode("team", "list")["members"]) == left
 
 
+def test_a_handoff_is_deleted_only_after_a_yes(alice, bob):
+    (alice.project / "notes.md").write_text("Notes.\n")
+    sent = alice.send(bob.reach, "Feed the zebra", "--from-file", "notes.md")["id"]
+    assert bob.hnode("inbox")["total"] == 1
+    (bob.hnode_home / "config.toml").write_text('approval = "person"')
+    for answer, left in ("", 1), ("y", 0):
+        shown = on_terminal(bob, "delete", sent, typed=f"{answer}\n")
+        assert 'Delete 1 handoff ("Feed the zebra") for good?' in shown
+        assert bob.hnode("inbox")["total"] == left
+
+
 def test_a_large_transfer_has_a_bar_on_a_terminal_only(alice, bob):
     (alice.project / "notes.md").write_text("A log.\n")
     (alice.project / "large.bin").write_bytes(bytes(8 << 20))
