@@ -33,6 +33,7 @@ impl Yamux {
         let window = MAX_STREAMS * yamux::DEFAULT_CREDIT as usize + self.0.window;
         let mut config = yamux::Config::default();
         config.set_max_num_streams(MAX_STREAMS).set_max_connection_receive_window(Some(window));
+        config.set_split_send_size(self.0.frame);
         let connection = yamux::Connection::new(io, config, mode);
         Muxer { connection, queued: VecDeque::new(), backlog: self.0.backlog }
     }

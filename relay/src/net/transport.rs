@@ -40,12 +40,14 @@ pub(crate) struct Capacity {
     pub backlog: usize,
     /// Unread bytes, beyond the 256 KiB that each stream starts with.
     pub window: usize,
+    /// The most that it sends at once. The buffers that this takes stay with the connection.
+    pub frame: usize,
 }
 
 impl Capacity {
-    pub const NODE: Capacity = Capacity { backlog: 256, window: 8 << 20 };
+    pub const NODE: Capacity = Capacity { backlog: 256, window: 8 << 20, frame: 62 << 10 };
     #[cfg(feature = "server")]
-    pub const RELAY: Capacity = Capacity { backlog: 8, window: 2 << 20 };
+    pub const RELAY: Capacity = Capacity { backlog: 8, window: 2 << 20, frame: 16 << 10 };
 }
 
 /// Puts Noise and Yamux on a transport of plain byte streams.

@@ -2,8 +2,9 @@
 
 use std::{
     fs::{self, File},
-    io::{ErrorKind, Write},
+    io::{self, ErrorKind, Write},
     path::{Path, PathBuf},
+    thread::{self, JoinHandle},
 };
 
 use hnode_protocol::{HandoffId, Hash, envelope::Part, limits::MIB};
@@ -28,6 +29,46 @@ impl Blob {
         let mut hasher = blake3::Hasher::new();
         hasher.update_reader(File::open(path).at(path)?).at(path)?;
         Ok(Part { name: name.into(), size: hasher.count(), hash: hasher.finalize().into() })
+    }
+}
+
+/// A large file that is being written. The disk gets it meanwhile, so its last sync has little to do.
+pub(crate) struct Spool {
+    file: NamedTempFile,
+    unsynced: usize,
+    syncing: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl Spool {
+    /// So many bytes are worth a thread and a sync.
+    const STEP: usize = 8 << 20;
+
+    pub fn new(file: NamedTempFile) -> Self {
+        Self { file, unsynced: 0, syncing: None }
+    }
+
+    /// The file, of which the end is not synced yet.
+    pub fn finish(mut self) -> io::Result<NamedTempFile> {
+        self.flush().map(|()| self.file)
+    }
+}
+
+impl Write for Spool {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.unsynced >= Self::STEP && self.syncing.as_ref().is_none_or(JoinHandle::is_finished)
+        {
+            self.flush()?;
+            let file = self.file.as_file().try_clone()?;
+            self.syncing = Some(thread::Builder::new().spawn(move || files::sync(&file))?);
+            self.unsynced = 0;
+        }
+        self.file.write(bytes).inspect(|count| self.unsynced += count)
+    }
+
+    /// The system reports a failed write to one sync only, so no sync's outcome may be dropped.
+    fn flush(&mut self) -> io::Result<()> {
+        let Some(syncing) = self.syncing.take() else { return Ok(()) };
+        syncing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }
 
@@ -56,7 +97,7 @@ impl Store {
     /// A part that holds a copy of a file, so that what is checked is what is sent.
     pub fn blob_from(&self, name: &str, path: &Path) -> Result<Blob> {
         let mut file = self.scratch()?;
-        std::io::copy(&mut File::open(path).at(path)?, file.as_file_mut()).at(path)?;
+        io::copy(&mut File::open(path).at(path)?, file.as_file_mut()).at(path)?;
         Ok(Blob { part: Blob::describe(name, file.path())?, file })
     }
 

@@ -29,7 +29,7 @@ use crate::{
 
 pub use self::salvage::Salvaged;
 pub(crate) use self::{
-    blobs::{Blob, check_room},
+    blobs::{Blob, Spool, check_room},
     columns::{Columns, Json, Text, id_range, unique},
     salvage::salvage,
 };

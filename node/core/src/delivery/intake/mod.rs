@@ -26,7 +26,7 @@ use crate::{
     error::{At, BadEnvelope, Result},
     ledger::{Deletions, Route, title},
     os::files,
-    store::{Blob, Db},
+    store::{Blob, Db, Spool},
 };
 
 pub(crate) use self::{rules::Fate, seen::Seen};
@@ -70,8 +70,9 @@ impl Courier {
         if let Some(taken) = self.turn_away(opening.header(), size, route)? {
             return Ok(taken);
         }
-        let (header, files) =
-            opening.finish(|_| self.store.scratch().map_err(std::io::Error::other))?;
+        let (header, files) = opening
+            .finish(|_| self.store.scratch().map(Spool::new).map_err(std::io::Error::other))?;
+        let files = files.into_iter().map(Spool::finish).collect::<Result<Vec<_>, _>>()?;
         let blobs: Vec<_> = header
             .parts
             .iter()
