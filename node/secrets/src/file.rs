@@ -1,12 +1,13 @@
 //! The check on files of any size, in flat memory.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::Path;
 
 use super::{Finding, Hit, Lines, REDACTED, Scanner};
 use crate::error::{Error, at};
+use crate::parallel::{THREADS, in_parallel};
 
 /// How many characters are scanned at a time.
 pub(super) const WINDOW: usize = 1 << 20;
@@ -61,7 +62,10 @@ impl Scanner {
                 self.stream(open()?, None, keep_in(self, &place, &mut findings))?;
             // A file may mix encodings, as after PowerShell's `>>`. Without its zeros, UTF-16 is ASCII.
             if findings.iter().all(|it| it.allowed) && (unscanned || encoding != Encoding::Bytes) {
-                let narrowed = Narrowed { file: open()?, only_wide: encoding == Encoding::Bytes };
+                let narrowed = Narrowed {
+                    file: BufReader::with_capacity(AHEAD, open()?),
+                    only_wide: encoding == Encoding::Bytes,
+                };
                 self.stream(narrowed, Some(Encoding::Bytes), keep_in(self, &place, &mut findings))?;
                 self.scan_archive(&place, open()?, &mut findings)?;
             }
@@ -105,8 +109,8 @@ impl Scanner {
     }
 
     /// Reports each secret, in order of its end, and returns the encoding and whether it is binary.
-    pub(crate) fn stream(
-        &self,
+    pub(crate) fn stream<'a>(
+        &'a self,
         mut file: impl Read,
         encoding: Option<Encoding>,
         mut report: impl FnMut(Report, Encoding) -> io::Result<()>,
@@ -120,31 +124,49 @@ impl Scanner {
         let encoding = encoding.unwrap_or_else(|| Encoding::of(&raw));
         let width = if encoding == Encoding::Bytes { 1 } else { 2 };
         let mut binary = raw.starts_with(b"%PDF-");
-        let (mut window, mut lines) = (Vec::new(), Lines::default());
-        // Positions count characters: where the window starts, and where the last secret ended.
+        let (mut text, mut lines) = (Vec::new(), Lines::default());
+        // Positions count characters: where `text` starts, and where the last secret ended.
         let (mut origin, mut reported) = (0, 0);
         loop {
-            let (last, fresh) = (raw.len() < WINDOW, window.len().saturating_sub(AHEAD));
-            encoding.narrow_into(&raw, &mut window);
-            binary |= memchr::memchr(0, &window).is_some();
-            let settled = if last { window.len() } else { window.len() - AHEAD };
-            for Hit { rule, range } in self.hits(&window) {
+            // A window for each thread, with the part of it whose secrets are its own to report.
+            let (mut windows, mut last) = (Vec::new(), false);
+            while !last && windows.len() < *THREADS {
+                let fresh = text.len().saturating_sub(AHEAD);
+                encoding.narrow_into(&raw, &mut text);
+                last = raw.len() < WINDOW;
+                let settled = if last { text.len() } else { text.len() - AHEAD };
+                windows.push((fresh.saturating_sub(BEHIND)..text.len(), fresh..settled));
+                if !last {
+                    read(&mut raw)?;
+                }
+            }
+            binary = binary || memchr::memchr(0, &text).is_some();
+            let hits = in_parallel(windows, |(window, own)| {
+                let placed = |hit: Hit<'a>| Hit {
+                    range: window.start + hit.range.start..window.start + hit.range.end,
+                    ..hit
+                };
+                let hits = self.hits(&text[window.clone()]).into_iter().map(placed);
+                Vec::from_iter(
+                    hits.filter(|it| it.range.start < own.end && it.range.end > own.start),
+                )
+            });
+            for Hit { rule, range } in hits.into_iter().flatten() {
                 let (start, end) = (origin + range.start, origin + range.end);
-                if range.start < settled && range.end > fresh && end > reported {
+                if end > reported {
                     reported = end;
                     let hit = Hit { rule, range: start * width..end * width };
-                    report((hit, lines.at(&window, range.start), &window[range]), encoding)?;
+                    report((hit, lines.at(&text, range.start), &text[range]), encoding)?;
                 }
             }
             if last {
                 return Ok((encoding, binary));
             }
-            let passed = settled - BEHIND;
-            lines.at(&window, settled);
+            let passed = text.len() - AHEAD - BEHIND;
+            lines.at(&text, passed + BEHIND);
             lines.counted_to -= passed;
-            window.drain(..passed);
+            text.drain(..passed);
             origin += passed;
-            read(&mut raw)?;
         }
     }
 }
@@ -173,16 +195,28 @@ struct Narrowed<R> {
     only_wide: bool,
 }
 
-impl<R: Read> Read for Narrowed<R> {
+impl<R: BufRead> Read for Narrowed<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        const BLOCK: usize = 16;
         loop {
-            let (count, mut kept, mut before) = (self.file.read(out)?, 0, 0);
-            for at in 0..count {
-                let (byte, after) = (out[at], out[..count].get(at + 1).copied().unwrap_or(0));
-                out[kept] = byte;
-                kept += usize::from((byte != 0) & (!self.only_wide | (before == 0) | (after == 0)));
-                before = byte;
+            let (bytes, mut kept) = (self.file.fill_buf()?, 0);
+            let bytes = &bytes[..bytes.len().min(out.len())];
+            let byte = |at: usize| bytes.get(at).copied().unwrap_or(0);
+            for start in (0..bytes.len()).step_by(BLOCK) {
+                let around = bytes.get(start.wrapping_sub(1)..).and_then(<[u8]>::first_chunk);
+                let has_zero =
+                    |it: &[u8; BLOCK + 2]| it.iter().fold(false, |any, b| any | (*b == 0));
+                if self.only_wide && around.is_some_and(|it| !has_zero(it)) {
+                    continue;
+                }
+                for (at, &this) in (start..start + BLOCK).zip(&bytes[start..]) {
+                    let is_wide = (byte(at.wrapping_sub(1)) == 0) | (byte(at + 1) == 0);
+                    out[kept] = this;
+                    kept += usize::from((this != 0) & (!self.only_wide | is_wide));
+                }
             }
+            let count = bytes.len();
+            self.file.consume(count);
             if kept > 0 || count == 0 {
                 return Ok(kept);
             }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Hit, known::is_own, run_end};
+use crate::{Hit, known::is_own, past_binary, run_end};
 
 /// How many layers of JSON inside JSON, or of base64 inside either, are decoded.
 const MAX_NESTING: usize = 4;
@@ -64,12 +64,13 @@ fn is_digit(byte: u8) -> bool {
 
 /// The next long run of base64 digits. Looking back from where one would end skips most bytes.
 fn next_run(bytes: &[u8], mut start: usize) -> Option<Range<usize>> {
-    while let Some(other) =
-        bytes.get(start..start + MIN_ENCODED)?.iter().rposition(|b| !is_digit(*b))
-    {
-        start += other + 1;
+    loop {
+        start = past_binary(bytes, start, MIN_ENCODED);
+        match bytes.get(start..start + MIN_ENCODED)?.iter().rposition(|b| !is_digit(*b)) {
+            Some(other) => start += other + 1,
+            None => return Some(start..long_run_end(bytes, start + MIN_ENCODED, is_digit)),
+        }
     }
-    Some(start..long_run_end(bytes, start + MIN_ENCODED, is_digit))
 }
 
 /// [`run_end`] for encoded data, with one branch for every eight bytes.
@@ -131,8 +132,14 @@ struct Unescaped {
 impl Unescaped {
     /// The stretches of whole lines in which there is something to undo.
     fn parts(source: &[u8]) -> Vec<Unescaped> {
-        let mut starts: Vec<_> = memchr::memchr3_iter(b'\\', b'%', 0x1b, source).collect();
-        starts.extend(memchr::memchr3_iter(0xc2, 0xe2, 0xef, source));
+        let mut starts = Vec::new();
+        for (block, at) in source.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
+            let following = source[at + 1..].first_chunk();
+            if following.zip(block.first_chunk()).is_none_or(|(next, it)| may_escape(it, next)) {
+                let found = (at..).zip(block).filter(|(_, byte)| ESCAPES[usize::from(**byte)]);
+                starts.extend(found.map(|(at, _)| at));
+            }
+        }
         if memchr::memchr(b'\n', source).is_none() {
             starts.extend(memchr::memchr_iter(b'\r', source));
         }
@@ -182,6 +189,32 @@ impl Unescaped {
     }
 }
 
+/// For each byte, whether an escape can begin with it.
+const ESCAPES: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte < 256 {
+        table[byte] = matches!(byte as u8, b'\\' | b'%' | 0x1b | 0xc2 | 0xe2 | 0xef);
+        byte += 1;
+    }
+    table
+};
+
+/// So many bytes are searched for escapes at once.
+const BLOCK: usize = 32;
+
+/// Whether any of `bytes`, with the `next` one, could begin an escape. It has no branch, so that
+/// the compiler makes vector instructions of it.
+fn may_escape(bytes: &[u8; BLOCK], next: &[u8; BLOCK]) -> bool {
+    bytes.iter().zip(next).fold(false, |any, (&a, &b)| {
+        any | ((a == b'\\') & (b.wrapping_sub(b'"') <= b'x' - b'"'))
+            | ((a == b'%') & (b & 0xf8 == b'0'))
+            | ((a == 0x1b) & (b == b'['))
+            | ((a == 0xc2) & (b == 0xad))
+            | ((a == 0xe2) & (b & 0xfe == 0x80))
+            | ((a == 0xef) & (b == 0xbb))
+    })
+}
+
 /// The character, if any, that a leading escape stands for, and the escape's length.
 fn escape(bytes: &[u8]) -> Option<(Option<char>, usize)> {
     let hex = |digits: &[u8]| {
@@ -213,4 +246,19 @@ fn escape(bytes: &[u8]) -> Option<(Option<char>, usize)> {
         _ => return None,
     };
     Some((Some(c), length))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_look_lets_no_escape_pass() {
+        for [a, b] in (0..=u16::MAX).map(u16::to_be_bytes).filter(|pair| pair[0] != b'\r') {
+            let endings: [&[u8]; 7] = [b"0041", b"1b", b"33", b"m", b"\x8b", b"\xa0", b"\xbf"];
+            if endings.iter().any(|ending| escape(&[&[a, b], *ending].concat()).is_some()) {
+                assert!(ESCAPES[usize::from(a)] && may_escape(&[a; BLOCK], &[b; BLOCK]), "{a} {b}");
+            }
+        }
+    }
 }

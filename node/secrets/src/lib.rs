@@ -13,12 +13,13 @@ mod finding;
 mod flow;
 mod known;
 mod layers;
+mod parallel;
 mod private;
 mod rules;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeSet, ops::Range, panic::resume_unwind};
+use std::{collections::BTreeSet, ops::Range};
 
 use hnode_protocol::brief::Brief;
 
@@ -27,6 +28,7 @@ pub use self::{
     file::FileReport,
     finding::Finding,
     flow::Flow,
+    parallel::in_parallel,
     private::{Private, private},
 };
 
@@ -88,27 +90,14 @@ impl Scanner {
         text
     }
 
-    /// The secrets in every field of a brief, in order. Two threads take half of its bytes each.
+    /// The secrets in every field of a brief, in order.
     pub fn scan_brief(&self, brief: &Brief) -> Vec<Finding> {
-        let texts = brief.texts();
-        let of = |texts: &[(String, &String)]| -> Vec<_> {
-            texts.iter().flat_map(|(place, text)| self.scan(place, text)).collect()
-        };
-        let mut left = texts.iter().map(|(_, text)| text.len()).sum::<usize>() / 2;
-        let in_first_half = |(_, text): &&(String, &String)| {
-            left = left.saturating_sub(text.len());
-            left > 0
-        };
-        let (first, second) = texts.split_at(texts.iter().take_while(in_first_half).count());
-        std::thread::scope(|scope| {
-            let later = scope.spawn(|| of(second));
-            [of(first), later.join().unwrap_or_else(|panic| resume_unwind(panic))].concat()
-        })
+        in_parallel(brief.texts(), |(place, text)| self.scan(&place, text)).concat()
     }
 
     /// Replaces the secrets in every field of a brief, and counts them.
     pub fn redact_brief(&self, brief: &mut Brief) -> usize {
-        brief.texts_mut().into_iter().map(|(_, text)| self.redact_in_place(text)).sum()
+        in_parallel(brief.texts_mut(), |(_, text)| self.redact_in_place(text)).into_iter().sum()
     }
 
     fn redact_in_place(&self, text: &mut String) -> usize {
@@ -185,6 +174,21 @@ fn merged(mut hits: Vec<Hit>) -> Vec<Hit> {
 fn begun(whole: &[u8], bytes: &[u8]) -> Option<usize> {
     (bytes.len().saturating_sub(whole.len())..bytes.len())
         .find(|at| whole.starts_with(&bytes[*at..]))
+}
+
+/// Skips what is not text: no run of `least` ASCII characters starts between `from` and the result.
+/// A look at four bytes in each stride is enough to tell, and in other data it nearly always fails.
+fn past_binary(bytes: &[u8], mut from: usize, least: usize) -> usize {
+    const HIGH_BITS: u32 = 0x8080_8080;
+    while let Some(four) = bytes.get(from + least - 4..).and_then(<[u8]>::first_chunk) {
+        let four = u32::from_le_bytes(*four);
+        // Each is below 128, and gets there by adding what a tab lacks.
+        if !four & four.wrapping_add(0x7777_7777) & HIGH_BITS == HIGH_BITS {
+            break;
+        }
+        from += least - 3;
+    }
+    from
 }
 
 /// Where the run of bytes that starts at `from` and passes `test` ends.

@@ -17,7 +17,7 @@ use hnode_protocol::{
     offer::{self, Mark},
     thread::{Event, Work},
 };
-use hnode_secrets::{Finding, Flow, Scanner};
+use hnode_secrets::{Finding, Flow, Scanner, in_parallel};
 
 use super::{
     offers::{copy_id, derived},
@@ -112,7 +112,7 @@ impl Gate {
             let again = passed.then(|| secrets.clone().again());
             let is_whole = inner.is_empty();
             inner.extend(is_whole.then(|| (part.name.clone(), 0..u64::MAX)));
-            for (name, bytes) in inner {
+            let scanned = in_parallel(inner, |(name, bytes)| {
                 let attached = name.strip_prefix(ATTACHMENT).filter(|_| is_whole);
                 let shown = text::line(&secrets.redact(attached.unwrap_or(&name)));
                 let place = match attached {
@@ -121,16 +121,19 @@ impl Gate {
                     None if is_whole => format!("the part {shown}"),
                     None => shown,
                 };
-                let report =
-                    again.as_ref().unwrap_or(secrets).scan_section(&place, &path, bytes)?;
-                seen.findings.extend(secrets.scan(&format!("the name of {place}"), &name));
+                let report = again.as_ref().unwrap_or(secrets).scan_section(&place, &path, bytes);
+                (secrets.scan(&format!("the name of {place}"), &name), name, report)
+            });
+            for (in_name, name, report) in scanned {
+                let report = report?;
                 if report.unscanned {
                     let is_refused = report.findings.iter().any(|finding| !finding.allowed);
+                    let attached = name.strip_prefix(ATTACHMENT).filter(|_| is_whole);
                     seen.binary_secrets
                         .extend(is_refused.then(|| attached.unwrap_or(&name).into()));
                     seen.binary.push(name);
                 }
-                seen.findings.extend(report.findings);
+                seen.findings.extend(in_name.into_iter().chain(report.findings));
             }
             seen.content.parts.push(part);
         }

@@ -9,7 +9,7 @@ use memchr::memmem;
 use super::search::Search;
 use super::vocabulary::{listed, words};
 use super::{Hit, is_token_byte, label, look, run_end, run_start, tokens, value, within};
-use crate::{REDACTED, layers};
+use crate::{REDACTED, layers, past_binary};
 
 /// How long a value may be. Anything longer is data.
 const LENGTHS: Range<usize> = 8..129;
@@ -85,7 +85,9 @@ pub(super) fn find(bytes: &[u8], hits: &mut Vec<Hit<'static>>) {
     let (mut known, mut end) = (known.into_iter().peekable(), 0);
     let in_value = |byte: u8| IN_VALUE[usize::from(byte)];
     // A value without a digit cannot be told from a name.
-    while let Some(digit) = bytes[end..].iter().position(u8::is_ascii_digit) {
+    loop {
+        end = past_binary(bytes, end, LENGTHS.start);
+        let Some(digit) = bytes[end..].iter().position(u8::is_ascii_digit) else { return };
         let start = run_start(bytes, end + digit, digit, in_value);
         end = layers::long_run_end(bytes, end + digit, in_value);
         let is_data = end - start >= DATA_LINE && bytes[..start].ends_with(b"\n");

@@ -6,8 +6,10 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use bip39::{Language, Mnemonic};
+use rustc_hash::FxHashMap;
 
 use super::{Hit, run_end, run_start, within};
+use crate::past_binary;
 
 const SHORTEST: usize = 12;
 const LONGEST_WORD: usize = 8;
@@ -25,7 +27,7 @@ pub(super) fn find(bytes: &[u8]) -> Vec<Hit<'static>> {
     let (mut hits, mut at) = (Vec::new(), 0);
     while at < bytes.len() {
         let probed = word_after(bytes, at);
-        at += STRIDE;
+        at = past_binary(bytes, at, STRIDE).max(at + STRIDE);
         let on = |word: &Word| word_after(bytes, word.0.end).filter(|it| is_gap(bytes, word, it));
         let first = back_from(bytes, probed).last();
         let (places, words): (Vec<_>, Vec<_>) = successors(first, on).unzip();
@@ -69,13 +71,13 @@ fn word_after(bytes: &[u8], at: usize) -> Option<Word> {
     let start = run_start(bytes, inside, LONGEST_WORD + 1, is_letter);
     let mut word = [0; LONGEST_WORD];
     word.get_mut(..end - start).filter(|_| end > inside)?.copy_from_slice(&bytes[start..end]);
-    Some((start..end, u16::try_from(LIST.binary_search(&number(word)).ok()?).ok()?))
+    Some((start..end, *LIST.get(&number(word))?))
 }
 
-/// The list as numbers, which are in the same order and quicker to compare.
-static LIST: LazyLock<[u64; 2048]> = LazyLock::new(|| {
+/// Each word of the list as a number, with its place.
+static LIST: LazyLock<FxHashMap<u64, u16>> = LazyLock::new(|| {
     let padded = |word: &str| std::array::from_fn(|at| word.as_bytes().get(at).map_or(0, |b| *b));
-    Language::English.word_list().map(|word| number(padded(word)))
+    Language::English.word_list().iter().map(|word| number(padded(word))).zip(0..).collect()
 });
 
 fn number(word: [u8; LONGEST_WORD]) -> u64 {

@@ -268,15 +268,16 @@ impl Packer<'_> {
         for (name, wanted) in wanted {
             let (relative, name) = (worktree::path_of(name), Name::new(name));
             let path = top.join(&relative);
-            let place = self.secrets.redact(&name.lossy());
+            let place = || self.secrets.redact(&name.lossy());
             let there = wanted && git::through_folders(&top, &relative);
             let meta = there.then(|| path.symlink_metadata().ok()).flatten();
             if meta.as_ref().is_some_and(Metadata::is_dir) && path.join(".git").exists() {
-                self.manifest.left_out.push(place);
+                self.manifest.left_out.push(place());
                 continue;
             }
             total += meta.as_ref().map_or(0, Metadata::len);
             if total > MAX_ENVELOPE {
+                let place = place();
                 return Err(too_large(&format!("with {place}, uncommitted files pass 256 MiB")));
             }
 
