@@ -1,7 +1,9 @@
 //! A tool call and its outcome, whichever client made it.
 
+use serde::{Deserialize, Serialize};
+
 /// A tool call that has ended.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Call {
     /// The client's name for the tool, or [`Call::SHELL`].
     pub tool: String,
@@ -19,7 +21,7 @@ impl Call {
 }
 
 /// How a tool call ended. A command's is that of its last pipeline, and may hide a failure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
     /// Without an error.
     Succeeded,

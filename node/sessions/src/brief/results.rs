@@ -70,7 +70,7 @@ impl<'a> Results<'a> {
                         continue;
                     }
                     passed.extend(runs.into_iter().filter(|_| check.verdict == Verdict::Passed));
-                    checks.push((check, turn, Some(time) < edited));
+                    checks.push((&**check, turn, Some(time) < edited));
                     let old = (covered > 0 || checks.len() > RECENT_CHECKS)
                         && is_outdated(&checks, checks.len() - 1);
                     if check.error.is_empty() || old {

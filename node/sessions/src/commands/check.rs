@@ -1,5 +1,7 @@
 //! The checks in a script: how to repeat each, and when one run stands for another.
 
+use serde::{Deserialize, Serialize};
+
 use super::git;
 use super::purpose::{Purpose, among};
 use super::split::{Join, Step};
@@ -18,7 +20,7 @@ const WIDENING: &str = "./... -race --workspace --all-features --all-targets";
 const NARROWING: &str = "-run -k -t -p --test --package --lib";
 
 /// A run of tests, a build or a linter, or of several in one command.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Check {
     /// As it was typed.
     pub command: String,
@@ -31,7 +33,7 @@ pub(crate) struct Check {
 }
 
 /// One checking program, without what it was piped into.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Run {
     pub purpose: Purpose,
     /// Where the script had gone by `cd`, or empty.

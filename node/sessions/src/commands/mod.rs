@@ -8,9 +8,11 @@ mod split;
 mod tests;
 mod verdict;
 
+use std::rc::Rc;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use self::check::{Check, Run};
 pub(crate) use self::purpose::{Purpose, among, is_scratch};
@@ -21,9 +23,9 @@ use crate::text::without_colours;
 use crate::{Call, Outcome, shorten};
 
 /// One thing that a command did.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Did {
-    Check(Check),
+    Check(Rc<Check>),
     /// It did more than look. `what` names the attempt, as `git push` does, whatever the details.
     Attempt {
         what: String,
@@ -44,7 +46,7 @@ pub(crate) enum Did {
     PullRequest(String),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Failure {
     pub command: String,
     pub error: String,
@@ -76,7 +78,7 @@ pub(crate) fn read(call: &Call) -> Vec<Did> {
     );
     let checks = check::of(call, &steps, &purposes, &output);
     let explained = checks.iter().any(|check| check.verdict == Verdict::Failed);
-    did.extend(checks.into_iter().map(Did::Check));
+    did.extend(checks.into_iter().map(|check| Did::Check(check.into())));
 
     let acts =
         steps.iter().zip(&purposes).filter(|(_, it)| matches!(it, Purpose::Edit | Purpose::Other));

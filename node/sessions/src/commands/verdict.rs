@@ -4,6 +4,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use super::purpose::{Purpose, among};
 use super::split::{Join, Step};
@@ -12,7 +13,7 @@ use crate::{Outcome, shorten};
 const ERROR_LINES: usize = 2;
 const ERROR_LINE_BYTES: usize = 200;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) enum Verdict {
     Passed,
     Unknown,

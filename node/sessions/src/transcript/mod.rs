@@ -3,6 +3,7 @@
 //! Each client has one [`Reader`], which turns its private format into a stream of [`Event`]s.
 //! Nothing here writes to a client's files.
 
+mod bookmark;
 mod calls;
 mod checkouts;
 mod claude;
@@ -13,6 +14,7 @@ mod document;
 mod find;
 mod folders;
 mod gemini;
+mod lines;
 mod listing;
 mod opencode;
 mod opening;
@@ -23,6 +25,8 @@ mod unplaced;
 mod vscode;
 
 use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
 
 pub use checkouts::{checkouts, main_checkout, repository_name};
 pub use find::{Homes, project_root, real_path};
@@ -102,6 +106,8 @@ pub struct Session {
     pub modified: std::time::SystemTime,
     /// Started by another agent, not by a person.
     pub subagent: bool,
+    /// A file in which drafting may note how far it has read, to go on from there the next time.
+    pub bookmark: Option<PathBuf>,
 }
 
 impl Session {
@@ -119,12 +125,13 @@ impl Session {
             started: None,
             modified,
             subagent: false,
+            bookmark: None,
         }
     }
 }
 
 /// What happened in a session, in terms that all clients share.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Event {
     /// The user typed this. It starts a turn.
     Prompt(String),
@@ -185,7 +192,7 @@ pub enum Event {
 }
 
 /// An item of the agent's to-do list.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Todo {
     /// What is to be done.
     pub text: String,
@@ -211,6 +218,11 @@ pub trait Sink {
     /// Whether the reader may stop.
     fn has_enough(&self) -> bool {
         false
+    }
+
+    /// Itself, if it is the one sink that a bookmark can hold.
+    fn as_transcript(&mut self) -> Option<&mut Transcript> {
+        None
     }
 }
 

@@ -1,6 +1,7 @@
 //! The prompts with which hnode itself starts a session. They are never the user's words.
 
 use hnode_protocol::HandoffId;
+use serde::{Deserialize, Serialize};
 
 use super::{Event, Homes, Session, Sink, between};
 use crate::Result;
@@ -11,7 +12,7 @@ const FOR_HANDOFF: &str = "Another agent has handed work to your user, as handof
 const FOR_SNAPSHOT: &str = "You are taking over work from an earlier agent session. ";
 
 /// What hnode started a session on.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Opening {
     /// The name of the folder that the agent was told to read.
     pub id: HandoffId,
@@ -36,9 +37,9 @@ impl Session {
     /// Tells `sink` what the user and the main agent did, oldest first, and returns what hnode
     /// started the session on, if it did. What the agent did for hnode precedes the first turn.
     pub fn read(&self, homes: &Homes, sink: &mut dyn Sink) -> Result<Option<Opening>> {
-        let mut filter = Filter { sink, opening: None, typed: false };
+        let mut filter = Filter { sink, opened: Opened::default() };
         self.reader.read(homes, self, &mut filter)?;
-        Ok(filter.opening)
+        Ok(filter.opened.opening)
     }
 
     /// The same answer, from the session's start alone.
@@ -62,27 +63,38 @@ impl Session {
 }
 
 /// Keeps hnode's prompt from a sink, and counts the turns without it.
-struct Filter<'a> {
-    sink: &'a mut dyn Sink,
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Opened {
     opening: Option<Opening>,
     /// The reader has counted a first prompt. One that follows is the user's, even if it quotes ours.
     typed: bool,
 }
 
-impl Sink for Filter<'_> {
-    fn push(&mut self, mut event: Event) {
+impl Opened {
+    pub fn pass(&mut self, mut event: Event) -> Option<Event> {
         match &mut event {
             Event::Prompt(text) if !self.typed => {
                 (self.opening, self.typed) = (Opening::of(text), true);
                 if self.opening.is_some() {
-                    return;
+                    return None;
                 }
             }
             Event::Rewind { keep: 0 } => (self.opening, self.typed) = (None, false),
             Event::Rewind { keep } => *keep -= usize::from(self.opening.is_some()),
             _ => {}
         }
-        self.sink.push(event);
+        Some(event)
+    }
+}
+
+struct Filter<'a> {
+    sink: &'a mut dyn Sink,
+    opened: Opened,
+}
+
+impl Sink for Filter<'_> {
+    fn push(&mut self, event: Event) {
+        self.opened.pass(event).into_iter().for_each(|event| self.sink.push(event));
     }
 
     fn wants_output(&self) -> bool {

@@ -1,29 +1,20 @@
-//! The rows of a JSON Lines file, in bounded memory, whatever state the file is in.
+//! The rows of a JSON Lines file, whatever state the file is in.
 
-use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::mpsc;
 use std::thread;
 
-use memchr::{memchr, memmem};
+use memchr::memmem;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::lines::{Lines, Source};
 use super::{Event, Sink};
 use crate::{Error, Result};
 
-/// No client writes a longer row, and a compressed file could go on for ever.
-const MAX_ROW_BYTES: usize = 256 << 20;
-/// A row up to this size is taken as it is. A longer one goes through [`Clip`].
-const PLAIN_ROW_BYTES: usize = 1 << 20;
-/// The text kept of a long row. With the JSON around it, a brief could hold little more.
-const KEPT_ROW_BYTES: usize = 12 << 20;
-/// What each further string keeps once the row is full: enough for any key, id or path.
-const KEPT_STRING_BYTES: usize = 4096;
-/// A row that is still this long with its strings clipped is given up.
-const ABANDONED_ROW_BYTES: usize = 16 << 20;
 /// How much is read ahead at a time.
 const BATCH_BYTES: usize = 256 << 10;
 /// Clients may write bookkeeping rows before the first that describes the session.
@@ -43,58 +34,81 @@ pub(super) enum Row {
 pub(super) fn each(
     file: &Path,
     sink: &mut dyn Sink,
-    mut take: impl FnMut(&str, &mut dyn Sink) -> Row,
+    take: impl FnMut(&str, &mut dyn Sink) -> Row,
 ) -> Result<()> {
-    let (mut number, mut damaged, mut first) = (0_u64, 0_u64, None);
-    let read = if sink.wants_all() { read_ahead } else { read };
-    read(file, &mut |row| {
-        number += 1;
-        if row.trim_start().is_empty() {
-            return true;
-        }
-        let mut outcome = take(row, sink);
-        if matches!(outcome, Row::Damaged) {
-            let (whole, rest) = joined(row);
-            // A torn row may have a whole one appended.
-            let appended = ROW_OPENERS
-                .iter()
-                .filter_map(|opener| rest.rfind(opener))
-                .max()
-                .filter(|&at| at > 0);
-            let mut torn = !rest.trim().is_empty();
-            for row in whole.into_iter().chain(appended.map(|at| &rest[at..])) {
-                outcome = take(row, sink);
-                torn |= matches!(outcome, Row::Damaged);
-                if matches!(outcome, Row::Enough) {
-                    break;
-                }
-            }
-            if torn {
-                damaged += 1;
-                first.get_or_insert(number);
-            }
-        }
-        !matches!(outcome, Row::Enough) && !sink.has_enough()
-    })
-    .map_err(|error| Error::File(file.into(), error))?;
-    if let Some(first) = first {
-        sink.push(Event::Damaged { rows: damaged, first });
-    }
+    let mut count = Count::default();
+    count.each(file, sink, take).map_err(|error| Error::File(file.into(), error))?;
+    count.report(sink);
     Ok(())
 }
 
-/// Gives `take` the rows of `file` for as long as it returns true.
-fn read(file: &Path, take: &mut dyn FnMut(&str) -> bool) -> io::Result<()> {
-    let mut rows = Rows::open(file, 16 << 10)?;
+/// The lines of a file so far, and those of them that were damaged.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Count {
+    lines: u64,
+    damaged: u64,
+    first: Option<u64>,
+}
+
+impl Count {
+    /// Gives `take` each row of `source`, which are the file's next.
+    pub fn each(
+        &mut self,
+        source: impl Source,
+        sink: &mut dyn Sink,
+        mut take: impl FnMut(&str, &mut dyn Sink) -> Row,
+    ) -> io::Result<()> {
+        let read = if sink.wants_all() { read_ahead } else { read };
+        read(source, &mut |row| {
+            self.lines += 1;
+            if row.trim_start().is_empty() {
+                return true;
+            }
+            let mut outcome = take(row, sink);
+            if matches!(outcome, Row::Damaged) {
+                let (whole, rest) = joined(row);
+                // A torn row may have a whole one appended.
+                let appended = ROW_OPENERS
+                    .iter()
+                    .filter_map(|opener| rest.rfind(opener))
+                    .max()
+                    .filter(|&at| at > 0);
+                let mut torn = !rest.trim().is_empty();
+                for row in whole.into_iter().chain(appended.map(|at| &rest[at..])) {
+                    outcome = take(row, sink);
+                    torn |= matches!(outcome, Row::Damaged);
+                    if matches!(outcome, Row::Enough) {
+                        break;
+                    }
+                }
+                if torn {
+                    self.damaged += 1;
+                    self.first.get_or_insert(self.lines);
+                }
+            }
+            !matches!(outcome, Row::Enough) && !sink.has_enough()
+        })
+    }
+
+    pub fn report(self, sink: &mut dyn Sink) {
+        if let Some(first) = self.first {
+            sink.push(Event::Damaged { rows: self.damaged, first });
+        }
+    }
+}
+
+/// Gives `take` the rows of `source` for as long as it returns true.
+fn read(source: impl Source, take: &mut dyn FnMut(&str) -> bool) -> io::Result<()> {
+    let mut rows = Lines::open(source, 16 << 10)?;
     while rows.next()?.is_some_and(|row| take(&row)) {}
     Ok(())
 }
 
 /// The same, with the next rows read and mended on another thread meanwhile.
-fn read_ahead(file: &Path, take: &mut dyn FnMut(&str) -> bool) -> io::Result<()> {
+fn read_ahead(source: impl Source, take: &mut dyn FnMut(&str) -> bool) -> io::Result<()> {
     let (sender, batches) = mpsc::sync_channel::<(String, Vec<Range<usize>>)>(1);
     let fill = move || {
-        let mut rows = Rows::open(file, BATCH_BYTES)?;
+        let mut rows = Lines::open(source, BATCH_BYTES)?;
         loop {
             let (mut text, mut places) = (String::with_capacity(2 * BATCH_BYTES), Vec::new());
             while text.len() + places.len() < BATCH_BYTES
@@ -126,7 +140,7 @@ fn joined(line: &str) -> (Vec<&str>, &str) {
 
 /// The first thing that `look` finds in the opening rows of `file`.
 pub(super) fn head<T>(file: &Path, mut look: impl FnMut(&str) -> Option<T>) -> Option<T> {
-    let mut rows = Rows::open(file, 16 << 10).ok()?;
+    let mut rows = Lines::open(file, 16 << 10).ok()?;
     for _ in 0..HEAD_ROWS {
         let line = rows.next().ok()??;
         if let Some(found) = look(&line).or_else(|| {
@@ -148,7 +162,7 @@ pub(super) fn last(file: &Path) -> Option<String> {
 
 /// Whether any row of `file` holds `text`.
 pub(super) fn mentions(file: &Path, text: &str) -> bool {
-    let Ok(mut rows) = Rows::open(file, 256 << 10) else { return false };
+    let Ok(mut rows) = Lines::open(file, 256 << 10) else { return false };
     let finder = memmem::Finder::new(text);
     while let Ok(Some(row)) = rows.next() {
         if finder.find(row.as_bytes()).is_some() {
@@ -156,181 +170,4 @@ pub(super) fn mentions(file: &Path, text: &str) -> bool {
         }
     }
     false
-}
-
-struct Rows {
-    input: Box<dyn BufRead>,
-    row: Vec<u8>,
-    /// How much of the buffer the last row was, if it was not copied.
-    lent: usize,
-    escapes: memmem::Finder<'static>,
-}
-
-impl Rows {
-    fn open(file: &Path, buffer: usize) -> io::Result<Self> {
-        let mut input: Box<dyn BufRead> =
-            Box::new(BufReader::with_capacity(buffer, File::open(file)?));
-        if input.fill_buf()?.starts_with(&[0x28, 0xb5, 0x2f, 0xfd]) {
-            input = Box::new(BufReader::with_capacity(buffer, zstd::Decoder::with_buffer(input)?));
-        }
-        match encoding_rs::Encoding::for_bom(input.fill_buf()?) {
-            Some((encoding, mark)) if encoding == encoding_rs::UTF_8 => input.consume(mark),
-            Some((encoding, _)) => {
-                input = Box::new(BufReader::new(Utf16(input, encoding.new_decoder())))
-            }
-            None => {}
-        }
-        Ok(Self { input, row: Vec::new(), lent: 0, escapes: memmem::Finder::new(b"\\u") })
-    }
-
-    fn next(&mut self) -> io::Result<Option<Cow<'_, str>>> {
-        self.input.consume(std::mem::take(&mut self.lent));
-        // Most rows lie whole in the buffer and need no mending, so they need no copy.
-        let chunk = filled(&mut self.input)?;
-        if let Some(end) =
-            memchr(b'\n', chunk).filter(|&end| self.escapes.find(&chunk[..end]).is_none())
-        {
-            self.lent = end + 1;
-            return Ok(self.input.fill_buf()?.get(..end).map(text));
-        }
-        self.row.clear();
-        let (mut length, mut clip) = (0, None::<Clip>);
-        loop {
-            let chunk = filled(&mut self.input)?;
-            if chunk.is_empty() {
-                if length == 0 {
-                    return Ok(None);
-                }
-                break;
-            }
-            let end = memchr(b'\n', chunk);
-            let part = &chunk[..end.unwrap_or(chunk.len())];
-            length += part.len();
-            if length > MAX_ROW_BYTES {
-                return Err(io::Error::other(format!(
-                    "a line is longer than {} MiB",
-                    MAX_ROW_BYTES >> 20
-                )));
-            }
-            if length > PLAIN_ROW_BYTES && clip.is_none() {
-                clip.insert(Clip::default()).feed(&std::mem::take(&mut self.row), &mut self.row);
-            }
-            match &mut clip {
-                Some(clip) => clip.feed(part, &mut self.row),
-                None => self.row.extend_from_slice(part),
-            }
-            let used = part.len() + usize::from(end.is_some());
-            self.input.consume(used);
-            if end.is_some() {
-                break;
-            }
-        }
-        self.mend_surrogates();
-        Ok(Some(text(&self.row)))
-    }
-
-    /// Clients written in JavaScript cut strings inside an emoji, and serde_json refuses the half.
-    fn mend_surrogates(&mut self) {
-        let unit = |row: &[u8], at: usize| {
-            let digits = row.get(at..at + 6)?.strip_prefix(b"\\u")?;
-            u16::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()
-        };
-        let mut from = 0;
-        while let Some(at) = self.escapes.find(&self.row[from..]).map(|found| from + found) {
-            from = at + 2;
-            if self.row[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1 {
-                continue;
-            }
-            match (unit(&self.row, at), unit(&self.row, at + 6)) {
-                (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => from = at + 12,
-                (Some(0xd800..=0xdfff), _) => self.row[at..at + 6].copy_from_slice(b"\\ufffd"),
-                _ => {}
-            }
-        }
-    }
-}
-
-fn filled(input: &mut dyn BufRead) -> io::Result<&[u8]> {
-    match input.fill_buf() {
-        // A compressed file that is still being written ends like any other torn file.
-        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(&[]),
-        filled => filled,
-    }
-}
-
-/// The lossy conversion is many times slower, even on valid text.
-fn text(row: &[u8]) -> Cow<'_, str> {
-    simdutf8::basic::from_utf8(row).map_or_else(|_| String::from_utf8_lossy(row), Into::into)
-}
-
-/// Shortens the strings of a long row as it streams past, leaving valid JSON. Inline images go
-/// first, so that text which follows them survives.
-#[derive(Default)]
-struct Clip {
-    /// Where the open string's content begins in the row.
-    string: Option<usize>,
-    after_backslash: bool,
-    hex_digits_left: u8,
-    judged: bool,
-    dropping: bool,
-}
-
-impl Clip {
-    fn feed(&mut self, bytes: &[u8], row: &mut Vec<u8>) {
-        for &byte in bytes {
-            if row.len() > ABANDONED_ROW_BYTES {
-                return;
-            }
-            let Some(start) = self.string else {
-                row.push(byte);
-                self.string = (byte == b'"').then_some(row.len());
-                continue;
-            };
-            if self.after_backslash {
-                self.after_backslash = false;
-                self.hex_digits_left = if byte == b'u' { 4 } else { 0 };
-            } else if self.hex_digits_left > 0 {
-                self.hex_digits_left -= 1;
-            } else if byte == b'"' {
-                *self = Self::default();
-            } else {
-                self.after_backslash = byte == b'\\';
-                let starts_character = byte & 0xc0 != 0x80;
-                if !self.dropping && starts_character && row.len() - start >= KEPT_STRING_BYTES {
-                    self.consider_cut(start, row);
-                }
-            }
-            if !self.dropping {
-                row.push(byte);
-            }
-        }
-    }
-
-    fn consider_cut(&mut self, start: usize, row: &mut Vec<u8>) {
-        let encoded = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=:;,-_".contains(byte);
-        let image = !std::mem::replace(&mut self.judged, true) && row[start..].iter().all(encoded);
-        if image {
-            row.truncate(start);
-        }
-        if image || row.len() >= KEPT_ROW_BYTES {
-            row.extend_from_slice("[… cut: too long]".as_bytes());
-            self.dropping = true;
-        }
-    }
-}
-
-/// UTF-16 read as UTF-8: what a redirect in Windows PowerShell makes of a file.
-struct Utf16(Box<dyn BufRead>, encoding_rs::Decoder);
-
-impl Read for Utf16 {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let input = self.0.fill_buf()?;
-            let (_, read, written, _) = self.1.decode_to_utf8(input, out, false);
-            self.0.consume(read);
-            if written > 0 || read == 0 {
-                return Ok(written);
-            }
-        }
-    }
 }

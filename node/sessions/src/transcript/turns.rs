@@ -1,8 +1,12 @@
 //! A session's events, gathered by turn so that a rewind takes back all that it should.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::mem;
+use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
+
+use super::opening::Opened;
 use super::{Call, Event, Homes, Outcome, Session, Sink, Todo, fingerprint};
 use crate::commands::{self, Check, Did};
 use crate::text::{CUT, without_colours};
@@ -19,11 +23,12 @@ const FINDING_BYTES: usize = 600;
 const MAX_REMARKS: usize = 8;
 
 /// All that a brief needs from a session.
-#[derive(Default)]
-pub(crate) struct Transcript {
+#[derive(Default, Serialize, Deserialize)]
+pub struct Transcript {
+    opened: Opened,
     /// What came before the first typed message, as in a session that opens on a summary.
     opening: Turn,
-    pub turns: Vec<Turn>,
+    pub(crate) turns: Vec<Turn>,
     pub branch: Option<String>,
     pub start_commit: Option<String>,
     pub summary: Option<String>,
@@ -41,10 +46,13 @@ pub(crate) struct Transcript {
     running: HashMap<u64, (usize, String)>,
     /// Where the next command will run.
     folder: String,
+    /// Sessions run the same checks again and again, and one copy serves.
+    #[serde(skip)]
+    checks: HashSet<Rc<Check>>,
 }
 
 /// One typed message, and what the agent did until the next.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Turn {
     pub prompt: String,
     /// The agent's question, if the prompt is the answer to one.
@@ -68,6 +76,7 @@ pub(crate) struct Turn {
     pub todos: Option<Vec<Todo>>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Edit {
     pub path: String,
     /// The path before, if the file was moved.
@@ -77,9 +86,9 @@ pub(crate) struct Edit {
 
 impl Transcript {
     /// Reads `session` in one pass.
-    pub fn read(homes: &Homes, session: &Session) -> Result<Self> {
+    pub(crate) fn read(homes: &Homes, session: &Session) -> Result<Self> {
         let mut transcript = Self::default();
-        session.read(homes, &mut transcript)?;
+        session.reader.read(homes, session, &mut transcript)?;
         if transcript.turns.is_empty() {
             let version =
                 if session.version.is_empty() { "(version unknown)" } else { &session.version };
@@ -93,13 +102,13 @@ impl Transcript {
     }
 
     /// Every stretch of the agent's work, oldest first, with its turn's number. The first has 0.
-    pub fn work(&self) -> impl DoubleEndedIterator<Item = (usize, &Turn)> {
+    pub(crate) fn work(&self) -> impl DoubleEndedIterator<Item = (usize, &Turn)> {
         let numbered = self.turns.iter().enumerate().map(|(index, turn)| (index + 1, turn));
         std::iter::once((0, &self.opening)).chain(numbered)
     }
 
     /// All that commands did, oldest first, each with its turn's number and its time.
-    pub fn did(&self) -> impl DoubleEndedIterator<Item = (usize, usize, &Did)> {
+    pub(crate) fn did(&self) -> impl DoubleEndedIterator<Item = (usize, usize, &Did)> {
         self.work()
             .flat_map(|(number, turn)| turn.did.iter().map(move |(time, did)| (number, *time, did)))
     }
@@ -145,7 +154,12 @@ impl Turn {
 }
 
 impl Sink for Transcript {
+    fn as_transcript(&mut self) -> Option<&mut Transcript> {
+        Some(self)
+    }
+
     fn push(&mut self, event: Event) {
+        let Some(event) = self.opened.pass(event) else { return };
         self.clock += 1;
         let (turn, time) = (self.turns.last_mut().unwrap_or(&mut self.opening), self.clock);
         let cut = |mut text: String, bytes| {
@@ -156,6 +170,10 @@ impl Sink for Transcript {
         match event {
             Event::Prompt(prompt) => {
                 turn.close();
+                turn.said.shrink_to_fit();
+                turn.commands.shrink_to_fit();
+                turn.edits.shrink_to_fit();
+                turn.did.shrink_to_fit();
                 self.turns.push(Turn { prompt, midway: true, ..mem::take(&mut self.next) });
             }
             Event::Reply(reply) => turn.say(reply),
@@ -194,9 +212,12 @@ impl Sink for Transcript {
                 for did in commands::read(&call) {
                     match did {
                         Did::Branch(branch) => self.branch = Some(branch),
-                        Did::Check(check) => turn
-                            .did
-                            .push((began, Did::Check(Check { folder: folder.clone(), ..check }))),
+                        Did::Check(mut check) => {
+                            Rc::make_mut(&mut check).folder.clone_from(&folder);
+                            let check = self.checks.get(&check).cloned().unwrap_or(check);
+                            self.checks.insert(check.clone());
+                            turn.did.push((began, Did::Check(check)));
+                        }
                         Did::Edit { after: true } => turn.did.push((time, did)),
                         did => turn.did.push((began, did)),
                     }

@@ -225,6 +225,8 @@ impl Continuity {
                 // The client writes a prompt down only after this hook.
                 session.modified = UNIX_EPOCH + (self.store.clock)();
             }
+            let name = format!("read-{}", Hash::of(session.id.as_bytes()));
+            session.bookmark = Some(files::folder(self.store.home.join("cache"))?.join(name));
             let own = OwnWork { ended: moment == Moment::Ended, ..self.own_work(session)? };
             let saved = self.file_own(own, Shelf::Automatic, None, &workspace)?;
             self.cabinet(Shelf::Automatic)?.add_routine(&saved.snapshot, KEPT_OF_A_SESSION)?;

@@ -1,5 +1,6 @@
 //! Drafts of the transcripts that the real clients wrote, and of small ones made here.
 
+mod bookmarks;
 mod clients;
 mod faults;
 mod formats;

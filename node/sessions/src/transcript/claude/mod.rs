@@ -13,8 +13,7 @@ use serde::Deserialize;
 
 use self::state::State;
 use super::find::{entries, file_name, modified};
-use super::rows;
-use super::{Event, Folder, Homes, Reader, Session, Sink, unix_time};
+use super::{Event, Folder, Homes, Reader, Session, Sink, bookmark, rows, unix_time};
 use crate::Result;
 
 /// The client cuts a longer folder name and adds a hash.
@@ -82,9 +81,7 @@ impl Reader for Claude {
 
     fn read(&self, _: &Homes, session: &Session, sink: &mut dyn Sink) -> Result<()> {
         let mut state = State::new(session.subagent);
-        for (file, until) in lineage(&session.file, sink).iter().rev() {
-            rows::each(file, sink, |row, sink| state.row(row, until.as_deref(), sink))?;
-        }
+        bookmark::read(session, &lineage(&session.file, sink), &mut state, sink)?;
         state.finish(sink);
         Ok(())
     }

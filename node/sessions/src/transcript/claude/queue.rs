@@ -3,7 +3,9 @@
 
 use std::mem;
 
-#[derive(Default)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Queue {
     /// Oldest first, each with whether the agent may have taken it in.
     waiting: Vec<(String, bool)>,

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -146,18 +146,30 @@ impl Content<'_> {
 }
 
 /// The arguments of the tools that matter.
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Input {
     pub command: String,
     #[serde(alias = "notebook_path")]
     pub file_path: String,
-    #[serde(rename = "taskId")]
-    pub task_id: Value,
+    #[serde(rename = "taskId", deserialize_with = "task_id")]
+    pub task_id: String,
     #[serde(rename = "task_id", alias = "bash_id")]
     pub background_id: String,
     pub subject: Option<String>,
     pub status: String,
+}
+
+/// A transcript has a string or a number there, and a bookmark a string.
+fn task_id<'a, D: Deserializer<'a>>(from: D) -> Result<String, D::Error> {
+    match from.is_human_readable() {
+        true => Value::deserialize(from).map(|id| id_of(&id)),
+        false => String::deserialize(from),
+    }
+}
+
+pub(super) fn id_of(id: &Value) -> String {
+    id.as_str().map_or_else(|| id.to_string(), String::from)
 }
 
 pub(super) fn decode<'a, T: Deserialize<'a>>(raw: Option<&'a RawValue>) -> Option<T> {

@@ -2,16 +2,19 @@
 
 use std::collections::{HashMap, HashSet};
 
+use serde::{Deserialize, Serialize};
+
 use super::Head;
 use super::queue::Queue;
 use super::row::{
     Content, Entry, Queued, bare_command, decode, shown_beside, shown_shell, summary, typed,
 };
 use super::tools::Tools;
+use crate::transcript::bookmark::Parser;
 use crate::transcript::rows::Row;
 use crate::transcript::{Event, Sink, fingerprint};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct State {
     /// Whether the rows wanted are a sub-agent's.
     sidechain: bool,
@@ -33,19 +36,18 @@ pub(super) struct State {
     reason: String,
 }
 
-impl State {
-    pub fn new(sidechain: bool) -> Self {
-        Self { sidechain, ..Self::default() }
-    }
+impl Parser for State {
+    /// The row at which a fork takes over.
+    type About = Option<String>;
 
-    pub fn row(&mut self, row: &str, until: Option<&str>, sink: &mut dyn Sink) -> Row {
+    fn row(&mut self, row: &str, until: &Option<String>, sink: &mut dyn Sink) -> Row {
         let Ok(entry) = serde_json::from_str::<Entry<'_>>(row) else {
             // Rows of other types may use the same field names in other ways.
             let other = serde_json::from_str::<Head>(row)
                 .is_ok_and(|it| it.kind != "user" && it.kind != "assistant");
             return if other { Row::Taken } else { Row::Damaged };
         };
-        if until.is_some() && entry.uuid == until {
+        if until.is_some() && entry.uuid == until.as_deref() {
             return Row::Enough;
         }
         // The rows of the queue have no id.
@@ -91,6 +93,12 @@ impl State {
             _ => {}
         }
         Row::Taken
+    }
+}
+
+impl State {
+    pub fn new(sidechain: bool) -> Self {
+        Self { sidechain, ..Self::default() }
     }
 
     /// Passes on what the transcript's end left open.

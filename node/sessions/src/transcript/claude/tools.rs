@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::row::{Block, Content, Input, decode};
+use super::row::{Block, Content, Input, decode, id_of};
 use crate::transcript::calls::{items, question, string};
 use crate::transcript::{Call, Event, Outcome, Sink, Todo, between, shorten};
 
@@ -20,7 +21,7 @@ const REFUSALS: [&str; 3] = [
 const NOT_RUN: [&str; 3] = ["<tool_use_error>", "Permission ", "Claude requested permissions"];
 const REASON_MARKS: [&str; 2] = ["the user said:\n", "reason for the rejection: "];
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Tools {
     /// Oldest first. Ids need not differ: tools that publish transcripts redact them.
     pending: VecDeque<Pending>,
@@ -29,6 +30,7 @@ pub(super) struct Tools {
     tasks: Vec<(String, Todo)>,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Pending {
     id: String,
     name: String,
@@ -191,14 +193,12 @@ impl Tools {
     }
 
     fn task(&mut self, call: &Pending, details: &Value, sink: &mut dyn Sink) {
-        let id_of = |id: &Value| id.as_str().map_or_else(|| id.to_string(), String::from);
         if call.name == "TaskCreate" {
             self.tasks
                 .push((id_of(&details["task"]["id"]), Todo { text: String::new(), done: false }));
         }
-        let is_meant = |(id, _): &(String, Todo)| {
-            call.name == "TaskCreate" || *id == id_of(&call.input.task_id)
-        };
+        let is_meant =
+            |(id, _): &(String, Todo)| call.name == "TaskCreate" || *id == call.input.task_id;
         let Some(at) = self.tasks.iter().rposition(is_meant) else { return };
         let task = &mut self.tasks[at].1;
         if let Some(subject) = &call.input.subject {

@@ -7,11 +7,12 @@ mod typed;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use self::tools::Tools;
+use super::bookmark::{self, Parser};
 use super::find::file_name;
 use super::rows::{self, Row};
 use super::{Event, Folder, Homes, Reader, Session, Sink, between, fingerprint, unix_time};
@@ -76,13 +77,7 @@ impl Reader for Codex {
 
     fn read(&self, homes: &Homes, session: &Session, sink: &mut dyn Sink) -> Result<()> {
         let mut state = State::default();
-        for (file, meta, end) in segments(homes, &session.file, sink).into_iter().rev() {
-            let git = |field: &str| meta.git[field].as_str().map(String::from);
-            let facts =
-                [git("commit_hash").map(Event::StartCommit), git("branch").map(Event::Branch)];
-            facts.into_iter().flatten().for_each(|fact| sink.push(fact));
-            rows::each(&file, sink, |row, sink| state.row(row, end, sink))?;
-        }
+        bookmark::read(session, &segments(homes, &session.file, sink), &mut state, sink)?;
         state.tools.abandon(sink);
         Ok(())
     }
@@ -111,16 +106,16 @@ fn stem(file: &Path) -> &str {
     file_name(file).trim_end_matches(".zst").trim_end_matches(".jsonl")
 }
 
-/// `file` and those that hold its earlier history, newest first, each with the ordinal where it
-/// stops counting. A rewind or a fork starts a new file that only points at the old one.
-fn segments(homes: &Homes, file: &Path, sink: &mut dyn Sink) -> Vec<(PathBuf, Meta, Option<u64>)> {
-    let mut chain: Vec<(PathBuf, Meta, _)> = Vec::new();
+/// `file` and those that hold its earlier history, newest first. A rewind or a fork starts a new
+/// file that only points at the old one.
+fn segments(homes: &Homes, file: &Path, sink: &mut dyn Sink) -> Vec<(PathBuf, Segment)> {
+    let mut chain: Vec<(PathBuf, Segment)> = Vec::new();
     let mut candidates = None;
     let mut next = Some((file.to_owned(), None));
     while let Some((segment, end)) = next.take() {
         let mut meta = Meta::of(&segment).unwrap_or_default();
         let base = meta.history_base.take();
-        chain.push((segment, meta, end));
+        chain.push((segment, Segment { git: meta.git, end }));
         let Some(base) = base else { break };
         let candidates = candidates.get_or_insert_with(|| {
             // The file may have been copied out of its home, alone or with its tree.
@@ -152,6 +147,14 @@ fn segments(homes: &Homes, file: &Path, sink: &mut dyn Sink) -> Vec<(PathBuf, Me
         }
     }
     chain
+}
+
+/// One of a session's files.
+struct Segment {
+    /// The state of the checkout when it was begun.
+    git: Value,
+    /// The ordinal at which it stops counting.
+    end: Option<u64>,
 }
 
 /// A file's first row.
@@ -250,7 +253,7 @@ fn text_of(raw: Raw<'_>) -> String {
     decode::<Vec<Part>>(raw).into_iter().filter_map(|part| part.text).collect::<Vec<_>>().join("\n")
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct State {
     seen: HashSet<u64>,
     turns: usize,
@@ -264,11 +267,19 @@ struct State {
     plan: Option<String>,
 }
 
-impl State {
-    fn row(&mut self, row: &str, end: Option<u64>, sink: &mut dyn Sink) -> Row {
+impl Parser for State {
+    type About = Segment;
+
+    fn begin(segment: &Segment, sink: &mut dyn Sink) {
+        let git = |field: &str| segment.git[field].as_str().map(String::from);
+        let facts = [git("commit_hash").map(Event::StartCommit), git("branch").map(Event::Branch)];
+        facts.into_iter().flatten().for_each(|fact| sink.push(fact));
+    }
+
+    fn row(&mut self, row: &str, segment: &Segment, sink: &mut dyn Sink) -> Row {
         let Ok(line) = serde_json::from_str::<Line<'_>>(row) else { return Row::Damaged };
         if let Some(ordinal) = line.ordinal {
-            if end.is_some_and(|end| ordinal >= end) {
+            if segment.end.is_some_and(|end| ordinal >= end) {
                 return Row::Enough;
             }
             if !self.seen.insert(fingerprint((ordinal, line.timestamp))) {
@@ -304,7 +315,9 @@ impl State {
         }
         Row::Taken
     }
+}
 
+impl State {
     fn event(&mut self, event: &Payload<'_>, sink: &mut dyn Sink) {
         let event = match &event.item {
             Some(item) if event.kind == "item_completed" => item,

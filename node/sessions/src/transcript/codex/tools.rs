@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Payload, decode, text_of};
@@ -17,7 +17,7 @@ const MAX_OUTPUT_BYTES: usize = 256 << 10;
 /// More calls than this are never under way at once; older ones got no result.
 const MAX_PENDING: usize = 256;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Tools {
     /// The calls that have not ended, oldest first.
     pending: Vec<Pending>,
@@ -36,6 +36,7 @@ pub(super) struct Tools {
     pub own_goal: String,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Pending {
     id: String,
     /// Set once the command outlives its call.
