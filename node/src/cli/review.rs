@@ -103,16 +103,16 @@ impl Review {
         }
         if self.yes {
             return match drafts.send(&id, self.approval.or(previewed), self.out.clone()).wait() {
-                Err(error @ Cause::Handoff(HandoffError::NotApproved { .. })) => {
-                    Ok(self.report(&drafts.preview(&id, notes).wait()?)?.refused(error.into()))
-                }
+                Err(error @ Cause::Handoff(HandoffError::NotApproved { .. })) => Ok(self
+                    .report(context, &drafts.preview(&id, notes).wait()?)?
+                    .refused(error.into())),
                 sent => self.sent(&node, &id, &sent?),
             };
         }
         let preview = drafts.preview(&id, notes).wait()?;
         match context.interactive() && is_person {
             true => self.converse(&node, preview),
-            false => self.report(&preview),
+            false => self.report(context, &preview),
         }
     }
 
@@ -156,19 +156,18 @@ impl Review {
         }
     }
 
-    fn report(&self, preview: &Preview) -> Result<Report> {
+    fn report(&self, context: &Context, preview: &Preview) -> Result<Report> {
         let (cover, path) = (self.cover(preview), preview.path.display());
         let (start, missing) = preview.start(LONG_LINES, LONG_BYTES);
         let rest = match missing {
             None => format!("Nothing is sent yet. The text above is in {path}"),
             Some(missing) => format!("{missing}\nNothing is sent yet."),
         };
-        let report = Report::new(
-            preview,
-            format!("{cover}\n{}\n\n{rest}", start.trim_end()),
-            self.again(preview, " --yes"),
-        )?;
-        Ok(report.with("preview", format!("{cover}\n{}", preview.text)))
+        // The JSON holds the brief twice, which may be many megabytes.
+        let json = context.json.then_some(preview);
+        let text = format!("{cover}\n{}\n\n{rest}", start.trim_end());
+        let report = Report::new(json, text, self.again(preview, " --yes"))?;
+        Ok(report.with("preview", json.map(|preview| format!("{cover}\n{}", preview.text))))
     }
 
     fn cover(&self, preview: &Preview) -> String {

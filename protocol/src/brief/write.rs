@@ -165,8 +165,10 @@ impl Brief {
 
     /// The page, then the excerpt: the draft file and the preview. It shows every field.
     pub fn to_text(&self, head: &Head) -> String {
-        let gap = if self.turns() == 0 { "" } else { "\n" };
-        self.page(head) + gap + &self.excerpt()
+        // The excerpt may have megabytes, and is not copied.
+        let (mut text, gap) = (self.excerpt(), if self.turns() == 0 { "" } else { "\n" });
+        text.insert_str(0, &(self.page(head) + gap));
+        text
     }
 }
 

@@ -134,6 +134,7 @@ impl Drafts {
             self.write(draft, &brief)?;
             (saved, brief) = self.read(draft)?;
         }
+        let saved = Hash::of(&saved.into_bytes());
         let work_log =
             self.log_path(draft).map(|path| work_log::follow(&path, &brief)).transpose()?;
         let ((gate, checks), named) = (self.gate(draft)?, self.parts(draft));
@@ -155,12 +156,7 @@ impl Drafts {
         let (signed, parts) = seen.parts().split_at(seen.parts().len() - named.len());
         let hash = signed.first().map_or_else(|| Hash::of(brief.task.as_bytes()), |it| it.hash);
         let parts = parts.to_vec();
-        let mut content = hnode_protocol::encode(&(
-            draft.to.to_string(),
-            Hash::of(saved.as_bytes()),
-            hash,
-            &parts,
-        ));
+        let mut content = hnode_protocol::encode(&(draft.to.to_string(), saved, hash, &parts));
         content.extend(checks.allowed.iter().flat_map(|id| id.bytes()));
         let (to, Several { recipients, route, mut warnings }) =
             self.recipient(draft, seen.parts())?;
