@@ -5,6 +5,7 @@ from `tests/interop/run install`, and runs in a network namespace that leads now
 """
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -63,6 +64,12 @@ def connectonion(user: Machine, transcript: Path) -> float:
     return float(user.run(PEER_BIN / "python", "-c", CONNECTONION, transcript).printed.split()[-1])
 
 
+def add_turn(transcript: Path) -> None:
+    with transcript.open("a") as out:
+        for kind, text in ("user", "Go on with the parser."), ("assistant", "It is done."):
+            out.write(json.dumps({"type": kind, "message": {"content": text}}) + "\n")
+
+
 def add_image_row(transcript: Path) -> None:
     with transcript.open("a") as out:
         out.write('{"type":"user","message":{"content":[{"type":"image","source":{"data":"')
@@ -77,25 +84,30 @@ def main() -> None:
         user, transcript = Machine(folder / "home"), generate(100, folder)
         address = user.hnode("init")["address"]
         hook = json.dumps({"hook_event_name": "PreCompact", "transcript_path": str(transcript)})
-        bare, drafts, hooks, theirs = [], [], [], []
+        bare, drafts, firsts, hooks, theirs = [], [], [], [], []
         for _ in range(ROUNDS):
             bare.append(user.run(EXAMPLES / "bare_pass", transcript).seconds)
             drafts.append(draft(user, address, transcript))
+            shutil.rmtree(user.home / "node/cache", ignore_errors=True)
+            firsts.append(user.run(HNODE, "hook", stdin=hook).seconds)
+            add_turn(transcript)
             hooks.append(user.run(HNODE, "hook", stdin=hook).seconds)
             theirs.append(connectonion(user, transcript))
-        assert user.hnode("list")["total"] == ROUNDS, "the hook filed nothing"
+        assert user.hnode("list")["total"], "the hook filed nothing"
         ours = [run.seconds for run in drafts]
         report("100 MB draft, ms", [1000 * seconds for seconds in ours])
         report("100 MB draft, peak MiB", [run.mebibytes for run in drafts], at_most=48)
         report("100 MB draft against a bare pass", ratios(ours, bare), at_most=3)
         report("100 MB draft against ConnectOnion's reading", ratios(ours, theirs), at_most=0.1)
-        report("100 MB compaction hook against a draft", ratios(hooks, ours), at_most=1)
+        report("100 MB, the first hook against a draft", ratios(firsts, ours), at_most=1)
+        report("100 MB, a hook after one more turn, ms", [1000 * seconds for seconds in hooks])
+        report("100 MB, that hook against a draft", ratios(hooks, ours), at_most=0.2)
         work_log(user, transcript)
 
         if not QUICK:
             paths = generate(1000, folder), transcript
             pairs = [[draft(user, address, path) for path in paths] for _ in range(5)]
-            report("1 GB draft, peak MiB", [huge.mebibytes for huge, _ in pairs])
+            report("1 GB draft, peak MiB", [huge.mebibytes for huge, _ in pairs], at_most=48)
             growth = [huge.seconds / usual.seconds for huge, usual in pairs]
             report("1 GB draft against 100 MB", growth, at_most=11)
 

@@ -10,6 +10,7 @@ target/nats. `connections` needs Linux, and 10,100 file descriptors.
 import json
 import os
 import resource
+import statistics
 import subprocess
 import sys
 import time
@@ -25,6 +26,8 @@ LOAD = EXAMPLES / "relay_load"
 SHRINK = 10 if "--quick" in sys.argv else 1
 ROUNDS = 5 if SHRINK == 1 else 3
 DEPOSITS = 12_800 // SHRINK
+#: A JetStream stream syncs its messages one by one, and several streams do so side by side.
+STREAMS = 1, 4, 16, 64
 #: Stable Debian's nats-server may be too old for `sync_interval`.
 DEBIAN = "http://deb.debian.org/debian sid main"
 
@@ -80,7 +83,7 @@ def nats_server() -> Path:
     return program
 
 
-def jetstream(program: Path, flying: int, count: int) -> float:
+def jetstream(program: Path, streams: int, flying: int, count: int) -> float:
     with scratch() as folder:
         machine, settings = Machine(folder), folder / "nats.conf"
         settings.write_text(f'jetstream {{ store_dir: "{folder}", sync_interval: always }}\n')
@@ -93,7 +96,7 @@ def jetstream(program: Path, flying: int, count: int) -> float:
                     assert nats.poll() is None, f"{program} did not start; is it 2.10 or later?"
                     time.sleep(0.1)
                 host = json.loads(ports)["nats"][0].removeprefix("nats://")
-                return float(machine.run(LOAD, "nats", host, flying, count).printed)
+                return float(machine.run(LOAD, "nats", host, streams, flying, count).printed)
             finally:
                 nats.kill()
 
@@ -101,18 +104,24 @@ def jetstream(program: Path, flying: int, count: int) -> float:
 def deposits() -> None:
     program = nats_server()
     subprocess.run([program, "--version"], check=True)
-    for flying, count, target in (64, DEPOSITS, 4), (1, 2_000 // SHRINK, 1):
-        ours, bare, nats = [], [], []
+    for flying, count, share, times in (64, DEPOSITS, 0.7, 5), (1, 2_000 // SHRINK, None, 1.2):
+        ours, bare = [], []
+        nats: dict[int, list[float]] = {streams: [] for streams in STREAMS if streams <= flying}
         for _ in range(ROUNDS):
             with relay(100) as it:
                 ours.append(it.rate(flying, count))
                 bare.append(float(it.machine.run(LOAD, "sqlite", "bare", flying, count).printed))
-            nats.append(jetstream(program, flying, count))
+            for streams, rates in nats.items():
+                rates.append(jetstream(program, streams, flying, count))
         what = f"4 KiB deposits, {flying} in flight"
-        for who, rates in ("the relay", ours), ("JetStream", nats), ("bare SQLite", bare):
-            report(f"{what}, a second, {who}", rates)
-        report(f"{what}, share of bare SQLite", ratios(ours, bare))
-        report(f"{what}, times JetStream", ratios(ours, nats), at_least=target)
+        report(f"{what}, a second, the relay", ours)
+        report(f"{what}, a second, bare SQLite", bare)
+        for streams, rates in nats.items():
+            report(f"{what}, a second, JetStream, streams: {streams}", rates)
+        report(f"{what}, share of bare SQLite", ratios(ours, bare), at_least=share)
+        report(f"{what}, times JetStream with one stream", ratios(ours, nats[1]))
+        best = max(nats.values(), key=statistics.median)
+        report(f"{what}, times JetStream at its best", ratios(ours, best), at_least=times)
 
 
 def mailboxes() -> None:

@@ -4,7 +4,7 @@
 //! relay_load members JOIN COUNT                       register members 0 to COUNT - 1
 //! relay_load connect JOIN COUNT                       keep them waiting until stdin closes
 //! relay_load deposit JOIN MEMBERS IN_FLIGHT COUNT     4 KiB deposits to random members
-//! relay_load nats HOST:PORT IN_FLIGHT COUNT           4 KiB JetStream publishes
+//! relay_load nats HOST:PORT STREAMS IN_FLIGHT COUNT   4 KiB JetStream publishes, to each in turn
 //! relay_load sqlite FILE BATCH COUNT                  4 KiB rows, synced at each commit
 //! relay_load witness JOIN                             deposit to member 0 until killed, and
 //!                                                     print each acknowledged hash
@@ -40,7 +40,7 @@ async fn main() -> Result {
         ("deposit", &[members, flying, count]) => {
             deposit(&target.parse()?, members, flying, count).await
         }
-        ("nats", &[flying, count]) => nats(target, flying, count),
+        ("nats", &[streams, flying, count]) => nats(target, streams, flying, count),
         ("sqlite", &[batch, count]) => sqlite(target, batch, count),
         ("witness", []) => witness(&target.parse()?).await,
         ("burst", []) => burst(&target.parse()?).await,
@@ -139,7 +139,7 @@ fn rate(count: usize, started: Instant) -> Result {
 }
 
 /// Speaks the NATS protocol directly, which costs less than a client library would.
-fn nats(host: &str, flying: usize, count: usize) -> Result {
+fn nats(host: &str, streams: usize, flying: usize, count: usize) -> Result {
     let socket = TcpStream::connect(host)?;
     socket.set_nodelay(true)?;
     let mut from = BufReader::new(socket.try_clone()?);
@@ -161,19 +161,21 @@ fn nats(host: &str, flying: usize, count: usize) -> Result {
         from.read_line(&mut line)?;
         if line.contains("\"error\"") { Err(line.into()) } else { Ok(()) }
     };
-    let stream = r#"{"name":"load","subjects":["load"],"storage":"file"}"#;
     write!(to, "CONNECT {{\"verbose\":false}}\r\nSUB inbox 1\r\n")?;
-    write!(to, "PUB $JS.API.STREAM.CREATE.load inbox {}\r\n{stream}\r\n", stream.len())?;
-    answer(&mut from, &mut to)?;
+    for n in 0..streams {
+        let stream = format!(r#"{{"name":"load{n}","subjects":["load{n}"],"storage":"file"}}"#);
+        write!(to, "PUB $JS.API.STREAM.CREATE.load{n} inbox {}\r\n{stream}\r\n", stream.len())?;
+        answer(&mut from, &mut to)?;
+    }
 
-    let publish = format!("PUB load inbox {SIZE}\r\n{}\r\n", "Z".repeat(SIZE));
+    let body = "Z".repeat(SIZE);
     let started = Instant::now();
     for step in 0..count + flying {
         if step >= flying {
             answer(&mut from, &mut to)?;
         }
         if step < count {
-            to.write_all(publish.as_bytes())?;
+            write!(to, "PUB load{} inbox {SIZE}\r\n{body}\r\n", step % streams)?;
         }
     }
     rate(count, started)
