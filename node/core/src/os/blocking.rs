@@ -25,7 +25,11 @@ pub trait Blocking: Clone + Send + Sync + 'static {
 pub async fn run<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    tokio::task::spawn_blocking(work).await?
+    // Tokio's task is compiled once for each type of work and of result, and takes 4 KB each time.
+    let (done, outcome) = tokio::sync::oneshot::channel();
+    let work: Box<dyn FnOnce() + Send> = Box::new(move || drop(done.send(work())));
+    tokio::task::spawn_blocking(work).await?;
+    outcome.await.map_err(std::io::Error::other)?
 }
 
 /// From now on, a debug build panics where it would block an async thread. This is for our own
