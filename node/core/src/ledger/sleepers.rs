@@ -21,6 +21,20 @@ impl Db<'_> {
         self.value("SELECT max(waiter) FROM sleepers WHERE session = ?", [session])
     }
 
+    fn dismiss_waiter(&self, session: &str) -> Result<()> {
+        self.run("UPDATE sleepers SET waiter = NULL WHERE session = ?", [session]).map(drop)
+    }
+
+    /// Whether `session` has waited since its user last typed.
+    fn is_sleeper(&self, session: &str) -> Result<bool> {
+        self.value("SELECT EXISTS (SELECT 1 FROM sleepers WHERE session = ?)", [session])
+    }
+
+    /// Dismisses its waiter, and counts its wake-ups anew.
+    fn forget_sleeper(&self, session: &str) -> Result<()> {
+        self.run("DELETE FROM sleepers WHERE session = ?", [session]).map(drop)
+    }
+
     /// Counts a wake-up, which ends the wait, and returns how many there have been.
     fn count_wake(&self, session: &str) -> Result<u32> {
         let sql = "UPDATE sleepers SET waiter = NULL, wakes = wakes + 1 WHERE session = ? RETURNING wakes";

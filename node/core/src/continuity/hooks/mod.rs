@@ -29,7 +29,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    ledger::{Arrival, News},
+    ledger::{Arrival, News, Sleepers},
     os::{blocking::Blocking, files},
     store::Db,
     text,
@@ -167,20 +167,18 @@ impl Continuity {
     /// Sends away the process that waits to wake a session which is at work, or has ended. Once its
     /// user has typed, its wake-ups are counted anew.
     fn note_awake(&self, hook: &Hook, moment: Moment) -> Result<()> {
-        let (change, which) = match moment {
-            _ if !hook.is_main() => return Ok(()),
-            _ if hook.is_typed() => ("DELETE FROM sleepers", "session = ?"),
-            Moment::Working | Moment::Ended => {
-                ("UPDATE sleepers SET waiter = NULL", "session = ? AND waiter NOT NULL")
-            }
-            _ => return Ok(()),
-        };
+        let (store, session) = (&self.store, hook.session());
         // Most sessions have no row, and must not wait for a turn to write.
-        let any = format!("SELECT EXISTS (SELECT 1 FROM sleepers WHERE {which})");
-        if self.store.read(|db| db.value(&any, [hook.session()]))? {
-            self.store.write(|db| db.run(&format!("{change} WHERE {which}"), [hook.session()]))?;
+        match moment {
+            _ if !hook.is_main() => Ok(()),
+            _ if hook.is_typed() && store.read(|db| db.is_sleeper(session))? => {
+                store.write(|db| db.forget_sleeper(session))
+            }
+            Moment::Working | Moment::Ended if store.read(|db| db.waiter(session))?.is_some() => {
+                store.write(|db| db.dismiss_waiter(session))
+            }
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     /// Whether a session at work is shared, and its teammates have had no sign of that lately.
