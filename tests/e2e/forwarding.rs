@@ -157,6 +157,9 @@ fn a_changed_byte_in_any_forwarded_part_is_caught_and_said_first() {
         let listed = c.ok(&["inbox"])["handoffs"].take();
         let is_it = |row: &&Value| row["id"] == id;
         assert_eq!(listed.as_array().unwrap().iter().find(is_it).unwrap()["forged"], true);
+        let printed = c.run(&["inbox"]).stdout;
+        let row = printed.lines().find(|row| row.contains(&id[..12])).unwrap();
+        assert!(row.contains("FORGED OR CHANGED"), "{row}");
         let shown = c.run(&["show", &id]).stdout;
         assert!(
             shown.starts_with("FORGED OR CHANGED") && !shown.contains("Signature checked"),

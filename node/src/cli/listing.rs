@@ -132,7 +132,8 @@ impl Args {
 fn about(item: &Summary) -> String {
     let peer = item.peer.short_label() + text::unverified(&item.from);
     let offer = String::from_iter(item.offer.iter().map(|words| format!("  ({words})")));
-    format!("{peer}  {:?}{offer}", text::line(&item.task))
+    let forged = if item.forged { "  FORGED OR CHANGED" } else { "" };
+    format!("{peer}{forged}  {:?}{offer}", text::line(&item.task))
 }
 
 fn in_words(why: Why, item: &Summary) -> &'static str {
