@@ -3,9 +3,10 @@
 use std::fs;
 
 use hnode_protocol::Hash;
+use rusqlite::Connection;
 use serde_json::{Value, json};
 
-use crate::harness::{Relay, World, files_under, holds, text};
+use crate::harness::{Peer, Relay, World, files_under, holds, text};
 
 fn admin(relay: &Relay, command: &str, arguments: &[&str]) -> Value {
     relay
@@ -111,27 +112,39 @@ fn sigterm_closes_the_store_and_the_log_is_json_that_names_nobody() {
     assert_eq!(b.inbox(), ["Before the stop"]);
 }
 
-#[test]
-fn a_cut_download_resumes() {
-    let (relay, a, b) = World::new().pair();
+/// Sends `b` a large file, and leaves it the first half, as a cut link would.
+fn half_fetched(a: &Peer, b: &Peer, store: &Connection, title: &str, spoil: fn(&mut [u8])) {
     let file = a.write(
         "large.bin",
         std::iter::repeat_with(|| fastrand::u8(..)).take(5 << 20).collect::<Vec<_>>(),
     );
-    a.ok(&["send", "b", "--draft", &a.draft("b", "Large", &["--attach", &file]), "--yes"]);
-    // Leave b the first half, as a cut link would, and spoil that half at the relay.
-    let store = rusqlite::Connection::open(relay.data.join("relay.db")).unwrap();
-    let hash: [u8; 32] =
-        store.query_row("SELECT hash FROM envelopes", [], |row| row.get(0)).unwrap();
-    let mut first =
-        store.prepare("SELECT data FROM chunks WHERE number < 40 ORDER BY number").unwrap();
-    let half: Vec<u8> = first
-        .query_map([], |row| row.get::<_, Vec<u8>>(0))
-        .unwrap()
-        .flat_map(Result::unwrap)
-        .collect();
+    a.ok(&["send", "b", "--draft", &a.draft("b", title, &["--attach", &file]), "--yes"]);
+    let sql = "SELECT id, hash FROM envelopes ORDER BY size DESC";
+    let (id, hash): (i64, [u8; 32]) = store.query_row(sql, [], |row| row.try_into()).unwrap();
+    let sql = "SELECT data FROM chunks WHERE envelope = ? AND number < 40 ORDER BY number";
+    let mut first = store.prepare(sql).unwrap();
+    let chunks = first.query_map([id], |row| row.get::<_, Vec<u8>>(0)).unwrap();
+    let mut half: Vec<u8> = chunks.flat_map(Result::unwrap).collect();
+    spoil(&mut half);
     b.write(&format!("node/tmp/{}.part", Hash(hash)), &half[..half.len() - 7]);
+}
+
+#[test]
+fn a_cut_download_resumes() {
+    let (relay, a, b) = World::new().pair();
+    let store = Connection::open(relay.data.join("relay.db")).unwrap();
+    half_fetched(&a, &b, &store, "Large", |_| {});
     store.execute("DELETE FROM chunks WHERE number < 39", []).unwrap();
     assert_eq!(b.inbox(), ["Large"]);
     assert!(!files_under(&b.home).iter().any(|path| path.extension() == Some("part".as_ref())));
+}
+
+#[test]
+fn a_download_that_a_power_cut_spoiled_starts_again() {
+    let (relay, a, b) = World::new().pair();
+    let store = Connection::open(relay.data.join("relay.db")).unwrap();
+    half_fetched(&a, &b, &store, "All zeros", |half| half.fill(0));
+    assert_eq!(b.inbox(), ["All zeros"]);
+    half_fetched(&a, &b, &store, "A hole", |half| half[1 << 20..][..4096].fill(0));
+    assert!(b.inbox().contains(&"A hole".into()));
 }

@@ -17,10 +17,13 @@ use tokio::io::AsyncReadExt;
 use super::visit::Visit;
 use crate::{
     delivery::Courier,
-    error::{At, DeliveryError, Result},
+    error::{At, DeliveryError, Error, Result},
     ledger::Route,
-    os::{blocking::Blocking, files},
-    store::{Store, check_room},
+    os::{
+        blocking::{self, Blocking},
+        files,
+    },
+    store::{Blob, Store, check_room},
 };
 
 /// A smaller envelope is fetched whole at once, and again if that is cut off.
@@ -81,6 +84,13 @@ impl Courier {
             // The other process may have removed it.
             let _ = tokio::fs::remove_file(part).await;
         }
+        // What an earlier try left was never synced. If a power cut spoiled it, the envelope is
+        // not to blame, and must not be acknowledged as a bad one.
+        if let Some(path) = fetched.as_ref().filter(|_| have > 0).map(|it| it.path().to_owned())
+            && blocking::run(move || Blob::describe("", &path)).await?.hash != hash
+        {
+            return Box::pin(self.download(visit, envelope)).await;
+        }
         Ok(fetched)
     }
 
@@ -96,7 +106,8 @@ impl Courier {
             Err(ClientError::Refused(Refusal::NotHeld)) => return Ok(false),
             fetched => fetched.map_err(|error| visit.failed(error))?,
         }
-        self.blocking(move |courier| {
+        let again = part.clone();
+        let wanted = self.blocking(move |courier| {
             let wanted = courier.open(&head[..]).and_then(|opening| {
                 let (header, from) = (opening.header(), opening.header().from);
                 if courier.turn_away(header, size, Route::Relay)?.is_some() {
@@ -109,7 +120,12 @@ impl Courier {
                 Ok(true)
             });
             if matches!(wanted, Ok(true)) { wanted } else { files::remove(&part).and(wanted) }
-        })
-        .await
+        });
+        match wanted.await {
+            Err(Error::BadEnvelope(_)) if have > 0 => {
+                Box::pin(self.is_wanted(visit, envelope, again)).await
+            }
+            wanted => wanted,
+        }
     }
 }
