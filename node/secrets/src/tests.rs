@@ -277,7 +277,9 @@ fn a_secret_on_the_edge_of_a_window_is_found_once() {
     let dir = tempfile::tempdir().unwrap();
     let (from, to) = (dir.path().join("in"), dir.path().join("out"));
     let filler = |length: usize| "0".repeat(length - 1) + "\n";
-    for edge in [file::WINDOW - file::AHEAD, file::WINDOW] {
+    // Threads take a few windows at a time, and the last of those has an edge of its own.
+    let ends = [file::WINDOW, file::WINDOW * *parallel::THREADS];
+    for edge in ends.into_iter().flat_map(|end| [end - file::AHEAD, end]) {
         for back in [4, 40] {
             let text = |a: &str, b: &str| {
                 format!("{}PASSWORD={a}\n{b}\n{}", filler(edge - back), filler(99))
@@ -306,6 +308,21 @@ fn a_binary_is_reported_as_unscanned_and_still_searched() {
     fs::write(&from, [&noise, format!("\0ghp_{}\0", random(36)).as_bytes()].concat()).unwrap();
     assert_eq!(Scanner::default().scan_file("image", &from).unwrap().findings.len(), 1);
     assert!(Scanner::default().redact_file(&from, &to).is_err());
+}
+
+#[test]
+fn the_shortest_secret_of_each_search_is_found_at_any_place_in_binary_data() {
+    let phrase = "act add age aim air all any arm art ask bag bar";
+    let in_base64 = data_encoding::BASE64.encode(b"PASSWORD=abc");
+    let (near_a_word, escaped) = ("T7q!x4Zp", r"PASS\u0057ORD=abc");
+    for secret in [phrase, &in_base64, near_a_word, escaped, "PASSWORD=abc"] {
+        for (filler, before) in [0, 0xff].into_iter().flat_map(|it| (0..100).map(move |n| (it, n)))
+        {
+            let text = [b"secret", &vec![filler; before][..], &[filler], secret.as_bytes(), b"\n"];
+            let bytes = [&text.concat()[..], &vec![filler; before]].concat();
+            assert_eq!(Scanner::default().hits(&bytes).len(), 1, "{secret} after {before}");
+        }
+    }
 }
 
 #[test]
