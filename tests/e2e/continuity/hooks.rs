@@ -154,6 +154,32 @@ fn only_automatic_snapshots_go_after_seven_days() {
 }
 
 #[test]
+fn a_long_session_is_filed_from_its_bookmark_as_it_would_be_whole() {
+    let shop = project(&World::new().peer("me"), "shop");
+    let (transcript, cache) = (record(&shop, CLAUDE), shop.home.join("cache"));
+    let filed = |rows: &str| {
+        fs::write(&transcript, rows).unwrap();
+        file(&shop, "Stop", CLAUDE, &transcript);
+        shop.ok(&["show", &text(&shop.ok(&["list"])["handoffs"][0]["ref"])])["brief"].clone()
+    };
+    let padding = format!("{}\n", json!({"type": "progress", "data": "x ".repeat(600_000)}));
+    let start = fs::read_to_string(&transcript).unwrap() + &padding;
+    filed(&start);
+    assert!(!files_under(&cache).is_empty() && !holds(&cache, b"integer cents"));
+    let turn = json!({"type": "user", "message": {"content": "Now add gift cards."}});
+    let longer = format!("{start}{turn}\n");
+    for (rows, words) in [
+        (longer.clone(), "gift cards"),
+        (longer.replace("integer cents", "integer pence"), "pence"),
+    ] {
+        let resumed = filed(&rows);
+        fs::remove_dir_all(&cache).unwrap();
+        assert_eq!(resumed, filed(&rows));
+        assert!(resumed.to_string().contains(words), "{resumed}");
+    }
+}
+
+#[test]
 fn a_hook_that_cannot_file_lets_the_client_go_on() {
     let shop = project(&World::new().peer("me"), "shop");
     for path in

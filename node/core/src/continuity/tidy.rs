@@ -26,7 +26,7 @@ pub(crate) fn tidy(store: &Store) -> Result<()> {
                    AND session NOT IN (SELECT work FROM works WHERE saved >= ?)";
         db.run(sql, (MAX_NOTICED, since(AUTOMATIC_LIFE)))
     })?;
-    // Each set of worktrees that was ever listed has one.
+    // Each set of worktrees that was ever listed has one, and so has each long session.
     for cache in files::entries(&store.home.join("cache")) {
         let written = cache.metadata().and_then(|about| about.modified());
         if written.is_ok_and(|time| store.is_older(time, AUTOMATIC_LIFE)) {

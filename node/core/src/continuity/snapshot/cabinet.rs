@@ -153,7 +153,7 @@ impl Manifest {
         match manifest.schema_version {
             1 if manifest.reference.id == name(dir) => Ok(manifest),
             1 => Err(damaged(dir, "its manifest names another snapshot")),
-            _ => Err(damaged(dir, "it was filed by a newer release of hnode")),
+            _ => Err(damaged(dir, "it was saved by a newer release of hnode")),
         }
     }
 }
@@ -164,7 +164,7 @@ impl Snapshot {
         let manifest = Manifest::at(dir)?;
         let checked = |file, hash| match read(dir, file, 8 * MAX_BYTES)? {
             bytes if Hash::of(&bytes) == hash => Ok(bytes),
-            _ => Err(damaged(dir, &format!("{file} has changed since it was filed"))),
+            _ => Err(damaged(dir, &format!("{file} has changed since it was saved"))),
         };
         let page = checked(PAGE, manifest.page)?;
         if let Some(problem) = page_problems(&String::from_utf8_lossy(&page)).first() {
