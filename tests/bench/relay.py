@@ -1,6 +1,6 @@
 """Measures a relay, beside NATS JetStream and bare SQLite on the same disk.
 
-    cargo build --release --workspace --bins --examples
+    tests/bench/run relay      # builds what it needs; after that, also:
     python3 tests/bench/relay.py [--quick] [deposits] [mailboxes] [connections]
 
 NATS_SERVER names a nats-server of 2.10 or later; without it, Debian's is unpacked into
