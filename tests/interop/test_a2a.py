@@ -94,7 +94,7 @@ def test_a_client_reaches_any_responder_with_files_and_a_context(alice, bob, str
 def test_cancelling_a_task_stops_the_responder(alice, bob):
     bob.start("serve", "--respond-with", HANGS)
     task = Gateway(alice, bob.reach).send("Hi", cancel=True)[-1]
-    assert (state(task), text(task)) == ("CANCELED", "Begun.\n")
+    assert (state(task), text(task).split()[0]) == ("CANCELED", "Begun.")
     eventually(lambda: not is_alive((bob.project / "pid").read_text().strip()))
 
 

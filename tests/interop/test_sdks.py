@@ -16,7 +16,8 @@ HERE = Path(__file__).parent
 PACKAGES = HERE.parents[1] / "node/packages"
 MODULES = Path(os.environ["HNODE_INTEROP_CACHE"]) / "npm/node_modules"
 TOKEN = "gh" + "p_" + "q7Zk" * 4 + "R2mX9vLw" * 2 + "a1B4"
-HANGS = "sleep 600 & echo $! > pid.new; mv pid.new pid; echo Begun.; wait"
+#: The end of a streamed text waits if a key of the node happens to start so. Its start does not.
+HANGS = "sleep 600 & echo $! > pid.new; mv pid.new pid; echo Begun. Now it waits.; wait"
 LANGUAGES = ["python", "typescript"]
 
 
@@ -61,8 +62,10 @@ def lines(done):
 
 
 def is_alive(pid):
-    stat = Path(f"/proc/{pid}/stat")
-    return stat.exists() and ") Z " not in stat.read_text()
+    try:
+        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return False
 
 
 def child_of(server):
@@ -168,7 +171,7 @@ def test_a_responder_is_stopped_when_its_call_is_given_up(alice, bob, program, l
     os.mkfifo(alice.project / "pipe")
     argv = [*program(alice, language, WAITS[language]), bob.reach, *["pipe"] * (ends == "the loop")]
     caller = alice.spawn(*argv)
-    assert caller.ready == {"piece": "Begun.\n"}
+    assert caller.ready["piece"].startswith("Begun.")
     child = child_of(caller)
     if ends == "the parent":
         caller.process.kill()
