@@ -245,13 +245,15 @@ pub(super) fn status_answer(status: &Status) -> Value {
     } else if let Some(problem) = &status.problem {
         answer["problem"] = problem.as_str().into();
     }
-    if status.undelivered {
+    if status.can_resend {
         answer["next"] =
             format!("Tell the user. To send it again: hnode status {} --resend", status.id.short())
                 .into();
     } else if let Some(forward) = status.forward_to_withdraw {
         answer["next"] =
             format!("This work is no longer yours. Withdraw your forward of it, {forward}.").into();
+    } else if status.undelivered {
+        answer["next"] = "Tell the user. Nothing more can be sent in this thread.".into();
     }
     answer
 }

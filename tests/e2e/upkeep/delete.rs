@@ -49,6 +49,8 @@ fn a_late_copy_does_not_bring_it_back_and_its_sender_is_told() {
     b.ok(&["delete", id]);
     assert_eq!(waits(&a, id), ["undelivered"]);
     assert_eq!(a.ok(&["status", id])["problem"], "the other side has deleted this handoff");
+    let next = text(&a.ok(&["status", id])["next"]);
+    assert!(next.starts_with(&format!("hnode forward {} <who>", &id[..12])), "{next}");
 
     b.fails("deleted", &["open", file.to_str().unwrap(), "--agent", "none"]);
     a.ok(&["ask", id, "Still there?"]);

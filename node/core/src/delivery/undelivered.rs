@@ -25,6 +25,16 @@ use crate::{
     store::{Db, Text},
 };
 
+/// The stored fate of a message whose thread its reader has deleted. Rows hold it, so it never changes.
+const DELETED: &str = "the other side has deleted this handoff";
+
+impl Outgoing {
+    /// Whether it would be refused however often it was sent again.
+    pub fn is_refused_for_good(&self) -> bool {
+        self.failed.as_deref() == Some(DELETED)
+    }
+}
+
 #[ext(pub(crate), name = Undelivered)]
 impl Db<'_> {
     /// Stops trying a message in the outbox, and has its owner told `why`.
@@ -57,7 +67,6 @@ impl Db<'_> {
 
     /// Applies a refusal of the message of ours whose id is `sent`. `row` is it, if it is unconfirmed.
     fn take_refusal(&self, sent: HandoffId, row: Option<Outgoing>, why: Refusal) -> Result<()> {
-        const DELETED: &str = "the other side has deleted this handoff";
         match (why, row, self.handoff(sent)?) {
             (Refusal::Deleted, Some(row), _) => self.give_up(&row, DELETED),
             (Refusal::Deleted, None, Some(offer)) if !offer.work.is_final() => {

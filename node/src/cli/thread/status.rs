@@ -113,7 +113,11 @@ pub(in crate::cli) fn status(node: &Node, id: &str, wait: Patience) -> Result<Re
     let to_pass_on = threads.code_to_pass_on(&status.id.to_string())?;
     let next = match (theirs.and_then(|event| event.question), status.work) {
         (Some(number), _) => format!("hnode answer {id} \"<text>\" --question {number}"),
-        (None, _) if status.undelivered => format!("hnode status {id} --resend"),
+        (None, _) if status.can_resend => format!("hnode status {id} --resend"),
+        (None, _) if status.undelivered && mine => {
+            format!("hnode forward {id} <who>  # to offer it again")
+        }
+        (None, _) if status.undelivered => format!("hnode show {id}"),
         (None, _) if to_pass_on.is_some() => to_pass_on.map(pass_on).unwrap_or_default(),
         (None, _) if has_code => format!("hnode open {id} --apply"),
         (None, Work::Declined) if !status.recipients.is_empty() => {

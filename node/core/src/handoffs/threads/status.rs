@@ -44,6 +44,9 @@ pub struct Status {
     pub queued: bool,
     /// Whether one of them has expired, bounced or been refused. Sending it again tries anew.
     pub undelivered: bool,
+    /// Whether that could help. It cannot where the other side has deleted the handoff.
+    #[serde(skip)]
+    pub can_resend: bool,
     /// Why that is, or why the last try at delivery failed, or why a file of the thread is missing.
     pub problem: Option<String>,
     /// The words in which a mail server took the thread's latest mail.
@@ -150,6 +153,9 @@ impl Threads {
                 steps: db.steps(handoff.id)?,
                 queued: rows.iter().any(|row| row.delivery == Delivery::Queued),
                 undelivered: rows.iter().any(|row| row.failed.is_some()),
+                can_resend: rows
+                    .iter()
+                    .any(|row| row.failed.is_some() && !row.is_refused_for_good()),
                 problem: None,
                 accepted: mail.accepted,
                 file: mail.file.map(|file| self.store.moved_here(file, &db.home.join("mail"))),
