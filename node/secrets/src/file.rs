@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::{Finding, Hit, Lines, REDACTED, Scanner};
 use crate::error::{Error, at};
-use crate::parallel::{THREADS, in_parallel};
+use crate::parallel::{in_parallel, threads};
 
 /// How many characters are scanned at a time.
 pub(super) const WINDOW: usize = 1 << 20;
@@ -130,7 +130,7 @@ impl Scanner {
         loop {
             // A window for each thread, with the part of it whose secrets are its own to report.
             let (mut windows, mut last) = (Vec::new(), false);
-            while !last && windows.len() < *THREADS {
+            while !last && windows.len() < threads() {
                 let fresh = text.len().saturating_sub(AHEAD);
                 encoding.narrow_into(&raw, &mut text);
                 last = raw.len() < WINDOW;

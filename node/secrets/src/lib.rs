@@ -176,13 +176,13 @@ fn begun(whole: &[u8], bytes: &[u8]) -> Option<usize> {
         .find(|at| whole.starts_with(&bytes[*at..]))
 }
 
-/// Skips what is not text: no run of `least` ASCII characters starts between `from` and the result.
-/// A look at four bytes in each stride is enough to tell, and in other data it nearly always fails.
+/// Skips binary data: no run of `least` bytes from 9, the tab, to 127 starts between `from` and the
+/// result. Such a run, of four or more, would hold one of the groups of four that this looks at.
 fn past_binary(bytes: &[u8], mut from: usize, least: usize) -> usize {
     const HIGH_BITS: u32 = 0x8080_8080;
     while let Some(four) = bytes.get(from + least - 4..).and_then(<[u8]>::first_chunk) {
         let four = u32::from_le_bytes(*four);
-        // Each is below 128, and gets there by adding what a tab lacks.
+        // Each byte is below 128, and is not once 119 is added.
         if !four & four.wrapping_add(0x7777_7777) & HIGH_BITS == HIGH_BITS {
             break;
         }

@@ -278,7 +278,7 @@ fn a_secret_on_the_edge_of_a_window_is_found_once() {
     let (from, to) = (dir.path().join("in"), dir.path().join("out"));
     let filler = |length: usize| "0".repeat(length - 1) + "\n";
     // Threads take a few windows at a time, and the last of those has an edge of its own.
-    let ends = [file::WINDOW, file::WINDOW * *parallel::THREADS];
+    let ends = [file::WINDOW, file::WINDOW * parallel::threads()];
     for edge in ends.into_iter().flat_map(|end| [end - file::AHEAD, end]) {
         for back in [4, 40] {
             let text = |a: &str, b: &str| {

@@ -17,7 +17,7 @@ pub enum SnapshotError {
     Ambiguous(String),
     #[error("the snapshot in {} is not valid: {problem}", .dir.display())]
     Damaged { dir: PathBuf, problem: String },
-    #[error("{snapshot} belongs to another workspace than {}", .root.display())]
+    #[error("{snapshot} belongs to another project than {}", .root.display())]
     OtherWorkspace { snapshot: String, root: PathBuf },
     #[error("that session worked in another repository, {}", .root.display())]
     OtherRepository { session: String, root: PathBuf },
@@ -27,7 +27,7 @@ pub enum SnapshotError {
     BadCorrection,
     #[error("a request id cannot be blank")]
     BlankRequestId,
-    #[error("this request id already filed another state as {snapshot}; use a new one")]
+    #[error("this request id already saved another state as {snapshot}; use a new one")]
     RequestConflict { snapshot: String },
     #[error("the state is not valid: {0}")]
     BadState(String),

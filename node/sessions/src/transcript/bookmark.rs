@@ -23,7 +23,7 @@ const STEP: u64 = if cfg!(test) { 1 } else { 1 << 20 };
 /// How far from its end a file is searched for the end of a row.
 const TAIL: u64 = 64 << 10;
 
-/// A transcript is hashed in blocks of this size, so that several threads can share the work.
+/// A transcript is hashed in blocks of this size, so that two threads can share the work.
 const BLOCK: u64 = if cfg!(test) { 4096 } else { 4 << 20 };
 
 /// What a reader remembers from one row to the next.
@@ -75,7 +75,7 @@ fn resume<P: Parser>(
     let [(path, about), older @ ..] = files else { return Ok(()) };
     let failed = |error| Error::File(path.clone(), error);
     let (mut file, mut count) = (File::open(path).map_err(failed)?, Count::default());
-    let (from, mut blocks) = match open(bookmark, path, end, &earlier) {
+    let (from, blocks) = match open(bookmark, path, end, &earlier) {
         Some((from, blocks, kept)) => {
             (count, *parser, *transcript) = kept;
             file.seek(SeekFrom::Start(from)).map_err(failed)?;
@@ -88,10 +88,16 @@ fn resume<P: Parser>(
         }
     };
     if end - from >= STEP {
-        let added = Stretch(Hashed((&file).take(end - from), &mut blocks));
-        count.each(added, transcript, |row, sink| parser.row(row, about, sink)).map_err(failed)?;
-        // Without it, the next reading only takes longer.
-        let _ = save(bookmark, end, cipher(&earlier, &blocks), &(&count, &*parser, &*transcript));
+        let mut added = Hashed { from: (&file).take(end - from), blocks, last: None };
+        count
+            .each(Stretch(&mut added), transcript, |row, sink| parser.row(row, about, sink))
+            .map_err(failed)?;
+        // If the file was rewritten meanwhile, `end` may now be inside a row.
+        if added.last == Some(b'\n') {
+            let kept = (&count, &*parser, &*transcript);
+            // Without it, the next reading only takes longer.
+            let _ = save(bookmark, end, cipher(&earlier, &added.blocks), &kept);
+        }
     }
     let rest = Stretch(&file);
     count.each(rest, transcript, |row, sink| parser.row(row, about, sink)).map_err(failed)?;
@@ -164,13 +170,18 @@ fn cipher(earlier: &Hasher, blocks: &[Hasher]) -> XChaCha20Poly1305 {
 }
 
 /// Hashes what is read, so that a bookmark's key is of the bytes that made it.
-struct Hashed<'a, R>(R, &'a mut Vec<Hasher>);
+struct Hashed<R> {
+    from: R,
+    blocks: Vec<Hasher>,
+    last: Option<u8>,
+}
 
-impl<R: Read> Read for Hashed<'_, R> {
+impl<R: Read> Read for Hashed<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let Hashed(from, blocks) = self;
+        let Hashed { from, blocks, last } = self;
         let count = from.read(out)?;
         let mut bytes = &out[..count];
+        *last = bytes.last().copied().or(*last);
         while !bytes.is_empty() {
             match blocks.last_mut().filter(|block| block.count() < BLOCK) {
                 Some(block) => {

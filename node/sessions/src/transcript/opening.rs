@@ -37,9 +37,9 @@ impl Session {
     /// Tells `sink` what the user and the main agent did, oldest first, and returns what hnode
     /// started the session on, if it did. What the agent did for hnode precedes the first turn.
     pub fn read(&self, homes: &Homes, sink: &mut dyn Sink) -> Result<Option<Opening>> {
-        let mut filter = Filter { sink, opened: Opened::default() };
+        let mut filter = Filter { sink, own_prompt: OwnPrompt::default() };
         self.reader.read(homes, self, &mut filter)?;
-        Ok(filter.opened.opening)
+        Ok(filter.own_prompt.opening)
     }
 
     /// The same answer, from the session's start alone.
@@ -64,13 +64,13 @@ impl Session {
 
 /// Keeps hnode's prompt from a sink, and counts the turns without it.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Opened {
+pub(super) struct OwnPrompt {
     opening: Option<Opening>,
     /// The reader has counted a first prompt. One that follows is the user's, even if it quotes ours.
     typed: bool,
 }
 
-impl Opened {
+impl OwnPrompt {
     pub fn pass(&mut self, mut event: Event) -> Option<Event> {
         match &mut event {
             Event::Prompt(text) if !self.typed => {
@@ -89,12 +89,12 @@ impl Opened {
 
 struct Filter<'a> {
     sink: &'a mut dyn Sink,
-    opened: Opened,
+    own_prompt: OwnPrompt,
 }
 
 impl Sink for Filter<'_> {
     fn push(&mut self, event: Event) {
-        self.opened.pass(event).into_iter().for_each(|event| self.sink.push(event));
+        self.own_prompt.pass(event).into_iter().for_each(|event| self.sink.push(event));
     }
 
     fn wants_output(&self) -> bool {

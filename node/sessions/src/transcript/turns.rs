@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::opening::Opened;
+use super::opening::OwnPrompt;
 use super::{Call, Event, Homes, Outcome, Session, Sink, Todo, fingerprint};
 use crate::commands::{self, Check, Did};
 use crate::text::{CUT, without_colours};
@@ -25,7 +25,7 @@ const MAX_REMARKS: usize = 8;
 /// All that a brief needs from a session.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Transcript {
-    opened: Opened,
+    own_prompt: OwnPrompt,
     /// What came before the first typed message, as in a session that opens on a summary.
     opening: Turn,
     pub(crate) turns: Vec<Turn>,
@@ -159,7 +159,7 @@ impl Sink for Transcript {
     }
 
     fn push(&mut self, event: Event) {
-        let Some(event) = self.opened.pass(event) else { return };
+        let Some(event) = self.own_prompt.pass(event) else { return };
         self.clock += 1;
         let (turn, time) = (self.turns.last_mut().unwrap_or(&mut self.opening), self.clock);
         let cut = |mut text: String, bytes| {

@@ -224,7 +224,8 @@ impl Continuity {
                 session.modified = UNIX_EPOCH + (self.store.clock)();
             }
             let name = format!("read-{}", Hash::of(session.id.as_bytes()));
-            session.bookmark = Some(files::folder(self.store.home.join("cache"))?.join(name));
+            session.bookmark =
+                files::folder(self.store.home.join("cache")).ok().map(|it| it.join(name));
             let own = OwnWork { ended: moment == Moment::Ended, ..self.own_work(session)? };
             let saved = self.file_own(own, Shelf::Automatic, None, &workspace)?;
             self.cabinet(Shelf::Automatic)?.add_routine(&saved.snapshot, KEPT_OF_A_SESSION)?;

@@ -80,7 +80,7 @@ impl Courier {
             Err(ClientError::Refused(Refusal::NotHeld)) => None,
             Err(error) => return Err(visit.failed(error)),
         };
-        if let Some(part) = part {
+        if let Some(part) = &part {
             // The other process may have removed it.
             let _ = tokio::fs::remove_file(part).await;
         }
@@ -89,6 +89,9 @@ impl Courier {
         if let Some(path) = fetched.as_ref().filter(|_| have > 0).map(|it| it.path().to_owned())
             && blocking::run(move || Blob::describe("", &path)).await?.hash != hash
         {
+            drop(fetched);
+            // If it cannot be removed, the next try would only find it again.
+            blocking::run(move || part.map_or(Ok(()), |part| files::remove(&part))).await?;
             return Box::pin(self.download(visit, envelope)).await;
         }
         Ok(fetched)
