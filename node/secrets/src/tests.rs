@@ -326,6 +326,23 @@ fn the_shortest_secret_of_each_search_is_found_at_any_place_in_binary_data() {
 }
 
 #[test]
+fn a_short_word_that_packed_data_spells_by_chance_announces_nothing() {
+    let packed = b"\x9a\x03\xd4(\xf1".repeat(10);
+    let found = |word: &str, between: &[u8]| {
+        let bytes = [&packed, &packed, word.as_bytes(), between, b"T7q!x4Zp\xc2"].concat();
+        Scanner::default().hits(&bytes).len()
+    };
+    assert_eq!(found("FtP", &packed), 0);
+    assert_eq!([found("ftp", b" jo "), found("login", &packed)], [1, 1]);
+    for record in [
+        &b"\x0a\x03ftp\x12\x02jo\x1a\x08T7q!x4Zp"[..],
+        "ftp 服务器的用户和口令如下所示 T7q!x4Zp".as_bytes(),
+    ] {
+        assert_eq!(Scanner::default().hits(record).len(), 1);
+    }
+}
+
+#[test]
 fn private_paths_and_hosts_are_listed() {
     let text = r"See /home/ann/notes.md. Or C:\Users\Ann\x, ~/.ssh/config, 10.2.3.4:80, db.corp and
         http://nas.local/ but not src/home/page.tsx, .env.local, settings.local.json, 1.2.3.4,

@@ -26,6 +26,9 @@ const REACH: usize = 120;
 /// Over how many line ends a word may count.
 const MAX_LINES: usize = 3;
 
+/// Compressed data spells a word this short, near something like a password, once in 100 MB.
+const CHANCE_CUE: usize = 4;
+
 /// Right before a value, these say that it is something else.
 const HARMLESS: &str = "address blob boundary build challenge checksum ciphertext commit digest \
     etag expected fingerprint guid h hash id ids oid integrity iv kid md modulus n nonce pk pub \
@@ -215,6 +218,18 @@ fn is_named_harmless(before: &[u8]) -> bool {
         || label::is_plain(&name)
 }
 
+fn is_text(bytes: &[u8]) -> bool {
+    bytes.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
+}
+
+/// Whether `bytes` look compressed or encrypted. Text has hardly any control characters, and a
+/// binary record has few bytes beyond ASCII.
+fn is_packed(bytes: &[u8]) -> bool {
+    let count = |test: fn(&&u8) -> bool| bytes.iter().filter(test).count();
+    count(|byte| matches!(byte, 1..=8 | 14..=26 | 28..=31)) >= 4
+        && count(|byte| !byte.is_ascii()) >= REACH / 4
+}
+
 /// A cue, and how many lines and words back it stands.
 struct Near {
     cue: Cue,
@@ -231,7 +246,8 @@ fn cues(before: &[u8]) -> Vec<Near> {
         };
         let rest = &before[end..];
         let lines = memchr::memchr_iter(b'\n', rest).count();
-        if is_edge(start) && (is_edge(end) || rest.starts_with(b"search")) {
+        let by_chance = || end - start <= CHANCE_CUE && !is_text(rest) && is_packed(before);
+        if is_edge(start) && (is_edge(end) || rest.starts_with(b"search")) && !by_chance() {
             let words = rest.split(|byte| !byte.is_ascii_alphanumeric());
             near.push(Near { cue, lines, words: words.filter(|word| !word.is_empty()).count() });
         }
