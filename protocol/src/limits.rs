@@ -7,6 +7,9 @@ pub const DAY: u64 = 24 * 60 * 60;
 
 /// One envelope as it travels. Bounds the disk that one message can take.
 pub const MAX_ENVELOPE: u64 = 256 * MIB;
+/// The header and parts of one envelope. The next size that they would be padded to fills
+/// [`MAX_ENVELOPE`] before it is sealed.
+pub const MAX_CONTENT: u64 = 252 * MIB;
 /// One envelope from a stranger, who can make any number of keys.
 pub const MAX_STRANGER_ENVELOPE: u64 = 4 * MIB;
 /// The signed header, which is read into memory before its sender is known.

@@ -34,8 +34,8 @@ def attach(node, size):
 @pytest.mark.optimised
 def test_a_message_with_its_attachments(capped, bob):
     # The brief and the signed header take a few KiB of it.
-    assert "256 MiB" in refused(capped, "send", "bob", *attach(capped, 252 * MIB))
-    assert "256 MiB" in refused(capped, "send", "bob", *attach(capped, 1 << 40))
+    assert "252 MiB" in refused(capped, "send", "bob", *attach(capped, 252 * MIB))
+    assert "252 MiB" in refused(capped, "send", "bob", *attach(capped, 1 << 40))
     sent = capped.send("bob", *attach(capped, 252 * MIB - 4 * KIB))
     assert [handoff["id"] for handoff in bob.hnode("inbox")["handoffs"]] == [sent["id"]]
 

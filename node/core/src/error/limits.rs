@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hnode_protocol::envelope::EnvelopeError;
+use hnode_protocol::{envelope::EnvelopeError, limits::MAX_CONTENT};
 
 use crate::text::size;
 
@@ -10,11 +10,14 @@ use crate::text::size;
 pub enum TooLarge {
     #[error("the text is over the limit of {}", size(*.limit))]
     Text { limit: u64 },
-    #[error(transparent)]
+    #[error(
+        "a message takes at most {limit}, with its text and files. Padded and sealed, {0}",
+        limit = size(MAX_CONTENT)
+    )]
     Envelope(EnvelopeError),
     #[error("a message takes at most {limit} attachments; pack them in an archive")]
     AttachmentCount { limit: usize },
-    #[error("the attachments come to {}; a message takes at most 256 MiB", size(*.total))]
+    #[error("the attachments come to {}; a message takes at most {}", size(*.total), size(MAX_CONTENT))]
     Attachments { total: u64 },
     #[error("{}: an attachment's name takes at most {limit} bytes", .path.display())]
     AttachmentName { path: PathBuf, limit: usize },

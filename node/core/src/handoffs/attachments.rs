@@ -6,7 +6,7 @@ use std::{
 };
 
 use hnode_protocol::{
-    limits::{MAX_ENVELOPE, MAX_PART_NAME, MAX_PARTS},
+    limits::{MAX_CONTENT, MAX_PART_NAME, MAX_PARTS},
     message::ATTACHMENT,
 };
 use hnode_secrets::Scanner;
@@ -33,7 +33,7 @@ pub(crate) fn attachments(context: &Context, paths: &[PathBuf]) -> Result<Vec<(S
             return Err(HandoffError::OwnKeys.into());
         } else if !about.is_file() {
             return Err(HandoffError::NotAFile(path.clone()).into());
-        } else if total > MAX_ENVELOPE {
+        } else if total > MAX_CONTENT {
             return Err(TooLarge::Attachments { total }.into());
         } else if name.len() > MAX_PART_NAME {
             let limit = MAX_PART_NAME - ATTACHMENT.len();

@@ -8,7 +8,7 @@ use std::{
     process::Stdio,
 };
 
-use hnode_protocol::limits::MAX_ENVELOPE;
+use hnode_protocol::limits::{MAX_CONTENT, MAX_ENVELOPE};
 use hnode_secrets::{Finding, Scanner};
 use hnode_sessions::real_path;
 use tempfile::TempDir;
@@ -149,8 +149,8 @@ impl Packer<'_> {
         )?;
         create.args((unpacked > MAX_WHOLE_BYTES).then_some("--thin")).stdout(file);
         git::finish(create)?;
-        if bundle.metadata().at(bundle)?.len() > MAX_ENVELOPE {
-            return Err(too_large("the unpushed commits are over 256 MiB"));
+        if bundle.metadata().at(bundle)?.len() > MAX_CONTENT {
+            return Err(too_large("the unpushed commits are over 252 MiB"));
         }
         Ok(())
     }
@@ -276,9 +276,9 @@ impl Packer<'_> {
                 continue;
             }
             total += meta.as_ref().map_or(0, Metadata::len);
-            if total > MAX_ENVELOPE {
+            if total > MAX_CONTENT {
                 let place = place();
-                return Err(too_large(&format!("with {place}, uncommitted files pass 256 MiB")));
+                return Err(too_large(&format!("with {place}, uncommitted files pass 252 MiB")));
             }
 
             let on_disk = meta.as_ref().map_or(Kind::Deleted, kind_of);
