@@ -33,6 +33,8 @@ pub(crate) enum Kind {
     /// Something else is no longer what was shown.
     Stale,
     AlreadySent,
+    /// The project has no agent session.
+    NoSession,
     /// A person has to allow hnode to do this.
     NeedsPerson(Box<str>),
     /// A sandbox would cause this, and the next.
@@ -59,6 +61,12 @@ impl Error {
     #[must_use]
     pub fn next(self, command: impl Into<String>) -> Self {
         Self { next: Some(command.into()), ..self }
+    }
+
+    /// Adds the command that helps, unless one is known already.
+    #[cfg(feature = "cli")]
+    pub(crate) fn or_next(self, command: impl Into<String>) -> Self {
+        Self { next: self.next.or_else(|| Some(command.into())), ..self }
     }
 
     pub(crate) fn usage(message: impl ToString) -> Self {

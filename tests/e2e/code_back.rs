@@ -1,5 +1,6 @@
 //! `done --with-code`, `open --apply` on what was sent, and `reopen`.
 
+mod merging;
 mod places;
 mod rounds;
 

@@ -26,6 +26,33 @@ def test_only_a_yes_sends_and_an_edit_is_shown_again(alice, bob):
     assert "nearly done" in bob.hnode("show", bob.hnode("inbox")["handoffs"][0]["id"])["markdown"]
 
 
+def test_a_mistyped_answer_is_asked_for_again(alice, bob):
+    (alice.project / "notes.md").write_text("Notes.\n")
+    send = ["send", bob.reach, "Go on", "--from-file", "notes.md"]
+    for answer, sent in ("No", []), ("yes", ["Go on"]):
+        shown = on_terminal(alice, *send, typed=f"yse\n{answer}\n")
+        assert shown.count("Please answer") == 1
+        assert tasks(bob) == sent
+
+
+def test_nobody_is_asked_to_approve_what_would_be_refused(alice, bob, nodes):
+    alice.hnode("team", "create", "core")
+    bob.hnode("join", alice.hnode("team", "invite", "tester")["code"])
+    alone = nodes("alone")
+    address = alone.hnode("init")["address"]
+    for node in alice, alone:
+        (node.project / "notes.md").write_text("Notes.\n")
+    notes = ["Go on", "--from-file", "notes.md"]
+    for node, command, status, why in [
+        (alice, ["team", "leave"], 1, "last admin"),
+        (alice, ["send", f"{bob.reach},{address}", *notes, "--out", "x"], 1, "needs the network"),
+        (alone, ["send", bob.address, *notes], 0, "no route"),
+    ]:
+        shown = on_terminal(node, *command, typed="y\n", status=status)
+        assert why in shown
+        assert "[y]es" not in shown
+
+
 def test_a_team_changes_only_after_a_yes(alice, bob):
     alice.hnode("team", "create", "core")
     bob.hnode("join", alice.hnode("team", "invite", "tester")["code"])

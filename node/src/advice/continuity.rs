@@ -5,7 +5,7 @@ use hnode_core::{
     os::{SHELL, quote},
 };
 
-use crate::Error;
+use crate::{Error, error::Kind};
 
 pub(super) fn snapshot(cause: &SnapshotError) -> Error {
     use SnapshotError::*;
@@ -37,7 +37,7 @@ pub(super) fn session(cause: &hnode_sessions::Error) -> Error {
     use hnode_sessions::Error::*;
     let coded = |code| Error::new(code, cause);
     match cause {
-        NoneInProject { .. } => coded("no_session").and("; name one with --session ID|PATH, or give notes to `send --from-file`, or JSON to `save --state`"),
+        NoneInProject { .. } => coded("no_session").of(Kind::NoSession).and("; name one with --session ID|PATH, or give notes to `send --from-file`, or JSON to `save --state`"),
         NoneNamed(_) => coded("no_session").next("hnode agents"),
         Ambiguous { .. } => coded("ambiguous").next("hnode agents"),
         NotATranscript { .. } => coded("not_a_transcript").and("; for notes use --from-file"),

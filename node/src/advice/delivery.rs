@@ -20,7 +20,7 @@ pub(super) fn route(cause: &DeliveryError) -> Error {
         RelayKeyChanged { host, .. } => changed(host).next(format!("hnode relay repin {host}")),
         ChosenKeyChanged { host, by_join: true, .. } => changed(host).next("hnode relay use <join string> --repin"),
         ChosenKeyChanged { host, .. } => changed(host).next(format!("hnode relay use {host} --repin")),
-        OtherRelay { .. } => coded("relay_key_changed"),
+        OtherRelay { .. } => coded("relay_key_changed").next("hnode relay use <new join string>"),
         JoinNeeded { .. } => coded("join_needed").next("hnode relay use <join string>"),
         OldRelay(_) | VoucherDenied { denial: Denial::Vouched | Denial::Capped { .. }, .. } => coded("join_needed")
             .and(". Ask its operator for the join string, use that, and then try the code again")
@@ -32,7 +32,7 @@ pub(super) fn route(cause: &DeliveryError) -> Error {
             .and(". Ask for a new code, or for the relay's join string")
             .next("hnode join <new code>"),
         RelayRefused { .. } => coded("relay_refused"),
-        BadJoin(_) => coded("bad_join"),
+        BadJoin(_) => coded("bad_join").next("hnode relay use <join string>  # all of it, as the relay printed it"),
         InviteForJoin => coded("bad_join").next("hnode join <invite code>"),
         NotOurRelay(_) => Error::missing(cause).next("hnode id"),
         NoRoute(_) | NoMailbox { .. } | NoMailboxNamed { .. } => coded("no_route")

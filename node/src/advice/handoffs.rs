@@ -69,7 +69,8 @@ pub(super) fn handoff(cause: &HandoffError) -> Error {
         }
         BadEdit(_) => coded("bad_brief"),
         NoSessionToLog => coded("no_session")
-            .and("; name a session with --session ID|PATH, or leave out --with-session"),
+            .and("; name a session with --session ID|PATH, or leave out --with-session")
+            .next("hnode agents"),
         BadWorkLog { .. } => coded("bad_work_log"),
         Damaged(_) => coded("damaged").next("hnode doctor"),
         NotReceived(id) => coded("not_permitted").next(show(id)),
@@ -98,7 +99,8 @@ pub(super) fn code(cause: &CodeError) -> Error {
     use CodeError::*;
     let coded = |code| Error::new(code, cause);
     match cause {
-        NoGit(_) | Git(_) => coded("git_failed"),
+        NoGit(_) => coded("git_failed").next("git --version  # once git is installed"),
+        Git(_) => coded("git_failed").next("git status"),
         UnreadableObject => coded("git_failed").next("git fsck"),
         NothingToPack(dir) => Error::new(
             "no_repository",
@@ -121,7 +123,7 @@ pub(super) fn code(cause: &CodeError) -> Error {
         OwnFolderCommitted(_) => coded("secret_found")
             .and("; undo that commit and add the folder to .gitignore, or send without --with-code")
             .next("git log --stat HEAD --not --remotes"),
-        NoneCarried => coded("no_code").and("; open it without --apply"),
+        NoneCarried => coded("no_code").and("; open it without --apply").next("hnode open ID"),
         Unusable(_) => coded("bad_code"),
         Replaced => coded("code_replaced").of(Kind::Stale),
         UnreadableBase => coded("git_failed"),

@@ -11,9 +11,11 @@ mod teams;
 
 use hnode_core::{
     error::{AgentError, Error as Cause, Noun, TooLarge, Warning},
-    os::quote,
+    os::{SHELL, quote},
 };
 
+#[cfg(feature = "cli")]
+pub(crate) use self::onward::merge_command;
 use crate::{Error, error::Kind};
 
 macro_rules! advised {
@@ -94,7 +96,7 @@ fn advised(cause: &Cause) -> Error {
         Cause::Brief(_) => coded("bad_brief"),
         Cause::Card(_) => coded("bad_card"),
         Cause::Address(_) | Cause::Who(_) => coded("bad_address"),
-        Cause::Phrase(_) => coded("bad_phrase"),
+        Cause::Phrase(_) => coded("bad_phrase").next("hnode init --restore"),
         Cause::Proof(_) => coded("bad_proof"),
         Cause::Seal(_) => coded("bad_key"),
         Cause::Json(_) => coded("bad_json"),
@@ -106,8 +108,7 @@ fn advised(cause: &Cause) -> Error {
 /// Gives the error of a call to `who` its next step, where that depends on who was called.
 #[cfg(feature = "cli")]
 pub(crate) fn after_call(error: Error, who: &str) -> Error {
-    let again = || format!("hnode input {} \"<text>\"", quote(who.trim()));
-    Error { next: error.next.or_else(|| Some(again())), ..error }
+    error.or_next(format!("hnode input {} \"<text>\"", quote(who.trim())))
 }
 
 /// The warning as a face reports it.
@@ -127,6 +128,37 @@ pub(crate) fn warning(warning: &Warning) -> String {
             let path = quote(path.display());
             format!("its worktree is kept, since your own work may be in it. To remove it: git -C {path} worktree remove --force {path}")
         }
+        Warning::WorkNotForwarded { worktree, to, draft } => {
+            let send = format!("hnode send {} \"<task>\" --with-code --from-file {}", quote(to), quote(draft.display()));
+            format!(
+                "your own work in {} does not go with this. To send this text with your work instead, leave this draft unsent, and run: {}",
+                worktree.display(),
+                SHELL.visiting(worktree.display(), &send)
+            )
+        }
+        Warning::WorkNotReturned(worktree) => format!(
+            "your own work in {} does not go with this. To return that instead, run `hnode done` again with: --with-code --cd {}",
+            worktree.display(),
+            quote(worktree.display())
+        ),
+        Warning::InTheWayOfMerge { checkout, paths } => {
+            let (count, named) = match paths.len() {
+                ..=LISTED => (String::new(), String::from_iter(paths.iter().map(|it| format!(" {}", quote(it.display()))))),
+                count => (format!(" ({count} of them)"), " .".into()),
+            };
+            format!(
+                "git will refuse the merge, since it changes files that you have not committed{count}, such as those that you sent. \
+                 To set yours aside first, run: git -C {} stash push --include-untracked --{named}",
+                quote(checkout.display())
+            )
+        }
+        Warning::UncommittedResult(worktree) => format!(
+            "the result has uncommitted changes, which a merge does not bring. To include them, commit them in {}, and apply it again",
+            worktree.display()
+        ),
+        Warning::NoOpenQuestion(whom) => format!(
+            "no question is open in this thread, and your answer is for {whom} all the same. If you meant another thread, `hnode inbox` lists the questions that wait"
+        ),
         Warning::InviteWithoutRoute => "the code does not say how to reach this node: run `hnode relay use` first, or give --direct HOST:PORT".into(),
         Warning::CodeWithoutRelay => "the code does not say how to reach this node, and brings no mailbox: run `hnode relay use`, and make it again".into(),
         Warning::NoVoucher(why) => format!(

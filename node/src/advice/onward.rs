@@ -6,6 +6,13 @@ use hnode_protocol::HandoffId;
 use super::handoffs::false_alarms;
 use crate::{Error, error::Kind};
 
+/// The command that makes `merge`.
+#[cfg(feature = "cli")]
+pub(crate) fn merge_command(merge: &hnode_core::handoffs::Merge) -> String {
+    use hnode_core::os::quote;
+    format!("git -C {} merge {}", quote(merge.checkout.display()), quote(&merge.branch))
+}
+
 pub(super) fn onward(cause: &OnwardError) -> Error {
     use OnwardError::*;
     let coded = |code| Error::new(code, cause);

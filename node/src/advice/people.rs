@@ -8,7 +8,7 @@ pub(super) fn people(cause: &PeopleError) -> Error {
     use PeopleError::*;
     let coded = |code| Error::new(code, cause);
     match cause {
-        BadName => coded("bad_name"),
+        BadName => coded("bad_name").next("hnode contact <name> <address>"),
         StandingChanged { .. } => coded("standing_changed").of(Kind::Stale).next("hnode trust list"),
         UnknownName(name) => coded("unknown_name")
             .and("; ask them for the Reach that `hnode id` prints")

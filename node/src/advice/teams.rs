@@ -36,6 +36,7 @@ pub(super) fn team(cause: &TeamError) -> Error {
         Ambiguous { .. } => coded("ambiguous").and("; type one of those").next("hnode team list"),
         Several { .. } => coded("ambiguous").and("; type one of them").next("hnode team list"),
         Alone(team) => coded("empty").next(format!("hnode team invite <person> --team {}", quote(team))),
+        NotJoined { team, .. } => coded("empty").and(". Each runs `hnode join` with the code that you gave them").next(listing(team)),
         NoSuchMachine(_) => coded("unknown_name").next("hnode device list"),
         LinkedAlready => coded("linked").and("; run `hnode device add` here, and `join` on the new one").next("hnode device list"),
         LinkInTeam { .. } => coded("in_team")

@@ -5,7 +5,7 @@ use hnode_protocol::Host;
 use serde_json::json;
 
 use super::{Context, Report, Wait, identity};
-use crate::Result;
+use crate::{Error, Result};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -42,7 +42,10 @@ impl Command {
         let mailboxes = context.node()?.mailboxes();
         match self {
             Self::Use { relay, repin } => {
-                identity::report(&mailboxes.use_relay(&relay, repin).wait()?)
+                let again =
+                    "hnode relay use <join string>  # once the relay is up, and takes this node";
+                let me = mailboxes.use_relay(&relay, repin).wait();
+                identity::report(&me.map_err(|error| Error::from(error).or_next(again))?)
             }
             Self::Repin { relay } => {
                 let key = mailboxes.repin(relay.clone()).wait()?;

@@ -12,7 +12,7 @@ use hnode_core::{
 use hnode_protocol::HandoffId;
 
 use super::{Context, Report, Wait, review::Review, thread, usage_error};
-use crate::Result;
+use crate::{Result, advice};
 
 const AGENT_SETTINGS: &str = "the code differs from your checkout in an agent client's settings or \
     instructions, such as .claude or AGENTS.md; read those files before you start an agent there";
@@ -84,7 +84,8 @@ impl Command {
             Self::Forward(forward) => forward.run(context, &node),
             Self::Reopen { id, why } => {
                 let (id, why) = (caught_up(&node, &id)?, thread::typed(&why)?);
-                thread::sent(&node.threads().reopen(&id, &why).wait()?, None)
+                let sent = node.threads().reopen(&id, &why).wait();
+                thread::sent(&sent.map_err(|error| thread::reworded(error, "reopen", &id))?, None)
             }
         }
     }
@@ -139,8 +140,8 @@ fn caught_up(node: &Node, id: &str) -> Result<String> {
 
 /// Puts the code that came back for the handoff `id` in a worktree.
 pub(super) fn apply(node: &Node, id: &str, cd: Option<&Path>) -> Result<Report> {
-    let threads = node.threads();
-    let applied = threads.apply(&caught_up(node, id)?, cd.unwrap_or(Path::new(".")))?;
+    let (threads, cwd) = (node.threads(), cd.unwrap_or(Path::new(".")));
+    let applied = threads.apply(&caught_up(node, id)?, cwd)?;
     let (status, worktree) = (threads.look_at(id)?, applied.worktree.display());
     let result = status.events.iter().rfind(|it| it.from == applied.from && !it.code.is_empty());
     let result = Vec::from_iter(result.cloned());
@@ -161,7 +162,17 @@ pub(super) fn apply(node: &Node, id: &str, cd: Option<&Path>) -> Result<Report> 
         None if applied.has_commits => format!("git -C {} log --stat", quote(&worktree)),
         None => format!("git -C {} status", quote(&worktree)),
     };
-    let report = Report::new(&applied, text, next)?.warn(worktree_gaps(&applied.worktree));
+    let mut report = Report::new(&applied, text, next)?.warn(worktree_gaps(&applied.worktree));
+    if let Some(merge) = threads.merge_of(&applied, cwd)? {
+        let (branch, command) = (&merge.branch, advice::merge_command(&merge));
+        let how =
+            format!("It is on the branch {branch}. Once you have reviewed it, run: {command}");
+        report = report
+            .and(&how)
+            .with("branch", &**branch)
+            .with("merge", command)
+            .warn(merge.warnings());
+    }
     Ok(report.note(applied.changes_agent_settings.then_some(AGENT_SETTINGS)))
 }
 

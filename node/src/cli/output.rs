@@ -112,7 +112,10 @@ impl Report {
 
 impl From<Error> for Report {
     fn from(error: Error) -> Self {
-        let next = error.next.clone().unwrap_or_else(|| "hnode --help".into());
+        let next = error.next.clone().unwrap_or_else(|| match error.kind {
+            Kind::NotWritable | Kind::Internal => "hnode doctor".into(),
+            _ => super::usage::help(),
+        });
         Self { next: Some(next), ..Self::default() }.refused(error)
     }
 }
@@ -219,16 +222,25 @@ impl Context {
 
 /// Asks on the terminal, and says whether the answer is yes.
 pub(super) fn agrees(question: &str) -> Result<bool> {
-    Ok(matches!(&*ask(question)?, "y" | "yes"))
+    Ok(ask(question, &["yes", "no"])? == "yes")
 }
 
-/// Asks on the terminal, and returns the answer in lower case.
-pub(super) fn ask(question: &str) -> Result<String> {
-    write!(io::stdout(), "{} ", text::terminal(question))?;
-    io::stdout().flush()?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(answer.trim().to_lowercase())
+/// Asks on the terminal until the answer is one of `choices`, or its first letter. An empty answer
+/// and the end of the input are "no".
+pub(super) fn ask(question: &str, choices: &[&'static str]) -> Result<&'static str> {
+    let mut prompt = text::terminal(question).into_owned();
+    loop {
+        write!(io::stdout(), "{prompt} ")?;
+        io::stdout().flush()?;
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        let answer = answer.trim().to_lowercase();
+        match choices.iter().find(|it| **it == answer || it.get(..1) == Some(answer.as_str())) {
+            Some(choice) => return Ok(choice),
+            None if answer.is_empty() => return Ok("no"),
+            None => prompt = format!("Please answer {}:", choices.join(" or ")),
+        }
+    }
 }
 
 /// Writes a line to stdout. A reader that has gone, such as `head`, is no error.

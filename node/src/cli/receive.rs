@@ -202,7 +202,8 @@ fn open(node: &Node, what: &str, cd: Option<&Path>, agent: OpenIn, apply: bool) 
     };
     let hint = node.threads().has_work_log(&id)?.then(|| work_log_hint(opened.id));
     let forwarded = node.threads().forwarded(&id)?;
-    let mut report = ready(&format!("Handoff {}", opened.id.short()), opened)?;
+    let short = opened.id.short();
+    let mut report = ready(&format!("Handoff {short}"), opened)?;
     for line in forwarded.iter().filter(|it| it.fault.is_none()).flat_map(|it| &it.checked) {
         report = report.and(line);
     }
@@ -213,7 +214,11 @@ fn open(node: &Node, what: &str, cd: Option<&Path>, agent: OpenIn, apply: bool) 
         report = report.and(&format!("Its code is in {}", worktree.display()));
         report = report.warn(worktree_gaps(worktree));
     }
+    let with_code = if worktree.is_some() { " --with-code" } else { "" };
     Ok(report
+        .and(&format!(
+            "To return the work when it is finished: hnode done {short} \"<note>\"{with_code}"
+        ))
         .with("forwarded", serde_json::to_value(forwarded)?)
         .with("has_work_log", hint.is_some())
         .with("worktree", serde_json::to_value(worktree)?))
@@ -227,6 +232,9 @@ fn ready(name: &str, mut opened: Opened) -> Result<Report> {
             "\n{}",
             text::fence(&format!("{agent}, after reading the handoff"), &opened.reply)
         );
+    }
+    if opened.agent.is_none() {
+        text += "\nNo agent was started. Read HANDOFF.md there, or have your agent read it.";
     }
     let next = opened.resume.clone().unwrap_or_else(|| {
         format!(

@@ -91,6 +91,9 @@ impl Review {
                 (id, notes, None)
             }
         };
+        if self.out.is_some() {
+            drafts.check_file(&id).wait()?;
+        }
         let struck = self.strike.iter().copied().map(Revision::Strike);
         for revision in struck.chain(self.without.iter().cloned().map(Revision::Without)) {
             drafts.revise(&id, None, revision)?;
@@ -110,7 +113,10 @@ impl Review {
             };
         }
         let preview = drafts.preview(&id, notes).wait()?;
-        match context.interactive() && is_person {
+        // Nobody is asked to approve what could only fail. The preview says what is missing.
+        let can_leave =
+            preview.route.is_some() || self.out.is_some() || preview.result_of.is_some();
+        match context.interactive() && is_person && can_leave {
             true => self.converse(&node, preview),
             false => self.report(context, &preview),
         }
@@ -124,19 +130,18 @@ impl Review {
             let (task, size) = (text::line(&preview.brief.title()), preview.size());
             let cautions =
                 preview.cautions().map_or(String::new(), |it| format!("\n{it}, at the top."));
-            match output::ask(&format!(
+            let question = format!(
                 "\"{task}\": {size}.{cautions}\nSend exactly this to {}? [y]es, [e]dit, [N]o:",
                 preview.whom()
-            ))?
-            .as_str()
-            {
-                "y" | "yes" => {
+            );
+            match output::ask(&question, &["yes", "edit", "no"])? {
+                "yes" => {
                     let drafts = node.approved_by_person().drafts();
                     let sent =
                         drafts.send(&preview.draft, Some(preview.approval), self.out.clone());
                     return self.sent(node, &preview.draft, &sent.wait()?);
                 }
-                "e" | "edit" => edit(&preview.path)?,
+                "edit" => edit(&preview.path)?,
                 _ => {
                     return Report::new(
                         json!({}),

@@ -9,10 +9,12 @@ use hnode_core::{
     os::quote,
     text,
 };
+use hnode_protocol::Who;
+use serde::Serialize;
 use serde_json::json;
 
 use super::{Context, Limit, Report, Wait, review::Review};
-use crate::Result;
+use crate::{Result, error::Kind};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -68,6 +70,16 @@ pub(super) struct Args {
     out: Option<PathBuf>,
 }
 
+/// A draft in the listing.
+#[derive(Serialize)]
+struct Listed {
+    draft: String,
+    to: Who,
+    #[serde(skip)]
+    whom: String,
+    task: String,
+}
+
 impl Command {
     pub fn run(self, context: &Context) -> Result<Report> {
         let (discard, limit) = match self {
@@ -80,14 +92,16 @@ impl Command {
         }
         let Listing { items, total, .. } = drafts.list(limit, 0)?;
         let next = items.first().map_or("hnode send <who> \"<task>\"".into(), |draft| {
-            format!("hnode send {} --draft {}", quote(&draft.to.address), draft.id)
+            let to = draft.to.called().map_or(draft.to.address.to_string(), String::from);
+            format!("hnode send {} --draft {}", quote(to), draft.id)
         });
-        let item = |draft: UnsentDraft| json!({ "draft": draft.id, "to": draft.to.address, "task": draft.title });
-        let row = |item: &serde_json::Value| {
-            ["draft", "to", "task"]
-                .map(|field| text::line(item[field].as_str().unwrap_or_default()))
-                .join("  ")
+        let item = |UnsentDraft { id, to, title, .. }| Listed {
+            draft: id,
+            whom: to.short_label(),
+            to: to.address,
+            task: title,
         };
+        let row = |it: &Listed| [&it.draft, &it.whom, &it.task].map(|it| text::line(it)).join("  ");
         Report::listing(
             "drafts",
             &Listing::new(items.into_iter().map(item).collect(), total),
@@ -101,12 +115,20 @@ impl Command {
 impl Args {
     fn run(self, context: &Context) -> Result<Report> {
         let (who, out, strike) = (self.who.clone(), self.out.clone(), self.strike.clone());
-        Review { who, out, strike, ..self.review.clone() }.run(
+        let report = Review { who, out, strike, ..self.review.clone() }.run(
             context,
             "send",
             |drafts, id| drafts.made_for(&self.who, id).wait(),
             |drafts| drafts.create(self.new_draft(), None, self.review.allow.clone()).wait(),
-        )
+        );
+        report.map_err(|error| match error.kind {
+            Kind::NoSession => error.next(format!(
+                "hnode send {} \"<task>\" --from-file NOTES.md{}",
+                quote(self.who.trim()),
+                if self.with_code { " --with-code" } else { "" }
+            )),
+            _ => error,
+        })
     }
 
     fn new_draft(&self) -> NewDraft {

@@ -130,7 +130,11 @@ impl Args {
                 changed(teams.admin(team, &person).wait()?, said)
             }
             Command::Leave => {
-                let question = || Ok("Leave the team? Coming back takes a new code.".into());
+                let question = || {
+                    node.mailboxes().catch_up().wait()?;
+                    teams.check_leave(team)?;
+                    Ok("Leave the team? Coming back takes a new code.".into())
+                };
                 let teams = context.confirm(&node, self.yes, question)?.teams();
                 let said = |team: &Team| {
                     format!(

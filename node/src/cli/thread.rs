@@ -7,7 +7,7 @@ use std::{io, path::PathBuf, time::Duration};
 use clap::Subcommand;
 use hnode_core::{
     Node,
-    error::Warning,
+    error::{Error as Cause, Warning},
     handoffs::{Say, Status},
     ledger::{Awaited, Side},
     os::text_file,
@@ -17,7 +17,7 @@ use hnode_protocol::{Who, limits::MIB, thread::Act};
 use self::status::mail;
 pub(super) use self::status::{sent, status};
 use super::{Context, Report, Wait, onward::pass_on};
-use crate::Result;
+use crate::{Error, Result};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -119,7 +119,12 @@ impl Command {
             // The question may still be at the relay.
             node.mailboxes().catch_up().wait()?;
         }
-        let status = node.threads().say(&node.threads().locate(&target.id).wait()?, say).wait()?;
+        let id = node.threads().locate(&target.id).wait()?;
+        let status = node.threads().say(&id, say).wait().map_err(|cause| match act {
+            Act::Accept | Act::Withdraw => cause.into(),
+            Act::Question => reworded(cause, "ask", &id),
+            _ => reworded(cause, &act.to_string(), &id),
+        })?;
         said(&node, act, &status)
     }
 }
@@ -158,7 +163,9 @@ pub(super) fn said(node: &Node, act: Act, status: &Status) -> Result<Report> {
         Some(whom) => format!("{text} Your answer is for {whom}."),
         None => text,
     };
-    let text = if status.marked { format!("{text} There is news in its thread.") } else { text };
+    // A handoff that no listing has reported is marked too, with nothing in its thread.
+    let has_news = status.marked && status.has_unseen;
+    let text = if has_news { format!("{text} There is news in its thread.") } else { text };
     if act == Act::Done
         && let Some(original) = node.threads().code_to_pass_on(&status.id.to_string())?
     {
@@ -168,13 +175,23 @@ pub(super) fn said(node: &Node, act: Act, status: &Status) -> Result<Report> {
         return Ok(Report::new(status, text, pass_on(original))?.kept(status.queued));
     }
     let next = match act {
-        _ if status.marked => format!("hnode status {id}"),
+        _ if has_news => format!("hnode status {id}"),
         Act::Accept if status.provisional => format!("hnode status {id} --wait"),
         Act::Accept => format!("hnode open {id}"),
         Act::Question => format!("hnode status {id} --wait"),
         _ => format!("hnode status {id}"),
     };
-    Ok(Report::new(status, text, next)?.kept(status.queued))
+    let stray = status.stray_answer().filter(|_| act == Act::Answer);
+    Ok(Report::new(status, text, next)?.kept(status.queued).warn(stray))
+}
+
+/// Gives the refusal of a text in the thread `id` its next step, which is `command` with other words.
+pub(super) fn reworded(cause: Cause, command: &str, id: &str) -> Error {
+    let next = format!("hnode {command} {id:.12} \"<text>\"");
+    match cause.findings() {
+        [] => Error::from(cause).or_next(next),
+        _ => Error::from(cause).or_next(next + "  # without the secret; nothing was sent"),
+    }
 }
 
 impl Words {

@@ -25,11 +25,15 @@ pub(super) fn report(error: &clap::Error) -> ExitCode {
         let text = text.trim_start_matches("error: ");
         Error::usage(text.rsplit_once("\n\nFor more information").map_or(text, |(cause, _)| cause))
     };
-    let next = format!("{} --help", command_so_far().join(" "));
-    Context { home: None, json, session: None }.finish(mistake.next(next).into())
+    Context { home: None, json, session: None }.finish(mistake.into())
 }
 
-/// The words of the command that was recognised before the mistake, such as `hnode trust add`.
+/// The command that prints the help of the one that was typed.
+pub(super) fn help() -> String {
+    format!("{} --help", command_so_far().join(" "))
+}
+
+/// The words of the command that was recognised before any mistake, such as `hnode trust add`.
 fn command_so_far() -> Vec<String> {
     let matches = Cli::command().ignore_errors(true).try_get_matches().unwrap_or_default();
     iter::successors(Some(("hnode", &matches)), |(_, matches)| matches.subcommand())

@@ -161,6 +161,9 @@ async fn thread(
             None => if own { "you" } else { "them" }.into(),
         };
         events.insert(0, json!({ "kind": event.kind, "by": by, "question": event.question, "text": words, "files": event.files }));
+        if event.confirms {
+            events[0]["confirms"] = true.into();
+        }
         if !event.code.is_empty() {
             let listed = &event.code[..event.code.floor_char_boundary(CODE_BYTES)];
             events[0]["code"] = fence(&event.from, listed).into();
@@ -211,6 +214,9 @@ async fn reply(call: &ToolCall) -> Result<Value> {
     }
     if let Some(whom) = status.answered().filter(|_| act == Act::Answer) {
         answer["answerIsFor"] = whom.into();
+    }
+    if let Some(stray) = status.stray_answer().filter(|_| act == Act::Answer) {
+        answer["warnings"] = advice::warnings(&[stray]).into();
     }
     if status.marked {
         thread(call, &status, 0, &mut answer).await?;

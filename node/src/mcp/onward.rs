@@ -2,7 +2,7 @@
 
 use hnode_core::{
     error::Warning,
-    handoffs::{NewDraft, NewForward, NewResult, Say, worktree_gaps},
+    handoffs::{Merge, NewDraft, NewForward, NewResult, Say, worktree_gaps},
     os::blocking::Blocking,
 };
 use serde_json::{Value, json};
@@ -42,11 +42,16 @@ pub(super) async fn apply(call: &ToolCall, id: String) -> Result<Value> {
     let applied = threads.blocking(move |threads| {
         let applied = threads.apply(&id, &cwd)?;
         let alarm = threads.forwarded(&id)?.and_then(|it| it.alarm()).map(Warning::Note);
-        Ok((Vec::from_iter(alarm.into_iter().chain(worktree_gaps(&applied.worktree))), applied))
+        let warnings = Vec::from_iter(alarm.into_iter().chain(worktree_gaps(&applied.worktree)));
+        Ok((warnings, threads.merge_of(&applied, &cwd)?, applied))
     });
-    let (mut warnings, applied) = applied.await?;
+    let (mut warnings, merge, applied) = applied.await?;
+    warnings.extend(merge.iter().flat_map(Merge::warnings));
     warnings.extend(applied.changes_agent_settings.then(|| Warning::Note(AGENT_SETTINGS.into())));
-    Ok(
-        json!({ "id": applied.id, "from": applied.from, "worktree": applied.worktree, "warnings": advice::warnings(&warnings) }),
-    )
+    let mut answer = json!({ "id": applied.id, "from": applied.from, "worktree": applied.worktree, "warnings": advice::warnings(&warnings) });
+    if let Some(merge) = merge {
+        (answer["merge"], answer["branch"]) =
+            (advice::merge_command(&merge).into(), merge.branch.into());
+    }
+    Ok(answer)
 }

@@ -1,6 +1,7 @@
 //! Work that is not where the node had put it.
 
 use super::*;
+use crate::harness::{Ran, piped};
 
 fn warnings(peer: &Peer, command: &[&str]) -> String {
     peer.ok(command)["warnings"].to_string()
@@ -55,6 +56,7 @@ fn a_forwarder_is_warned_that_its_own_work_stays_behind() {
     let forward = approve(&b, "c", &b.ok(&["forward", &id, "c"]));
     work(&c, &forward, "c");
     give_back(&c, &forward, &[]);
+    assert!(warnings(&b, &["done", &id, "All in", "--with-code"]).contains("--with-code --cd "));
     assert!(warnings(&b, &["done", &id, "All in", "--with-code"]).contains("your own work"));
 }
 
@@ -79,4 +81,23 @@ fn a_result_that_is_drafted_in_a_moved_worktree_takes_the_work_there() {
     b.ok(&["inbox"]);
     give_back(&there, &id, &[]);
     assert_same(&at(&a, apply(&a, &id)), &there);
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "needs sh")]
+fn work_that_is_done_after_a_forward_was_drafted_is_warned_of_with_a_command_that_sends_it() {
+    let (_relay, [a, b, c]) = clones();
+    let id = hand_over(&a, &b, &[]);
+    let draft = text(&b.ok(&["forward", &id, "c", "I am away"])["draft"]);
+    let there = work(&b, &id, "b");
+    assert!(Page::open(&b).view(&format!("draft?id={draft}")).contains("your own work"));
+    let warning = text(&b.ok(&["send", "c", "--draft", &draft])["warnings"][0]);
+    let (_, remedy) = warning.split_once("run: ").unwrap();
+
+    let mut shell = b.program("sh");
+    let script = format!("hnode() {{ \"$0\" --json \"$@\"; }}; {remedy}");
+    shell.args(["-c", &script]).arg(b.command(&[]).get_program());
+    let sent = approve(&b, "c", &Ran::of(piped(shell)).json());
+    assert_same(&at(&c, apply(&c, &sent)), &there);
+    assert!(text(&c.ok(&["show", &sent])["markdown"]).contains("I am away"));
 }

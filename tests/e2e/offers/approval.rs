@@ -19,6 +19,8 @@ fn a_list_that_has_changed_since_its_preview_is_refused_with_a_new_one() {
         a.fails("wrong_recipient", &["send", other, "--draft", &draft, "--yes"]);
     }
     a.fails("bad_address", &["send", "b,c", "--draft", &draft, "--yes", "--out", "sealed"]);
+    let early = a.fails("bad_address", &["send", "b,c", "--draft", &draft, "--out", "sealed"]);
+    assert!(early["preview"].is_null(), "{early}");
 
     a.ok(&["contact", "c", &d.reach()]);
     let refused = a.fails("draft_changed", &["send", "b, c", "--draft", &draft, "--yes"]);

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{assert_has, gather, only};
+use super::{assert_has, gather, only, printed};
 use crate::{harness::*, mcp::Mcp, page::Page};
 
 #[test]
@@ -51,4 +51,27 @@ fn the_page_approves_a_list_and_shows_who_took_it() {
     let handoff = format!("handoff?id={draft}");
     eventually("it is taken", || page.view(&handoff).contains("taken by b").then_some(()));
     assert_eq!(page.view("sent").matches("Mend the build").count(), 1);
+}
+
+#[test]
+fn the_confirmation_of_a_taker_is_not_called_an_answer_and_is_not_forwarded() {
+    let world = World::new();
+    let (_relay, a, [b, c]) = gather(&world, ["b", "c"]);
+    let id = a.send("b,c", "Mend the build");
+    b.ok(&["accept", &id]);
+    a.ok(&["status", &id]);
+    let shown = printed(&b, &["status", &id]);
+    assert!(shown.contains("they: confirmation") && !shown.contains("answer"), "{shown}");
+    let read = Mcp::new(&b, json!(null)).ok("read_handoff", json!({ "id": id }));
+    for events in [&b.ok(&["status", &id])["events"], &read["events"]] {
+        assert_eq!(
+            json!([events[0]["confirms"], events[1]["confirms"], events[1]["kind"]]),
+            json!([null, true, "answer"])
+        );
+    }
+    assert_has(&Page::open(&b).view(&format!("handoff?id={id}")), "confirmed you as the taker");
+    let forward = b.ok(&["forward", &id, &c.reach()]);
+    assert_eq!(forward["forwarded"]["verified"], true);
+    assert_eq!(only(&forward["forwarded"]["hops"][0]["events"])["kind"], "accept");
+    assert!(!text(&forward["preview"]).contains("Confirmed"), "{forward}");
 }

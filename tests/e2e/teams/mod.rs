@@ -240,3 +240,17 @@ async fn a_program_does_it_all_through_the_library() {
     assert_eq!(bo.teams().leave(None).await.unwrap().value.removed, [bo.address()]);
     assert!(bo.standings().unwrap().is_empty());
 }
+
+#[test]
+fn the_list_of_drafts_names_a_teammate() {
+    let (_relay, [ann, bo]) = team(&World::new(), ["ann", "bo"]);
+    let draft = ann.draft("bo", "Go on", &[]);
+    let listed = ann.run(&["drafts"]).stdout;
+    assert!(listed.contains("  acme/bo (0x") && !listed.contains(&bo.address), "{listed}");
+    assert!(listed.ends_with(&format!("hnode send acme/bo --draft {draft}\n")), "{listed}");
+    ann.ok(&["send", "acme/bo", "--draft", &draft]);
+    assert_eq!(
+        ann.ok(&["drafts"])["drafts"],
+        json!([{ "draft": draft, "to": bo.address, "task": "Go on" }])
+    );
+}

@@ -143,3 +143,13 @@ fn with_approval_by_person_nothing_about_a_roster_changes_without_one() {
         (vec!["ann*".into(), "bo".into()], "guest".into())
     );
 }
+
+#[test]
+fn a_team_whose_codes_are_unused_is_not_told_to_invite() {
+    let (_relay, [ann]) = team(&World::new(), ["ann"]);
+    let refusal = || ann.fails("empty", &["send", "team:acme", "Go on"]);
+    assert_eq!(refusal()["next"], "hnode team invite <person> --team acme");
+    ann.ok(&["team", "invite", "bo", "cy"]);
+    assert!(text(&refusal()["error"]["message"]).contains("have not joined yet: bo, cy"));
+    assert_eq!(refusal()["next"], "hnode team list --team acme");
+}

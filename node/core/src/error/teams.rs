@@ -44,6 +44,8 @@ pub enum TeamError {
     Several { name: String, choices: Vec<String> },
     #[error("there is nobody in {0} to send to: only you, and anyone whom you have blocked")]
     Alone(String),
+    #[error("those whom you invited to {team} have not joined yet: {}", .invited.join(", "))]
+    NotJoined { team: String, invited: Vec<String> },
     #[error("none of your machines is called \"{0}\"")]
     NoSuchMachine(String),
     #[error("this machine is linked to others already")]

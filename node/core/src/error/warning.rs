@@ -1,5 +1,7 @@
 //! What the owner should know of an operation that went on regardless.
 
+use std::path::PathBuf;
+
 use super::Error;
 
 /// A face puts it into words. `owner` is whoever did the work that a checkout lacks.
@@ -17,7 +19,24 @@ pub enum Warning {
         quota: u64,
     },
     /// A deleted handoff's worktree, which may hold the owner's own work, is still here.
-    WorktreeKept(std::path::PathBuf),
+    WorktreeKept(PathBuf),
+    /// The owner's work in `worktree` is not in the forward to `to`, whose text is in the file `draft`.
+    WorkNotForwarded {
+        worktree: PathBuf,
+        to: String,
+        draft: PathBuf,
+    },
+    /// The owner's work in this worktree is not in a result.
+    WorkNotReturned(PathBuf),
+    /// A merge into `checkout` would overwrite these `paths`, which are not committed there.
+    InTheWayOfMerge {
+        checkout: PathBuf,
+        paths: Vec<PathBuf>,
+    },
+    /// The worktree of a result has changes that are on no branch.
+    UncommittedResult(PathBuf),
+    /// An answer is for this party, who had no open question in its thread.
+    NoOpenQuestion(String),
     /// Nobody who gets the invite could reach this node.
     InviteWithoutRoute,
     /// The same of the code of a team or a machine.

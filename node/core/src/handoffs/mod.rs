@@ -13,7 +13,7 @@ mod threads;
 
 pub(crate) use self::{attachments::attachments, code::unignored, onward::is_worktree};
 pub use self::{
-    code::{CommitDiff, Diff, FileDiff, worktree_gaps},
+    code::{CommitDiff, Diff, FileDiff, Merge, worktree_gaps},
     drafts::{
         Addressee, Draft, DraftSession, Drafts, Earlier, Echo, NewDraft, NewForward, NewResult,
         Preview, Revision, Source, UnsentDraft, WorkLogPreview, Writer, Written,

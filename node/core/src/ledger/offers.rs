@@ -47,6 +47,11 @@ impl Handoff {
         self.to.address().is_none() && self.is_our_offer()
     }
 
+    /// Whether `entry` is the word of its sender's node that `me` has taken it. That travels as an answer.
+    pub fn is_confirmed_by(&self, entry: &Entry, me: Address) -> bool {
+        entry.author == self.from && offer::taker(me, entry.event.act, &entry.parts) == Some(me)
+    }
+
     /// Whether a filed event is shown to the owner. In an offer of ours, every recipient's is.
     pub fn shows(&self, author: &Who, act: Act) -> bool {
         self.allows(author, act)

@@ -63,6 +63,12 @@ impl Db<'_> {
         self.all(&sql, [self.now()], |row| row.get(0).map(InviteSecret))
     }
 
+    /// The names in `roster` for which a code of ours can still be used, oldest first.
+    fn invited_to(&self, roster: Hash) -> Result<Vec<String>> {
+        let sql = format!("SELECT person FROM invites WHERE {OPEN} AND roster = ?2 ORDER BY rowid");
+        self.all(&sql, (self.now(), Text(roster)), |row| row.get(0))
+    }
+
     /// Revokes the invite whose id starts with `typed`.
     fn revoke_invite(&self, typed: &str) -> Result<Issued> {
         let found = self.all(

@@ -81,7 +81,8 @@ pub(in crate::cli) fn status(node: &Node, id: &str, wait: Patience) -> Result<Re
             (true, None) => "you".into(),
             (false, by) => by.unwrap_or("they".into()),
         };
-        text += &format!("\n\n{} {by}: {}{number}", text::date(event.time), event.kind);
+        let kind = if event.confirms { "confirmation".into() } else { event.kind.to_string() };
+        text += &format!("\n\n{} {by}: {kind}{number}", text::date(event.time));
         if !event.text.is_empty() {
             text += &format!(
                 "\n{}",

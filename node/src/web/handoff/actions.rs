@@ -9,10 +9,13 @@ use hnode_core::{
 use hnode_protocol::{Hash, thread::Act};
 use serde::Deserialize;
 
-use crate::web::{
-    Ui,
-    answer::{Answer, Done, Fields},
-    panes::folder,
+use crate::{
+    advice,
+    web::{
+        Ui,
+        answer::{Answer, Done, Fields},
+        panes::folder,
+    },
 };
 
 const AGENT_SETTINGS: &str = "this code changes the settings or instructions of an agent client; read those files before you start an agent there";
@@ -87,13 +90,18 @@ pub(in crate::web) async fn apply(
     Fields(form): Fields<Form>,
 ) -> Answer<Done> {
     ui.blocking(move |ui| {
-        let applied = ui.node.threads().apply_seen(&form.id, &folder(&form.cd), form.seen)?;
+        let (threads, checkout) = (ui.node.threads(), folder(&form.cd));
+        let applied = threads.apply_seen(&form.id, &checkout, form.seen)?;
+        let merge = threads.merge_of(&applied, &checkout)?;
         let Applied { id, worktree, changes_agent_settings, .. } = applied;
         let mut warnings = worktree_gaps(&worktree);
         warnings.extend(changes_agent_settings.then(|| Warning::Note(AGENT_SETTINGS.into())));
         let enter = SHELL.enter(worktree.display());
         let said = "The code is in a worktree of its own. Your checkout is as it was.";
-        Ok(Done::to(format!("handoff?id={id}&view=code")).give(said, enter).warn(&warnings))
+        let done = Done::to(format!("handoff?id={id}&view=code")).give(said, enter).warn(&warnings);
+        let Some(merge) = merge else { return Ok(done) };
+        let how = "Once you have reviewed it, merge its branch.";
+        Ok(done.give(how, advice::merge_command(&merge)).warn(&merge.warnings()))
     })
     .await
 }

@@ -57,11 +57,9 @@ fn entries(status: &Status, me: &Who) -> Vec<Entry> {
         let to = event.to.and_then(|to| status.recipient(&to.into()));
         let to = to.map(|to| format!(" ({})", to.wording())).unwrap_or_default();
         let number = event.question.map(|number| format!(" question {number}")).unwrap_or_default();
-        let what = format!(
-            "{author}{} {}{number}{to}",
-            text::unverified(&event.from),
-            event.kind.wording()
-        );
+        let did =
+            if event.confirms { "confirmed you as the taker".into() } else { event.kind.wording() };
+        let what = format!("{author}{} {did}{number}{to}", text::unverified(&event.from));
         entries.push(Entry { time: event.time, what, event: Some(event.clone()) });
     }
     entries.into_iter().chain(steps).collect()

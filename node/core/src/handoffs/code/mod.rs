@@ -10,6 +10,7 @@ mod files;
 mod gaps;
 mod git;
 mod listing;
+mod merge;
 mod moved;
 mod pack;
 mod patch;
@@ -43,6 +44,7 @@ pub(crate) use self::{
 pub use self::{
     diff::Diff,
     gaps::worktree_gaps,
+    merge::Merge,
     patch::{CommitDiff, FileDiff},
 };
 

@@ -17,7 +17,7 @@ use hnode_protocol::{
 };
 use hnode_secrets::Scanner;
 
-use super::{Drafts, making::Making, result_code::CodeFinder};
+use super::{Draft, Drafts, Preview, making::Making, result_code::CodeFinder};
 use crate::{
     delivery::{Gate, OwnCard},
     error::{Error, OnwardError, Result, TooLarge, Warning},
@@ -72,7 +72,7 @@ impl Drafts {
         let to = self.audience(&new.to).await?;
         self.blocking(move |drafts| {
             let store = &drafts.store;
-            let (handoff, thread, rounds, came_back) = store.read(|db| {
+            let (handoff, mut thread, rounds, came_back) = store.read(|db| {
                 let handoff = db.find_handoff(&new.id)?;
                 let rounds = Rounds::of(db, &handoff)?;
                 let (thread, came_back) = (db.thread(&handoff)?, Returned::among(db, &rounds)?);
@@ -87,6 +87,8 @@ impl Drafts {
             if earlier.as_ref().is_some_and(|it| it.hops.len() >= MAX_HOPS) {
                 return Err(OnwardError::TooManyHops(handoff.id).into());
             }
+            // It would tell the reader that the offer is theirs, in words that nobody chose.
+            thread.retain(|entry| !handoff.is_confirmed_by(entry, store.address()));
             let said =
                 Vec::from_iter(thread.iter().map(|it| (it.author.clone(), it.event.clone())));
             let brief = Brief::parse(&json)?;
@@ -118,9 +120,6 @@ impl Drafts {
             }));
             let gate =
                 Gate::new(store, &making.folders)?.allowing(drafts.allowed_by_person(&allow)?);
-            making
-                .cautions
-                .extend(CodeFinder::new(store, &rounds, &gate.secrets).left_behind(None));
             let in_commits = code::check_commits(store, &parts, &cwd, &gate.secrets)?;
             let draft = drafts.save(to, &brief, &parts)?;
             drafts.remember(&draft, &making)?;
@@ -130,6 +129,23 @@ impl Drafts {
             Ok((draft.id, notes.map(Warning::Note).collect()))
         })
         .await
+    }
+
+    /// A warning, if `draft` forwards a handoff's code and the owner has changed that code by now.
+    pub(super) fn work_not_forwarded(
+        &self,
+        draft: &Draft,
+        preview: &Preview,
+    ) -> Result<Option<Warning>> {
+        let linked = forward::link(&preview.parts, FORWARD).filter(|_| !preview.code.is_empty());
+        let Some((id, _)) = linked else { return Ok(None) };
+        let rounds = |db: &Db| db.handoff(id)?.map(|it| Rounds::of(db, &it)).transpose();
+        let Some(rounds) = self.store.read(rounds)? else { return Ok(None) };
+        let (gate, _) = self.gate(draft)?;
+        let left = CodeFinder::new(&self.store, &rounds, &gate.secrets).left_behind(None);
+        let to = draft.typed.as_deref().or(preview.to.called());
+        let (to, draft) = (to.map_or(draft.to.to_string(), String::from), preview.path.clone());
+        Ok(left.map(|worktree| Warning::WorkNotForwarded { worktree, to, draft }))
     }
 
     /// Makes the record of a forward's draft fit its `brief` and its other `parts` as they are now,

@@ -121,6 +121,8 @@ impl Drafts {
             preview.warnings.splice(..0, warnings.into_iter().chain(spread));
             preview.echoes = echoes;
         }
+        let left = self.work_not_forwarded(draft, &preview)?;
+        preview.warnings.extend(left.iter().map(self.store.explain));
         Ok(preview)
     }
 

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     delivery::Gate,
-    error::{At, HandoffError, OnwardError, Result, TooLarge},
+    error::{At, HandoffError, OnwardError, Result, TooLarge, Warning},
     handoffs::{
         Say, Threads,
         attachments::attachments,
@@ -102,7 +102,8 @@ impl Drafts {
             making.cautions.extend((now == *last).then(|| UNCHANGED.into()));
             making.cautions.extend((!now.holds(last)).then(|| LACKING.into()));
         } else if !is_own {
-            making.cautions.extend(finder.left_behind(Some(&now)));
+            let left = finder.left_behind(Some(&now)).map(Warning::WorkNotReturned);
+            making.cautions.extend(left.iter().map(store.explain));
         }
         making
             .cautions

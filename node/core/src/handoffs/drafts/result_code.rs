@@ -104,13 +104,12 @@ impl<'a> CodeFinder<'a> {
         }))
     }
 
-    /// A warning, if the handoff's worktree has work of the owner's that is not in `going`. A worktree
-    /// that cannot be packed holds up no other code.
-    pub fn left_behind(&mut self, going: Option<&Outline>) -> Option<String> {
+    /// The handoff's worktree, if it has work of the owner's that is not in `going`. A worktree that
+    /// cannot be packed holds up no other code.
+    pub fn left_behind(&mut self, going: Option<&Outline>) -> Option<PathBuf> {
         let worktree = Some(self.rounds.worktree(self.store)).filter(|it| it.exists())?;
         let found = self.in_checkout(&worktree).ok()??;
         let work = Outline::of(&found.parts).ok()?;
-        (!going.is_some_and(|it| it.holds(&work)))
-            .then(|| format!("your own work in {} does not go with this", worktree.display()))
+        (!going.is_some_and(|it| it.holds(&work))).then_some(worktree)
     }
 }

@@ -100,12 +100,11 @@ impl Drafts {
     ) -> Result<Status> {
         let (id, online) = (id.to_owned(), out.is_none());
         let draft = self.blocking(move |drafts| drafts.get(&id)).await?;
-        let Draft { id, to, several, result_of, .. } = self.readdressed(draft).await?;
-        if !online && !several.is_empty() {
-            return Err(HandoffError::SeveralToFile { draft: id, to: to.into() }.into());
-        } else if let Some(id) = result_of.filter(|_| !online) {
-            return Err(OnwardError::ResultToFile(id).into());
+        let draft = self.readdressed(draft).await?;
+        if !online {
+            fits_a_file(&draft)?;
         }
+        let Draft { id, result_of, .. } = draft;
         // Each step holds the lock itself, since a step goes on even if this future is dropped.
         let sending = files::lock_async(&self.store.home, &format!("draft-{id}")).await?;
         let checked = self.blocking(move |drafts| {
@@ -164,6 +163,13 @@ impl Drafts {
         .await
     }
 
+    /// Fails if the draft `id` could not be sent into a file, so that nobody is asked to approve that.
+    pub async fn check_file(&self, id: &str) -> Result<()> {
+        let id = id.to_owned();
+        let draft = self.blocking(move |drafts| drafts.get(&id)).await?;
+        fits_a_file(&self.readdressed(draft).await?)
+    }
+
     /// Fails if nothing could carry `draft`. A result can wait until the other side's node calls.
     pub(super) async fn check_way(&self, draft: &Draft) -> Result<()> {
         match draft.result_of {
@@ -188,6 +194,14 @@ impl Drafts {
         let (blobs, several) = (blobs.collect::<Result<_>>()?, addresses(&preview.recipients));
         Ok(Approved { brief: preview.brief, blobs, cleared: seen.cleared()?, several })
     }
+}
+
+fn fits_a_file(draft: &Draft) -> Result<()> {
+    if !draft.several.is_empty() {
+        let (draft, to) = (draft.id.clone(), draft.to.clone().into());
+        return Err(HandoffError::SeveralToFile { draft, to }.into());
+    }
+    draft.result_of.map_or(Ok(()), |id| Err(OnwardError::ResultToFile(id).into()))
 }
 
 /// What we know of `to`, unless we have blocked it.

@@ -14,7 +14,7 @@ use crate::{
     clients::openings,
     error::{At, CodeError, Error, OnwardError, Result},
     handoffs::{
-        Drafts, Luggage, code, luggage,
+        Drafts, Luggage, Merge, code, luggage,
         onward::{Returned, Rounds},
     },
     ledger::{Events, Handoff, HandoffFiles, Handoffs},
@@ -150,6 +150,13 @@ impl Threads {
             changes_agent_settings: code::brings_agent_settings(&worktree, &checkout)?,
             worktree,
         })
+    }
+
+    /// How the checkout around `cwd` would merge what was `applied`, if that came back for a handoff
+    /// of ours. The code is in place by now, so it is no failure if git cannot tell.
+    pub fn merge_of(&self, applied: &Applied, cwd: &Path) -> Result<Option<Merge>> {
+        let is_result = self.awaits_code(&applied.id.to_string())?;
+        Ok(is_result.then(|| Merge::of(&applied.worktree, cwd).ok()?).flatten())
     }
 
     /// The received handoff that `id` is or forwards, if code has come back for a forward of it and

@@ -17,7 +17,7 @@ use serde::Serialize;
 use super::{Summary, Threads};
 use crate::{
     delivery::{MailThreads, Outbox, Outgoing},
-    error::Result,
+    error::{Result, Warning},
     handoffs::{
         code,
         offers::Recipient,
@@ -62,6 +62,12 @@ pub struct Status {
     /// A forward of it that goes on, although it was withdrawn from this node or taken by another.
     #[serde(skip)]
     pub forward_to_withdraw: Option<HandoffId>,
+    /// Whether the thread has words or a failure that the owner has not been shown.
+    #[serde(skip)]
+    pub has_unseen: bool,
+    /// Whether the latest answer of this node is to no question.
+    #[serde(skip)]
+    answered_nothing: bool,
     /// The number of its last change.
     #[serde(skip)]
     commit: u64,
@@ -96,6 +102,10 @@ pub struct ThreadEvent {
     /// Whether it is a question that waits for this node's answer.
     #[serde(skip)]
     pub open: bool,
+    /// Whether it is no answer of a person's, but the sender's node confirming this node as the taker
+    /// of an offer. JSON has this field only then.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub confirms: bool,
     /// Where its files are saved.
     pub files: Vec<PathBuf>,
     /// The same files, as they were signed.
@@ -165,6 +175,8 @@ impl Threads {
                     false => Vec::new(),
                 },
                 continued_by: onward::continued_by(db, &handoff)?,
+                has_unseen: db.has_unseen(handoff.id)?,
+                answered_nothing: false,
                 commit: db.changed(handoff.id)?,
             };
             let arrived = db.events_as_filed(&handoff)?;
@@ -172,7 +184,10 @@ impl Threads {
             let returned = if has_code { Returned::all(db, &handoff)? } else { Vec::new() };
             Ok((handoff, arrived, returned, rows, status))
         })?;
-        let questions = Questions::of(self.store.address(), &handoff, &arrived);
+        let me = self.store.address();
+        let answer = arrived.iter().rfind(|it| it.author == me && it.event.act == Act::Answer);
+        status.answered_nothing = answer.is_some_and(|it| it.event.answers.is_none());
+        let questions = Questions::of(me, &handoff, &arrived);
         let open: HashSet<_> = questions.open().map(|(_, question)| question.id).collect();
         let (numbers, received, mut lost) =
             (questions.numbers(), self.store.received_folder(handoff.id), None);
@@ -180,7 +195,9 @@ impl Threads {
         let ordered = if handoff.is_our_offer() { arrived } else { in_order(arrived) };
         let latest: HashMap<_, _> =
             returned.iter().map(|it| (it.entry.author.address(), it.entry.id)).collect();
-        for Entry { id, author, to, mut event, parts, time } in ordered {
+        for entry in ordered {
+            let confirms = handoff.is_confirmed_by(&entry, me);
+            let Entry { id, author, to, mut event, parts, time } = entry;
             let has_code = code::is_in(&parts) && returned.iter().any(|it| it.entry.id == id);
             let code = match has_code {
                 true if latest.get(&author.address()) == Some(&id) => {
@@ -203,6 +220,7 @@ impl Threads {
                 code,
                 question: numbers.get(&id).copied(),
                 open: open.contains(&id),
+                confirms,
                 files: self.store.save_attachments(id, &parts, &folder, |it| lost = Some(it))?,
                 attached: parts.into_iter().filter(|it| it.name.starts_with(ATTACHMENT)).collect(),
                 time,
@@ -268,6 +286,12 @@ impl Status {
             None if self.work == Work::Declined => "all recipients".into(),
             None => "all who have not declined".into(),
         })
+    }
+
+    /// For whoever has just answered: a warning, if no question was open.
+    pub fn stray_answer(&self) -> Option<Warning> {
+        let peer = || self.peer.called().map_or_else(|| self.peer.address.to_string(), text::line);
+        self.answered_nothing.then(|| Warning::NoOpenQuestion(self.answered().unwrap_or_else(peer)))
     }
 
     /// The recipients of an offer to several, under the words for where each stands.

@@ -16,7 +16,7 @@ use crate::{
     error::{PeopleError, Result, TeamError},
     store::Db,
     text::line,
-    trust::Standings,
+    trust::{InviteRows, Standings},
 };
 
 /// Choices that a refusal spells out.
@@ -56,7 +56,10 @@ impl Db<'_> {
             others.extend((self.standing(it.address)? != Standing::Blocked).then(|| it.clone()));
         }
         match team {
-            Some(team) if others.is_empty() => Err(TeamError::Alone(team.title).into()),
+            Some(team) if others.is_empty() => match self.invited_to(team.version.roster)? {
+                none if none.is_empty() => Err(TeamError::Alone(team.title).into()),
+                invited => Err(TeamError::NotJoined { team: team.title, invited }.into()),
+            },
             None if others.is_empty() => Ok(listed),
             _ => Ok(others),
         }

@@ -166,11 +166,10 @@ impl Teams {
         self.store.read(|db| {
             let held = the_team(db, team)?;
             let (mut roster, meant) = (chain_of(db, &held)?, machines(db, &held, who)?);
-            let change = match meant.first() {
-                Some(first) if !is_removal => Change::Admin(*first),
-                _ => Change::Remove(meant.clone()),
+            let Some(&first) = meant.first().filter(|_| !is_removal) else {
+                return sign_off(db, &held, &mut roster, who, &meant).map(|()| (held.title, meant));
             };
-            match roster.sign(&db.me, change) {
+            match roster.sign(&db.me, Change::Admin(first)) {
                 Ok(()) | Err(RosterError::Already) => Ok((held.title, meant)),
                 Err(why) => Err(refusal(&held, &roster, who, why)),
             }
@@ -199,17 +198,28 @@ impl Teams {
     pub async fn leave(&self, team: Option<&str>) -> Result<Warned<Team>> {
         let title = team.map(str::to_owned);
         let leave = changing(&self.courier, "leave the team".into(), move |db| {
-            let (me, held) = (db.address(), joined_team(db, title.as_deref())?);
+            let held = joined_team(db, title.as_deref())?;
             if held.pending {
                 return db.leave_unlisted(held.version.roster).map(|()| (held, Vec::new()));
             }
             let mut roster = chain_of(db, &held)?;
-            let person = roster.member(me).map(|own| own.entry.person.clone()).unwrap_or_default();
-            let own = roster.machines(&person).map(|member| member.entry.address);
-            let own = own.filter(|address| roster.may_remove(me, *address).is_ok()).collect();
+            let (person, own) = leaving(db.address(), &roster);
             take_off(db, &held, &mut roster, &person, own).map(|removed| (held, removed))
         });
         self.report(leave.await?).await
+    }
+
+    /// Refuses what [`Teams::leave`] would, for before a question.
+    pub fn check_leave(&self, team: Option<&str>) -> Result<()> {
+        self.store.read(|db| {
+            let held = joined_team(db, team)?;
+            if held.pending {
+                return Ok(());
+            }
+            let mut roster = chain_of(db, &held)?;
+            let (person, own) = leaving(db.address(), &roster);
+            sign_off(db, &held, &mut roster, &person, &own)
+        })
     }
 
     /// The machines of a team that `trust` would make contacts: those that are guests.
@@ -309,6 +319,14 @@ fn machines(db: &Db, held: &HeldRoster, who: &str) -> Result<Vec<Address>> {
     }
 }
 
+/// The owner's name in `roster`, and the machines that leave it with `me`.
+fn leaving(me: Address, roster: &Roster) -> (String, Vec<Address>) {
+    let person = roster.member(me).map(|own| own.entry.person.clone()).unwrap_or_default();
+    let own = roster.machines(&person).map(|member| member.entry.address);
+    let own = own.filter(|address| roster.may_remove(me, *address).is_ok()).collect();
+    (person, own)
+}
+
 fn take_off(
     db: &Db,
     held: &HeldRoster,
@@ -316,15 +334,27 @@ fn take_off(
     who: &str,
     gone: Vec<Address>,
 ) -> Result<Vec<Address>> {
+    sign_off(db, held, roster, who, &gone)?;
+    db.publish(roster).map(|()| gone)
+}
+
+/// Signs the removal of `gone` into `roster`, and stores nothing.
+fn sign_off(
+    db: &Db,
+    held: &HeldRoster,
+    roster: &mut Roster,
+    who: &str,
+    gone: &[Address],
+) -> Result<()> {
     let has_admin = |roster: &Roster| roster.members().iter().any(|it| it.admin.is_some());
     let had_admin = has_admin(roster);
     roster
-        .sign(&db.me, Change::Remove(gone.clone()))
+        .sign(&db.me, Change::Remove(gone.into()))
         .map_err(|why| refusal(held, roster, who, why))?;
     if had_admin && !has_admin(roster) && !roster.members().is_empty() {
         return Err(TeamError::LastAdmin(held.title.clone()).into());
     }
-    db.publish(roster).map(|()| gone)
+    Ok(())
 }
 
 /// `why` a change about `who` is refused, with the names that help.
