@@ -10,7 +10,6 @@ target/nats. `connections` needs Linux, and 10,100 file descriptors.
 import json
 import os
 import resource
-import statistics
 import subprocess
 import sys
 import time
@@ -27,7 +26,7 @@ SHRINK = 10 if "--quick" in sys.argv else 1
 ROUNDS = 5 if SHRINK == 1 else 3
 DEPOSITS = 12_800 // SHRINK
 #: A JetStream stream syncs its messages one by one, and several streams do so side by side.
-STREAMS = 1, 4, 16, 64
+STREAMS = 1, 4, 8, 16, 64
 #: Stable Debian's nats-server may be too old for `sync_interval`.
 DEBIAN = "http://deb.debian.org/debian sid main"
 
@@ -120,7 +119,7 @@ def deposits() -> None:
             report(f"{what}, a second, JetStream, streams: {streams}", rates)
         report(f"{what}, share of bare SQLite", ratios(ours, bare), at_least=share)
         report(f"{what}, times JetStream with one stream", ratios(ours, nats[1]))
-        best = max(nats.values(), key=statistics.median)
+        best = [max(rates) for rates in zip(*nats.values(), strict=True)]
         report(f"{what}, times JetStream at its best", ratios(ours, best), at_least=times)
 
 
