@@ -38,6 +38,7 @@ def draft(program: Path, folder: Path, attachment: Path) -> tuple[float, float]:
     whole = user.run(*send, "Read it", *source)
     # A node notes which files have passed, and would not try its rules on them again.
     with closing(sqlite3.connect(folder / "node/node.db")) as db, db:
+        db.execute("UPDATE drafts SET previewed = NULL")
         db.execute("DELETE FROM meta WHERE key LIKE 'checks of %'")
     check = user.run(*send, "--draft", json.loads(whole.printed)["draft"])
     shutil.rmtree(folder)

@@ -197,22 +197,23 @@ struct Narrowed<R> {
 
 impl<R: BufRead> Read for Narrowed<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        const BLOCK: usize = 16;
+        /// So many bytes are looked at before the next zero is searched for.
+        const BLOCK: usize = 8;
         loop {
             let (bytes, mut kept) = (self.file.fill_buf()?, 0);
             let bytes = &bytes[..bytes.len().min(out.len())];
             let byte = |at: usize| bytes.get(at).copied().unwrap_or(0);
-            for start in (0..bytes.len()).step_by(BLOCK) {
-                let around = bytes.get(start.wrapping_sub(1)..).and_then(<[u8]>::first_chunk);
-                let has_zero =
-                    |it: &[u8; BLOCK + 2]| it.iter().fold(false, |any, b| any | (*b == 0));
-                if self.only_wide && around.is_some_and(|it| !has_zero(it)) {
-                    continue;
-                }
+            let mut start = 0;
+            while start < bytes.len() {
                 for (at, &this) in (start..start + BLOCK).zip(&bytes[start..]) {
                     let is_wide = (byte(at.wrapping_sub(1)) == 0) | (byte(at + 1) == 0);
                     out[kept] = this;
                     kept += usize::from((this != 0) & (!self.only_wide | is_wide));
+                }
+                start += BLOCK;
+                if let Some(rest) = bytes.get(start - 1..).filter(|_| self.only_wide) {
+                    // To the byte before the next zero, or else to the last, which one may follow.
+                    start += memchr::memchr(0, rest).unwrap_or(rest.len()).saturating_sub(2);
                 }
             }
             let count = bytes.len();
@@ -262,4 +263,23 @@ impl Encoding {
 /// Positions then convert by doubling.
 pub(super) fn narrow(unit: u16) -> u8 {
     u8::try_from(unit).unwrap_or(unit.to_le_bytes()[0] | 0x80)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_byte_beside_a_zero_is_kept_and_no_other() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for (length, rarity) in (1..200).flat_map(|it| [2, 9, 40].map(|rarity| (it, rarity))) {
+            let bytes = Vec::from_iter((0..length).map(|_| random.u8(..rarity)));
+            let padded = [&[0], &bytes[..], &[0]].concat();
+            let wide = padded.array_windows().filter(|[a, b, c]| *b != 0 && (*a == 0 || *c == 0));
+            let (mut narrowed, mut out) =
+                (Narrowed { file: &bytes[..], only_wide: true }, [0; 200]);
+            let count = narrowed.read(&mut out).unwrap();
+            assert_eq!(out[..count], Vec::from_iter(wide.map(|[_, b, _]| *b)));
+        }
+    }
 }

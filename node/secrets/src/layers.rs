@@ -1,6 +1,8 @@
 //! Undoes escapes and base64, so that the rules see what a program that reads the text would.
 
-use std::ops::Range;
+use std::{ops::Range, sync::LazyLock};
+
+use memchr::memmem::Finder;
 
 use crate::{Hit, known::is_own, past_binary, run_end};
 
@@ -132,14 +134,9 @@ struct Unescaped {
 impl Unescaped {
     /// The stretches of whole lines in which there is something to undo.
     fn parts(source: &[u8]) -> Vec<Unescaped> {
-        let mut starts = Vec::new();
-        for (block, at) in source.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
-            let following = source[at + 1..].first_chunk();
-            if following.zip(block.first_chunk()).is_none_or(|(next, it)| may_escape(it, next)) {
-                let found = (at..).zip(block).filter(|(_, byte)| ESCAPES[usize::from(**byte)]);
-                starts.extend(found.map(|(at, _)| at));
-            }
-        }
+        let mut starts: Vec<_> = memchr::memchr2_iter(b'\\', b'%', source).collect();
+        starts.retain(|at| escape(&source[*at..]).is_some());
+        starts.extend(PAIRS.iter().flat_map(|pair| pair.find_iter(source)));
         if memchr::memchr(b'\n', source).is_none() {
             starts.extend(memchr::memchr_iter(b'\r', source));
         }
@@ -189,31 +186,10 @@ impl Unescaped {
     }
 }
 
-/// For each byte, whether an escape can begin with it.
-const ESCAPES: [bool; 256] = {
-    let (mut table, mut byte) = ([false; 256], 0);
-    while byte < 256 {
-        table[byte] = matches!(byte as u8, b'\\' | b'%' | 0x1b | 0xc2 | 0xe2 | 0xef);
-        byte += 1;
-    }
-    table
-};
-
-/// So many bytes are searched for escapes at once.
-const BLOCK: usize = 32;
-
-/// Whether any of `bytes`, with the `next` one, could begin an escape. It has no branch, so that
-/// the compiler makes vector instructions of it.
-fn may_escape(bytes: &[u8; BLOCK], next: &[u8; BLOCK]) -> bool {
-    bytes.iter().zip(next).fold(false, |any, (&a, &b)| {
-        any | ((a == b'\\') & (b.wrapping_sub(b'"') <= b'x' - b'"'))
-            | ((a == b'%') & (b & 0xf8 == b'0'))
-            | ((a == 0x1b) & (b == b'['))
-            | ((a == 0xc2) & (b == 0xad))
-            | ((a == 0xe2) & (b & 0xfe == 0x80))
-            | ((a == 0xef) & (b == 0xbb))
-    })
-}
+/// How the other escapes begin. In binary data a pair is rare, where each of its bytes is not.
+static PAIRS: LazyLock<[Finder; 5]> = LazyLock::new(|| {
+    [b"\x1b[", b"\xc2\xad", b"\xe2\x80", b"\xe2\x81", b"\xef\xbb"].map(Finder::new)
+});
 
 /// The character, if any, that a leading escape stands for, and the escape's length.
 fn escape(bytes: &[u8]) -> Option<(Option<char>, usize)> {
@@ -253,11 +229,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_quick_look_lets_no_escape_pass() {
+    fn the_start_of_every_escape_is_searched_for() {
         for [a, b] in (0..=u16::MAX).map(u16::to_be_bytes).filter(|pair| pair[0] != b'\r') {
             let endings: [&[u8]; 7] = [b"0041", b"1b", b"33", b"m", b"\x8b", b"\xa0", b"\xbf"];
             if endings.iter().any(|ending| escape(&[&[a, b], *ending].concat()).is_some()) {
-                assert!(ESCAPES[usize::from(a)] && may_escape(&[a; BLOCK], &[b; BLOCK]), "{a} {b}");
+                let is_pair = PAIRS.iter().any(|pair| pair.needle() == [a, b]);
+                assert!(is_pair || b"\\%".contains(&a), "{a} {b}");
             }
         }
     }

@@ -55,8 +55,8 @@ impl<T> Search<T> {
         }
     }
 
-    /// A bit for each of the first places in `bytes`, which is set if a mark may start there. With
-    /// no branch to guess, this takes a third of the time.
+    /// A bit for each of the first places in `bytes`, which is set if a mark may start there. It
+    /// has no branch to guess.
     fn places(&self, bytes: &[u8]) -> u32 {
         let slots = &self.slots[..1 << SLOT_BITS];
         let bit = |four: &[u8; 4]| u32::from(slots[hash(*four)] != 0);
