@@ -5,6 +5,7 @@ use std::{cell::Cell, panic::resume_unwind, sync::Mutex, thread};
 
 thread_local! {
     /// This thread is one of two already, and starts no other.
+    #[allow(clippy::missing_const_for_thread_local, reason = "wrongly reported for MinGW")]
     static IS_SHARING: Cell<bool> = const { Cell::new(false) };
 }
 
