@@ -24,7 +24,7 @@ pub use error::{Error, Result};
 pub use text::{shorten, without_colours};
 pub use transcript::{
     Event, Folder, Homes, Opening, Reader, Session, Sink, Todo, checkouts, list, main_checkout,
-    project_root, real_path, repository_name,
+    project_root, real_path, repository_name, tail,
 };
 
 /// How the notice begins with which hnode wakes a session. Codex records it as its user's words.

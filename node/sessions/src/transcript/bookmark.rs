@@ -107,10 +107,9 @@ fn resume<P: Parser>(
 
 /// Where the last whole row of `file` ends, unless it is compressed or not UTF-8.
 fn whole_rows(file: &Path) -> Option<u64> {
-    let (mut file, mut first, mut tail) = (File::open(file).ok()?, [0], Vec::new());
-    file.read_exact(&mut first).ok().filter(|()| first == *b"{")?;
-    let start = file.metadata().ok()?.len().saturating_sub(TAIL);
-    file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut tail)).ok()?;
+    let mut first = [0];
+    File::open(file).ok()?.read_exact(&mut first).ok().filter(|()| first == *b"{")?;
+    let (start, tail) = rows::tail(file, TAIL).ok()?;
     Some(start + memchr::memrchr(b'\n', &tail)? as u64 + 1)
 }
 

@@ -33,6 +33,7 @@ pub use find::{Homes, project_root, real_path};
 pub use folders::Folder;
 pub use listing::list;
 pub use opening::Opening;
+pub use rows::tail;
 pub(crate) use turns::{Edit, Transcript, Turn};
 
 use crate::text::between;

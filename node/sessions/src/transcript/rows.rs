@@ -152,11 +152,17 @@ pub(super) fn head<T>(file: &Path, mut look: impl FnMut(&str) -> Option<T>) -> O
     None
 }
 
+/// About the last `bytes` of `file`, and where in it they start.
+pub fn tail(file: &Path, bytes: u64) -> io::Result<(u64, Vec<u8>)> {
+    let (mut file, mut tail) = (File::open(file)?, Vec::new());
+    let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(bytes)))?;
+    file.read_to_end(&mut tail)?;
+    Ok((start, tail))
+}
+
 /// The last row of a plain file, if it is short.
 pub(super) fn last(file: &Path) -> Option<String> {
-    let (mut file, mut tail) = (File::open(file).ok()?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(16 << 10))).ok()?;
-    file.read_to_end(&mut tail).ok()?;
+    let (_, tail) = tail(file, 16 << 10).ok()?;
     String::from_utf8_lossy(&tail).lines().next_back().map(String::from)
 }
 

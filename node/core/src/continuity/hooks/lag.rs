@@ -1,13 +1,8 @@
 //! A client may call a hook a moment before its transcript has what led up to it.
 
-use std::{
-    fs::File,
-    io::{self, Read, Seek, SeekFrom},
-    path::Path,
-    time::Duration,
-};
+use std::time::Duration;
 
-use hnode_sessions::Session;
+use hnode_sessions::{Session, tail};
 
 use super::Hook;
 
@@ -21,7 +16,8 @@ const TAIL: u64 = 256 << 10;
 pub(super) fn wait_for(hook: &Hook, session: &Session) {
     let Some(mark) = mark(hook, session.reader.name()) else { return };
     for _ in 0..LOOKS.0 {
-        if !tail(&session.file).is_ok_and(|tail| !tail.contains(&mark)) {
+        let lags = |(_, tail): (_, Vec<u8>)| !String::from_utf8_lossy(&tail).contains(&mark);
+        if !tail(&session.file, TAIL).is_ok_and(lags) {
             return;
         }
         std::thread::sleep(LOOKS.1);
@@ -39,13 +35,6 @@ fn mark(hook: &Hook, client: &str) -> Option<String> {
     let reply = hook.last_assistant_message.as_ref()?.get();
     let line = reply.trim_matches('"').rsplit("\\n").next()?;
     Some(line[line.floor_char_boundary(line.len().saturating_sub(ENDING))..].into())
-}
-
-fn tail(path: &Path) -> io::Result<String> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL)))?;
-    file.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 #[cfg(test)]

@@ -2,14 +2,13 @@
 
 use std::{
     cmp::Reverse,
-    fs::File,
-    io::{Read, Seek, SeekFrom},
     path::{Path, PathBuf},
 };
 
 use crate::transcript::{
     Homes,
     find::{entries, modified},
+    tail,
 };
 
 /// The call that is running is among the last rows of its transcript.
@@ -22,10 +21,7 @@ impl Homes {
     /// The Claude Code session in which it, or one of its sub-agents, has just made the tool call `id`.
     pub fn calling_transcript(&self, id: &str) -> Option<PathBuf> {
         let holds = |path: &Path| {
-            let mut file = File::open(path).ok()?;
-            file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL))).ok()?;
-            let mut tail = Vec::new();
-            file.read_to_end(&mut tail).ok()?;
+            let (_, tail) = tail(path, TAIL).ok()?;
             // The call's own block: a `call-started` row names the id before the turn is written.
             memchr::memmem::find(&tail, format!("\"id\":\"{id}\"").as_bytes())
         };
