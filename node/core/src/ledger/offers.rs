@@ -3,8 +3,6 @@
 //! The sender keeps one handoff, with the events of all recipients. Once it is taken, the taker is its
 //! recipient, so whatever reads a thread of two parties reads the taker's.
 
-use std::collections::HashSet;
-
 use extend::ext;
 use hnode_keys::Address;
 use hnode_protocol::{
@@ -138,11 +136,11 @@ impl Db<'_> {
         Ok((said.iter().find_map(taker), said.iter().any(|it| it.event.act == Act::Withdraw)))
     }
 
-    /// Everyone to whom we have sent a handoff, as the rows spell them.
-    fn ever_sent_to(&self) -> Result<HashSet<String>> {
-        let sql =
-            "SELECT recipient FROM handoffs WHERE outbound UNION SELECT address FROM offerees";
-        Ok(self.all(sql, [], |row| row.get(0))?.into_iter().collect())
+    /// Whether we have ever sent a handoff to `address`, alone or among several.
+    fn has_sent_to(&self, address: Address) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM offerees INDEXED BY offered_to WHERE address = ?1)
+                   OR EXISTS (SELECT 1 FROM handoffs INDEXED BY sent_to WHERE outbound AND recipient = ?1)";
+        self.value(sql, [Text(address)])
     }
 }
 

@@ -136,7 +136,7 @@ impl Several {
     pub fn of(db: &Db, addresses: &[Address]) -> Result<Self> {
         let mut several = Self { recipients: Vec::new(), route: None, warnings: Vec::new() };
         let Some(first) = addresses.first() else { return Ok(several) };
-        let (known, has_relay) = (db.ever_sent_to()?, db.home_relay()?.is_some());
+        let has_relay = db.home_relay()?.is_some();
         for address in addresses {
             let person = db.person(&(*address).into())?;
             let label = person.short_label();
@@ -152,9 +152,7 @@ impl Several {
                     .warnings
                     .push(format!("no route to {label} is known, so its copy will wait"));
             }
-            several
-                .recipients
-                .push(Addressee { new: !known.contains(&address.to_string()), person });
+            several.recipients.push(Addressee { new: !db.has_sent_to(*address)?, person });
         }
         if several.recipients.is_empty() {
             return Err(HandoffError::PeerBlocked(*first).into());

@@ -31,3 +31,7 @@ DROP INDEX unread;
 
 -- A sent draft keeps its row, and every view of the page counts the others.
 CREATE INDEX unsent ON drafts (created) WHERE NOT sent;
+
+-- Each offer asks which of its recipients have never been sent anything.
+CREATE INDEX sent_to ON handoffs (recipient) WHERE outbound;
+CREATE INDEX offered_to ON offerees (address);
