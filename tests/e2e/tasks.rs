@@ -193,6 +193,8 @@ fn listings_filter_page_and_follow_a_cursor() {
 #[test]
 fn a_task_for_a_contact_is_a_send_and_is_on_both_lists() {
     let (_relay, a, b) = World::new().pair();
+    a.ok(&["drafts", "--discard", &text(&task(&a, "add Undeploy --to b")["draft"])]);
+    assert_eq!(a.count("tasks"), 0);
     refused(&a, "secret_found", "add Deploy --to b --details PASSWORD=abc");
     let drafted = task(&a, "add Deploy --to b --details Tonight --as ada");
     assert!(text(&drafted["preview"]).contains("Tonight"));

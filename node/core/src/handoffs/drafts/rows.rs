@@ -108,6 +108,9 @@ impl Db<'_> {
 
     fn remove_draft(&self, draft: &Draft) -> Result<()> {
         self.run("DELETE FROM drafts WHERE id = ?", [&draft.id])?;
+        // A task for someone else has its row from the time that it is drafted.
+        let handoff = HandoffId::of(self.address(), draft.message);
+        self.run("DELETE FROM tasks WHERE id = ?", [Text(handoff)])?;
         self.tick().map(drop)
     }
 }
