@@ -21,6 +21,8 @@ mod page;
 mod received;
 #[path = "secrets.rs"]
 mod secrets;
+#[path = "settings.rs"]
+mod settings;
 
 use std::{
     fmt::{Debug, Display},
@@ -78,6 +80,8 @@ pub const TARGETS: &[Target] = &[
     Target { name: "state", run: local::state, seeds: local::states },
     Target { name: "sections", run: local::sections, seeds: local::answers },
     Target { name: "edit", run: local::edit, seeds: local::edits },
+    Target { name: "settings", run: settings::edit, seeds: settings::documents },
+    Target { name: "env", run: settings::env, seeds: settings::envs },
 ];
 
 /// The sender, the recipient and the time of the published vectors.

@@ -14,7 +14,7 @@ mod relatives;
 pub mod remedies;
 mod service;
 pub mod text_file;
-pub(crate) mod text_form;
+pub mod text_form;
 pub(crate) mod user_file;
 pub(crate) mod worktree;
 

@@ -5,7 +5,8 @@ use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 use super::text_file;
 use crate::error::{Error, Result};
 
-pub(crate) const MARK: char = '\u{feff}';
+/// The byte order mark.
+pub const MARK: char = '\u{feff}';
 
 /// A byte that is not UTF-8, as in a Latin-1 comment, is held as this private character plus its value.
 const STRAY: u32 = 0x10_ff00;
@@ -60,7 +61,7 @@ impl Form {
 }
 
 /// How the lines of `text` end.
-pub(crate) fn newline(text: &str) -> &'static str {
+pub fn newline(text: &str) -> &'static str {
     if text.contains("\r\n") { "\r\n" } else { "\n" }
 }
 

@@ -13,8 +13,7 @@ use regex::{Captures, Regex};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Found;
-use crate::os::text_form::{MARK, newline};
+use super::{Found, MARK, newline};
 
 /// A settings file. Paths into it are lists of keys, with an array's index as a key.
 pub(super) struct Document<'a> {
