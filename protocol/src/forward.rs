@@ -317,3 +317,16 @@ fn closing(id: HandoffId, sender: &Who) -> String {
 fn is(part: &Part, bytes: &[u8]) -> bool {
     part.size == bytes.len() as u64 && part.hash == Hash::of(bytes)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_of_the_limit_is_read_and_one_byte_more_is_not() {
+        let record = |size| encode(&Record { earlier: &vec![0; size], ..Record::default() });
+        let room = 2 * MAX_RECORD - record(MAX_RECORD).len();
+        assert_eq!(record(room).len(), MAX_RECORD);
+        assert!(Record::read(&record(room)).is_some() && Record::read(&record(room + 1)).is_none());
+    }
+}

@@ -160,3 +160,13 @@ fn a_replay_has_no_effect() {
         recorded.iter().for_each(|envelope| deposit(&relay, &identity(&a), &b, envelope));
     }
 }
+
+#[test]
+fn a_bad_envelope_past_256_kibibytes_is_reported_and_not_kept() {
+    let (relay, a, b) = World::new().pair();
+    for size in [256 << 10, (256 << 10) + 1] {
+        deposit(&relay, &identity(&a), &b, &vec![7; size]);
+        assert!(b.ok(&["inbox"])["warnings"].to_string().contains("set aside"));
+        assert_eq!(files_under(&b.home.join("aside")).len(), 1);
+    }
+}

@@ -327,3 +327,13 @@ fn a_look_up_lists_every_match_and_a_listing_changes_no_route() {
     mcp.ok("list_todos", json!({ "assignedTo": format!("{}@127.0.0.1:9", b.address) }));
     assert_eq!(a.count("peers WHERE relay IS NOT NULL"), 0);
 }
+
+#[test]
+fn a_page_of_tasks_holds_two_hundred_and_no_more() {
+    let peer = World::new().peer("a");
+    let mut mcp = Mcp::new(&peer, Value::Null);
+    (0..201).for_each(|_| drop(mcp.ok("add_task", json!({ "title": "Mend it" }))));
+    for limit in [200, 201] {
+        assert_eq!(mcp.ok("list_todos", json!({ "limit": limit }))["nextOffset"], 200);
+    }
+}

@@ -446,3 +446,16 @@ fn striking_a_turn_takes_its_calls_out_of_the_work_log() {
     assert_eq!(b.ok(&["query", &draft, "narwhals"])["hits"][0]["turn"], 2);
     assert_eq!(b.ok(&["query", &draft, "locking"])["hits"], serde_json::json!([]));
 }
+
+#[test]
+fn the_last_fifty_changes_can_be_undone_and_no_more() {
+    let a = World::new().peer("a");
+    let (draft, page) = (draft_with(&a, ""), Page::open(&a));
+    let revise = |status, change: &str| {
+        page.post(status, "revise", &format!("{}&{change}", page.seen(&draft)));
+    };
+    (1..=51).for_each(|number| revise(303, &format!("line=1&text=%23+Handoff:+Step+{number}!")));
+    (1..=50).for_each(|_| revise(303, "go=undo"));
+    revise(404, "go=undo");
+    assert!(page.view(&format!("draft?id={draft}")).contains("Step 1!"));
+}

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import json
 import sys
 import uuid
 from pathlib import Path
@@ -201,3 +202,29 @@ def test_a_secret_in_two_events_of_the_agent_leaves_in_neither(alice, bob):
         )
         assert TOKEN[:9] not in plain.stdout
     assert not list(alice.hnode_home.glob("received/*/*"))
+
+
+def test_the_size_of_a_request_and_the_ended_tasks_that_are_kept(alice, bob):
+    (bob.hnode_home / "config.toml").write_text("[live]\ncalls_per_minute = 1000\n")
+    bob.start("serve", "--respond-with", "cat")
+    gateway = Gateway(alice, bob.reach)
+    headers = {"Authorization": f"Bearer {gateway.token}", "A2A-Version": "1.0"}
+    headers["Content-Type"] = "application/json"
+
+    def post(method, size=0, **params):
+        request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        return http.post(gateway.url, content=request.rjust(size), headers=headers)
+
+    def send(size=0):
+        message = {"messageId": str(uuid.uuid4()), "role": "ROLE_USER", "parts": [{"text": "Hi"}]}
+        return post("SendMessage", size, message=message)
+
+    with httpx.Client(timeout=120) as http:
+        first = send(10 << 20).json()["result"]["task"]
+        assert text(first) == "Hi"
+        assert send((10 << 20) + 1).status_code == 413
+        for _ in range(99):
+            send()
+        assert "result" in post("GetTask", id=first["id"]).json()
+        send()
+        assert "error" in post("GetTask", id=first["id"]).json()

@@ -135,3 +135,15 @@ def test_another_contact_is_answered_with_no_files(nodes, relay, alice, bob, mod
     )
     assert "visible-" not in model.seen()
     assert bob.hnode("exchanges")["total"] == 1
+
+
+def test_the_client_is_shown_so_much_of_a_callers_files_and_no_more(alice, bob, model):
+    bob.start("serve", "--respond", "claude")
+    (alice.project / "a.txt").write_text("hay " * (64 << 10))
+    for more in (0, 1):
+        (alice.project / "b.txt").write_text("oats".rjust((256 << 10) + more, "\n"))
+        model.on("the zebra", "Fine.", toolless=True)
+        model.requests.clear()
+        alice.hnode("input", bob.reach, "Feed the zebra", "--attach=a.txt", "--attach=b.txt")
+        shown = [it in model.seen() for it in ["hay hay", "oats", "is too long"]]
+        assert shown == [True, not more, bool(more)]

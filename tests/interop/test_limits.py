@@ -3,11 +3,16 @@
 The limits of live calls, the relay and the SDK are tried beside their other tests.
 """
 
+import gzip
 import json
+from pathlib import Path
 
 import pytest
 
 KIB, MIB = 1 << 10, 1 << 20
+#: Only the name of its variable makes this a secret.
+VALUE = "plum-orchard-velvet-4417"
+[GEMINI] = (Path(__file__).parents[2] / "node/sessions/samples/gemini-json").rglob("*.json")
 
 
 @pytest.fixture
@@ -105,3 +110,95 @@ def test_the_short_texts(capped, bob):
     task = capped.hnode("task", "add", "Mend it", "--as", "a" * 48)["id"]
     assert "2000" in refused(capped, "task", "set", task, "blocked", "字" * 2001).replace(",", "")
     capped.hnode("task", "set", task, "blocked", "字" * 2000)
+
+
+def test_the_env_files_that_are_learned(capped, bob):
+    sent = capped.send("bob", "Go on", "--from-file", "notes.md")["id"]
+
+    def is_learned(name, size=0):
+        path = capped.project / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"\nSHOP_TOKEN={VALUE}".rjust(size, "#"))
+        said = capped.hnode("ask", sent, f"Is it {VALUE}?", status=None)
+        path.unlink()
+        return said.get("error", {}).get("code") == "secret_found"
+
+    assert [is_learned(".env", 256 * KIB + more) for more in (0, 1)] == [True, False]
+    assert [is_learned(f"a/b/{it}/.env") for it in ("c", "c/d")] == [True, False]
+    # With the project's own folder, a/b/c is then the thousandth that is looked into.
+    for number in range(996):
+        (capped.project / str(number)).mkdir()
+    assert is_learned("a/b/c/.env")
+    (capped.project / "one more").mkdir()
+    assert not is_learned("a/b/c/.env")
+
+
+@pytest.mark.optimised
+def test_what_is_unpacked_of_an_archive(capped):
+    def is_refused(more):
+        last = gzip.compress(VALUE.encode().rjust(MIB + more))
+        (capped.project / "data.gz").write_bytes(gzip.compress(bytes(MIB)) * 1023 + last)
+        flags = ["Go on", "--from-file", "notes.md", "--attach", "data.gz"]
+        said = capped.hnode("send", "bob", *flags, env={"SHOP_TOKEN": VALUE}, status=None)
+        return "$SHOP_TOKEN" in json.dumps(said)
+
+    assert [is_refused(0), is_refused(1)] == [True, False]
+
+
+@pytest.mark.optimised
+def test_a_transcript_that_is_one_document(capped):
+    start, rest = GEMINI.read_text().rstrip().split('"messages"', 1)
+
+    def save(size, line, **options):
+        room = size - len(f'{start}"messages"{rest}\n'.encode())
+        lengths = [line + 1] * (room // (line + 1) - 1)
+        lengths += [(room - sum(lengths)) // 2]
+        lengths += [room - sum(lengths)]
+        filler = "".join('"x": 0,\n'.rjust(length) for length in lengths)
+        (capped.root / "session.json").write_text(f'{start.rstrip()}\n{filler}  "messages"{rest}\n')
+        return capped.hnode("save", "--session", capped.root / "session.json", **options)
+
+    assert save(64 * MIB, 16 * MIB)["brief"]["user_messages"]
+    assert "64 MiB" in save(64 * MIB + 1, MIB, status=1)["error"]["message"]
+    assert "16 MiB" in save(64 * MIB, 16 * MIB + 1, status=1)["error"]["message"]
+
+
+@pytest.mark.optimised
+@pytest.mark.parametrize(("count", "size"), [(200, 0), (16, 4 * MIB - 160 * KIB)])
+def test_what_is_held_for_strangers(nodes, relay, capped, count, size):
+    carol, flags = nodes("carol", relay), attach(capped, size)
+    for _ in range(count + 1):
+        capped.send(carol.reach, *flags)
+        carol.hnode("inbox")
+    sent = capped.hnode("status", "--limit", "0")["handoffs"]
+    assert [it["delivery"] for it in sent[1:]] == ["held"] * count
+    assert "all that it will for strangers" in json.dumps(capped.hnode("status", sent[0]["id"]))
+    carol.trust(capped)
+    capped.hnode("status", sent[0]["id"])
+    assert carol.hnode("inbox")["total"] == count + 1
+
+
+def test_what_a_search_covers(capped, bob):
+    for word, more in [("walrus", 0), ("zebras", 1)]:
+        (capped.project / "long.txt").write_text(word.rjust(4 * MIB + more))
+        capped.send("bob", "Go on", "--from-file", "notes.md", "--attach", "long.txt")
+    searches = ["walrus", "zebra", "zebras", "on " * 31 + "okapi", "on " * 32 + "okapi"]
+    assert [bob.hnode("inbox", "--search", it)["total"] for it in searches] == [1, 1, 0, 0, 2]
+
+
+def test_a_line_for_rpc(capped):
+    lines = [f'{{"id": {n}, "method": "me"}}'.ljust(32 * MIB - 1 + n) + "\n" for n in (0, 1)]
+    printed = capped.run(capped.binary, "rpc", stdin="".join(lines)).stdout
+    answers = {it["id"]: it for it in map(json.loads, printed.splitlines())}
+    assert answers[0]["result"]["address"] == capped.address
+    assert "32 MiB" in answers[1]["error"]["message"]
+
+
+@pytest.mark.optimised
+def test_the_files_of_a_folder_that_is_asked_about(capped, bob):
+    serve = ["serve", "--respond", "claude", "--about", ".", "--for", "bob"]
+    for number in range(100_000):
+        (capped.project / str(number)).touch()
+    assert "100,000" in refused(capped, *serve)
+    (capped.project / "notes.md").unlink()
+    assert capped.start(*serve).process.poll() is None

@@ -154,3 +154,29 @@ fn a_codex_session_is_where_its_last_turn_ran() {
         assert_eq!(facts(&drafted(there, &[])), json!([name, branch, ["cart.py"]]));
     }
 }
+
+#[test]
+fn a_move_is_found_in_the_last_four_mebibytes_of_the_newest_sixty_four_sessions() {
+    let me = World::new().peer("me");
+    let (shop, other) = (project(&me, "shop"), project(&me, "other"));
+    // A project with worktrees may have its sessions filed anywhere.
+    worktree(&shop, "side");
+    let mut played = Played::new("moving", &other.dir, "Fix the cart").moved(&shop.dir, "fix");
+    let since_move = played.rows[1..].iter().map(|row| row.to_string().len() + 1).sum::<usize>();
+    played.rows.push(Value::Null);
+    let mut pad_to = |bytes: usize| {
+        let row = |data: &str| json!({"type": "progress", "data": data});
+        played.rows[3] = row(&"x".repeat(bytes - since_move - row("").to_string().len() - 1));
+        let file = fs::File::options().write(true).open(played.file(&other)).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
+    };
+    let is_found = || shop.run(&["save"]).code == 0;
+    pad_to((4 << 20) + 1);
+    assert!(!is_found());
+    pad_to(4 << 20);
+    let begin_another = |number| Played::new(&format!("s{number}"), &other.dir, "Go").file(&other);
+    (1..64).for_each(|number| drop(begin_another(number)));
+    assert!(is_found());
+    begin_another(64);
+    assert!(!is_found());
+}

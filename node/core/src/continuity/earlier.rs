@@ -154,8 +154,7 @@ fn untouched(task: &str, session: &Session) -> Drafted {
 fn carry_on(brief: &mut Brief, earlier: Brief, name: &str, mark: &str) {
     let marked = |text: &str| format!("{mark}: {}", plain(text, ITEM_BYTES));
     let more = |count: usize| {
-        (count > MAX_ITEMS)
-            .then(|| marked(&format!("{} older items are left out.", count - MAX_ITEMS)))
+        (count > MAX_ITEMS).then(|| marked(&format!("Older items left out: {}", count - MAX_ITEMS)))
     };
     let lines = |ours: &mut Vec<String>, theirs: &[String]| {
         let newest = theirs[theirs.len().saturating_sub(MAX_ITEMS)..].iter().map(|it| marked(it));
@@ -235,4 +234,21 @@ fn quoted(text: &str) -> String {
 /// Adds a paragraph to a section's free text.
 pub(super) fn append(prose: &mut String, paragraph: &str) {
     prose.extend([if prose.is_empty() { "" } else { "\n\n" }, paragraph]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_newest_items_are_carried_on_and_the_older_ones_counted() {
+        for (count, first) in [(MAX_ITEMS, "Rule 1"), (MAX_ITEMS + 1, "left out: 1")] {
+            let (mut brief, mut earlier) = (Brief::note("Go on", ""), Brief::note("Begin", ""));
+            earlier.constraints =
+                Vec::from_iter((1..=count).map(|number| format!("Rule {number}")));
+            carry_on(&mut brief, earlier, "handoff", "From there");
+            assert_eq!(brief.constraints.len(), count);
+            assert!(brief.constraints[0].ends_with(first), "{:?}", brief.constraints);
+        }
+    }
 }

@@ -167,7 +167,7 @@ struct Clip {
 impl Clip {
     fn feed(&mut self, bytes: &[u8], row: &mut Vec<u8>) {
         for &byte in bytes {
-            if row.len() > ABANDONED_ROW_BYTES {
+            if row.len() >= ABANDONED_ROW_BYTES {
                 return;
             }
             let Some(start) = self.string else {
