@@ -29,7 +29,8 @@ pub fn edit(bytes: &[u8]) {
         }
         assert_eq!(file.value().unwrap().pointer(&pointer), Some(&ours));
         file.remove(path);
-        file.value().unwrap();
+        let after = file.value().unwrap();
+        assert_eq!(after.pointer("/servers/theirs"), before.pointer("/servers/theirs"));
         if before.pointer(&pointer).is_none() {
             assert_eq!(file.text, text);
         }
@@ -38,8 +39,8 @@ pub fn edit(bytes: &[u8]) {
 
 pub fn documents() -> Vec<Vec<u8>> {
     let seeds = [
-        "\u{feff}{\r\n\t// Mine\r\n\t\"servers\": {\"a\": {}, /* b */},\r\n\t\"hooks\": {}\r\n}\r\n",
-        r#"{"servers":{"hnode":1,"x":"\ud83d \\ud83d"},"hooks":{"Stop":[ ]}}"#,
+        "\u{feff}{\r\n\t// Mine\r\n\t\"servers\": {\"theirs\": {}, /* b */},\r\n\t\"hooks\": {}\r\n}\r\n",
+        r#"{"servers":{"hnode":1,"theirs":"\ud83d \\ud83d"},"hooks":{"Stop":[ ]}}"#,
         "{\n  \"hooks\": {\n    \"Stop\": [\n      {\"a\": null} // c\n    ]\n  }\n}",
     ];
     seeds.map(Vec::from).into()

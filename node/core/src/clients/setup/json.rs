@@ -111,7 +111,13 @@ impl Document<'_> {
             let end = item.value.end + next.token_end();
             (token == Some(Token::Comma)).then_some(end - 1..end)
         };
-        let item = self.space_before(items[at].start)..items[at].value.end;
+        let (start, end) = (items[at].start, items[at].value.end);
+        // The line break after a comment stays, or the comment would take in what follows the item.
+        let gap = &self.text[items[..at].last().map_or(range.start, |it| it.value.end)..start];
+        let ends_line =
+            self.text[end..].trim_start_matches([',', ' ', '\t', '\r']).starts_with('\n');
+        let item =
+            if gap.contains("//") && !ends_line { start } else { self.space_before(start) }..end;
         let mut cuts = vec![item];
         cuts.extend(comma_after(&items[at.saturating_sub(1)]));
         cuts.sort_by_key(|cut| std::cmp::Reverse(cut.start));
