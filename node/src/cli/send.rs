@@ -92,8 +92,7 @@ impl Command {
         }
         let Listing { items, total, .. } = drafts.list(limit, 0)?;
         let next = items.first().map_or("hnode send <who> \"<task>\"".into(), |draft| {
-            let to = draft.to.called().map_or(draft.to.address.to_string(), String::from);
-            format!("hnode send {} --draft {}", quote(to), draft.id)
+            format!("hnode send {} --draft {}", quote(draft.to.name_or_address()), draft.id)
         });
         let item = |UnsentDraft { id, to, title, .. }| Listed {
             draft: id,

@@ -157,7 +157,7 @@ async fn thread(
             fence(&event.from, &event.text)
         };
         let by = match status.recipient(&event.from) {
-            Some(person) => person.called().map_or(person.address.to_string(), String::from),
+            Some(person) => person.name_or_address(),
             None => if own { "you" } else { "them" }.into(),
         };
         events.insert(0, json!({ "kind": event.kind, "by": by, "question": event.question, "text": words, "files": event.files }));

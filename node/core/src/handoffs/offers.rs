@@ -109,7 +109,7 @@ impl Recipient {
     pub(super) fn problems(all: &[Self]) -> Option<String> {
         let mut troubled = all.iter().filter_map(|it| Some((&it.person, it.problem.as_ref()?)));
         let (first, why) = troubled.next()?;
-        let who = first.called().map_or_else(|| first.address.to_string(), text::line);
+        let who = text::line(&first.name_or_address());
         Some(match troubled.count() {
             0 => format!("for {who}, {why}"),
             more => format!("for {who} (and {more} more with a problem), {why}"),

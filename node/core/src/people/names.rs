@@ -128,6 +128,11 @@ impl Person {
         self.name.as_deref().or(self.listed_as.as_deref())
     }
 
+    /// What to type for it: that name, or else the full address.
+    pub fn name_or_address(&self) -> String {
+        self.called().map_or_else(|| self.address.to_string(), String::from)
+    }
+
     /// The full address, beside the saved name, or else a roster's, or else the claimed one.
     pub fn label(&self) -> String {
         self.beside(&self.address.to_string())

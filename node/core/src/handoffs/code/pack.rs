@@ -21,6 +21,7 @@ use super::{
 use crate::{
     error::{At, CodeError, Error, OnwardError, Result},
     os::{files, worktree},
+    text,
 };
 
 /// Commits are unpacked to be checked. This bounds the time that takes.
@@ -150,7 +151,10 @@ impl Packer<'_> {
         create.args((unpacked > MAX_WHOLE_BYTES).then_some("--thin")).stdout(file);
         git::finish(create)?;
         if bundle.metadata().at(bundle)?.len() > MAX_CONTENT {
-            return Err(too_large("the unpushed commits are over 252 MiB"));
+            return Err(too_large(format!(
+                "the unpushed commits are over {}",
+                text::size(MAX_CONTENT)
+            )));
         }
         Ok(())
     }
@@ -277,8 +281,8 @@ impl Packer<'_> {
             }
             total += meta.as_ref().map_or(0, Metadata::len);
             if total > MAX_CONTENT {
-                let place = place();
-                return Err(too_large(&format!("with {place}, uncommitted files pass 252 MiB")));
+                let (place, limit) = (place(), text::size(MAX_CONTENT));
+                return Err(too_large(format!("with {place}, uncommitted files pass {limit}")));
             }
 
             let on_disk = meta.as_ref().map_or(Kind::Deleted, kind_of);
@@ -358,6 +362,6 @@ fn unreadable() -> Error {
     CodeError::UnreadableObject.into()
 }
 
-fn too_large(what: &str) -> Error {
+fn too_large(what: impl Into<String>) -> Error {
     CodeError::TooLarge(what.into()).into()
 }

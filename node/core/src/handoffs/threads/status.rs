@@ -277,12 +277,8 @@ impl Status {
     pub fn answered(&self) -> Option<String> {
         let is_ours = |it: &&ThreadEvent| it.kind == Act::Answer && it.from == self.from;
         let answer = self.events.iter().rfind(is_ours).filter(|_| !self.recipients.is_empty())?;
-        // The name on a card is somebody's own text.
         Some(match answer.to.and_then(|to| self.recipient(&to.into())) {
-            Some(to) => match to.called() {
-                Some(name) => format!("{} alone", text::line(name)),
-                None => format!("{} alone", to.address),
-            },
+            Some(to) => format!("{} alone", text::line(&to.name_or_address())),
             None if self.work == Work::Declined => "all recipients".into(),
             None => "all who have not declined".into(),
         })
@@ -290,7 +286,7 @@ impl Status {
 
     /// For whoever has just answered: a warning, if no question was open.
     pub fn stray_answer(&self) -> Option<Warning> {
-        let peer = || self.peer.called().map_or_else(|| self.peer.address.to_string(), text::line);
+        let peer = || text::line(&self.peer.name_or_address());
         self.answered_nothing.then(|| Warning::NoOpenQuestion(self.answered().unwrap_or_else(peer)))
     }
 
