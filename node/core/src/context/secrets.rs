@@ -2,7 +2,8 @@
 
 use std::{
     collections::{BTreeSet, VecDeque},
-    fs,
+    fs::{self, File},
+    io::{self, Read as _},
     path::{Path, PathBuf},
 };
 
@@ -20,7 +21,7 @@ use crate::{
 /// How deep below a project's top, and in how many of its folders, `.env` files are looked for.
 const DEPTH: usize = 3;
 const MAX_FOLDERS: usize = 1000;
-/// Each value costs a pass over all that leaves.
+/// So much of each is read. Each value costs a pass over all that leaves.
 const MAX_ENV_BYTES: u64 = 256 << 10;
 
 /// Folders of other people's code and of build output.
@@ -61,13 +62,21 @@ pub(crate) fn with_surroundings(mut secrets: Scanner, folders: &[PathBuf]) -> Sc
     }
     let folders = folders.iter().cloned().chain(std::env::current_dir());
     for path in env_files(folders.filter(|folder| folder.is_dir()).collect()) {
-        let Ok(bytes) = fs::read(&path).map(Zeroizing::new) else { continue };
+        let Ok(bytes) = start_of(&path) else { continue };
         // A comment in some legacy encoding must not hide the values.
         let lossy = |_| String::from_utf8_lossy(&bytes).into_owned();
         let name = text::line(&path.file_name().unwrap_or_default().to_string_lossy());
         secrets.learn_env_file(&name, &text_file::decode(&bytes).unwrap_or_else(lossy));
     }
     secrets
+}
+
+fn start_of(env_file: &Path) -> io::Result<Zeroizing<Vec<u8>>> {
+    let file = File::open(env_file)?;
+    // A buffer that grows leaves copies behind, which nothing wipes.
+    let size = file.metadata()?.len().min(MAX_ENV_BYTES);
+    let mut bytes = Zeroizing::new(Vec::with_capacity(size as usize));
+    file.take(size).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 /// The `.env` files in the projects around `folders`, and above them, where loaders look too.
@@ -99,9 +108,7 @@ fn env_files(folders: BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
         }
     }
     // Some password managers put a pipe in the file's place, and ask their owner at each read.
-    let is_plain =
-        |path: &Path| path.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_ENV_BYTES);
-    found.retain(|path| is_plain(path));
+    found.retain(|path| path.is_file());
     found
 }
 
