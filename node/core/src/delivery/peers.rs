@@ -136,9 +136,9 @@ impl Db<'_> {
 
     /// Where `address` may be serving: as the owner typed it, then as the local network says.
     fn direct_hosts(&self, address: Address) -> Result<Vec<Host>> {
-        let sql = "SELECT direct AS host FROM peers WHERE address = ?1 AND direct NOT NULL UNION ALL
-                   SELECT * FROM (SELECT host FROM nearby WHERE address = ?1 AND until > ?2 ORDER BY rowid DESC LIMIT ?3)";
-        self.all(sql, (Text(address), self.now(), MAX_PLACES), |row| row.text("host"))
+        let sql = format!("SELECT direct AS host FROM peers WHERE address = ?1 AND direct NOT NULL UNION ALL
+                   SELECT * FROM (SELECT host FROM nearby WHERE address = ?1 AND until > ?2 ORDER BY rowid DESC LIMIT {MAX_PLACES})");
+        self.all(&sql, (Text(address), self.now()), |row| row.text("host"))
     }
 
     /// Where we last listened, if others can dial that as it stands.

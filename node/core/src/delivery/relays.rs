@@ -58,9 +58,10 @@ impl Db<'_> {
     /// Where we have mailboxes: home first, then the most recently used.
     fn mailboxes(&self) -> Result<Vec<Relay>> {
         let sql = format!(
-            "SELECT * FROM relays WHERE {IN_USE} ORDER BY home DESC, mailbox_until DESC, host LIMIT ?"
+            "SELECT * FROM relays WHERE {IN_USE} ORDER BY home DESC, mailbox_until DESC, host LIMIT {}",
+            Card::MAX_RELAYS
         );
-        self.all(&sql, (self.now(), Card::MAX_RELAYS), relay)
+        self.all(&sql, [self.now()], relay)
     }
 
     fn pin(&self, host: &Host, key: Address) -> Result<()> {

@@ -200,6 +200,8 @@ fn migrated(path: &Path) -> Result<Connection> {
     Ok(connection)
 }
 
+// SQLite compiles a statement with `LIMIT ?` anew at each use, so those on every message's way write
+// their limit out.
 impl Db<'_> {
     /// Runs a statement and returns how many rows it changed.
     pub fn run(&self, sql: &str, params: impl Params) -> Result<usize> {

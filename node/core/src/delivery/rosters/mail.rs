@@ -74,11 +74,12 @@ impl Db<'_> {
         if !matches!(row.content(), Some(Message::Offer | Message::Event(_))) {
             return Ok(Vec::new());
         }
-        let sql =
-            "SELECT id, number FROM rosters JOIN members ON roster = id WHERE address = ? LIMIT ?";
-        self.all(sql, (Text(&row.peer), MAX_PARTS.saturating_sub(row.parts.len())), |row| {
+        let sql = "SELECT id, number FROM rosters JOIN members ON roster = id WHERE address = ?";
+        let mut stamps = self.all(sql, [Text(&row.peer)], |row| {
             Ok(Version { roster: row.text("id")?, number: row.get("number")? }.stamp())
-        })
+        })?;
+        stamps.truncate(MAX_PARTS.saturating_sub(row.parts.len()));
+        Ok(stamps)
     }
 
     /// Answers each stamp of a member that differs from ours with our chain. A member that is behind
