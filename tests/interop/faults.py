@@ -213,7 +213,8 @@ class Run:
                 return True
             if progress != (progress := self.history.tally.total()):
                 since = time.monotonic()
-            time.sleep(0.25)
+            # Each look opens every node's database, which a long run would pay for in minutes.
+            time.sleep(1 if self.plan.handoffs > ACT else 0.25)
         return False
 
     def _report(self) -> None:
