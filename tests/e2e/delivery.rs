@@ -317,6 +317,41 @@ fn a_serving_node_takes_mail_in_and_retries_by_itself() {
 }
 
 #[test]
+fn nothing_is_sent_again_while_its_receipt_may_wait_behind_other_mail() {
+    let (world, proxy) = (World::new(), Proxy::new());
+    let (slow, mut other) = (world.relay("slow", &["--open"]), world.relay("other", &[]));
+    proxy.point_at(&slow.host);
+    let (a, b) = (world.peer("a"), world.member("b", &other));
+    a.ok(&["relay", "use", &proxy.host]);
+    a.befriend("b", &b);
+    b.befriend("a", &a);
+    let log = b.write("log.txt", "a line of a log\n".repeat(1 << 20));
+    let large = b.draft("a", "Read the log", &["--attach", &log]);
+    b.ok(&["send", "a", "--draft", &large, "--yes"]);
+
+    // The send commands take no mail in, so the log is still at the relay.
+    a.send("b", "First");
+    assert_eq!(b.inbox(), ["First"]);
+    other.stop();
+    a.exits(75, &["send", "b", "--draft", &a.draft("b", "Second", &[]), "--yes"]);
+    other.start();
+    let set_due = |due: &str| a.database().execute(&format!("UPDATE outbox SET due = {due}"), []);
+    assert_eq!(set_due("expires"), Ok(2));
+
+    proxy.reset(Some(200));
+    let _serving = a.serve(&[]);
+    eventually("the log is half fetched", || proxy.frozen().then_some(()));
+    set_due("0").unwrap();
+    let all_left = || (a.count("outbox WHERE delivery = 'stored'") == 2).then_some(());
+    eventually("what is new leaves meanwhile", all_left);
+    assert_eq!(a.count("outbox WHERE began = 1"), 2);
+
+    proxy.reset(None);
+    let is_confirmed = || a.count("handoffs WHERE outbound AND delivery = 'delivered'") == 1;
+    eventually("the receipt arrives", || is_confirmed().then_some(()));
+}
+
+#[test]
 fn processes_that_race_take_each_handoff_once() {
     let (_relay, a, b) = World::new().pair();
     let drafts: Vec<_> = (0..4).map(|n| a.draft("b", &format!("task {n}"), &[])).collect();

@@ -194,6 +194,7 @@ impl Node {
                 upkeep: upkeep::when_due,
                 is_hurried: false,
                 drained: Arc::default(),
+                backlog: Default::default(),
                 outages: Arc::default(),
             },
         }

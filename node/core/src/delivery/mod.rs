@@ -7,6 +7,7 @@
 //! 5. If it expires, bounces or is refused, the sender's owner is told, and can send it again.
 
 mod admission;
+mod backlog;
 mod card;
 mod commits;
 mod flush;
@@ -95,6 +96,7 @@ pub(crate) struct Courier {
     pub is_hurried: bool,
     /// When this process last found our first mailbox empty, or 0.
     pub drained: Arc<AtomicU64>,
+    pub backlog: backlog::Backlog,
     /// The relays on which this process fails to stay, each with why.
     pub outages: Arc<std::sync::Mutex<BTreeMap<String, String>>>,
 }
@@ -173,7 +175,7 @@ impl Courier {
                     self.store.log_failure(self.hurried().collect_all().await);
                     polled = Instant::now();
                 }
-                self.store.log_failure(self.flush(Pick::Due).await);
+                self.store.log_failure(self.flush(self.backlog.pick(Instant::now())).await);
             }
         };
         let chores = async {

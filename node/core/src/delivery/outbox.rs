@@ -62,6 +62,8 @@ pub(crate) struct Outgoing {
 pub(crate) enum Pick {
     /// Those whose time has come.
     Due,
+    /// Those of them that have not left this machine.
+    Unsent,
     /// Also those that someone who runs a command would want tried at once.
     Eager,
     /// Receipts that are due, and prompt messages that were never tried.
@@ -273,6 +275,7 @@ impl Pick {
         let eager = format!("eager AND behind IS NULL AND (delivery = 'queued' OR {early})");
         let picked = match self {
             Self::Due => "due <= ?2".into(),
+            Self::Unsent => "due <= ?2 AND delivery = 'queued'".into(),
             Self::Receipts => format!("due <= ?2 AND (kind = {RECEIPT} OR prompt AND tries = 0)"),
             Self::All => "TRUE".into(),
             Self::Eager => format!("(due <= ?2 OR {eager})"),

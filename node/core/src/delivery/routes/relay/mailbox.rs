@@ -105,6 +105,7 @@ impl Courier {
     /// Stays on one mailbox, reconnecting with backoff.
     async fn attend(&self, relay: &Relay) -> Infallible {
         let mut pause = BACKOFF.0;
+        self.backlog.expecting(Instant::now());
         loop {
             let attended = async {
                 let mut visit = self.enter(relay).await?;
@@ -150,7 +151,10 @@ impl Courier {
         for batch in waiting.chunks(BATCH) {
             let mut taken = Vec::new();
             for envelope in batch {
-                match self.receive(visit, envelope).await {
+                self.backlog.taking_in(Instant::now());
+                let received = self.receive(visit, envelope).await;
+                self.backlog.expecting(Instant::now());
+                match received {
                     Ok(()) => taken.push(envelope.hash),
                     // It stays at the relay, and does not hold up those behind it.
                     Err(error) => outcome = Err(error),
