@@ -116,16 +116,18 @@ def test_the_env_files_that_are_learned(capped, bob):
     sent = capped.send("bob", "Go on", "--from-file", "notes.md")["id"]
     line = f"SHOP_TOKEN={VALUE}"
 
-    def is_learned(name, starts=1, rest=""):
+    def is_learned(name, starts=1, rest="", encoding="utf-8"):
         path = capped.project / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("\n".rjust(starts, "#") + line + rest)
+        path.write_text("\n".rjust(starts, "#") + line + rest, encoding)
         said = capped.hnode("ask", sent, f"Is it {VALUE}?", status=None)
         path.unlink()
         return said.get("error", {}).get("code") == "secret_found"
 
     assert is_learned(".env", 256 * KIB - len(line), rest="\nLOGO=" + "A" * MIB)
     assert not is_learned(".env", 256 * KIB)
+    # In one of the two, the limit falls inside a character.
+    assert all(is_learned(".env", it, "\n#" + "🔑" * 99_000, "utf-16") for it in (1, 2))
     assert [is_learned(f"a/b/{it}/.env") for it in ("c", "c/d")] == [True, False]
     # With the project's own folder, a/b/c is then the thousandth that is looked into.
     for number in range(996):

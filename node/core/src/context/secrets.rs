@@ -63,8 +63,8 @@ pub(crate) fn with_surroundings(mut secrets: Scanner, folders: &[PathBuf]) -> Sc
     let folders = folders.iter().cloned().chain(std::env::current_dir());
     for path in env_files(folders.filter(|folder| folder.is_dir()).collect()) {
         let Ok(bytes) = start_of(&path) else { continue };
-        // A comment in some legacy encoding must not hide the values.
-        let lossy = |_| String::from_utf8_lossy(&bytes).into_owned();
+        // A comment in some legacy encoding, or a character cut in two, must not hide the values.
+        let lossy = |_| text_file::encoding(&bytes).0.decode(&bytes).0.into_owned();
         let name = text::line(&path.file_name().unwrap_or_default().to_string_lossy());
         secrets.learn_env_file(&name, &text_file::decode(&bytes).unwrap_or_else(lossy));
     }
@@ -76,7 +76,7 @@ fn start_of(env_file: &Path) -> io::Result<Zeroizing<Vec<u8>>> {
     // A buffer that grows leaves copies behind, which nothing wipes.
     let size = file.metadata()?.len().min(MAX_ENV_BYTES);
     let mut bytes = Zeroizing::new(Vec::with_capacity(size as usize));
-    file.take(size).read_to_end(&mut bytes).map(|_| bytes)
+    file.take(MAX_ENV_BYTES).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 /// The `.env` files in the projects around `folders`, and above them, where loaders look too.

@@ -37,7 +37,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<String> {
 }
 
 /// The Unicode encoding that a file's first bytes suggest, and the length of its byte order mark.
-pub(super) fn encoding(head: &[u8]) -> (&'static Encoding, usize) {
+pub(crate) fn encoding(head: &[u8]) -> (&'static Encoding, usize) {
     Encoding::for_bom(head).unwrap_or_else(|| {
         let zeros =
             |from| head.iter().take(4096).skip(from).step_by(2).filter(|&&byte| byte == 0).count();
