@@ -335,6 +335,8 @@ fn nothing_is_sent_again_while_its_receipt_may_wait_behind_other_mail() {
     other.stop();
     a.exits(75, &["send", "b", "--draft", &a.draft("b", "Second", &[]), "--yes"]);
     other.start();
+    // Windows takes so long to refuse a connection that the relay may count as silent.
+    a.database().execute("DELETE FROM silent", []).unwrap();
     let set_due = |due: &str| a.database().execute(&format!("UPDATE outbox SET due = {due}"), []);
     assert_eq!(set_due("expires"), Ok(2));
 

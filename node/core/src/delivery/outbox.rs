@@ -13,7 +13,7 @@ use hnode_protocol::{
 };
 use rusqlite::Row;
 
-use super::{gate::Letter, rosters::read_enrol};
+use super::{backlog, gate::Letter, rosters::read_enrol};
 use crate::{
     error::Result,
     ledger::{Handoffs, Route},
@@ -64,6 +64,8 @@ pub(crate) enum Pick {
     Due,
     /// Those of them that have not left this machine.
     Unsent,
+    /// Also those of them that have been put off for long enough.
+    Overdue,
     /// Also those that someone who runs a command would want tried at once.
     Eager,
     /// Receipts that are due, and prompt messages that were never tried.
@@ -276,6 +278,10 @@ impl Pick {
         let picked = match self {
             Self::Due => "due <= ?2".into(),
             Self::Unsent => "due <= ?2 AND delivery = 'queued'".into(),
+            Self::Overdue => {
+                let patience = backlog::PATIENCE.as_secs();
+                format!("due <= ?2 AND (delivery = 'queued' OR due <= ?2 - {patience})")
+            }
             Self::Receipts => format!("due <= ?2 AND (kind = {RECEIPT} OR prompt AND tries = 0)"),
             Self::All => "TRUE".into(),
             Self::Eager => format!("(due <= ?2 OR {eager})"),
@@ -321,6 +327,22 @@ mod tests {
 
     use super::*;
     use crate::delivery::Cleared;
+
+    #[test]
+    fn what_has_left_is_overdue_five_minutes_after_its_time() {
+        let home = tempfile::tempdir().unwrap();
+        let (store, clock) = crate::store::for_test(home.path());
+        let row = Outgoing::new(Identity::generate().address(), &Message::Offer, 0);
+        let picked_at = |time| {
+            clock.store(time, std::sync::atomic::Ordering::Relaxed);
+            let count = |pick| store.read(|db| db.awaited(pick)).unwrap().len();
+            [Pick::Unsent, Pick::Overdue, Pick::Due].map(count)
+        };
+        store.write(|db| db.enqueue(&Cleared::default().letter(row.clone()))).unwrap();
+        assert_eq!(picked_at(0), [1, 1, 1]);
+        store.write(|db| db.left(row.message, Route::Relay)).unwrap();
+        assert_eq!([9, 309, 310].map(picked_at), [[0, 0, 0], [0, 0, 1], [0, 1, 1]]);
+    }
 
     #[test]
     fn strangers_cannot_grow_the_outbox() {

@@ -105,7 +105,7 @@ impl Courier {
     /// Stays on one mailbox, reconnecting with backoff.
     async fn attend(&self, relay: &Relay) -> Infallible {
         let mut pause = BACKOFF.0;
-        self.backlog.expecting(Instant::now());
+        self.backlog.expect();
         loop {
             let attended = async {
                 let mut visit = self.enter(relay).await?;
@@ -148,13 +148,11 @@ impl Courier {
     async fn drain(&self, visit: &mut Visit, wait: Duration) -> Result<usize> {
         let waiting = visit.mailbox.list(wait).await.map_err(|error| visit.failed(error))?;
         let (mut outcome, listed) = (Ok(waiting.len()), self.store.now());
+        let _taking_in = (!waiting.is_empty()).then(|| self.backlog.taking_in());
         for batch in waiting.chunks(BATCH) {
             let mut taken = Vec::new();
             for envelope in batch {
-                self.backlog.taking_in(Instant::now());
-                let received = self.receive(visit, envelope).await;
-                self.backlog.expecting(Instant::now());
-                match received {
+                match self.receive(visit, envelope).await {
                     Ok(()) => taken.push(envelope.hash),
                     // It stays at the relay, and does not hold up those behind it.
                     Err(error) => outcome = Err(error),
