@@ -82,7 +82,9 @@ impl Scanner {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} in {}", self.rule, self.place)?;
-        if self.line > 1 { write!(f, ", line {}", self.line) } else { Ok(()) }
+        match self.line {
+            ..=1 => write!(f, "{} in {}", self.rule, self.place),
+            line => write!(f, "{} in line {line} of {}", self.rule, self.place),
+        }
     }
 }

@@ -215,7 +215,7 @@ fn every_field_of_a_brief_is_checked() {
     brief.branch = secret.clone();
     let scanner = Scanner::default();
     let listed: Vec<_> = scanner.scan_brief(&brief).iter().map(Finding::to_string).collect();
-    assert_eq!(listed, ["a GitHub token in the branch", "a GitHub token in turn 2, line 2"]);
+    assert_eq!(listed, ["a GitHub token in the branch", "a GitHub token in line 2 of turn 2"]);
     assert_eq!(scanner.redact_brief(&mut brief), 2);
     assert!(!String::from_utf8(brief.to_bytes().unwrap()).unwrap().contains(&secret));
 }
