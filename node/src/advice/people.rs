@@ -16,6 +16,9 @@ pub(super) fn people(cause: &PeopleError) -> Error {
         UnknownInTeam(_) => coded("unknown_name")
             .and(". A whole team is team:NAME, one machine is PERSON/MACHINE, and several are A,B with no space")
             .next("hnode team list"),
+        Mistyped { in_team: true, .. } => coded("unknown_name").next("hnode team list"),
+        Mistyped { name, .. } => coded("unknown_name")
+            .next(format!("hnode contact {} <address>  # if it is someone new", quote(name))),
         DirectToMail => Error::new("bad_address", "--direct needs a node's address"),
         NothingToFind => coded("empty").next("hnode find <name>"),
         OwnAddress => coded("own_address").next("hnode trust list"),

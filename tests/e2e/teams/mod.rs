@@ -173,7 +173,13 @@ fn a_name_that_nobody_has_leads_to_the_teams_list_and_can_still_be_an_agents() {
     for name in ["boo", "acme", "bo/desktop", "bo,"] {
         assert_eq!(ann.fails("unknown_name", &["send", name, "x"])["next"], "hnode team list");
     }
-    ann.ok(&["task", "add", "Sweep", "--to", "helper"]);
+    for (name, meant) in [("boo", Some("bo?")), ("Acme", Some("team:acme?")), ("cyril", None)] {
+        let said = text(&ann.fails("unknown_name", &["send", name, "x"])["error"]["message"]);
+        assert_eq!(said.split_once("did you mean ").map(|it| it.1), meant);
+    }
+    for agent in ["helper", "bot"] {
+        ann.ok(&["task", "add", "Sweep", "--to", agent]);
+    }
 }
 
 #[test]

@@ -17,6 +17,8 @@ pub enum PeopleError {
     UnknownName(Who),
     #[error("no contact or teammate is called \"{0}\"")]
     UnknownInTeam(Who),
+    #[error("nobody is called \"{name}\"; did you mean {meant}?")]
+    Mistyped { name: String, meant: String, in_team: bool },
     #[error("only a node can be dialled, and this is a mail address")]
     DirectToMail,
     #[error("there is no text to look for")]

@@ -24,11 +24,11 @@ impl Tasks {
             return Ok(Some(Party::Here(known)));
         }
         Ok(Some(match Drafts::of(&self.courier).audience(name).await {
-            Err(Error::People(PeopleError::UnknownName(_) | PeopleError::UnknownInTeam(_)))
-                if !names_several(name) =>
-            {
-                Party::Here(actor.means(name)?)
-            }
+            Err(Error::People(
+                PeopleError::UnknownName(_)
+                | PeopleError::UnknownInTeam(_)
+                | PeopleError::Mistyped { .. },
+            )) if !names_several(name) => Party::Here(actor.means(name)?),
             who => Party::Elsewhere(who?),
         }))
     }

@@ -9,11 +9,13 @@ use hnode_protocol::{
     roster::{Kind, name},
     trust::Standing,
 };
+use strsim::osa_distance;
 
 use super::the_team;
 use crate::{
     delivery::{Listed, RosterRows},
     error::{PeopleError, Result, TeamError},
+    people::Names,
     store::Db,
     text::line,
     trust::{InviteRows, Standings},
@@ -67,7 +69,23 @@ impl Db<'_> {
 
     /// The refusal of a name that is neither saved nor listed.
     fn unknown<T>(&self, name: Who) -> Result<T> {
-        Err(match self.joined(Kind::Team)?.is_empty() {
+        let typed = name.to_string();
+        // Among the shortest names, each is one slip away from every other.
+        let is_near = |it: &str| {
+            typed.chars().count() > 2
+                && osa_distance(&it.to_lowercase(), &typed.to_lowercase()) <= 1
+        };
+        let teams = self.joined(Kind::Team)?;
+        let team =
+            teams.iter().find(|it| is_near(&it.title)).map(|it| format!("team:{}", it.title));
+        let saved = self.names()?.into_iter().map(|(name, _)| name);
+        let mut people = saved.chain(self.listed()?.into_iter().map(|it| it.person));
+        if let Some(meant) = team.or_else(|| people.find(|it| *it != typed && is_near(it))) {
+            return Err(
+                PeopleError::Mistyped { name: typed, meant, in_team: !teams.is_empty() }.into()
+            );
+        }
+        Err(match teams.is_empty() {
             true => PeopleError::UnknownName(name).into(),
             false => PeopleError::UnknownInTeam(name).into(),
         })
