@@ -310,10 +310,16 @@ fn a_serving_node_takes_mail_in_and_retries_by_itself() {
     let (serving, _other) = (a.serve(&[]), b.serve(&[]));
     a.fails("already_serving", &["serve", "--listen", "127.0.0.1:0"]);
     relay.machine.fails("cannot_listen", &["serve", "--listen", &serving.listen()]);
+    let has_logged = |words| {
+        let log = fs::read_to_string(a.path("server.log")).unwrap();
+        log.contains(words).then_some(())
+    };
+    eventually("the outage is logged", || has_logged("out of reach"));
     relay.start();
     eventually("the receipt arrives", || {
         (a.count("handoffs WHERE delivery = 'delivered'") == 1).then_some(())
     });
+    eventually("its end is logged", || has_logged("mail is coming in"));
 }
 
 #[test]

@@ -112,7 +112,10 @@ impl Courier {
                 loop {
                     let renewed = Instant::now();
                     self.empty(&mut visit).await?;
-                    self.outages().remove(&relay.host.to_string());
+                    if self.outages().remove(&relay.host.to_string()).is_some() {
+                        let back = format!("mail is coming in from the relay {} again", relay.host);
+                        self.store.warn(Warning::Note(back));
+                    }
                     while renewed.elapsed() < WAIT {
                         // Only a lost connection is worth a quick return: a full disk stays full.
                         self.drain(&mut visit, WAIT).await.inspect_err(|error| {
