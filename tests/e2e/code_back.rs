@@ -118,6 +118,25 @@ fn code_comes_back_to_a_new_worktree_and_the_checkout_stays_as_it_was() {
 }
 
 #[test]
+fn no_hint_leads_past_the_code_and_work_that_stays_behind_is_named() {
+    let (_relay, [a, b, _]) = clones();
+    let id = hand_over(&a, &b, &[]);
+    for command in ["status", "show", "accept"] {
+        assert_eq!(b.ok(&[command, &id])["next"], format!("hnode open {id} --apply"));
+    }
+    let opened = b.run(&["open", &id, "--agent", "none"]).stdout;
+    assert!(opened.contains("--apply") && opened.contains("--with-code"), "{opened}");
+
+    work(&b, &id, "b");
+    let is_warned = |note| b.run(&["done", &id, note]).stderr.contains("has not gone back");
+    assert!(is_warned("All in"));
+    a.inbox();
+    assert!(text(&a.fails("no_code", &["open", &id, "--apply"])["next"]).contains("reopen"));
+    give_back(&b, &id, &[]);
+    assert!(!is_warned("That was all"));
+}
+
+#[test]
 fn code_comes_back_through_a_forwarder_without_a_clone_to_a_sender_with_only_the_base() {
     let (_relay, [a, b, c]) = clones();
     let (id, b) = (hand_over(&a, &b, &[]), inside(&b, "elsewhere"));

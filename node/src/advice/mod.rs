@@ -141,6 +141,12 @@ pub(crate) fn warning(warning: &Warning) -> String {
             worktree.display(),
             quote(worktree.display())
         ),
+        Warning::DoneWithoutWork { id, worktree } => format!(
+            "your work in {} has not gone back. To return it, run: hnode done {} \"<note>\" --with-code --cd {}",
+            worktree.display(),
+            id.short(),
+            quote(worktree.display())
+        ),
         Warning::InTheWayOfMerge { checkout, paths } => {
             let (count, named) = match paths.len() {
                 ..=LISTED => (String::new(), String::from_iter(paths.iter().map(|it| format!(" {}", quote(it.display()))))),

@@ -39,6 +39,9 @@ pub(super) fn onward(cause: &OnwardError) -> Error {
         ResultToFile(id) => coded("not_permitted").next(command("done", id, " --draft ID --yes")),
         NotItsResult { .. } => coded("wrong_recipient").next("hnode drafts"),
         NothingCameBack(id) => coded("no_code").next(command("status", id, " --wait")),
+        DoneWithoutCode(id) => coded("no_code")
+            .and("; if you expected some, send it back")
+            .next(command("reopen", id, " \"<why>\"")),
         FirstIsGone(id) | NoCodeInRounds(id) => coded("no_code").next(command("open", id, "")),
         FollowUpOpen(id) => coded("not_permitted")
             .and("; add to its thread, or withdraw it first")

@@ -2,7 +2,11 @@
 
 mod status;
 
-use std::{io, path::PathBuf, time::Duration};
+use std::{
+    io::{self, IsTerminal as _},
+    path::PathBuf,
+    time::Duration,
+};
 
 use clap::Subcommand;
 use hnode_core::{
@@ -16,7 +20,7 @@ use hnode_protocol::{Who, limits::MIB, thread::Act};
 
 use self::status::mail;
 pub(super) use self::status::{sent, status};
-use super::{Context, Report, Wait, onward::pass_on};
+use super::{Context, Report, Wait, onward::pass_on, output::notice, receive::open_command};
 use crate::{Error, Result};
 
 #[derive(Subcommand)]
@@ -125,7 +129,8 @@ impl Command {
             Act::Question => reworded(cause, "ask", &id),
             _ => reworded(cause, &act.to_string(), &id),
         })?;
-        said(&node, act, &status)
+        let left = (act == Act::Done).then(|| node.drafts().work_not_returned(status.id));
+        Ok(said(&node, act, &status)?.warn(left.transpose()?.flatten()))
     }
 }
 
@@ -177,7 +182,7 @@ pub(super) fn said(node: &Node, act: Act, status: &Status) -> Result<Report> {
     let next = match act {
         _ if has_news => format!("hnode status {id}"),
         Act::Accept if status.provisional => format!("hnode status {id} --wait"),
-        Act::Accept => format!("hnode open {id}"),
+        Act::Accept => open_command(node, status.id)?,
         Act::Question => format!("hnode status {id} --wait"),
         _ => format!("hnode status {id}"),
     };
@@ -211,6 +216,9 @@ impl Patience {
     /// Syncs and, if asked to, waits for what is `awaited`. Returns the warnings.
     pub fn sync(self, node: &Node, awaited: Awaited) -> Result<Vec<Warning>> {
         let mut warnings = node.mailboxes().sync().wait()?;
+        if self.wait && io::stderr().is_terminal() {
+            notice("Waiting for news. Ctrl-C stops the wait, and nothing else.");
+        }
         let patience = self.timeout.map(|seconds| Duration::from_secs(seconds.into()));
         if self.wait && !node.threads().wait(awaited, patience).wait()? {
             warnings.push(Warning::Note("nothing arrived in time".into()));

@@ -218,6 +218,12 @@ async fn reply(call: &ToolCall) -> Result<Value> {
     if let Some(stray) = status.stray_answer().filter(|_| act == Act::Answer) {
         answer["warnings"] = advice::warnings(&[stray]).into();
     }
+    let (drafts, id) = (call.node.drafts(), status.id);
+    if act == Act::Done
+        && let Some(left) = drafts.blocking(move |it| it.work_not_returned(id)).await?
+    {
+        answer["warnings"] = advice::warnings(&[left]).into();
+    }
     if status.marked {
         thread(call, &status, 0, &mut answer).await?;
     }

@@ -29,6 +29,8 @@ pub enum OnwardError {
     ResultToFile(HandoffId),
     #[error("no code has come back for this handoff")]
     NothingCameBack(HandoffId),
+    #[error("this handoff is done, and no code came back with it")]
+    DoneWithoutCode(HandoffId),
     #[error(
         "this follow-up has no code of its own, and the handoff that it follows is no longer on this node"
     )]

@@ -28,6 +28,11 @@ pub enum Warning {
     },
     /// The owner's work in this worktree is not in a result.
     WorkNotReturned(PathBuf),
+    /// The handoff `id` was said to be done, and the owner's work in `worktree` has not gone back.
+    DoneWithoutWork {
+        id: hnode_protocol::HandoffId,
+        worktree: PathBuf,
+    },
     /// A merge into `checkout` would overwrite these `paths`, which are not committed there.
     InTheWayOfMerge {
         checkout: PathBuf,

@@ -125,7 +125,7 @@ pub(in crate::cli) fn status(node: &Node, id: &str, wait: Patience) -> Result<Re
             format!("hnode forward {id} <who>  # to offer it again")
         }
         (None, work) if work.is_final() => format!("hnode show {id}"),
-        (None, Work::Offered) if !mine => format!("hnode open {id}"),
+        (None, Work::Offered) if !mine => super::open_command(node, status.id)?,
         (None, _) => format!("hnode status {id} --wait"),
     };
     let next = status.forward_to_withdraw.map_or(next, |forward| {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hnode_protocol::{Who, brief::Brief, limits::MAX_EVENT_TEXT, thread::Act};
+use hnode_protocol::{HandoffId, Who, brief::Brief, limits::MAX_EVENT_TEXT, thread::Act};
 use hnode_sessions::project_root;
 
 use super::{
@@ -116,6 +116,24 @@ impl Drafts {
         self.write(&draft, &note)?;
         self.remember(&draft, &making)?;
         self.settle(&draft, found.allowed, allow, new.redact).map(|()| draft.id)
+    }
+
+    /// For whoever has said that the handoff `id` is done: a warning, if its worktree has work of
+    /// theirs that no result has carried.
+    pub fn work_not_returned(&self, id: HandoffId) -> Result<Option<Warning>> {
+        let store = &self.store;
+        let (last, rounds) = store.read(|db| {
+            let rounds = Rounds::of(db, &db.find_handoff(&id.to_string())?)?;
+            Ok((Returned::ours(db, &rounds)?, rounds))
+        })?;
+        let worktree = rounds.worktree(store);
+        if !worktree.exists() {
+            return Ok(None);
+        }
+        let last = last.map(|(it, _)| Outline::of(&it.parts(store))).transpose()?;
+        let gate = Gate::new(store, &[worktree])?;
+        let left = CodeFinder::new(store, &rounds, &gate.secrets).left_behind(last.as_ref());
+        Ok(left.map(|worktree| Warning::DoneWithoutWork { id, worktree }))
     }
 
     /// The draft `draft`, if it is a result of the handoff `id`.

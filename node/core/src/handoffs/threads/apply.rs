@@ -6,6 +6,7 @@ use hnode_protocol::{
     HandoffId, Hash, Who,
     forward::{FOLLOWS, FORWARD, link},
     message::ATTACHMENT,
+    thread::Work,
 };
 use serde::Serialize;
 
@@ -64,7 +65,10 @@ impl Source {
             branch: format!("{name}-{}", id.short()),
         };
         if awaits_code(db, handoff)? {
-            let it = Returned::of(db, handoff)?.ok_or(OnwardError::NothingCameBack(id))?;
+            let it = Returned::of(db, handoff)?.ok_or(match handoff.work {
+                Work::Done => OnwardError::DoneWithoutCode(id),
+                _ => OnwardError::NothingCameBack(id),
+            })?;
             let worktree = it.worktree(store);
             return Ok(returned(it, worktree, "result"));
         }
