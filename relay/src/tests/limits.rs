@@ -113,8 +113,13 @@ async fn a_listing_an_acknowledgement_and_a_search_are_bounded() {
 async fn a_frame_and_the_waiting_listings_of_one_stream_are_bounded() {
     let relay = Relay::start().await;
     let (_, mailbox) = relay.member().await;
-    let mut waits: futures::stream::FuturesUnordered<_> =
-        (0..=256).map(|_| mailbox.0.call(Request::List(25))).collect();
+    // A relay on PostgreSQL ends every wait once, when it begins to hear of the others' arrivals.
+    let list = || mailbox.0.call(Request::List(25));
+    let wait = async |_| {
+        list().await?;
+        list().await
+    };
+    let mut waits: futures::stream::FuturesUnordered<_> = (0..=256).map(wait).collect();
     let first = futures::StreamExt::next(&mut waits).await.unwrap();
     assert_eq!(refusal(first), Err(Bound::Streams.into()));
 
