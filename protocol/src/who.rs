@@ -217,6 +217,8 @@ impl FromStr for Who {
                 (Err(_), host) => Ok(Self::Address(local.parse()?, host)),
             };
         }
+        // Lower case can be longer, and what is kept must pass when it is read back.
+        let lower = text.to_lowercase();
         match domain {
             // Only the port is missing.
             Some(_) if local.parse::<Address>().is_ok() => Err(WhoError::Host),
@@ -226,17 +228,17 @@ impl FromStr for Who {
                         && text.chars().all(|c| c.is_alphanumeric() || "._%+-='".contains(c))
                 };
                 let valid = joined == text
-                    && text.len() <= MAX_EMAIL
+                    && lower.len() <= MAX_EMAIL
                     && part(&local)
-                    && part(domain)
+                    && part(&domain.to_lowercase())
                     && !text.starts_with('-');
-                valid.then(|| Self::Email(text.to_lowercase())).ok_or(WhoError::Email)
+                valid.then_some(Self::Email(lower)).ok_or(WhoError::Email)
             }
             None if CODES.iter().any(|prefix| local.contains(prefix)) => Err(WhoError::Code),
-            None if (1..=MAX_NAME).contains(&text.chars().count())
+            None if (1..=MAX_NAME).contains(&lower.chars().count())
                 && !text.contains(char::is_control) =>
             {
-                Ok(Self::Name(text.to_lowercase()))
+                Ok(Self::Name(lower))
             }
             None => Err(WhoError::Name),
         }
