@@ -322,7 +322,12 @@ fn a_secret_in_a_log_is_refused_and_no_cut_leaves_a_piece_of_it() {
         &["send", &a.address, "Go on", "--session", &session, "--with-session"],
     );
     let message = text(&refusal["error"]["message"]);
-    assert!(message.contains(" of the work log") && !message.contains(piece), "{message}");
+    let after_number =
+        |rest: &str| rest.trim_start_matches(char::is_numeric).starts_with(" of the work log");
+    assert!(
+        message.split(" in line ").skip(1).any(after_number) && !message.contains(piece),
+        "{message}"
+    );
     let id = text(&a.ok(&["drafts"])["drafts"][0]["draft"]);
     a.fails("secret_found", &["send", &a.address, "--draft", &id, "--yes"]);
     let redacted = a.ok(&["send", &a.address, "--draft", &id, "--redact"]);
