@@ -62,11 +62,11 @@ pub(crate) struct Outgoing {
 pub(crate) enum Pick {
     /// Those whose time has come.
     Due,
-    /// Those of them that have not left this machine.
+    /// Those that are due and have not left this machine.
     Unsent,
-    /// Also those of them that have been put off for long enough.
+    /// `Unsent`, and those that have been put off for long enough.
     Overdue,
-    /// Also those that someone who runs a command would want tried at once.
+    /// `Due`, and those that someone who runs a command would want tried at once.
     Eager,
     /// Receipts that are due, and prompt messages that were never tried.
     Receipts,

@@ -143,8 +143,8 @@ impl Drafts {
         let Some(rounds) = self.store.read(rounds)? else { return Ok(None) };
         let (gate, _) = self.gate(draft)?;
         let left = CodeFinder::new(&self.store, &rounds, &gate.secrets).left_behind(None);
-        let to = draft.typed.as_deref().or(preview.to.called());
-        let (to, draft) = (to.map_or(draft.to.to_string(), String::from), preview.path.clone());
+        let to = draft.typed.clone().unwrap_or_else(|| preview.to.name_or_address());
+        let draft = preview.path.clone();
         Ok(left.map(|worktree| Warning::WorkNotForwarded { worktree, to, draft }))
     }
 

@@ -71,10 +71,7 @@ impl Db<'_> {
     fn unknown<T>(&self, name: Who) -> Result<T> {
         let typed = name.to_string();
         // Among the shortest names, each is one slip away from every other.
-        let is_near = |it: &str| {
-            typed.chars().count() > 2
-                && osa_distance(&it.to_lowercase(), &typed.to_lowercase()) <= 1
-        };
+        let is_near = |it: &str| typed.chars().count() > 2 && osa_distance(it, &typed) <= 1;
         let teams = self.joined(Kind::Team)?;
         let team =
             teams.iter().find(|it| is_near(&it.title)).map(|it| format!("team:{}", it.title));
