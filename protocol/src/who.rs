@@ -123,7 +123,9 @@ impl FromStr for Host {
         if text.len() > MAX_HOST || !plain(path.unwrap_or_default(), "-._/") {
             return Err(WhoError::Host);
         }
-        Ok(Self { name, port, path: path.map(str::to_owned) })
+        // An IPv6 address can be longer in its usual form, which must pass when it is read back.
+        let host = Self { name, port, path: path.map(str::to_owned) };
+        if host.to_string().len() > MAX_HOST { Err(WhoError::Host) } else { Ok(host) }
     }
 }
 
@@ -304,6 +306,10 @@ mod tests {
         let typed = |length: usize, end: &str| "a".repeat(length - end.len()) + end;
         assert!(typed(MAX_HOST, ":1").parse::<Host>().is_ok());
         assert_eq!(typed(MAX_HOST + 1, ":1").parse::<Host>(), Err(WhoError::Host));
+        // It is kept as 1:0:2:3:4:5:6:7, which is a byte longer.
+        let growing = |length| format!("{:a<length$}", "wss://[1::2:3:4:5:6:7]/").parse::<Host>();
+        assert_eq!(growing(MAX_HOST - 1).unwrap().to_string().parse(), growing(MAX_HOST - 1));
+        assert_eq!(growing(MAX_HOST), Err(WhoError::Host));
         for (limit, end, error) in
             [(MAX_EMAIL, "@b.c", WhoError::Email), (MAX_NAME, "", WhoError::Name)]
         {
