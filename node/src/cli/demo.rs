@@ -43,9 +43,15 @@ impl Args {
             &["--json", "relay", "serve", "--data", "relay", "--listen", "127.0.0.1:0"],
         )?;
         let mut relay = Running(serve.stdout(Stdio::piped()).spawn()?);
-        let ready =
-            relay.0.stdout.take().and_then(|out| BufReader::new(out).lines().next()).transpose()?;
-        let join = field(&serde_json::from_str(&ready.unwrap_or_default())?, "join")?;
+        let ready = relay.0.stdout.take().and_then(|out| BufReader::new(out).lines().next());
+        let ready = ready.ok_or_else(|| {
+            Error::new(
+                "demo",
+                "the demo starts this program again as a relay, and that ended without a word",
+            )
+            .next("hnode relay serve --data <a new folder> --listen 127.0.0.1:0  # to see why")
+        })?;
+        let join = field(&serde_json::from_str(&ready?)?, "join")?;
         let [sender, recipient] = ["sender", "recipient"].map(|node| {
             stage.json(node, &["init", "--name", node])?;
             field(&stage.json(node, &["relay", "use", &join])?, "reach")
