@@ -16,6 +16,7 @@ use crate::{
     harness::{Peer, Relay, holds, text},
     mcp::Mcp,
     page::Page,
+    rpc,
 };
 
 /// Each in a clone of one repository, in which `a` has a commit and a file that it has not pushed.
@@ -130,6 +131,14 @@ fn no_hint_leads_past_the_code_and_work_that_stays_behind_is_named() {
     work(&b, &id, "b");
     let is_warned = |note| b.run(&["done", &id, note]).stderr.contains("has not gone back");
     assert!(is_warned("All in"));
+    let done = json!({ "id": id, "action": "done", "text": "All in" });
+    for said in [
+        Mcp::new(&b, Value::Null).ok("reply_handoff", done.clone())["warnings"].to_string(),
+        rpc::answer(&b, "say", done)["result"]["warnings"].to_string(),
+        Page::open(&b).post(200, "say", &format!("id={id}&act=done&text=All+in")),
+    ] {
+        assert!(said.contains("has not gone back"), "{said}");
+    }
     a.inbox();
     assert!(text(&a.fails("no_code", &["open", &id, "--apply"])["next"]).contains("reopen"));
     give_back(&b, &id, &[]);

@@ -47,7 +47,9 @@ async function reply(given) {
     ? await vscode.window.showInputBox({ title, prompt, ignoreFocusOut: true })
     : "";
   if (text === undefined) return;
-  warnIfUnsent(await busy("Sending", "say", { id, action, text }));
+  const status = await busy("Sending", "say", { id, action, text });
+  warnIfUnsent(status);
+  for (const warning of status.warnings) void vscode.window.showWarningMessage(line(warning, 900));
   await show(id);
 }
 

@@ -129,8 +129,8 @@ impl Command {
             Act::Question => reworded(cause, "ask", &id),
             _ => reworded(cause, &act.to_string(), &id),
         })?;
-        let left = (act == Act::Done).then(|| node.drafts().work_not_returned(status.id));
-        Ok(said(&node, act, &status)?.warn(left.transpose()?.flatten()))
+        let warning = node.drafts().warning_after(act, &status).wait()?;
+        Ok(said(&node, act, &status)?.warn(warning))
     }
 }
 
@@ -186,8 +186,7 @@ pub(super) fn said(node: &Node, act: Act, status: &Status) -> Result<Report> {
         Act::Question => format!("hnode status {id} --wait"),
         _ => format!("hnode status {id}"),
     };
-    let stray = status.stray_answer().filter(|_| act == Act::Answer);
-    Ok(Report::new(status, text, next)?.kept(status.queued).warn(stray))
+    Ok(Report::new(status, text, next)?.kept(status.queued))
 }
 
 /// Gives the refusal of a text in the thread `id` its next step, which is `command` with other words.

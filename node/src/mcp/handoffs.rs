@@ -215,14 +215,8 @@ async fn reply(call: &ToolCall) -> Result<Value> {
     if let Some(whom) = status.answered().filter(|_| act == Act::Answer) {
         answer["answerIsFor"] = whom.into();
     }
-    if let Some(stray) = status.stray_answer().filter(|_| act == Act::Answer) {
-        answer["warnings"] = advice::warnings(&[stray]).into();
-    }
-    let (drafts, id) = (call.node.drafts(), status.id);
-    if act == Act::Done
-        && let Some(left) = drafts.blocking(move |it| it.work_not_returned(id)).await?
-    {
-        answer["warnings"] = advice::warnings(&[left]).into();
+    if let Some(warning) = call.node.drafts().warning_after(act, &status).await? {
+        answer["warnings"] = advice::warnings(&[warning]).into();
     }
     if status.marked {
         thread(call, &status, 0, &mut answer).await?;

@@ -227,7 +227,11 @@ pub(super) async fn say(request: Request, saying: Saying) -> Result<Value> {
     (say.question, say.attach) = (saying.question, saying.files);
     // The handoff, or what is replied to, may still be at the relay.
     node.0.mailboxes().catch_up().await?;
-    Ok(json!(node.say(&saying.id, say).await?))
+    let status = node.say(&saying.id, say).await?;
+    let warning = node.0.drafts().warning_after(act, &status).await?;
+    let mut answer = json!(status);
+    answer["warnings"] = advice::warnings(warning.as_slice()).into();
+    Ok(answer)
 }
 
 /// Says whether anything came: in the thread of `id`, or else to the inbox.

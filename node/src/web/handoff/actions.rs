@@ -56,9 +56,12 @@ pub(in crate::web) async fn say(State(ui): State<Ui>, Fields(form): Fields<Form>
         let draft = ui.blocking(move |ui| Ok(ui.node.drafts().result(&result, &[])?)).await?;
         return Ok(Done::to(format!("draft?id={draft}")));
     }
-    let mut say = Say::new(form.act.unwrap_or(Act::Answer), &form.text);
+    let act = form.act.unwrap_or(Act::Answer);
+    let mut say = Say::new(act, &form.text);
     say.question = form.question;
-    Ok(Done::to(format!("handoff?id={}", ui.node.threads().say(&form.id, say).await?.id)))
+    let status = ui.node.threads().say(&form.id, say).await?;
+    let warning = ui.node.drafts().warning_after(act, &status).await?;
+    Ok(Done::to(format!("handoff?id={}", status.id)).warn(warning.as_slice()))
 }
 
 pub(in crate::web) async fn forward(

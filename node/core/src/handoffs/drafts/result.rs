@@ -15,13 +15,13 @@ use crate::{
     delivery::Gate,
     error::{At, HandoffError, OnwardError, Result, TooLarge, Warning},
     handoffs::{
-        Say, Threads,
+        Say, Status, Threads,
         attachments::attachments,
         code::{self, Outline},
         onward::{CARRIES_CODE, Returned, Rounds},
     },
     ledger::Handoffs,
-    os::files,
+    os::{blocking::Blocking, files},
 };
 
 const UNCHANGED: &str = "this is the same code that you returned last time";
@@ -118,9 +118,19 @@ impl Drafts {
         self.settle(&draft, found.allowed, allow, new.redact).map(|()| draft.id)
     }
 
+    /// The warning, if any, for whoever has just said `act` in a thread and got `status`.
+    pub async fn warning_after(&self, act: Act, status: &Status) -> Result<Option<Warning>> {
+        let id = status.id;
+        match act {
+            Act::Answer => Ok(status.stray_answer()),
+            Act::Done => self.blocking(move |it| it.work_not_returned(id)).await,
+            _ => Ok(None),
+        }
+    }
+
     /// For whoever has said that the handoff `id` is done: a warning, if its worktree has work of
     /// theirs that no result has carried.
-    pub fn work_not_returned(&self, id: HandoffId) -> Result<Option<Warning>> {
+    fn work_not_returned(&self, id: HandoffId) -> Result<Option<Warning>> {
         let store = &self.store;
         let (last, rounds) = store.read(|db| {
             let rounds = Rounds::of(db, &db.find_handoff(&id.to_string())?)?;

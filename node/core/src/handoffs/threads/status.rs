@@ -285,7 +285,7 @@ impl Status {
     }
 
     /// For whoever has just answered: a warning, if no question was open.
-    pub fn stray_answer(&self) -> Option<Warning> {
+    pub(in crate::handoffs) fn stray_answer(&self) -> Option<Warning> {
         let peer = || text::line(&self.peer.name_or_address());
         self.answered_nothing.then(|| Warning::NoOpenQuestion(self.answered().unwrap_or_else(peer)))
     }
