@@ -10,7 +10,6 @@ const handoffs = require("./handoffs.js");
 const { busy, inTerminal } = require("./hnode.js");
 const { report } = require("./problems.js");
 const { program } = require("./program.js");
-const { line } = require("./text.js");
 const { Waiting } = require("./waiting.js");
 
 /** @param {vscode.ExtensionContext} context */
@@ -39,8 +38,7 @@ function activate(context) {
       vscode.commands.executeCommand("workbench.action.openSettings", "hnode.program"),
     async refresh() {
       restart();
-      const { warnings } = await busy("Fetching mail", "sync");
-      for (const warning of warnings) void vscode.window.showWarningMessage(line(warning, 900));
+      handoffs.showWarnings(await busy("Fetching mail", "sync"));
     },
   };
   context.subscriptions.push(

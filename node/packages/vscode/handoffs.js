@@ -49,8 +49,13 @@ async function reply(given) {
   if (text === undefined) return;
   const status = await busy("Sending", "say", { id, action, text });
   warnIfUnsent(status);
-  for (const warning of status.warnings) void vscode.window.showWarningMessage(line(warning, 900));
+  showWarnings(status);
   await show(id);
+}
+
+/** @param {Json} answer */
+function showWarnings({ warnings }) {
+  for (const warning of warnings) void vscode.window.showWarningMessage(line(warning, 900));
 }
 
 /** Tells of something that has not left or not arrived, and says whether it did so. @param {Json} status */
@@ -115,4 +120,4 @@ function carried(code, files) {
   return saved + (code && `Code:\n${quoted(code.trimEnd())}\n`);
 }
 
-module.exports = { reply, show, warnIfUnsent };
+module.exports = { reply, show, showWarnings, warnIfUnsent };
