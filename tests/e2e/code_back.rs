@@ -143,6 +143,11 @@ fn no_hint_leads_past_the_code_and_work_that_stays_behind_is_named() {
     assert!(text(&a.fails("no_code", &["open", &id, "--apply"])["next"]).contains("reopen"));
     give_back(&b, &id, &[]);
     assert!(!is_warned("That was all"));
+
+    // What has gone is not reported as failed because the check after it could not be made.
+    fs::remove_dir_all(b.home.join("blobs")).unwrap();
+    let said = b.ok(&["done", &id, "Really all"]);
+    assert!(said["warnings"].to_string().contains("blobs"), "{said}");
 }
 
 #[test]

@@ -129,7 +129,7 @@ impl Command {
             Act::Question => reworded(cause, "ask", &id),
             _ => reworded(cause, &act.to_string(), &id),
         })?;
-        let warning = node.drafts().warning_after(act, &status).wait()?;
+        let warning = node.drafts().warning_after(act, &status).wait();
         Ok(said(&node, act, &status)?.warn(warning))
     }
 }

@@ -215,7 +215,7 @@ async fn reply(call: &ToolCall) -> Result<Value> {
     if let Some(whom) = status.answered().filter(|_| act == Act::Answer) {
         answer["answerIsFor"] = whom.into();
     }
-    if let Some(warning) = call.node.drafts().warning_after(act, &status).await? {
+    if let Some(warning) = call.node.drafts().warning_after(act, &status).await {
         answer["warnings"] = advice::warnings(&[warning]).into();
     }
     if status.marked {

@@ -228,7 +228,7 @@ pub(super) async fn say(request: Request, saying: Saying) -> Result<Value> {
     // The handoff, or what is replied to, may still be at the relay.
     node.0.mailboxes().catch_up().await?;
     let status = node.say(&saying.id, say).await?;
-    let warning = node.0.drafts().warning_after(act, &status).await?;
+    let warning = node.0.drafts().warning_after(act, &status).await;
     let mut answer = json!(status);
     answer["warnings"] = advice::warnings(warning.as_slice()).into();
     Ok(answer)

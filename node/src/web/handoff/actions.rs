@@ -60,7 +60,7 @@ pub(in crate::web) async fn say(State(ui): State<Ui>, Fields(form): Fields<Form>
     let mut say = Say::new(act, &form.text);
     say.question = form.question;
     let status = ui.node.threads().say(&form.id, say).await?;
-    let warning = ui.node.drafts().warning_after(act, &status).await?;
+    let warning = ui.node.drafts().warning_after(act, &status).await;
     Ok(Done::to(format!("handoff?id={}", status.id)).warn(warning.as_slice()))
 }
 

@@ -118,13 +118,17 @@ impl Drafts {
         self.settle(&draft, found.allowed, allow, new.redact).map(|()| draft.id)
     }
 
-    /// The warning, if any, for whoever has just said `act` in a thread and got `status`.
-    pub async fn warning_after(&self, act: Act, status: &Status) -> Result<Option<Warning>> {
+    /// The warning, if any, for whoever has just said `act` in a thread and got `status`. That is
+    /// said by now, so a check that fails is itself only a warning.
+    pub async fn warning_after(&self, act: Act, status: &Status) -> Option<Warning> {
         let id = status.id;
         match act {
-            Act::Answer => Ok(status.stray_answer()),
-            Act::Done => self.blocking(move |it| it.work_not_returned(id)).await,
-            _ => Ok(None),
+            Act::Answer => status.stray_answer(),
+            Act::Done => {
+                let checked = self.blocking(move |it| it.work_not_returned(id)).await;
+                checked.unwrap_or_else(|cause| Some(Warning::Failed(cause)))
+            }
+            _ => None,
         }
     }
 
